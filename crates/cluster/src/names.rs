@@ -1,0 +1,40 @@
+//! The names that cudafit puts into a cluster, and those of others that it reads.
+
+pub const MANAGER: &str = "cudafit";
+pub const PREFIX: &str = "cudafit.dev/";
+
+// Node labels.
+pub const COMPUTE_CAPABILITY: &str = "cudafit.dev/compute-capability";
+pub const DRIVER: &str = "cudafit.dev/driver";
+pub const CUDA: &str = "cudafit.dev/cuda";
+pub const HEALTH: &str = "cudafit.dev/health";
+pub const PROFILE: &str = "cudafit.dev/profile";
+pub const NODE_LABELS: [&str; 5] = [COMPUTE_CAPABILITY, DRIVER, CUDA, HEALTH, PROFILE];
+
+/// The node annotation that holds the facts behind the profile.
+pub const FACTS: &str = "cudafit.dev/facts";
+
+/// The namespace label.
+pub const MODE: &str = "cudafit.dev/mode";
+
+// Pod annotations.
+pub const SKIP: &str = "cudafit.dev/skip";
+pub const IGNORE: &str = "cudafit.dev/ignore";
+pub const USES: &str = "cudafit.dev/uses";
+
+pub const GATE: &str = "cudafit.dev/inspection";
+pub const COMPATIBLE: &str = "cudafit.dev/Compatible";
+
+/// The annotation by which unused reports are found.
+pub const LAST_USED: &str = "cudafit.dev/last-used";
+
+pub const ARCHITECTURE: &str = "kubernetes.io/arch";
+
+/// GPU Operator's progress in replacing a node's driver.
+pub const UPGRADE_STATE: &str = "nvidia.com/gpu-driver-upgrade-state";
+
+/// Whole, MIG and shared GPUs, and DRA's implicit extended resources.
+pub fn is_gpu_resource(name: &str) -> bool {
+    let by_class = name.strip_prefix("deviceclass.resource.kubernetes.io/").is_some_and(crate::is_gpu_class);
+    by_class || matches!(name, "nvidia.com/gpu" | "nvidia.com/gpu.shared") || name.starts_with("nvidia.com/mig-")
+}

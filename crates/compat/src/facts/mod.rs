@@ -1,0 +1,254 @@
+//! The stored form of what a scan found. It holds facts and never verdicts.
+
+mod code;
+mod effect;
+
+pub use code::{Compression, Entry, EntryKind, KernelSet, Section, Suffix, Target};
+pub use effect::Effect;
+
+use crate::{CudaVersion, DriverVersion, path, text};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Goes up only when an older cudafit would misread a report. Added fields do not raise it.
+pub const SCHEMA_VERSION: u32 = 1;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// An image's facts. `kubectl cudafit inspect -o json` prints one.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Report {
+    #[doc(hidden)]
+    pub schema_version: u32,
+    /// The revision of the scanner that wrote it.
+    #[doc(hidden)]
+    pub scanner: u32,
+    /// The manifest's digest.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub digest: Option<String>,
+    /// As OCI spells it: `amd64`, `arm64`.
+    #[doc(hidden)]
+    pub architecture: String,
+    /// It is of a wheel or a single file, so what it lacks may well be installed.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub partial: bool,
+    #[doc(hidden)]
+    #[serde(default)]
+    pub config: Config,
+    #[doc(hidden)]
+    #[serde(default)]
+    pub packages: Vec<Package>,
+    #[doc(hidden)]
+    pub binaries: Vec<Binary>,
+    /// The symbolic links that lead to the files named here, with their targets as written.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub links: BTreeMap<String, String>,
+    #[doc(hidden)]
+    #[serde(default)]
+    pub loader: LoaderConfig,
+    /// Every `bin/python*`.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub interpreters: BTreeSet<String>,
+    /// The scripts that change what a program started by them would load.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scripts: BTreeMap<String, BTreeSet<Effect>>,
+}
+
+/// Why saved text is not a report that this release can use.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReportError {
+    #[error("it is not UTF-8 or UTF-16 text")]
+    Encoding,
+    #[error("it is not the output of `inspect -o json`: {0}")]
+    Malformed(String),
+    #[error("it has schema version {0}, and this cudafit reads version {SCHEMA_VERSION}; use a newer cudafit")]
+    Version(u32),
+}
+
+impl Report {
+    /// Reads the output of `inspect -o json`.
+    pub fn from_json(bytes: &[u8]) -> Result<Self, ReportError> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Header {
+            schema_version: u32,
+        }
+        let malformed = |error: serde_json::Error| ReportError::Malformed(error.to_string());
+        let json = text::decode(bytes).ok_or(ReportError::Encoding)?;
+        match serde_json::from_str::<Header>(&json).map_err(malformed)?.schema_version {
+            SCHEMA_VERSION => serde_json::from_str(&json).map_err(malformed),
+            other => Err(ReportError::Version(other)),
+        }
+    }
+}
+
+/// How the image says it should be started.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Config {
+    /// Only the variables that the judge reads: others may hold credentials.
+    #[serde(skip_serializing_if = "is_default")]
+    pub env: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub entrypoint: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub cmd: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub working_dir: String,
+}
+
+/// Whether a verdict can depend on this environment variable.
+pub fn is_judged_variable(name: &str) -> bool {
+    const NAMES: [&str; 12] = [
+        "PATH",
+        "PYTHONPATH",
+        "LD_LIBRARY_PATH",
+        "LD_PRELOAD",
+        "CUDA_VERSION",
+        "CUDA_FORCE_PTX_JIT",
+        "CUDA_FORCE_JIT",
+        "CUDA_DISABLE_PTX_JIT",
+        "CUDA_DISABLE_JIT",
+        "CUDA_VISIBLE_DEVICES",
+        "NVIDIA_DISABLE_REQUIRE",
+        "NVIDIA_DRIVER_CAPABILITIES",
+    ];
+    NAMES.contains(&name) || name.starts_with("NVIDIA_REQUIRE_")
+}
+
+/// An installed pip or conda package that owns one of the report's binaries.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Package {
+    /// Normalised by [`package_name`].
+    pub name: String,
+    pub version: String,
+    /// The `site-packages` directory, or conda's prefix.
+    pub location: String,
+    /// The packages in the report that it depends on, directly or not.
+    #[serde(skip_serializing_if = "is_default")]
+    pub requires: BTreeSet<String>,
+    /// Its top-level Python modules.
+    #[serde(skip_serializing_if = "is_default")]
+    pub modules: BTreeSet<String>,
+    /// The programs that it installs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub commands: BTreeSet<String>,
+}
+
+/// Package names compare without regard to case or separator.
+pub fn package_name(name: &str) -> String {
+    name.to_ascii_lowercase().replace(['_', '.'], "-")
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum BinaryKind {
+    #[default]
+    Library,
+    Program,
+    /// Bare `.cubin` and `.fatbin` files. One record stands for all those of a package or directory.
+    Kernels,
+}
+
+/// A file that holds CUDA code, or that takes part in loading one that does.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Binary {
+    pub path: String,
+    pub kind: BinaryKind,
+    pub size: u64,
+    /// An index into the report's packages.
+    #[serde(skip_serializing_if = "is_default")]
+    pub package: Option<usize>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub soname: Option<String>,
+    /// In a report, only the names that lead to CUDA code.
+    #[serde(skip_serializing_if = "is_default")]
+    pub needed: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub rpath: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub runpath: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub kernels: Vec<KernelSet>,
+    /// The CUDA runtime that is inside this file.
+    #[serde(skip_serializing_if = "is_default")]
+    pub runtime: Option<Runtime>,
+    /// The toolkit of this copy of ptxas or NVRTC.
+    #[serde(skip_serializing_if = "is_default")]
+    pub compiler: Option<CudaVersion>,
+    /// What a forward-compatibility `libcuda` says of itself.
+    #[serde(skip_serializing_if = "is_default")]
+    pub compat: Option<CompatNote>,
+    /// For each file that could be loaded for one of `needed`, the symbols that it would not supply.
+    #[serde(skip_serializing_if = "is_default")]
+    pub missing_symbols: BTreeMap<String, Vec<String>>,
+    /// Why part of the file could not be read.
+    #[serde(skip_serializing_if = "is_default")]
+    pub damage: Option<String>,
+}
+
+impl Binary {
+    pub fn file_name(&self) -> &str {
+        path::name(&self.path)
+    }
+
+    /// The name by which other files ask for it.
+    pub fn link_name(&self) -> &str {
+        self.soname.as_deref().unwrap_or_else(|| self.file_name())
+    }
+}
+
+/// A CUDA runtime's version, or the least that it can be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Runtime {
+    pub version: CudaVersion,
+    #[serde(default, skip_serializing_if = "is_default", rename = "orNewer")]
+    pub or_newer: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CompatNote {
+    pub cuda: Option<CudaVersion>,
+    /// The driver branches that it runs on.
+    pub host_branches: Vec<u16>,
+}
+
+/// The release in a name such as `libcuda.so.575.57.08`.
+pub fn driver_version_in(file_name: &str) -> Option<DriverVersion> {
+    file_name.strip_prefix("libcuda.so.")?.parse().ok()
+}
+
+/// What the image tells glibc's loader.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LoaderConfig {
+    /// The directories of `/etc/ld.so.conf`, in order.
+    #[serde(skip_serializing_if = "is_default")]
+    pub conf: Vec<ConfDir>,
+    /// From `/etc/ld.so.cache`: the path for each name that leads to CUDA code.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cache: BTreeMap<String, String>,
+    /// From `/etc/ld.so.preload`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub preload: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ConfDir {
+    pub dir: String,
+    /// The file that lists it.
+    pub file: String,
+}

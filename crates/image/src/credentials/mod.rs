@@ -1,0 +1,64 @@
+//! Where the credentials for an image come from.
+
+mod docker;
+mod keyring;
+mod plugin;
+mod providers;
+
+pub use docker::DockerConfig;
+pub use keyring::Keyring;
+pub use providers::{ProviderConfig, Providers};
+
+use crate::Error;
+use std::{fmt, sync::Arc};
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Credential {
+    Password {
+        username: String,
+        password: String,
+    },
+    /// Docker's identity token, which is exchanged for an access token.
+    Refresh(String),
+    /// An access token, sent as it is.
+    Bearer(String),
+}
+
+/// Shows nothing, so that no log can hold a secret.
+impl fmt::Debug for Credential {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Credential(..)")
+    }
+}
+
+/// The sources that one caller may use, in the order in which they are tried.
+#[derive(Debug, Clone, Default)]
+pub struct Keychain {
+    pub keyrings: Vec<Keyring>,
+    pub docker: Option<DockerConfig>,
+    pub providers: Option<Arc<Providers>>,
+}
+
+impl Keychain {
+    /// The credentials for a `HOST/PATH`, and the first failure to get any. A public image needs none,
+    /// so a failure is not yet an error.
+    pub(crate) async fn credentials_for(&self, name: &str) -> (Vec<Credential>, Option<Error>) {
+        let mut answers: Vec<Result<Vec<Credential>, Error>> =
+            self.keyrings.iter().map(|keyring| Ok(keyring.lookup(name))).collect();
+        if let Some(docker) = &self.docker {
+            answers.push(docker.lookup(name).await);
+        }
+        if let Some(providers) = &self.providers {
+            answers.extend(providers.lookup(name).await);
+        }
+        let (mut credentials, mut failure) = (Vec::new(), None);
+        for answer in answers {
+            match answer {
+                Ok(found) => credentials.extend(found),
+                Err(error) => drop(failure.get_or_insert(error)),
+            }
+        }
+        credentials.dedup();
+        (credentials, failure)
+    }
+}

@@ -1,0 +1,24 @@
+//! Gets images from registries, layouts and archives, and has their layers scanned.
+//!
+//! This crate serves cudafit's own programs and has no stable interface.
+
+#![doc(hidden)]
+
+mod cache;
+mod credentials;
+mod error;
+mod local;
+mod manifest;
+mod reference;
+mod registry;
+mod scanner;
+mod source;
+
+pub use cache::Cache;
+pub use credentials::{DockerConfig, Keychain, Keyring, ProviderConfig, Providers};
+pub use cudafit_scan::{Digest, SCANNER_VERSION};
+pub use error::Error;
+pub use reference::{Reference, is_below};
+pub use registry::{Registries, RegistryOptions, RemoteImage, install_tls_provider};
+pub use scanner::{Progress, Scanner};
+pub use source::Source;

@@ -1,0 +1,29 @@
+//! Why a scan stopped.
+
+use crate::Digest;
+use std::{io, path::PathBuf};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read {}", path.display())]
+    Open { path: PathBuf, source: io::Error },
+    #[error("reading failed")]
+    Read(#[source] io::Error),
+    #[error("the archive is truncated or corrupt")]
+    Corrupt(#[source] io::Error),
+    #[error("its content has the digest {actual}, and not {expected}")]
+    DigestMismatch { expected: Digest, actual: Digest },
+    #[error("it goes over the limit of {limit} {what}")]
+    Limit { what: &'static str, limit: u64 },
+    #[error("it unpacks to over {} times its size, which no real layer does", crate::limits::EXPANSION_RATIO)]
+    Bomb,
+    #[error("{} is not a wheel, an ELF file or a fatbin", .0.display())]
+    UnknownFormat(PathBuf),
+}
+
+impl Error {
+    /// Recovers one of our errors after it has passed through `io::Read`. Any other came from a decoder.
+    pub(crate) fn from_stream(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(Self::Corrupt)
+    }
+}

@@ -1,0 +1,132 @@
+//! The layout of fatbin headers. NVIDIA does not document it; this is what nvcc 9.2 to 13.5 write.
+//!
+//! A container is a 16-byte header and then entries. All fields are little-endian.
+
+use cudafit_compat::{
+    PtxVersion,
+    facts::{Compression, Entry, EntryKind, Suffix, Target},
+};
+
+/// The magic number 0xBA55ED50, version 1 and the header's size. The size of all entries follows, as a u64.
+pub(crate) const MAGIC: [u8; 8] = [0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];
+pub(super) const CONTAINER_HEADER: usize = 16;
+
+pub(super) const MIN_ENTRY_HEADER: usize = 48;
+const MEMBER_HEADER: usize = 64;
+
+// Offsets in an entry's header.
+const KIND: usize = 0; // u16
+const HEADER_SIZE: usize = 4; // u32; in a group's member, its place in the unpacked payload
+const PAYLOAD_SIZE: usize = 8; // u64
+const OPTIONS: usize = 20; // u32, the offset of a u32 offset and a u32 length
+const VERSION_MINOR: usize = 24; // u16
+const VERSION_MAJOR: usize = 26; // u16
+const ARCH: usize = 28; // u32
+const NAME: usize = 32; // u32 offset, u32 length
+const FLAGS: usize = 40; // u64
+const UNPACKED_SIZE: usize = 56; // u64, 0 if not compressed
+
+const KIND_PTX: u16 = 1;
+const KIND_CUBIN: u16 = 2;
+const KIND_LTO: u16 = 8;
+const KIND_GROUP: u16 = 0x100;
+
+const FLAG_LZ4: u64 = 0x2000;
+const FLAG_ZSTD: u64 = 0x8000;
+const FLAG_EXACT: u64 = 0x10_0000;
+const FLAG_FAMILY: u64 = 0x20_0000;
+
+pub(super) fn container_size(header: &[u8]) -> Option<u64> {
+    EntryHeader(header).u64(MAGIC.len())
+}
+
+/// Whether this is the kernel-free cubin that nvcc adds when it links.
+///
+/// Those were at most 1,596 bytes, and cubins with one kernel at least 1,896. From sm_100: 2,228 and 4,840.
+pub(super) fn is_empty(entry: &Entry, unpacked_size: u64) -> bool {
+    entry.kind == EntryKind::Cubin && unpacked_size < if entry.target.sm < 100 { 1800 } else { 3000 }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct EntryHeader<'a>(pub(super) &'a [u8]);
+
+impl EntryHeader<'_> {
+    fn field<const N: usize>(self, at: usize) -> Option<[u8; N]> {
+        self.0.get(at..)?.first_chunk().copied()
+    }
+
+    fn u16(self, at: usize) -> Option<u16> {
+        self.field(at).map(u16::from_le_bytes)
+    }
+
+    fn u32(self, at: usize) -> Option<usize> {
+        usize::try_from(self.field(at).map(u32::from_le_bytes)?).ok()
+    }
+
+    fn u64(self, at: usize) -> Option<u64> {
+        self.field(at).map(u64::from_le_bytes)
+    }
+
+    /// The size of the header, and of the whole entry.
+    pub(super) fn sizes(self) -> Option<(usize, u64)> {
+        let header = self.u32(HEADER_SIZE).filter(|size| *size >= MIN_ENTRY_HEADER)?;
+        Some((header, self.u64(PAYLOAD_SIZE)?.checked_add(header as u64)?))
+    }
+
+    /// The entry itself, or the members of a concatenated group, each with its unpacked size.
+    pub(super) fn members(self) -> Option<Vec<(Entry, u64)>> {
+        let (entry, size) = self.entry()?;
+        if entry.kind != EntryKind::Unknown(KIND_GROUP) {
+            return Some(vec![(entry, size)]);
+        }
+        // A table that cannot be followed leaves an unknown entry, which is doubt and not damage.
+        Some(self.group(entry.compression).unwrap_or_else(|| vec![(entry, size)]))
+    }
+
+    fn entry(self) -> Option<(Entry, u64)> {
+        let flags = self.u64(FLAGS)?;
+        let has = |flag| flags & flag != 0;
+        let kind = match self.u16(KIND)? {
+            KIND_PTX => EntryKind::Ptx(PtxVersion::new(self.u16(VERSION_MAJOR)?, self.u16(VERSION_MINOR)?)),
+            KIND_CUBIN => EntryKind::Cubin,
+            KIND_LTO => EntryKind::Lto,
+            other => EntryKind::Unknown(other),
+        };
+        let suffix = match (has(FLAG_EXACT), has(FLAG_FAMILY)) {
+            (true, _) => Suffix::Exact,
+            (_, true) => Suffix::Family,
+            _ => Suffix::None,
+        };
+        let compression = match (has(FLAG_ZSTD), has(FLAG_LZ4)) {
+            (true, _) => Compression::Zstd,
+            (_, true) => Compression::Lz4,
+            _ => Compression::None,
+        };
+        let target = Target { sm: u16::try_from(self.u32(ARCH)?).ok()?, suffix };
+        let size = self.u64(UNPACKED_SIZE).filter(|size| *size != 0).or(self.u64(PAYLOAD_SIZE))?;
+        Some((Entry { kind, target, compression, grouped: false }, size))
+    }
+
+    /// At a group's options offset come a u32 count, a u32 table size, and the members' headers.
+    fn group(self, compression: Compression) -> Option<Vec<(Entry, u64)>> {
+        let table = self.u32(OPTIONS)?;
+        let mut at = table.checked_add(8)?;
+        let members = (0..self.u32(table)?).map(|_| {
+            let member = EntryHeader(self.0.get(at..)?);
+            let (entry, size) = member.entry()?;
+            at = at.checked_add(member.member_length()?)?;
+            Some((Entry { compression, grouped: true, ..entry }, size))
+        });
+        members.collect()
+    }
+
+    /// A member's header ends after its name or its options, whichever is later.
+    fn member_length(self) -> Option<usize> {
+        let end_of = |record: usize| self.u32(record)?.checked_add(self.u32(record.checked_add(4)?)?)?.checked_add(1);
+        let options = match self.u32(OPTIONS)? {
+            0 => 0,
+            record => end_of(record)?,
+        };
+        MEMBER_HEADER.max(end_of(NAME)?).max(options).checked_next_multiple_of(8)
+    }
+}

@@ -1,0 +1,31 @@
+//! Turns bytes into facts: layers, directories and files in, a report out.
+//!
+//! Every input is read once, front to back, in bounded memory. Nothing is run or written to disk.
+//! This crate serves cudafit's own programs and has no stable interface.
+
+#![doc(hidden)]
+
+mod digest;
+mod elf;
+mod error;
+mod fatbin;
+mod file;
+mod layer;
+mod ldso;
+mod limits;
+mod packages;
+mod report;
+mod script;
+mod sources;
+mod tree;
+mod window;
+
+pub use digest::{Digest, DigestError};
+pub use error::Error;
+pub use layer::Layer;
+pub use report::{Origin, report};
+pub use sources::{Archive, decompress, scan_blob, scan_dir, scan_file};
+pub use tree::Tree;
+
+/// Goes up whenever the same bytes would give other facts. Cached layers and stored reports are then redone.
+pub const SCANNER_VERSION: u32 = 1;

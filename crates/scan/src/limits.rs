@@ -1,0 +1,47 @@
+//! Every bound on what an image can make us read or keep. docs/limits.md lists them for users.
+
+const KIB: u64 = 1 << 10;
+const MIB: u64 = 1 << 20;
+const GIB: u64 = 1 << 30;
+
+/// One layer, unpacked.
+pub(crate) const LAYER_BYTES: u64 = 512 * GIB;
+
+/// A layer may unpack to this much, plus [`EXPANSION_RATIO`] times what has been read of it.
+pub(crate) const FREE_EXPANSION: u64 = 2 * GIB;
+pub(crate) const EXPANSION_RATIO: u64 = 200;
+
+/// Files, links and directories in one layer.
+pub(crate) const LAYER_ENTRIES: u64 = 3_000_000;
+
+/// Roughly the memory for one layer's facts, and for a whole image's.
+pub(crate) const FACT_BYTES: u64 = 128 * MIB;
+
+/// The long names and extended attributes of one tar entry.
+pub(crate) const TAR_HEADER_BYTES: u64 = MIB;
+
+/// As in Linux. No program could open a longer path.
+pub(crate) const PATH_BYTES: usize = 4096;
+
+/// The start and the end of an ELF file, where its dynamic tables lie.
+pub(crate) const ELF_HEAD_BYTES: u64 = 48 * MIB;
+pub(crate) const ELF_TAIL_BYTES: u64 = 32 * MIB;
+
+/// In one file.
+pub(crate) const CONTAINERS: usize = 1_000_000;
+pub(crate) const KERNEL_SETS: usize = 2048;
+
+/// Distinct entries in one container.
+pub(crate) const CONTAINER_ENTRIES: usize = 256;
+
+/// A package's list of files, or the loader's cache.
+pub(crate) const METADATA_BYTES: u64 = 32 * MIB;
+
+/// A start script, or a part of `ld.so.conf`.
+pub(crate) const SCRIPT_BYTES: u64 = 256 * KIB;
+
+/// In one report.
+pub(crate) const REPORT_BINARIES: usize = 10_000;
+pub(crate) const REPORT_LINKS: usize = 20_000;
+pub(crate) const REPORT_SCRIPTS: usize = 1_000;
+pub(crate) const CONF_DIRS: usize = 256;

@@ -1,0 +1,143 @@
+//! Reads the metadata of pip and conda packages.
+
+use cudafit_compat::{facts::package_name, path};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+
+/// What one metadata file says. pip spreads a package over two.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Manifest {
+    pub(crate) name: String,
+    pub(crate) version: String,
+    pub(crate) requires: BTreeSet<String>,
+    /// Those of its files that could hold code, relative to its location.
+    pub(crate) files: Vec<String>,
+    pub(crate) modules: BTreeSet<String>,
+    pub(crate) commands: BTreeSet<String>,
+}
+
+const MAX_NAME: usize = 128;
+const MAX_NAMES: usize = 512;
+
+type Parser = fn(&[u8]) -> Option<Manifest>;
+
+pub(crate) fn parser_for(file: &str) -> Option<Parser> {
+    let dir = path::name(path::parent(file));
+    match path::name(file) {
+        "METADATA" if dir.ends_with(".dist-info") => Some(metadata),
+        "PKG-INFO" if dir.ends_with(".egg-info") => Some(metadata),
+        "RECORD" if dir.ends_with(".dist-info") => Some(record),
+        name if dir == "conda-meta" && name.ends_with(".json") => Some(conda),
+        _ => None,
+    }
+}
+
+impl Manifest {
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &String> {
+        self.files.iter().chain(&self.requires).chain(&self.modules).chain(&self.commands)
+    }
+
+    fn add_file(&mut self, file: &str) {
+        let name = path::name(file);
+        let extension = name.rsplit_once('.').map(|(_, extension)| extension);
+        if name.contains(".so") || matches!(extension, None | Some("cubin" | "fatbin" | "o" | "bin")) {
+            self.files.push(file.to_owned());
+        }
+        if path::parent(file.trim_start_matches("../")) == "bin" {
+            add(&mut self.commands, name);
+        }
+    }
+
+    /// Takes the name from `torch (>=2.0)`, `numpy<2; python_version < "3.12"` or `cuda-cudart >=12`.
+    fn add_requirement(&mut self, requirement: &str) {
+        let name = requirement.trim().split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)).next();
+        add(&mut self.requires, &package_name(name.unwrap_or_default()));
+    }
+}
+
+fn add(names: &mut BTreeSet<String>, name: &str) {
+    if (1..=MAX_NAME).contains(&name.len()) && names.len() < MAX_NAMES {
+        names.insert(name.to_owned());
+    }
+}
+
+fn short(text: &str) -> String {
+    text.trim().chars().take(MAX_NAME).collect()
+}
+
+fn metadata(bytes: &[u8]) -> Option<Manifest> {
+    let mut manifest = Manifest::default();
+    let text = String::from_utf8_lossy(bytes);
+    let headers = text.trim_start_matches('\u{feff}').lines().take_while(|line| !line.is_empty());
+    for (key, value) in headers.filter_map(|line| line.split_once(':')) {
+        // An extra is not a dependency, except that frameworks ask for NVIDIA's wheels in that way.
+        let is_wanted = || {
+            !value.split_once(';').is_some_and(|(_, marker)| marker.contains("extra"))
+                || value.trim().starts_with("nvidia")
+        };
+        match key {
+            "Name" => manifest.name = package_name(&short(value)),
+            "Version" => manifest.version = short(value),
+            "Requires-Dist" if is_wanted() => manifest.add_requirement(value),
+            _ => {}
+        }
+    }
+    Some(manifest)
+}
+
+/// Each line is a path, a hash and a size.
+fn record(bytes: &[u8]) -> Option<Manifest> {
+    let mut manifest = Manifest::default();
+    for file in String::from_utf8_lossy(bytes).lines().filter_map(|line| line.rsplitn(3, ',').last()) {
+        let file = file.trim_matches('"');
+        let top = file.split('/').next().unwrap_or_default();
+        if !top.ends_with(".dist-info") {
+            manifest.add_file(file);
+            add(&mut manifest.modules, top.split('.').next().unwrap_or_default());
+        }
+    }
+    Some(manifest)
+}
+
+fn conda(bytes: &[u8]) -> Option<Manifest> {
+    #[derive(Deserialize)]
+    struct Record {
+        name: String,
+        version: String,
+        #[serde(default)]
+        depends: Vec<Box<str>>,
+        #[serde(default)]
+        files: Vec<Box<str>>,
+    }
+    let record: Record = serde_json::from_slice(bytes).ok()?;
+    let mut manifest =
+        Manifest { name: package_name(&short(&record.name)), version: short(&record.version), ..Manifest::default() };
+    record.depends.iter().for_each(|requirement| manifest.add_requirement(requirement));
+    record.files.iter().for_each(|file| manifest.add_file(file));
+    Some(manifest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn extras_are_not_dependencies_unless_they_are_nvidias() {
+        let text = "Name: Flash_Attn\r\nVersion: 2.7\r\nRequires-Dist: torch (>=2)\r\nRequires-Dist: cupy; extra == 'x'\r\n\
+                    Requires-Dist: nvidia_nccl_cu12; extra == 'cuda'\r\n\r\nName: not a header";
+        let manifest = metadata(text.as_bytes()).unwrap();
+        assert_eq!((manifest.name.as_str(), manifest.version.as_str()), ("flash-attn", "2.7"));
+        assert_eq!(Vec::from_iter(manifest.requires), ["nvidia-nccl-cu12", "torch"]);
+    }
+
+    #[test]
+    fn a_record_gives_code_modules_and_commands() {
+        let manifest = record(
+            b"../../../bin/vllm,sha256=x,1\nvllm/_C.abi3.so,sha256=x,2\n\"vllm/a,b.py\",,\nvllm-1.dist-info/RECORD,,\n",
+        )
+        .unwrap();
+        assert_eq!(manifest.files, ["../../../bin/vllm", "vllm/_C.abi3.so"]);
+        assert_eq!(Vec::from_iter(manifest.modules), ["vllm"]);
+        assert_eq!(Vec::from_iter(manifest.commands), ["vllm"]);
+    }
+}

@@ -1,0 +1,90 @@
+//! Hands a stream from one thread to the next, in a few buffers that go round.
+
+use std::{
+    io::{self, BufRead, Read},
+    sync::mpsc::{Receiver, Sender, channel},
+};
+
+const BUFFER_BYTES: usize = 1 << 20;
+
+/// Enough to ride out a moment in which the other thread has no core.
+const BUFFERS: usize = 8;
+
+pub(super) struct Writer {
+    full: Sender<io::Result<(Vec<u8>, usize)>>,
+    empty: Receiver<Vec<u8>>,
+}
+
+pub(super) struct Reader {
+    full: Receiver<io::Result<(Vec<u8>, usize)>>,
+    empty: Sender<Vec<u8>>,
+    current: Vec<u8>,
+    unread: std::ops::Range<usize>,
+}
+
+pub(super) fn pipe() -> (Writer, Reader) {
+    let ((full_in, full_out), (empty_in, empty_out)) = (channel(), channel());
+    for _ in 1..BUFFERS {
+        // The receiver is right here.
+        let _ = empty_in.send(Vec::new());
+    }
+    (
+        Writer { full: full_in, empty: empty_out },
+        Reader { full: full_out, empty: empty_in, current: Vec::new(), unread: 0..0 },
+    )
+}
+
+impl Writer {
+    /// Copies until the source ends or fails, or the reader is dropped. `inspect` sees every piece, and an
+    /// empty one at the end. Errors go to the reader.
+    pub(super) fn pump(self, mut source: impl Read, mut inspect: impl FnMut(&[u8]) -> io::Result<()>) {
+        while let Ok(mut buffer) = self.empty.recv() {
+            buffer.resize(BUFFER_BYTES, 0);
+            let piece =
+                fill(&mut source, &mut buffer).and_then(|length| inspect(&buffer[..length]).map(|()| (buffer, length)));
+            let is_last = !matches!(piece, Ok((_, 1..)));
+            if self.full.send(piece).is_err() || is_last {
+                return;
+            }
+        }
+    }
+}
+
+fn fill(source: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
+    let mut length = 0;
+    while length < buffer.len() {
+        match source.read(&mut buffer[length..]) {
+            Ok(0) => break,
+            Ok(count) => length += count,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(length)
+}
+
+impl BufRead for Reader {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if self.unread.is_empty()
+            && let Ok(piece) = self.full.recv()
+        {
+            let (buffer, length) = piece?;
+            // The writer may have finished.
+            let _ = self.empty.send(std::mem::replace(&mut self.current, buffer));
+            self.unread = 0..length;
+        }
+        Ok(&self.current[self.unread.clone()])
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.unread.start += count;
+    }
+}
+
+impl Read for Reader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.fill_buf()?.read(buffer)?;
+        self.consume(count);
+        Ok(count)
+    }
+}
