@@ -15,8 +15,9 @@ TABLE = HACK.parent / "tests" / "corpus" / "environments.tsv"
 
 def pip_install(row: dict[str, str], root: Path, packages: list[str], *flags: str) -> None:
     """Installs wheels for the row's Python and architecture, whatever this machine has."""
-    tags = ["manylinux1", "manylinux2010", "manylinux2014"]
-    tags += [f"manylinux_2_{minor}" for minor in range(5, 36)]
+    # The newest first: some projects keep their CUDA build for the newer tags.
+    tags = [f"manylinux_2_{minor}" for minor in range(35, 4, -1)]
+    tags += ["manylinux2014", "manylinux2010", "manylinux1"]
     site = root / f"usr/lib/python{row['python']}/site-packages"
     staging = root / "staging"
     command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", *flags]

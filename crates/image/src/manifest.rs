@@ -94,7 +94,7 @@ pub(crate) async fn platforms(store: &impl Documents, top: &Digest, bytes: &[u8]
                     let digest = digest_of(entry)?;
                     match entry.platform() {
                         Some(platform) if *platform.os() == Os::Linux => {
-                            drop(platforms.entry(platform.architecture().to_string()).or_insert(digest))
+                            platforms.entry(platform.architecture().to_string()).or_insert(digest);
                         }
                         None if fetched < MAX_INDEXES => {
                             fetched += 1;

@@ -101,6 +101,8 @@ pub(super) struct Kernels {
     deciding: Vec<BTreeSet<Entry>>,
     /// Cubins in containers too narrow to decide. They may be the library's own, beside a wider one linked in.
     narrow: BTreeSet<Entry>,
+    /// The wide containers that were outvoted, where they are too many to be one linked-in library.
+    dissenting: Vec<BTreeSet<Entry>>,
     /// PTX from which the driver can link the library anew.
     relocatable: BTreeSet<Entry>,
     pub(super) width: usize,
@@ -119,7 +121,7 @@ impl Kernels {
             sets.clone()
         } else if is_nvidias {
             // They pick kernels by GPU, so most of their containers are narrow on purpose.
-            wide.into_iter().filter(|set| width(set) == widest).collect()
+            wide.iter().copied().filter(|set| width(set) == widest).collect()
         } else {
             // A wider NVIDIA library may be linked in, but it is outnumbered.
             let signature =
@@ -130,8 +132,10 @@ impl Kernels {
                 *count = count.saturating_add(set.containers);
             }
             let most = votes.values().max().copied();
-            wide.into_iter().filter(|set| votes.get(&signature(set)).copied() == most).collect()
+            wide.iter().copied().filter(|set| votes.get(&signature(set)).copied() == most).collect()
         };
+        let all = wide.iter().fold(0, |sum: u64, set| sum.saturating_add(set.containers));
+        let is_sizeable = |set: &&&KernelSet| !is_nvidias && set.containers >= 3 && set.containers >= all / 6;
         let is_plain_cubin = |entry: &&Entry| entry.kind == EntryKind::Cubin && entry.target.suffix != Suffix::Exact;
         let is_ptx = |entry: &&Entry| matches!(entry.kind, EntryKind::Ptx(_));
         Some(Self {
@@ -144,7 +148,8 @@ impl Kernels {
                 .filter(is_plain_cubin)
                 .copied()
                 .collect(),
-            relocatable: in_section(Section::Relocatable)
+            dissenting: wide.iter().filter(is_sizeable).map(|set| set.entries.clone()).collect(),
+relocatable: in_section(Section::Relocatable)
                 .flat_map(|set| &set.entries)
                 .filter(is_ptx)
                 .copied()
@@ -181,7 +186,7 @@ impl Kernels {
             Some("it also holds a kind of device code that cudafit does not know")
         } else if fit(&self.relocatable, gpu, driver, jit) <= Fit::Compiled {
             Some("the driver may link it anew from its relocatable PTX")
-        } else if fit(&self.narrow, gpu, driver, jit) == Fit::Native {
+        } else if self.dissenting.iter().chain([&self.narrow]).any(|entries| fit(entries, gpu, driver, jit) == Fit::Native) {
             Some("some of its kernels are built for this GPU")
         } else {
             (only_settings && jit.may_change).then_some("the CUDA variables may change at start")

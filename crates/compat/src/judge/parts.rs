@@ -80,6 +80,9 @@ impl Assembler<'_> {
         if let Subject::Unit(at, None) = subject {
             for extension in self.units.iter().filter(|unit| unit.bases.contains(&at) && unit.framework.is_none()) {
                 self.add_unit(&mut draft, extension, None, Severity::Warning);
+                // JAX keeps its kernels in one package, and its requirements in another.
+                let required = self.required_by(extension.members[0]).into_iter();
+                used.extend(required.filter(|&id| libraries::is_cuda(files.get(id).link_name())));
             }
         }
         draft.parts.extend(self.support(used.iter().copied().filter(|&id| files.is_support(id) && id != main)));
@@ -90,7 +93,7 @@ impl Assembler<'_> {
                 .iter()
                 .map(|&id| files.get(id))
                 .any(|file| file.damage.is_some() && file.size >= deciding_size),
-            compilers: compilers::of_root(files, members[0], &used),
+            compilers: compilers::of_root(files, if members.contains(&main) { main } else { members[0] }, &used),
             main: Some((main, files.get(main).path.clone())),
             parts: draft.parts,
             name,
@@ -140,7 +143,8 @@ impl Assembler<'_> {
     fn add_unit(&self, draft: &mut Draft, unit: &Unit, program: Option<Id>, weight: Severity) {
         let Some((main, others)) = unit.libraries.split_first() else { return };
         let entries = program.map_or_else(|| self.entry_points(unit, main), |program| vec![program]);
-        let builds = main.builds.iter().map(|&id| self.linked_build(draft, id, &entries, &unit.name)).collect();
+        let rivals: Vec<Kernels> = unit.rivals.iter().filter_map(|&id| Kernels::of(self.loader.files.get(id), false)).collect();
+        let builds = main.builds.iter().map(|&id| Build { rivals: rivals.clone(), ..self.linked_build(draft, id, &entries, &unit.name) }).collect();
         let weight = if weight == Severity::Error { weight } else { side_weight(main) };
         draft.parts.push(Part { package: unit.name.clone(), weight, builds });
         // They are opened on demand, if at all, so what they link is not held against the package.
@@ -190,6 +194,7 @@ impl Assembler<'_> {
             path: binary.path.clone(),
             doubt: volume.or_else(|| launch.doubts.software.clone()).or_else(|| launch.doubts.unused.clone()),
             linking: Vec::new(),
+rivals: Vec::new(),
             kernels,
             runtime,
         }

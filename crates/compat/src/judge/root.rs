@@ -58,6 +58,8 @@ pub(super) struct Part {
 pub(super) struct Build {
     pub(super) path: String,
     pub(super) kernels: Option<Kernels>,
+    /// Other libraries' kernels. If one of them loads, the failure of `kernels` is not proof.
+    pub(super) rivals: Vec<Kernels>,
     /// The runtime, and why it is only a guess if it is.
     pub(super) runtime: Option<(Runtime, Option<&'static str>)>,
     pub(super) linking: Vec<Finding>,
@@ -101,7 +103,9 @@ impl Part {
             )
         };
         let best = self.builds.iter().map(|build| build.on(machine, &self.package)).min_by_key(badness);
-        best.into_iter().flatten().map(|finding| finding.at_most(self.weight)).collect()
+        // Nobody waits for code that is never loaded.
+        let matters = |finding: &Finding| self.weight > Severity::Note || finding.code != Code::PtxJit;
+        best.into_iter().flatten().filter(matters).map(|finding| finding.at_most(self.weight)).collect()
     }
 }
 
@@ -111,6 +115,8 @@ impl Build {
             .runtime
             .and_then(|(runtime, doubt)| Some(machine.driver.check_runtime(runtime, package)?.doubted(doubt)));
         let kernels = self.kernels.as_ref().and_then(|kernels| kernels.check(machine, package));
+        let has_rival = self.rivals.iter().any(|rival| rival.check(machine, package).is_none_or(|finding| !finding.is_error()));
+        let kernels = kernels.map(|finding| finding.doubted(has_rival.then_some("a larger part of the package does run")));
         let own = runtime.into_iter().chain(kernels).map(|finding| finding.about(package, &self.path));
         let findings =
             self.linking.iter().cloned().chain(own).filter(|finding| !machine.ignore.contains(&finding.code));

@@ -3,7 +3,7 @@
 use cudafit_compat::{
     CudaVersion,
     facts::{Binary, Runtime},
-    tables::libraries,
+    tables::{libraries, releases},
 };
 use memchr::memmem::Finder;
 use std::{collections::BTreeMap, ops::Range, sync::LazyLock};
@@ -65,8 +65,13 @@ impl Markers {
             by_name.map_or((version.major >= 12) == self.has_runtime_12, |named| named.version.major == version.major)
         };
         // `cudaRuntimeGetVersion` has the store twice, with and without profiling hooks.
-        let candidates: Vec<&CudaVersion> =
+        let mut candidates: Vec<&CudaVersion> =
             self.stores.iter().filter(|(_, count)| **count >= 2).map(|(version, _)| version).filter(fits).collect();
+        // A round number such as 10000 or 15000 is far more often a buffer size or a timeout.
+        candidates.retain(|version| version.minor > 0 || releases::RELEASES.last().is_some_and(|last| version.major <= last.cuda.major + 1));
+        if candidates.iter().any(|version| version.minor > 0) {
+            candidates.retain(|version| version.minor > 0);
+        }
         match candidates[..] {
             [&version] => Some(Runtime { version, or_newer: false }),
             [&oldest, ..] => Some(Runtime { version: oldest, or_newer: true }),

@@ -12,6 +12,9 @@ pub(crate) const MAGIC: [u8; 8] = [0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];
 pub(super) const CONTAINER_HEADER: usize = 16;
 
 pub(super) const MIN_ENTRY_HEADER: usize = 48;
+
+/// The most that is looked into.
+pub(super) const SMALL_ENTRY: u64 = 4096;
 const MEMBER_HEADER: usize = 64;
 
 // Offsets in an entry's header.
@@ -42,9 +45,12 @@ pub(super) fn container_size(header: &[u8]) -> Option<u64> {
 
 /// Whether this is the kernel-free cubin that nvcc adds when it links.
 ///
-/// Those were at most 1,596 bytes, and cubins with one kernel at least 1,896. From sm_100: 2,228 and 4,840.
-pub(super) fn is_empty(entry: &Entry, unpacked_size: u64) -> bool {
-    entry.kind == EntryKind::Cubin && unpacked_size < if entry.target.sm < 100 { 1800 } else { 3000 }
+/// A small cubin that is stored as it is shows whether it has code. Others go by size: empty ones were mostly
+/// under 1,600 bytes, and those with one kernel at least 1,896. From sm_100 the figures are 2,228 and 4,840.
+pub(super) fn is_empty(entry: &Entry, unpacked_size: u64, payload: Option<&[u8]>) -> bool {
+    let lacks_code = |cubin: &[u8]| cubin.starts_with(b"\x7fELF") && memchr::memmem::find(cubin, b"\0.text").is_none();
+    let is_small = unpacked_size < if entry.target.sm < 100 { 1800 } else { 3000 };
+    entry.kind == EntryKind::Cubin && (is_small || payload.is_some_and(lacks_code))
 }
 
 #[derive(Clone, Copy)]
