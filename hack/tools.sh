@@ -1,0 +1,74 @@
+#!/usr/bin/env bash
+# Fetches pinned tools into .tools, unless they are there already.
+# Usage: tools.sh GROUP...
+set -euo pipefail
+
+hack=$(cd "$(dirname "$0")" && pwd)
+tools=$hack/../.tools
+python=$tools/python/bin/python
+
+# once NAME COMMAND ARGUMENT...: runs COMMAND DIRECTORY ARGUMENT..., again whenever the arguments change.
+once() {
+  local dir=$tools/$1 pins="${*:2}"
+  [ "$(cat "$dir/.pins" 2>/dev/null)" = "$pins" ] && return
+  echo "Fetching $1 into .tools" >&2
+  rm -rf "$dir"
+  mkdir -p "$dir"
+  "$2" "$dir" "${@:3}"
+  echo "$pins" >"$dir/.pins"
+}
+
+venv() {
+  python3 -m venv "$1"
+  "$1/bin/pip" install --quiet --disable-pip-version-check "${@:2}"
+}
+
+conda() { "$python" "$hack/conda.py" "$@"; }
+
+conda_alone() { "$python" "$hack/conda.py" --no-deps "$@"; }
+
+wheels() {
+  "$python" -m pip download --quiet --disable-pip-version-check --no-cache-dir --no-deps --only-binary=:all: \
+    --python-version 3.11 --platform manylinux2014_x86_64 --platform manylinux_2_27_x86_64 --dest "$@"
+}
+
+# Unpacks Debian 12 packages from the mirror that this machine uses. It needs no root and installs nothing.
+# On other systems the directory stays empty, and the tests that need it say that they are left out.
+debian() {
+  local apt=$tools/cache/apt keyring=/usr/share/keyrings/debian-archive-keyring.gpg mirror
+  mirror=$(apt-get update --print-uris 2>/dev/null | sed -n "s|^'\(.*/debian\)/dists/.*|\1|p" | sed -n 1p) || true
+  if [ -z "$mirror" ] || [ ! -f "$keyring" ]; then
+    echo "This is not Debian, so these are left out: ${*:2}" >&2
+    return
+  fi
+  mkdir -p "$apt/lists/partial"
+  echo "deb [signed-by=$keyring] $mirror bookworm main non-free" >"$apt/sources.list"
+  local options=(-qq -o Dir::Etc::SourceList="$apt/sources.list" -o Dir::Etc::SourceParts=/dev/null
+    -o Dir::State::Lists="$apt/lists" -o Dir::Cache="$apt" -o APT::Sandbox::User="$(id -un)")
+  apt-get "${options[@]}" update
+  (cd "$1" && apt-get "${options[@]}" download "${@:2}" && for deb in *.deb; do dpkg -x "$deb" . && rm "$deb"; done)
+}
+
+once python venv py-rattler==0.30.0 ruff==0.17.8 mypy==2.5.0
+for group in "$@"; do
+  case $group in
+    cluster) once cluster conda kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 crane=0.21.6 ;;
+    wheels) once wheels wheels xgboost==1.6.2 ctranslate2==4.7.1 nvidia-cublas-cu12==12.8.4.1 ;;
+    lint) once lint conda shellcheck=0.11.0 ;;
+    cuobjdump) once cuobjdump conda_alone "cuda-cuobjdump ==12.9.82" ;;
+    registry) once registry debian docker-registry ;;
+    igzip) once igzip conda isa-l=2.32.1 ;;
+    drivers)
+      once drivers/470 debian libnvidia-tesla-470-{cuda1,ml1,ptxjitcompiler1}
+      once drivers/535 debian libcuda1 libnvidia-ml1 libnvidia-ptxjitcompiler1
+      for version in 575.57.08 590.48.01 595.45.04; do
+        once "drivers/${version%%.*}" conda_alone "cuda-compat-impl ==$version"
+      done
+      once drivers/stub conda_alone "cuda-driver-dev_linux-64 ==12.9.79"
+      once runtimes wheels nvidia-cuda-runtime-cu11==11.8.89 nvidia-cuda-runtime-cu12==12.9.79 nvidia-cuda-runtime==13.0.96
+      ;;
+    python) ;;
+    *) echo "tools.sh: no group is named $group" >&2 && exit 2 ;;
+  esac
+done
+rm -rf "$tools/cache/packages"
