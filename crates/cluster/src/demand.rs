@@ -1,20 +1,9 @@
 //! What a pod asks for: its GPU containers, and how each is started.
 
-use crate::{Selector, names};
+use crate::{Claim, Selector, names};
 use cudafit_compat::{Container, facts};
 use k8s_openapi::api::core::v1::{self as core, PodSpec};
 use std::collections::BTreeMap;
-
-/// A DRA claim, by the object that names its device class.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Claim {
-    Named(String),
-    Template(String),
-}
-
-pub fn is_gpu_class(device_class: &str) -> bool {
-    matches!(device_class, "gpu.nvidia.com" | "mig.nvidia.com")
-}
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct GpuContainer {
@@ -68,6 +57,24 @@ impl Demand {
             service_account: None,
             mistakes,
         })
+    }
+
+    /// With the images that its node really pulled, and without the containers that have finished.
+    pub fn as_running(pod: &core::Pod, allow_annotations: bool) -> Option<Self> {
+        let annotations = pod.metadata.annotations.as_ref().filter(|_| allow_annotations);
+        let mut demand = Self::of_pod(pod.spec.as_ref()?, annotations)?;
+        let statuses = pod.status.iter().flat_map(|it| it.init_container_statuses.iter().chain(&it.container_statuses));
+        for status in statuses.flatten() {
+            let ended = status.state.as_ref().and_then(|state| state.terminated.as_ref());
+            demand.containers.retain(|it| it.name != status.name || ended.is_none_or(|ended| ended.exit_code != 0));
+            // An ID with no repository names a configuration, which no registry can resolve.
+            let pulled = status.image_id.split_once('@').map(|(_, digest)| digest);
+            let container = demand.containers.iter_mut().find(|container| container.name == status.name);
+            if let Some((container, digest)) = container.zip(pulled).filter(|(it, _)| !it.image.contains('@')) {
+                container.image = format!("{}@{digest}", container.image);
+            }
+        }
+        Some(demand).filter(|demand| !demand.containers.is_empty())
     }
 
     pub fn of_template(template: &core::PodTemplateSpec, allow_annotations: bool) -> Option<Self> {

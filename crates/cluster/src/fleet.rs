@@ -56,6 +56,8 @@ pub enum Health {
 }
 
 impl Health {
+    pub const ALL: [Self; 5] = [Self::Healthy, Self::Unhealthy, Self::Suspect, Self::Stale, Self::Unknown];
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Healthy => "healthy",
@@ -109,8 +111,8 @@ impl Place {
     }
 
     pub fn health(&self) -> Health {
-        let all = [Health::Healthy, Health::Unhealthy, Health::Suspect, Health::Stale];
-        all.into_iter()
+        Health::ALL
+            .into_iter()
             .find(|health| self.labels.get(names::HEALTH) == Some(health.as_str()))
             .unwrap_or(Health::Unknown)
     }

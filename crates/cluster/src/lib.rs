@@ -6,21 +6,28 @@
 
 pub mod crd;
 pub mod names;
+pub mod pod;
 pub mod yaml;
 
+mod claim;
 mod clouds;
 mod demand;
 mod explain;
 mod fleet;
+mod mode;
 mod placement;
 mod profile;
 mod selector;
 mod steering;
+mod waiting;
 
-pub use demand::{Claim, Demand, GpuContainer, is_gpu_class};
+pub use claim::Claim;
+pub use demand::{Demand, GpuContainer};
 pub use explain::describe;
 pub use fleet::{Fleet, Group, Health, Labels, Place, Pool};
+pub use mode::Mode;
 pub use placement::{Assessment, Placement, Policy, Subject, place};
 pub use profile::{FactSource, Profile};
 pub use selector::{Selector, tolerates};
 pub use steering::Steering;
+pub use waiting::why_waiting;

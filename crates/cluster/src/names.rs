@@ -14,6 +14,14 @@ pub const NODE_LABELS: [&str; 5] = [COMPUTE_CAPABILITY, DRIVER, CUDA, HEALTH, PR
 /// The node annotation that holds the facts behind the profile.
 pub const FACTS: &str = "cudafit.dev/facts";
 
+/// The node condition, and the optional taint.
+pub const HEALTHY: &str = "cudafit.dev/Healthy";
+pub const UNHEALTHY_TAINT: &str = "cudafit.dev/unhealthy";
+
+/// Pods in these are what repairs a node or a cluster.
+pub const EXEMPT_NAMESPACES: [&str; 5] =
+    ["kube-system", "kube-public", "kube-node-lease", "gpu-operator", "nvidia-gpu-operator"];
+
 /// The namespace label.
 pub const MODE: &str = "cudafit.dev/mode";
 
@@ -35,6 +43,6 @@ pub const UPGRADE_STATE: &str = "nvidia.com/gpu-driver-upgrade-state";
 
 /// Whole, MIG and shared GPUs, and DRA's implicit extended resources.
 pub fn is_gpu_resource(name: &str) -> bool {
-    let by_class = name.strip_prefix("deviceclass.resource.kubernetes.io/").is_some_and(crate::is_gpu_class);
+    let by_class = name.strip_prefix("deviceclass.resource.kubernetes.io/").is_some_and(crate::claim::is_gpu_class);
     by_class || matches!(name, "nvidia.com/gpu" | "nvidia.com/gpu.shared") || name.starts_with("nvidia.com/mig-")
 }

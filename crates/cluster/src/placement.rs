@@ -1,6 +1,6 @@
 //! Decides where in a fleet a pod can go. It is a pure function of judges, selector, fleet and policy.
 
-use crate::{Fleet, Group, Place, Profile, Selector, Steering, clouds, explain, names};
+use crate::{Fleet, Group, Health, Place, Profile, Selector, Steering, clouds, explain, names};
 use cudafit_compat::{
     Capability, Code, Container, CudaVersion, Judge, Judgement, Report, Severity, Verdict,
     tables::{
@@ -28,6 +28,7 @@ pub struct Subject {
     /// The same without the codes that the policy has lowered, where there are any.
     lenient: Vec<Judge>,
     policy: Policy,
+    minds_health: bool,
     hopeless: OnceLock<Hopeless>,
 }
 
@@ -48,8 +49,14 @@ impl Subject {
         without_lowered.ignore.extend(
             policy.severities.iter().filter(|(_, severity)| **severity < Severity::Error).map(|(code, _)| *code),
         );
-        let mut subject =
-            Self { judges: BTreeMap::new(), lenient: Vec::new(), policy: policy.clone(), hopeless: OnceLock::new() };
+        let mut subject = Self {
+            judges: BTreeMap::new(),
+            lenient: Vec::new(),
+            policy: policy.clone(),
+            hopeless: OnceLock::new(),
+            minds_health: !settings.ignore.contains(&Code::NodeUnhealthy)
+                && policy.severities.get(&Code::NodeUnhealthy) != Some(&Severity::Note),
+        };
         for (architecture, report) in builds {
             subject.judges.insert(architecture.to_owned(), report.map(|report| Judge::new(report, settings)));
             subject.lenient.extend(
@@ -198,6 +205,8 @@ fn steer(subjects: &[(&str, &Subject)], assessed: &[(&Group, Assessment)], fleet
     let has_nodes = |group: &Group| group.places.iter().any(|place| !place.is_pool);
 
     for (_, subject) in subjects {
+        // The label follows the node, so this holds for nodes that fail or recover later.
+        steering.exclude(names::HEALTH, subject.minds_health.then_some(Health::Unhealthy.as_str()));
         let hopeless = subject.hopeless();
         steering.exclude(names::COMPUTE_CAPABILITY, &hopeless.capabilities);
         // A measured PTX limit can make a node better than its CUDA version suggests.

@@ -85,6 +85,11 @@ pub enum State {
 }
 
 impl State {
+    /// The driver's version may be about to change.
+    pub fn is_about_the_driver(self) -> bool {
+        matches!(self, Self::DriverNotLoaded | Self::DriverMismatch | Self::NotProbed)
+    }
+
     pub fn is_fault(self) -> bool {
         !matches!(self, Self::Healthy | Self::Busy | Self::NoGpu | Self::NotProbed)
     }

@@ -6,10 +6,15 @@ mod image_report;
 pub use gpu_node::{GpuInfo, GpuNode, GpuNodeSpec, State};
 pub use image_report::{ImageReport, ImageReportSpec};
 
-use kube::CustomResourceExt;
+use kube::{CustomResourceExt, ResourceExt};
 
-/// The contents of `manifests/crds.yaml`.
+/// The contents of `charts/cudafit/files/crds.yaml`.
 pub fn manifest() -> Result<String, crate::yaml::Error> {
-    let documents = [crate::yaml::to_string(&GpuNode::crd())?, crate::yaml::to_string(&ImageReport::crd())?];
+    let documents = [GpuNode::crd(), ImageReport::crd()].map(|mut crd| {
+        // Deleting a definition deletes what is stored under it.
+        crd.annotations_mut().insert("helm.sh/resource-policy".to_owned(), "keep".to_owned());
+        crate::yaml::to_string(&crd)
+    });
+    let documents = documents.into_iter().collect::<Result<Vec<_>, _>>()?;
     Ok(format!("# Generated from the Rust types by `make generate`.\n{}", documents.join("---\n")))
 }

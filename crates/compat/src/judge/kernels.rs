@@ -149,7 +149,7 @@ impl Kernels {
                 .copied()
                 .collect(),
             dissenting: wide.iter().filter(is_sizeable).map(|set| set.entries.clone()).collect(),
-relocatable: in_section(Section::Relocatable)
+            relocatable: in_section(Section::Relocatable)
                 .flat_map(|set| &set.entries)
                 .filter(is_ptx)
                 .copied()
@@ -186,7 +186,12 @@ relocatable: in_section(Section::Relocatable)
             Some("it also holds a kind of device code that cudafit does not know")
         } else if fit(&self.relocatable, gpu, driver, jit) <= Fit::Compiled {
             Some("the driver may link it anew from its relocatable PTX")
-        } else if self.dissenting.iter().chain([&self.narrow]).any(|entries| fit(entries, gpu, driver, jit) == Fit::Native) {
+        } else if self
+            .dissenting
+            .iter()
+            .chain([&self.narrow])
+            .any(|entries| fit(entries, gpu, driver, jit) == Fit::Native)
+        {
             Some("some of its kernels are built for this GPU")
         } else {
             (only_settings && jit.may_change).then_some("the CUDA variables may change at start")

@@ -143,8 +143,13 @@ impl Assembler<'_> {
     fn add_unit(&self, draft: &mut Draft, unit: &Unit, program: Option<Id>, weight: Severity) {
         let Some((main, others)) = unit.libraries.split_first() else { return };
         let entries = program.map_or_else(|| self.entry_points(unit, main), |program| vec![program]);
-        let rivals: Vec<Kernels> = unit.rivals.iter().filter_map(|&id| Kernels::of(self.loader.files.get(id), false)).collect();
-        let builds = main.builds.iter().map(|&id| Build { rivals: rivals.clone(), ..self.linked_build(draft, id, &entries, &unit.name) }).collect();
+        let rivals: Vec<Kernels> =
+            unit.rivals.iter().filter_map(|&id| Kernels::of(self.loader.files.get(id), false)).collect();
+        let builds = main
+            .builds
+            .iter()
+            .map(|&id| Build { rivals: rivals.clone(), ..self.linked_build(draft, id, &entries, &unit.name) })
+            .collect();
         let weight = if weight == Severity::Error { weight } else { side_weight(main) };
         draft.parts.push(Part { package: unit.name.clone(), weight, builds });
         // They are opened on demand, if at all, so what they link is not held against the package.
@@ -194,7 +199,7 @@ impl Assembler<'_> {
             path: binary.path.clone(),
             doubt: volume.or_else(|| launch.doubts.software.clone()).or_else(|| launch.doubts.unused.clone()),
             linking: Vec::new(),
-rivals: Vec::new(),
+            rivals: Vec::new(),
             kernels,
             runtime,
         }

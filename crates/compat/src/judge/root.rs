@@ -115,8 +115,10 @@ impl Build {
             .runtime
             .and_then(|(runtime, doubt)| Some(machine.driver.check_runtime(runtime, package)?.doubted(doubt)));
         let kernels = self.kernels.as_ref().and_then(|kernels| kernels.check(machine, package));
-        let has_rival = self.rivals.iter().any(|rival| rival.check(machine, package).is_none_or(|finding| !finding.is_error()));
-        let kernels = kernels.map(|finding| finding.doubted(has_rival.then_some("a larger part of the package does run")));
+        let has_rival =
+            self.rivals.iter().any(|rival| rival.check(machine, package).is_none_or(|finding| !finding.is_error()));
+        let kernels =
+            kernels.map(|finding| finding.doubted(has_rival.then_some("a larger part of the package does run")));
         let own = runtime.into_iter().chain(kernels).map(|finding| finding.about(package, &self.path));
         let findings =
             self.linking.iter().cloned().chain(own).filter(|finding| !machine.ignore.contains(&finding.code));

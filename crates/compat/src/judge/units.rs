@@ -87,14 +87,17 @@ fn unit<'a>(files: &Files<'a>, members: Vec<Id>) -> Unit<'a> {
     let framework = members.iter().find_map(|&id| Some((id, packages::framework_of(files.get(id).file_name())?)));
     // A framework's own library shows what it was built for, whatever it bundles.
     let own = libraries.iter().find(|library| framework.is_some_and(|(marker, _)| library.builds.contains(&marker)));
-    let widest = libraries.iter().filter(|l| Some(rank(l)) == best_kind).map(|library| library.width).max().unwrap_or(0);
+    let widest =
+        libraries.iter().filter(|l| Some(rank(l)) == best_kind).map(|library| library.width).max().unwrap_or(0);
     let widest = own.map_or(widest, |own| own.width);
     libraries.sort_by_key(|library| (rank(library), 2 * library.width <= widest, std::cmp::Reverse(library.bytes)));
     let face = libraries.first().map_or(members[0], |main| main.builds[0]);
     let is_rival = |other: &&Library| {
         let is_linked = files.get(face).needed.iter().any(|name| name == files.get(other.builds[0]).link_name());
         let (own, main) = (other.bytes, libraries[0].bytes);
-        other.kind == BinaryKind::Library && 2 * other.width <= widest && (own / 10 >= main || (is_linked && own >= main / 4))
+        other.kind == BinaryKind::Library
+            && 2 * other.width <= widest
+            && (own / 10 >= main || (is_linked && own >= main / 4))
     };
     Unit {
         rivals: libraries.iter().skip(1).filter(is_rival).flat_map(|library| library.builds.clone()).collect(),

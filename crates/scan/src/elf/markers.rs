@@ -68,7 +68,9 @@ impl Markers {
         let mut candidates: Vec<&CudaVersion> =
             self.stores.iter().filter(|(_, count)| **count >= 2).map(|(version, _)| version).filter(fits).collect();
         // A round number such as 10000 or 15000 is far more often a buffer size or a timeout.
-        candidates.retain(|version| version.minor > 0 || releases::RELEASES.last().is_some_and(|last| version.major <= last.cuda.major + 1));
+        candidates.retain(|version| {
+            version.minor > 0 || releases::RELEASES.last().is_some_and(|last| version.major <= last.cuda.major + 1)
+        });
         if candidates.iter().any(|version| version.minor > 0) {
             candidates.retain(|version| version.minor > 0);
         }

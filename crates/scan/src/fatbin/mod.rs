@@ -76,7 +76,10 @@ fn read_container(window: &mut Window) -> io::Result<Option<Contents>> {
             return Ok(None);
         };
         let is_small = total <= format::SMALL_ENTRY;
-        let payload = window.fill(if is_small { total as usize } else { 0 })?.get(header_size..total as usize).filter(|_| is_small);
+        let payload = window
+            .fill(if is_small { total as usize } else { 0 })?
+            .get(header_size..total as usize)
+            .filter(|_| is_small);
         for (entry, unpacked_size) in members {
             empty &= format::is_empty(&entry, unpacked_size, payload);
             entries.insert(entry);

@@ -1,0 +1,14 @@
+# For GKE Standard, which mounts the driver from the host and has no NVIDIA runtime. Not yet tested on such a cluster.
+probe:
+  privileged: true
+  affinity:
+    nodeAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution:
+        nodeSelectorTerms:
+          - matchExpressions:
+              - {key: cloud.google.com/gke-accelerator, operator: Exists}
+  volumes:
+    - name: driver
+      hostPath: {path: /home/kubernetes/bin/nvidia}
+  volumeMounts:
+    - {name: driver, mountPath: /usr/local/nvidia, readOnly: true}

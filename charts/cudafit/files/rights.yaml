@@ -1,0 +1,41 @@
+# What each service account may do. Role is limited to the release's namespace.
+operator:
+  ClusterRole:
+    - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list, watch, patch]}
+    - {apiGroups: [""], resources: [nodes/status, pods/status], verbs: [patch]}
+    # An admission policy limits the creation of pods to the dry run before an eviction.
+    - {apiGroups: [""], resources: [pods, pods/eviction, events], verbs: [create]}
+    - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+    - {apiGroups: [""], resources: [secrets, serviceaccounts, replicationcontrollers], verbs: [get]}
+    - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [get]}
+    - {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [get]}
+    - {apiGroups: [batch], resources: [jobs], verbs: [get]}
+    - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates], verbs: [get]}
+    - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, watch]}
+    - {apiGroups: [cudafit.dev], resources: [gpunodes], verbs: [list, watch]}
+    - {apiGroups: [cudafit.dev], resources: [imagereports], verbs: [get, list, create, update, patch, delete]}
+    - apiGroups: [admissionregistration.k8s.io]
+      resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+      resourceNames: [cudafit]
+      verbs: [get, patch]
+  Role:
+    - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, create, update, delete]}
+    - {apiGroups: [""], resources: [secrets], verbs: [create]}
+    - {apiGroups: [""], resources: [secrets], resourceNames: [cudafit-tls], verbs: [update]}
+probe:
+  ClusterRole:
+    - {apiGroups: [""], resources: [nodes], verbs: [get]}
+    # An admission policy limits each probe to its own node.
+    - {apiGroups: [cudafit.dev], resources: [gpunodes], verbs: [get, create, patch]}
+uninstall:
+  ClusterRole:
+    - {apiGroups: [""], resources: [nodes, pods], verbs: [list, patch]}
+    - {apiGroups: [""], resources: [nodes/status, pods/status], verbs: [patch]}
+    - apiGroups: [admissionregistration.k8s.io]
+      resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+      resourceNames: [cudafit]
+      verbs: [delete]
+  Role:
+    - {apiGroups: [apps], resources: [deployments], resourceNames: [cudafit], verbs: [delete]}
+    - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, delete]}
+    - {apiGroups: [""], resources: [secrets], resourceNames: [cudafit-tls], verbs: [delete]}

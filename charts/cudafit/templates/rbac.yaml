@@ -1,0 +1,49 @@
+{{- $rights := .Files.Get "files/rights.yaml" | fromYaml }}
+{{- $namespace := .Release.Namespace }}
+{{- include "cudafit.account" (dict "name" "cudafit" "namespace" $namespace "rules" $rights.operator "accountAnnotations" .Values.operator.serviceAccountAnnotations) }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: cudafit-dry-runs-only
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+  matchConditions:
+    - name: by-the-operator
+      expression: request.userInfo.username == 'system:serviceaccount:{{ $namespace }}:cudafit'
+  validations:
+    - expression: request.dryRun
+      message: cudafit may create pods only in dry runs
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: cudafit-dry-runs-only
+spec: {policyName: cudafit-dry-runs-only, validationActions: [Deny]}
+{{- if .Values.probe.enabled }}
+---
+{{ include "cudafit.account" (dict "name" "cudafit-probe" "namespace" $namespace "rules" $rights.probe) }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: cudafit-own-node-only
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [cudafit.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [gpunodes]}
+  matchConditions:
+    - name: by-a-probe
+      expression: request.userInfo.username == 'system:serviceaccount:{{ $namespace }}:cudafit-probe'
+  validations:
+    - expression: object.metadata.name in request.userInfo.extra[?'authentication.kubernetes.io/node-name'].orValue([])
+      message: a probe may write only the GpuNode of its own node
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: cudafit-own-node-only
+spec: {policyName: cudafit-own-node-only, validationActions: [Deny]}
+{{- end }}

@@ -1,0 +1,240 @@
+# Generated from charts/cudafit by `make generate`.
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: cudafit
+  namespace: "cudafit"
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: cudafit-probe
+  namespace: "cudafit"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: cudafit
+rules:
+  - apiGroups:
+    - ""
+    resources:
+    - nodes
+    - pods
+    verbs:
+    - get
+    - list
+    - watch
+    - patch
+  - apiGroups:
+    - ""
+    resources:
+    - nodes/status
+    - pods/status
+    verbs:
+    - patch
+  - apiGroups:
+    - ""
+    resources:
+    - pods
+    - pods/eviction
+    - events
+    verbs:
+    - create
+  - apiGroups:
+    - ""
+    resources:
+    - namespaces
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - ""
+    resources:
+    - secrets
+    - serviceaccounts
+    - replicationcontrollers
+    verbs:
+    - get
+  - apiGroups:
+    - ""
+    resourceNames:
+    - cluster-autoscaler-status
+    resources:
+    - configmaps
+    verbs:
+    - get
+  - apiGroups:
+    - apps
+    resources:
+    - replicasets
+    - statefulsets
+    verbs:
+    - get
+  - apiGroups:
+    - batch
+    resources:
+    - jobs
+    verbs:
+    - get
+  - apiGroups:
+    - resource.k8s.io
+    resources:
+    - resourceclaims
+    - resourceclaimtemplates
+    verbs:
+    - get
+  - apiGroups:
+    - resource.k8s.io
+    resources:
+    - resourceslices
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - cudafit.dev
+    resources:
+    - gpunodes
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - cudafit.dev
+    resources:
+    - imagereports
+    verbs:
+    - get
+    - list
+    - create
+    - update
+    - patch
+    - delete
+  - apiGroups:
+    - admissionregistration.k8s.io
+    resourceNames:
+    - cudafit
+    resources:
+    - mutatingwebhookconfigurations
+    - validatingwebhookconfigurations
+    verbs:
+    - get
+    - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: cudafit-probe
+rules:
+  - apiGroups:
+    - ""
+    resources:
+    - nodes
+    verbs:
+    - get
+  - apiGroups:
+    - cudafit.dev
+    resources:
+    - gpunodes
+    verbs:
+    - get
+    - create
+    - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: cudafit
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cudafit}
+subjects:
+  - {kind: ServiceAccount, name: cudafit, namespace: "cudafit"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: cudafit-probe
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cudafit-probe}
+subjects:
+  - {kind: ServiceAccount, name: cudafit-probe, namespace: "cudafit"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: cudafit
+  namespace: cudafit
+rules:
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    verbs:
+    - get
+    - list
+    - create
+    - update
+    - delete
+  - apiGroups:
+    - ""
+    resources:
+    - secrets
+    verbs:
+    - create
+  - apiGroups:
+    - ""
+    resourceNames:
+    - cudafit-tls
+    resources:
+    - secrets
+    verbs:
+    - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: cudafit
+  namespace: cudafit
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: cudafit}
+subjects:
+  - {kind: ServiceAccount, name: cudafit, namespace: "cudafit"}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: cudafit-dry-runs-only
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+  matchConditions:
+    - name: by-the-operator
+      expression: request.userInfo.username == 'system:serviceaccount:cudafit:cudafit'
+  validations:
+    - expression: request.dryRun
+      message: cudafit may create pods only in dry runs
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: cudafit-own-node-only
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [cudafit.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [gpunodes]}
+  matchConditions:
+    - name: by-a-probe
+      expression: request.userInfo.username == 'system:serviceaccount:cudafit:cudafit-probe'
+  validations:
+    - expression: object.metadata.name in request.userInfo.extra[?'authentication.kubernetes.io/node-name'].orValue([])
+      message: a probe may write only the GpuNode of its own node
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: cudafit-dry-runs-only
+spec: {policyName: cudafit-dry-runs-only, validationActions: [Deny]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: cudafit-own-node-only
+spec: {policyName: cudafit-own-node-only, validationActions: [Deny]}

@@ -1,0 +1,94 @@
+# Generated from charts/cudafit by `make generate`.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: cudafit
+webhooks:
+  - name: steer.cudafit.dev
+    admissionReviewVersions: [v1]
+    failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+    clientConfig:
+      service: {name: cudafit, namespace: "cudafit", path: /mutate/pods}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["cudafit","kube-system","kube-public","kube-node-lease","gpu-operator","nvidia-gpu-operator"]
+        - {key: cudafit.dev/mode, operator: NotIn, values: ["off"]}
+    # A later webhook may change an image or add a container.
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+    matchConditions:
+      - name: uses-a-gpu
+        expression: |-
+          (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
+            c.?resources.?claims.hasValue() ||
+            [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(amounts, amounts.exists(name,
+              name.startsWith('nvidia.com/') || (name.startsWith('deviceclass.') && name.endsWith('.nvidia.com')))) ||
+            (object.spec.?runtimeClassName.orValue('').startsWith('nvidia') &&
+              c.?env.orValue([]).exists(e, e.name == 'NVIDIA_VISIBLE_DEVICES')))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: cudafit
+webhooks:
+  - name: pods.cudafit.dev
+    admissionReviewVersions: [v1]
+    failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+    clientConfig:
+      service: {name: cudafit, namespace: "cudafit", path: /validate/pods}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["cudafit","kube-system","kube-public","kube-node-lease","gpu-operator","nvidia-gpu-operator"]
+        - {key: cudafit.dev/mode, operator: NotIn, values: ["off"]}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods]}
+    matchConditions:
+      - name: has-new-images
+        expression: |-
+          oldObject == null ||
+          (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image) !=
+          (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).map(c, c.image)
+      - name: uses-a-gpu
+        expression: |-
+          (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
+            c.?resources.?claims.hasValue() ||
+            [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(amounts, amounts.exists(name,
+              name.startsWith('nvidia.com/') || (name.startsWith('deviceclass.') && name.endsWith('.nvidia.com')))) ||
+            (object.spec.?runtimeClassName.orValue('').startsWith('nvidia') &&
+              c.?env.orValue([]).exists(e, e.name == 'NVIDIA_VISIBLE_DEVICES')))
+  - name: workloads.cudafit.dev
+    admissionReviewVersions: [v1]
+    failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+    clientConfig:
+      service: {name: cudafit, namespace: "cudafit", path: /validate/workloads}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["cudafit","kube-system","kube-public","kube-node-lease","gpu-operator","nvidia-gpu-operator"]
+        - {key: cudafit.dev/mode, operator: NotIn, values: ["off"]}
+    rules:
+      - {apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [deployments, statefulsets, daemonsets]}
+      - {apiGroups: [batch], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [jobs, cronjobs]}
+    matchConditions:
+      - name: uses-a-gpu
+        expression: |-
+          [object.spec.?jobTemplate.orValue(object).spec.template.spec].exists(pod,
+            (pod.containers + pod.?initContainers.orValue([])).exists(c,
+              c.?resources.?claims.hasValue() ||
+              [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(amounts, amounts.exists(name,
+                name.startsWith('nvidia.com/') || (name.startsWith('deviceclass.') && name.endsWith('.nvidia.com')))) ||
+              (pod.?runtimeClassName.orValue('').startsWith('nvidia') &&
+                c.?env.orValue([]).exists(e, e.name == 'NVIDIA_VISIBLE_DEVICES'))))

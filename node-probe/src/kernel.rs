@@ -1,0 +1,92 @@
+//! The test kernel, and the measurement of the newest PTX that the driver compiles. It runs in a child.
+
+use crate::cuda::{Context, Error};
+use cudafit_cluster::crd::State;
+use cudafit_compat::PtxVersion;
+use serde::{Deserialize, Serialize};
+
+const VALUES: u32 = 1000;
+const FACTOR: u32 = 0x9e37_79b1;
+
+/// The first with sm_75, and older than any driver that we support.
+pub const OLDEST_PTX: PtxVersion = PtxVersion::new(6, 3);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Outcome {
+    pub(crate) state: State,
+    /// Continues a sentence that starts "The test kernel".
+    pub(crate) detail: String,
+    /// The `CUresult` that stopped it.
+    pub(crate) code: Option<i32>,
+    pub(crate) ptx: Option<PtxVersion>,
+}
+
+impl Outcome {
+    pub(crate) fn new(state: State, detail: String) -> Self {
+        Self { state, detail, code: None, ptx: None }
+    }
+}
+
+/// The kernel for a GPU. New drivers may drop old targets, so it names the oldest only where it must.
+pub fn source(version: PtxVersion, capability: (i32, i32)) -> String {
+    let target = if capability >= (7, 5) { 75 } else { 30 };
+    format!(".version {version}\n.target sm_{target}\n{}", include_str!("kernel.ptx"))
+}
+
+/// Versions that do not exist yet are included, the newest first.
+pub fn candidates() -> impl Iterator<Item = PtxVersion> {
+    let all = (6..=20).flat_map(|major| (0..=15).map(move |minor| PtxVersion::new(major, minor)));
+    all.rev().filter(|version| *version >= OLDEST_PTX)
+}
+
+pub(crate) fn test() -> Outcome {
+    run().unwrap_or_else(explain)
+}
+
+fn run() -> Result<Outcome, Error> {
+    let context = Context::open()?;
+    let before = |i: u32| !i.rotate_left(11);
+    let mut values: Vec<u32> = (0..VALUES).map(before).collect();
+    context.load(source(OLDEST_PTX, context.capability).as_bytes())?.run(c"probe", &mut values, FACTOR)?;
+    let wrong =
+        (0..VALUES).zip(values).filter(|(i, got)| *got != before(*i).wrapping_mul(FACTOR).wrapping_add(*i)).count();
+    let (state, detail) = match wrong {
+        0 => (State::Healthy, "passed".to_owned()),
+        _ => (State::WrongResult, format!("got {wrong} of {VALUES} numbers wrong")),
+    };
+    Ok(Outcome { ptx: newest_ptx(&context), ..Outcome::new(state, detail) })
+}
+
+fn newest_ptx(context: &Context) -> Option<PtxVersion> {
+    for version in candidates() {
+        match context.load(source(version, context.capability).as_bytes()) {
+            Ok(_) => return Some(version),
+            // Too new, which drivers before 455 call invalid.
+            Err(Error::Call(_, 218 | 222)) => {}
+            // Going on would measure too low, and pods would be refused for that.
+            Err(_) => return None,
+        }
+    }
+    None
+}
+
+fn explain(error: Error) -> Outcome {
+    let Error::Call(function, code) = error else {
+        return Outcome::new(
+            State::NotProbed,
+            "cannot run without libcuda.so.1, which the probe was not given".to_owned(),
+        );
+    };
+    let (state, cause) = match code {
+        2 => (State::Busy, "found no free memory"),
+        46 => (State::Busy, "found the device taken by another process"),
+        805..=809 => (State::Busy, "could not get past MPS"),
+        34 => (State::NotProbed, "was given a stub for libcuda"),
+        221 | 223 => (State::NotProbed, "was not given the driver's PTX compiler"),
+        100 => (State::Failed, "found no device"),
+        802 => (State::FabricNotReady, "found the NVLink fabric not ready; check the fabric manager"),
+        803 | 804 => (State::DriverMismatch, "found that libcuda does not match the kernel module"),
+        _ => (State::Failed, "failed"),
+    };
+    Outcome { code: Some(code), ..Outcome::new(state, format!("{cause} (error {code} from {function})")) }
+}

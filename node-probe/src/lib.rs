@@ -1,0 +1,19 @@
+//! The node probe. This library serves cudafit's own programs and has no stable interface.
+//!
+//! The long-lived process never loads the driver. Children do, each for one question and under a deadline, so a hung
+//! driver cannot hang the probe and nothing stays open to block an upgrade.
+
+#![doc(hidden)]
+
+pub mod cuda;
+pub mod kernel;
+
+mod child;
+mod cli;
+mod daemon;
+mod features;
+mod nvml;
+mod prober;
+mod publish;
+
+pub use cli::Cli;
