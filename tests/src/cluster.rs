@@ -1,0 +1,157 @@
+//! A control plane with cudafit installed and a registry beside it.
+
+use crate::{
+    api::Api,
+    control_plane::ControlPlane,
+    eventually,
+    objects::{compatible, name_of},
+    operator::{self, Operator},
+    registry::{Auth, Registry},
+    rootfs::Rootfs,
+};
+use serde_json::{Value, json};
+use std::path::Path;
+use tempfile::TempDir;
+
+pub const PODS: &str = "/api/v1/namespaces/default/pods";
+pub const REPORTS: &str = "/apis/cudafit.dev/v1alpha1/imagereports";
+
+/// Fatbins by what they run on.
+pub const UP_TO_TURING: &str = "cuda12-sm50-sm70.fatbin";
+pub const VOLTA_TO_HOPPER: &str = "cuda12-sm70-sm90.fatbin";
+pub const HOPPER_BY_PTX: &str = "cuda12-sm70-sm80-ptx.fatbin";
+pub const BLACKWELL_ONLY: &str = "cuda12-sm120.fatbin";
+
+pub struct Cluster {
+    pub api: Api,
+    pub operator: Operator,
+    pub registry: Registry,
+    pub plane: ControlPlane,
+    _dir: Option<TempDir>,
+}
+
+impl Cluster {
+    pub fn start(config: Value, nodes: &[Value]) -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let cluster = Self::start_in(dir.path(), config, nodes);
+        Self { _dir: Some(dir), ..cluster }
+    }
+
+    pub fn start_in(dir: &Path, config: Value, nodes: &[Value]) -> Self {
+        let (registry, plane) = (Registry::start(Auth::Open), ControlPlane::start(dir));
+        operator::install(&plane);
+        // With the configurations in place, the operator fills in its certificate as it starts.
+        for configuration in operator::manifest("webhooks") {
+            plane.api.apply(&configuration).ok();
+        }
+        let operator = Operator::start(&plane, &config, &[]);
+        operator.take_webhooks(&plane);
+        operator.wait_for_calls(&plane);
+        let cluster = Self { api: plane.api.clone(), operator, registry, plane, _dir: None };
+        nodes.iter().for_each(|node| cluster.add_node(node));
+        cluster
+    }
+
+    /// Stops the operator in order, and starts one with another configuration.
+    pub fn reconfigure(&mut self, config: Value) {
+        self.operator.process.terminate();
+        self.operator = Operator::start(&self.plane, &config, &[]);
+        self.operator.take_webhooks(&self.plane);
+        self.operator.wait_for_calls(&self.plane);
+    }
+
+    /// Returns once it is labelled.
+    pub fn add_node(&self, node: &Value) {
+        self.api.create(node).ok();
+        eventually("the node's labels", || self.label(name_of(node), "health"));
+    }
+
+    pub fn node(&self, name: &str) -> Value {
+        self.api.get(&format!("/api/v1/nodes/{name}")).ok()
+    }
+
+    /// One of our own.
+    pub fn label(&self, node: &str, name: &str) -> Option<String> {
+        self.node(node)["metadata"]["labels"][format!("cudafit.dev/{name}")].as_str().map(str::to_owned)
+    }
+
+    #[track_caller]
+    pub fn wait_for_label(&self, node: &str, name: &str, value: &str) {
+        crate::until(&format!("{name}={value} on {node}"), || self.label(node, name).as_deref() == Some(value));
+    }
+
+    pub fn add_namespace(&self, name: &str, mode: Option<&str>) {
+        let labels = mode.map(|mode| json!({ "cudafit.dev/mode": mode }));
+        self.api.apply(&json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name, "labels": labels } })).ok();
+        self.plane.wait_for_namespace(name);
+    }
+
+    /// Pushes an image whose entry point holds these kernels, and returns its name.
+    pub fn image(&self, name: &str, kernels: &str) -> String {
+        self.registry.push(name, &Rootfs::trainer(kernels).image())
+    }
+
+    /// The same, and waits until the operator has its report.
+    pub fn known_image(&self, name: &str, kernels: &str) -> String {
+        let image = self.image(name, kernels);
+        self.learn(&image);
+        image
+    }
+
+    /// Has an image scanned, by way of a workload that makes no pod.
+    pub fn learn(&self, image: &str) {
+        let pod = crate::objects::pod("learning", image);
+        let workload = crate::objects::workload("CronJob", &pod);
+        self.api.create(&workload).ok();
+        crate::until("the report", || {
+            let admitted = self.api.dry_run(&pod);
+            admitted.status == 403 || !crate::objects::is_gated(&admitted.body)
+        });
+        self.api.delete(&crate::api::path_of(&workload)).ok();
+    }
+
+    /// The pods with this `app` label, in any namespace.
+    pub fn pods(&self, app: &str) -> Vec<Value> {
+        self.api.list(&format!("/api/v1/pods?labelSelector=app%3D{app}"))
+    }
+
+    #[track_caller]
+    pub fn wait_for_pod(&self, app: &str, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
+        let _explain = Explain(|| self.pods(app).iter().map(compatible).collect::<Vec<_>>().join("\n"));
+        eventually(&format!("{app} {what}"), || self.pods(app).into_iter().find(&holds))
+    }
+
+    /// The name of its node, once the scheduler has bound it.
+    #[track_caller]
+    pub fn node_of(&self, app: &str) -> String {
+        let pod = self.wait_for_pod(app, "to be bound", |pod| pod["spec"]["nodeName"].is_string());
+        pod["spec"]["nodeName"].as_str().unwrap().to_owned()
+    }
+
+    /// The pod, once its condition holds this text.
+    #[track_caller]
+    pub fn marked(&self, app: &str, text: &str) -> Value {
+        self.wait_for_pod(app, &format!("to say {text:?}"), |pod| compatible(pod).contains(text))
+    }
+
+    pub fn events(&self, name: &str, reason: &str) -> Vec<String> {
+        let events = self.api.list(&format!("/api/v1/events?fieldSelector=involvedObject.name%3D{name},reason%3D{reason}"));
+        events.iter().map(|event| event["message"].as_str().unwrap().to_owned()).collect()
+    }
+
+    #[track_caller]
+    pub fn event(&self, name: &str, reason: &str) -> String {
+        eventually(&format!("the event {reason} on {name}"), || self.events(name, reason).pop())
+    }
+}
+
+/// Prints what was last seen if a wait fails.
+struct Explain<F: Fn() -> String>(F);
+
+impl<F: Fn() -> String> Drop for Explain<F> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("last seen: {}", self.0());
+        }
+    }
+}

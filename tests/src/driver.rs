@@ -1,0 +1,45 @@
+//! Builds the stand-in for NVML and libcuda in `tests/fixtures/driver`, and sets what it pretends.
+
+use crate::{binary, checkout, process::run};
+use std::{fs, path::Path, process::Command};
+use tempfile::TempDir;
+
+pub struct Driver {
+    dir: TempDir,
+}
+
+impl Driver {
+    /// See [`Driver::set`].
+    pub fn build(state: &str) -> Self {
+        let driver = Self { dir: tempfile::tempdir().unwrap() };
+        for (source, library) in [("nvml.c", "libnvidia-ml.so.1"), ("cuda.c", "libcuda.so.1")] {
+            let mut cc = Command::new("cc");
+            cc.args(["-shared", "-fPIC", "-Wall", "-Werror", "-o"]).arg(driver.dir().join(library));
+            run(cc.arg(checkout("tests/fixtures/driver").join(source))).success();
+        }
+        driver.set(state);
+        driver
+    }
+
+    pub fn dir(&self) -> &Path {
+        self.dir.path()
+    }
+
+    /// Words of the form `KEY=VALUE`, which `state.h` lists. A running probe sees them in its next round.
+    pub fn set(&self, state: &str) {
+        fs::write(self.dir().join("next"), state).unwrap();
+        fs::rename(self.dir().join("next"), self.dir().join("state")).unwrap();
+    }
+
+    /// The words in one of the libraries' logs: `inventories`, or `launches` with their devices.
+    pub fn log(&self, name: &str) -> Vec<String> {
+        fs::read_to_string(self.dir().join(name)).unwrap_or_default().lines().map(str::to_owned).collect()
+    }
+
+    /// The real probe, which finds these libraries as it would the real ones.
+    pub fn probe(&self, arguments: &str) -> Command {
+        let mut command = Command::new(binary("cudafit-node-probe"));
+        command.env_clear().env("LD_LIBRARY_PATH", self.dir()).env("STAND_IN", self.dir()).args(arguments.split_whitespace());
+        command
+    }
+}

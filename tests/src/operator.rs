@@ -1,0 +1,97 @@
+//! Installs our manifests into a control plane, and runs the operator beside it with its service account's rights.
+
+use crate::{
+    binary, checkout,
+    control_plane::ControlPlane,
+    http_client,
+    process::{Process, free_port},
+};
+use cudafit_cluster::yaml;
+use serde_json::{Value, json};
+use std::{fs, process::Command};
+
+pub const MUTATING: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/cudafit";
+pub const VALIDATING: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/cudafit";
+
+pub fn manifest(name: &str) -> Vec<Value> {
+    yaml::documents(&fs::read(checkout("manifests").join(format!("{name}.yaml"))).unwrap()).unwrap()
+}
+
+/// Everything but the workloads and the webhooks.
+pub fn install(plane: &ControlPlane) {
+    for object in ["namespace", "crds", "rbac"].into_iter().flat_map(manifest) {
+        plane.api.apply(&object).ok();
+    }
+    for kind in ["gpunodes", "imagereports"] {
+        crate::until("the definitions", || plane.api.get(&format!("/apis/cudafit.dev/v1alpha1/{kind}")).status == 200);
+    }
+}
+
+pub struct Operator {
+    pub process: Process,
+    pub port: u16,
+    status_url: String,
+    client: reqwest::blocking::Client,
+}
+
+impl Operator {
+    /// It does not get the webhooks' calls until [`Operator::take_webhooks`].
+    pub fn start(plane: &ControlPlane, config: &Value, flags: &[&str]) -> Self {
+        let (port, status_port) = (free_port(), free_port());
+        let file = |extension| plane.dir.join(format!("operator-{port}.{extension}"));
+        fs::write(file("yaml"), yaml::to_string(config).unwrap()).unwrap();
+        let mut command = Command::new(binary("cudafit-operator"));
+        command.env_clear().env("KUBECONFIG", plane.write_kubeconfig("operator", &plane.token("cudafit", "cudafit", None)));
+        command.arg("--config").arg(file("yaml")).arg("--layer-cache").arg(file("cache")).args(flags);
+        command.args([format!("--listen=127.0.0.1:{port}"), format!("--metrics-listen=127.0.0.1:{status_port}")]);
+        command.arg("--shutdown-delay=2s");
+        if !flags.contains(&"--tls-dir") {
+            command.arg("--tls-name=127.0.0.1");
+        }
+        let process = Process::start(command, &file("log"));
+        let mut operator = Self { process, port, status_url: format!("http://127.0.0.1:{status_port}"), client: http_client(None) };
+        operator.wait_until_ready();
+        operator
+    }
+
+    pub fn wait_until_ready(&mut self) {
+        let ready = || self.client.get(format!("{}/readyz", self.status_url)).send().is_ok_and(|it| it.status() == 200);
+        self.process.wait_for("the operator", ready);
+    }
+
+    /// There is no Service on loopback, so the webhooks get this replica's address.
+    pub fn take_webhooks(&self, plane: &ControlPlane) {
+        for mut configuration in manifest("webhooks") {
+            for webhook in configuration["webhooks"].as_array_mut().unwrap() {
+                let path = webhook["clientConfig"]["service"]["path"].as_str().unwrap();
+                webhook["clientConfig"] = json!({ "url": format!("https://127.0.0.1:{}{path}", self.port) });
+            }
+            plane.api.apply(&configuration).ok();
+        }
+    }
+
+    /// Returns once the API server really calls all three webhooks.
+    pub fn wait_for_calls(&self, plane: &ControlPlane) {
+        let mut pod = crate::objects::pod("are-you-there", "none");
+        pod["metadata"]["annotations"] = json!({ "cudafit.dev/skip": "true" });
+        let calls = || ["mutate", "validate", "workload"].map(|it| self.metric(&format!("admissions_total{{webhook=\"{it}\"")));
+        let before = calls();
+        crate::until("the webhooks to be called", || {
+            plane.api.dry_run(&pod);
+            plane.api.dry_run(&crate::objects::workload("Deployment", &pod));
+            calls().iter().zip(before).all(|(now, before)| *now > before)
+        });
+    }
+
+    pub fn status(&self, path: &str) -> Option<(u16, String)> {
+        let response = self.client.get(format!("{}{path}", self.status_url)).send().ok()?;
+        Some((response.status().as_u16(), response.text().ok()?))
+    }
+
+    /// The sum of the series that start with this, after `cudafit_`.
+    pub fn metric(&self, start: &str) -> f64 {
+        let (_, text) = self.status("/metrics").expect("the operator does not answer");
+        let series = text.lines().filter(|line| line.starts_with(&format!("cudafit_{start}")));
+        series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    }
+}
