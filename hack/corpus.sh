@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds each environment of tests/corpus from real packages, and saves its report in tests/corpus/reports.
 # Usage: corpus.sh KUBECTL-CUDAFIT [NAME...]
-# Together they take about 50 GB, so each is deleted once it is scanned. KEEP=1 leaves them in target/corpus.
+# Together they take about 80 GB, so each is deleted once it is scanned. KEEP=1 leaves them in target/corpus.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

@@ -68,6 +68,7 @@ for group in "$@"; do
       done
       once drivers/stub conda_alone "cuda-driver-dev_linux-64 ==12.9.79"
       once runtimes wheels nvidia-cuda-runtime-cu11==11.8.89 nvidia-cuda-runtime-cu12==12.9.79 nvidia-cuda-runtime==13.0.96
+      once compilers wheels nvidia-cuda-nvcc-cu11==11.7.99 nvidia-cuda-nvrtc-cu11==11.7.99
       ;;
     python) ;;
     *) echo "tools.sh: no group is named $group" >&2 && exit 2 ;;

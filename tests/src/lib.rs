@@ -8,6 +8,7 @@ pub mod driver;
 pub mod injector;
 pub mod objects;
 pub mod operator;
+pub mod oracle;
 pub mod plugin;
 pub mod process;
 pub mod proxy;

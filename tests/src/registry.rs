@@ -9,7 +9,7 @@ use crate::{
 use cudafit_scan::Digest;
 use reqwest::{Method, blocking::RequestBuilder};
 use serde_json::{Value, json};
-use std::{fs, path::Path, process::Command};
+use std::{fs, io::Read, path::Path, process::Command};
 use tempfile::TempDir;
 
 pub const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
@@ -38,7 +38,8 @@ impl Image {
     pub fn config_blob(&self) -> Vec<u8> {
         let unpacked = |layer: &Vec<u8>| {
             let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
-            let (mut reader, mut buffer) = (cudafit_scan::decompress(&layer[..]).unwrap(), vec![0; 1 << 16]);
+            // Some tests' layers are bombs, and no honest one is this large.
+let (mut reader, mut buffer) = (cudafit_scan::decompress(&layer[..]).unwrap().take(1 << 30), vec![0; 1 << 16]);
             while let Ok(count @ 1..) = reader.read(&mut buffer) {
                 hash.update(&buffer[..count]);
             }

@@ -36,10 +36,11 @@ pub struct Tokens {
 impl Tokens {
     /// Its tokens are good for this many seconds.
     pub fn start(seconds: i64) -> Self {
-        let made = rcgen::generate_simple_self_signed(["tests".to_owned()]).unwrap();
-        let (key, random) = (made.signing_key.serialized_der(), ring::rand::SystemRandom::new());
+        let pair = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
+let certificate = rcgen::CertificateParams::default().self_signed(&pair).unwrap();
+let (key, random) = (pair.serialized_der(), ring::rand::SystemRandom::new());
         let key = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, key, &random).unwrap();
-        let signer = Arc::new(Signer { key, certificate: made.cert.der().to_vec() });
+        let signer = Arc::new(Signer { key, certificate: certificate.der().to_vec() });
         let (server, issuer) = (Proxy::start("nowhere"), signer.clone());
         server.on(move |seen: &Seen| {
             let url = reqwest::Url::parse(&format!("http://localhost{}", seen.path)).unwrap();
@@ -50,7 +51,7 @@ impl Tokens {
             let is_allowed = owner == "public" || seen.header("authorization") == Some(&expected);
             Action::Answer(200, vec![], json!({ "token": issuer.token(repository, is_allowed, seconds) }).to_string().into())
         });
-        Self { server, certificate: made.cert.pem(), signer }
+        Self { server, certificate: certificate.pem(), signer }
     }
 
     pub(crate) fn realm(&self) -> String {

@@ -123,7 +123,7 @@ macro_rules! webhook {
             State(operator): State<Arc<Operator>>,
             Json(review): Json<AdmissionReview<$kind>>,
         ) -> Answer {
-            let Some(request) = review.request else {
+            let Ok::<AdmissionRequest<$kind>, _>(request) = review.try_into() else {
                 return Json(AdmissionResponse::invalid("the review holds no request").into_review());
             };
             let mut review = Review::new(&operator, &request);

@@ -134,10 +134,13 @@ impl Kernels {
             let most = votes.values().max().copied();
             wide.iter().copied().filter(|set| votes.get(&signature(set)).copied() == most).collect()
         };
-        let all = wide.iter().fold(0, |sum: u64, set| sum.saturating_add(set.containers));
+        let count = |sets: &[&KernelSet]| sets.iter().fold(0, |sum: u64, set| sum.saturating_add(set.containers));
+let all = count(&wide);
         let is_sizeable = |set: &&&KernelSet| !is_nvidias && set.containers >= 3 && set.containers >= all / 6;
         let is_plain_cubin = |entry: &&Entry| entry.kind == EntryKind::Cubin && entry.target.suffix != Suffix::Exact;
         let is_ptx = |entry: &&Entry| matches!(entry.kind, EntryKind::Ptx(_));
+        // A link makes one container of its objects, so a few objects cannot stand behind hundreds of containers.
+        let may_relink = count(&in_section(Section::Relocatable).collect::<Vec<_>>()) >= count(&deciding);
         Some(Self {
             width: deciding.iter().map(|set| width(set)).max()?,
             bytes: sets.iter().fold(0, |sum, set| sum.saturating_add(set.bytes)),
@@ -149,7 +152,7 @@ impl Kernels {
                 .copied()
                 .collect(),
             dissenting: wide.iter().filter(is_sizeable).map(|set| set.entries.clone()).collect(),
-            relocatable: in_section(Section::Relocatable)
+            relocatable: in_section(Section::Relocatable).filter(|_| may_relink)
                 .flat_map(|set| &set.entries)
                 .filter(is_ptx)
                 .copied()

@@ -45,11 +45,19 @@ pub(super) fn container_size(header: &[u8]) -> Option<u64> {
 
 /// Whether this is the kernel-free cubin that nvcc adds when it links.
 ///
-/// A small cubin that is stored as it is shows whether it has code. Others go by size: empty ones were mostly
-/// under 1,600 bytes, and those with one kernel at least 1,896. From sm_100 the figures are 2,228 and 4,840.
+/// A small cubin shows whether it has code. Those in groups go by size: empty ones were mostly under 1,600 bytes,
+/// and those with one kernel at least 1,896. From sm_100 the figures are 2,228 and 4,840.
 pub(super) fn is_empty(entry: &Entry, unpacked_size: u64, payload: Option<&[u8]>) -> bool {
-    let lacks_code = |cubin: &[u8]| cubin.starts_with(b"\x7fELF") && memchr::memmem::find(cubin, b"\0.text").is_none();
+    let lacks_code = |payload: &[u8]| {
+        let cubin = match entry.compression {
+            Compression::None => payload.to_vec(),
+            Compression::Lz4 => lz4_flex::block::decompress(payload, SMALL_ENTRY as usize).unwrap_or_default(),
+            Compression::Zstd => zstd::bulk::decompress(payload, SMALL_ENTRY as usize).unwrap_or_default(),
+        };
+        cubin.starts_with(b"\x7fELF") && memchr::memmem::find(&cubin, b"\0.text").is_none()
+    };
     let is_small = unpacked_size < if entry.target.sm < 100 { 1800 } else { 3000 };
+    let payload = payload.filter(|_| !entry.grouped && unpacked_size <= SMALL_ENTRY);
     entry.kind == EntryKind::Cubin && (is_small || payload.is_some_and(lacks_code))
 }
 
@@ -71,6 +79,13 @@ impl EntryHeader<'_> {
 
     fn u64(self, at: usize) -> Option<u64> {
         self.field(at).map(u64::from_le_bytes)
+    }
+
+    /// The payload without its padding, if the bytes hold all of it.
+    pub(super) fn payload(&self) -> Option<&[u8]> {
+        let (header_size, total) = self.sizes()?;
+        let padded = self.0.get(header_size..usize::try_from(total).ok()?)?;
+        self.u32(16).filter(|compressed| *compressed > 0).map_or(Some(padded), |compressed| padded.get(..compressed))
     }
 
     /// The size of the header, and of the whole entry.

@@ -1,4 +1,4 @@
-//! Finds fatbin containers in a stream and reads their headers. Payloads are skipped, never unpacked.
+//! Finds fatbin containers in a stream and reads their headers. All but the smallest payloads are skipped.
 
 pub(crate) mod cubin;
 mod format;
@@ -75,11 +75,8 @@ fn read_container(window: &mut Window) -> io::Result<Option<Contents>> {
         else {
             return Ok(None);
         };
-        let is_small = total <= format::SMALL_ENTRY;
-        let payload = window
-            .fill(if is_small { total as usize } else { 0 })?
-            .get(header_size..total as usize)
-            .filter(|_| is_small);
+        let small = if total <= format::SMALL_ENTRY { Some(EntryHeader(window.fill(total as usize)?)) } else { None };
+        let payload = small.as_ref().and_then(EntryHeader::payload);
         for (entry, unpacked_size) in members {
             empty &= format::is_empty(&entry, unpacked_size, payload);
             entries.insert(entry);

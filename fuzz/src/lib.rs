@@ -1,0 +1,54 @@
+//! What the fuzzer and the seeded property tests feed. Each function panics if a promise is broken.
+#![allow(unreachable_pub, reason = "the property tests include this file as a module")]
+
+use cudafit_compat::{Container, Judge, Node, Report};
+use cudafit_scan::{Digest, Origin, Tree};
+
+fn judge(report: &Report, container: &Container) {
+    let judgement = Judge::new(report, container).on(&Node::new("A100".parse().unwrap(), "550".parse().unwrap()));
+    assert!(judgement.findings.iter().all(|finding| !finding.message.contains(char::is_control)));
+}
+
+/// Returns whether the layer could be read.
+pub fn layer(bytes: &[u8]) -> bool {
+    let mut tree = Tree::default();
+    let scanned = cudafit_scan::scan_blob(bytes, &Digest::sha256(bytes)).and_then(|layer| tree.apply(&layer));
+    let Ok(report) = scanned.and_then(|()| cudafit_scan::report(&tree, Origin::default())) else { return false };
+    assert_eq!(Report::from_json(&serde_json::to_vec(&report).unwrap()).unwrap(), report);
+    judge(&report, &Container::default());
+    true
+}
+
+/// The same bytes under every name that has a parser of its own.
+pub fn file(bytes: &[u8]) -> bool {
+    let mut archive = tar::Builder::new(Vec::new());
+    for path in [
+        "app/libcudart.so.12",
+        "app/libcuda.so.575.57.08",
+        "app/kernels.fatbin",
+        "app/start.sh",
+        "etc/ld.so.cache",
+        "etc/ld.so.conf",
+        "site-packages/a-1.dist-info/METADATA",
+        "site-packages/a-1.dist-info/RECORD",
+        "conda-meta/a-1-0.json",
+    ] {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(bytes.len() as u64);
+        archive.append_data(&mut header, path, bytes).unwrap();
+    }
+    layer(&archive.into_inner().unwrap())
+}
+
+/// Text that a pod's author writes.
+pub fn settings(bytes: &[u8]) {
+    static REPORT: std::sync::LazyLock<Report> =
+        std::sync::LazyLock::new(|| Report::from_json(include_bytes!("../../tests/fixtures/formats/report-1.json")).unwrap());
+    let text = String::from_utf8_lossy(bytes).into_owned();
+    let _ = (text.parse::<cudafit_compat::Gpu>(), text.parse::<cudafit_image::Source>());
+    let mut container = Container::default();
+    let names = ["PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "NVIDIA_REQUIRE_CUDA", "CUDA_VERSION"];
+    container.env = names.map(|name| (name.to_owned(), Some(text.clone()))).into();
+    (container.command, container.mounts) = (vec![text.clone()], vec![text]);
+    judge(&REPORT, &container);
+}

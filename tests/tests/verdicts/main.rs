@@ -1,0 +1,27 @@
+//! Verdicts of the real plugin on real binaries, and their agreement with NVIDIA's and glibc's own tools.
+
+mod command_line;
+mod corpus;
+mod drivers;
+mod fatbins;
+mod kernels;
+mod linking;
+mod roots;
+mod userland;
+
+mod prelude {
+    pub(crate) use cudafit_tests::{
+        assert_says,
+        cluster::{BLACKWELL_ONLY, HOPPER_BY_PTX, UP_TO_TURING, VOLTA_TO_HOPPER},
+        fixture,
+        plugin::{Checked, Plugin},
+        rootfs::{Rootfs, SITE, kernels},
+        tool, wheels,
+    };
+    pub(crate) use serde_json::json;
+
+    /// `more` is split at spaces.
+    pub(crate) fn check(root: &Rootfs, gpu: &str, driver: &str, more: &str) -> Checked {
+        Plugin::default().check(&root.source(), gpu, driver, &Vec::from_iter(more.split_whitespace()))
+    }
+}
