@@ -30,3 +30,4 @@ for part in crds rbac operator probe webhooks; do
   generate "manifests/$part.yaml" render "$part"
 done
 generate manifests/uninstall/uninstall.yaml render uninstall
+generate docs/commands.md "$bin/kubectl-cudafit" reference

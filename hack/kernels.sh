@@ -40,6 +40,14 @@ build "$old" cuda12-rdc.so --shared -Xcompiler=-fPIC -cudart=none -Xlinker=-s -r
 build "$new" cuda13-sm75-sm120-ptx.fatbin --fatbin 75 80 90 100 120 ptx120
 build "$new" cuda13-concat.fatbin --fatbin --concat --compress-mode=size 80 90a 100f ptx80
 build "$new" cuda13-concat-options.fatbin --fatbin --concat --compress-mode=size -Xptxas=-O2 -Xfatbin=-ident=named 80 86 ptx80 ptx86
+build "$new" cuda13-ptx75.fatbin --fatbin ptx75
+build "$new" cuda13-sm75-sm120-ptx75.fatbin --fatbin 75 80 90 100 120 ptx75
 build "$new" cuda13-sm86.cubin --cubin -arch=sm_86
 build "$new" cuda13-sm100a.cubin --cubin -arch=sm_100a
 build "$new" cuda13-sm100f.cubin --cubin -arch=sm_100f
+
+# PTX alone, in a version that every driver compiles. The kernel uses nothing newer.
+"$new/nvcc" --ptx -arch=compute_75 -o - scale.cu | sed 's/^\.version .*/.version 6.3/' >old.ptx
+"$new/nvcc" --fatbin -gencode=arch=compute_75,code=compute_75 -o old-ptx75.fatbin old.ptx
+"$new/cuobjdump" -all old-ptx75.fatbin >old-ptx75.fatbin.cuobjdump
+rm old.ptx

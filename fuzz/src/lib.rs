@@ -42,8 +42,9 @@ pub fn file(bytes: &[u8]) -> bool {
 
 /// Text that a pod's author writes.
 pub fn settings(bytes: &[u8]) {
-    static REPORT: std::sync::LazyLock<Report> =
-        std::sync::LazyLock::new(|| Report::from_json(include_bytes!("../../tests/fixtures/formats/report-1.json")).unwrap());
+    static REPORT: std::sync::LazyLock<Report> = std::sync::LazyLock::new(|| {
+        Report::from_json(include_bytes!("../../tests/fixtures/formats/report-1.json")).unwrap()
+    });
     let text = String::from_utf8_lossy(bytes).into_owned();
     let _ = (text.parse::<cudafit_compat::Gpu>(), text.parse::<cudafit_image::Source>());
     let mut container = Container::default();

@@ -1,5 +1,6 @@
 //! The flags that say how to get an image, and the scan behind every command.
 
+use crate::{catalog::Catalog, cluster::Cluster};
 use anyhow::{Context, anyhow};
 use cudafit_compat::Report;
 use cudafit_image::{Cache, DockerConfig, Keychain, Registries, RegistryOptions, Scanner, Source};
@@ -89,7 +90,17 @@ impl Images {
     }
 
     /// `None` if the source has no build for this architecture.
-    pub(crate) async fn scan_if_built_for(&self, source: &str, architecture: &str) -> anyhow::Result<Option<Report>> {
+    pub(crate) async fn scan_if_built_for(
+        &self,
+        source: &str,
+        architecture: &str,
+        cluster: Option<&Cluster>,
+    ) -> anyhow::Result<Option<Report>> {
+        if let Source::Registry(_) = source.parse()? {
+            let (catalog, own_credentials) = (Catalog::new(self, cluster, [architecture].into()), Default::default());
+            let builds = self.with_progress(catalog.builds(source, &own_credentials)).await;
+            return Ok(builds.map_err(anyhow::Error::msg)?.remove(architecture).flatten());
+        }
         // A directory has no platform to choose; its files tell.
         let wanted = Some(architecture).filter(|_| !source.starts_with("dir:"));
         match self.scan(source, wanted).await {

@@ -1,6 +1,6 @@
 //! What a command prints, and its exit status.
 
-use cudafit_compat::{Finding, Verdict, text};
+use cudafit_compat::{Finding, Judgement, Verdict, text};
 use serde::Serialize;
 use std::{
     io::{self, Write},
@@ -16,6 +16,7 @@ const USAGE_OR_IO: u8 = 2;
 pub(crate) enum Format {
     #[default]
     Text,
+    Wide,
     Json,
     Yaml,
 }
@@ -24,7 +25,7 @@ pub(crate) enum Format {
 pub(crate) struct Output {
     /// The output format
     #[arg(short = 'o', long = "output", value_enum, default_value_t)]
-    format: Format,
+    pub(crate) format: Format,
 }
 
 pub(crate) struct Answer {
@@ -32,18 +33,55 @@ pub(crate) struct Answer {
     status: u8,
 }
 
+/// JSON leaves some characters as they are that a terminal would act on.
+fn json(data: &impl Serialize) -> serde_json::Result<String> {
+    let escaped =
+        |c: char| if c != '\n' && text::is_active(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
+    let json = serde_json::to_string_pretty(data)? + "\n";
+    Ok(if json.is_ascii() && !json.contains('\x7f') { json } else { json.chars().map(escaped).collect() })
+}
+
 impl Output {
     pub(crate) fn answer(&self, data: &impl Serialize, as_text: impl FnOnce() -> String) -> anyhow::Result<Answer> {
         let text = match self.format {
-            Format::Text => as_text(),
-            Format::Json => serde_json::to_string_pretty(data)? + "\n",
+            Format::Text | Format::Wide => as_text(),
+            Format::Json => json(data)?,
             Format::Yaml => cudafit_cluster::yaml::to_string(data)?,
         };
-        Ok(Answer { text, status: 0 })
+        Ok(Answer::of(text))
+    }
+
+    /// `columns` are separated by commas. Those at the end that start with `+` are shown by `-o wide` alone.
+    pub(crate) fn listing(&self, columns: &str, rows: impl Iterator<Item = Vec<String>>, if_empty: &str) -> String {
+        let shown = columns.split(',').filter(|column| self.format == Format::Wide || !column.starts_with('+'));
+        let mut lines = vec![Vec::from_iter(shown.map(|column| column.trim_start_matches('+').to_owned()))];
+        let width = lines[0].len();
+        lines.extend(rows.map(|row| {
+            row.into_iter().take(width).map(|it| if it.is_empty() { "-".to_owned() } else { it }).collect()
+        }));
+        if lines.len() == 1 { format!("{if_empty}\n") } else { table("", &lines) }
     }
 }
 
 impl Answer {
+    pub(crate) fn of(text: String) -> Self {
+        Self { text, status: 0 }
+    }
+
+    /// It is printed, though part of the work could not be done.
+    pub(crate) fn failed(self) -> Self {
+        Self { status: USAGE_OR_IO, ..self }
+    }
+
+    /// Finding nothing is a success only if everything was seen.
+    pub(crate) fn with_outcome(self, has_failures: bool, saw_all: bool) -> Self {
+        self.with_verdict(match (has_failures, saw_all) {
+            (true, _) => Verdict::Incompatible,
+            (false, true) => Verdict::Compatible,
+            (false, false) => Verdict::Unknown,
+        })
+    }
+
     pub(crate) fn with_verdict(self, verdict: Verdict) -> Self {
         let status = match verdict {
             Verdict::Compatible | Verdict::Degraded => 0,
@@ -56,7 +94,9 @@ impl Answer {
 
 pub(crate) fn finish(outcome: anyhow::Result<Answer>) -> ExitCode {
     let printed = outcome.and_then(|answer| {
-        match io::stdout().write_all(answer.text.as_bytes()).and_then(|()| io::stdout().flush()) {
+        // This stream drops colours for anything but a terminal, and under NO_COLOR.
+        let mut stdout = anstream::stdout();
+        match stdout.write_all(answer.text.as_bytes()).and_then(|()| stdout.flush()) {
             // Whoever closed the pipe has seen enough.
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
             _ => Ok(answer.status),
@@ -66,6 +106,54 @@ pub(crate) fn finish(outcome: anyhow::Result<Answer>) -> ExitCode {
         let _ = writeln!(io::stderr(), "error: {}", text::error_chain(error.as_ref()));
         USAGE_OR_IO
     }))
+}
+
+pub(crate) fn warn(message: &str) {
+    let _ = writeln!(io::stderr(), "warning: {}", text::printable(message));
+}
+
+pub(crate) fn commas(items: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// For lines that are safe to print already.
+pub(crate) fn indented(lines: &str) -> String {
+    lines.lines().map(|line| format!("  {line}\n")).collect()
+}
+
+pub(crate) fn indented_text(lines: &str) -> String {
+    lines.lines().map(|line| format!("  {}\n", text::printable(line))).collect()
+}
+
+/// A cell that starts with a verdict takes its colour.
+fn coloured(cell: &str) -> String {
+    let colours = [
+        ("compatible", 32),
+        ("fixed", 32),
+        ("degrade", 33),
+        ("incompatible", 31),
+        ("breaks", 31),
+        ("nowhere to run", 31),
+    ];
+    let colour = colours.iter().find(|(word, _)| cell.starts_with(word));
+    colour.map_or(cell.to_owned(), |(_, code)| format!("\x1b[{code}m{cell}\x1b[0m"))
+}
+
+/// A verdict on one place, with its findings.
+pub(crate) fn section(subject: &str, place: &str, judgement: &Judgement) -> String {
+    let phrase = match judgement.verdict {
+        Verdict::Compatible => "runs on",
+        Verdict::Degraded => "runs, with warnings, on",
+        Verdict::Incompatible => "cannot run on",
+        Verdict::Unknown => "cannot be judged on",
+    };
+    let heading = format!("{subject}: {phrase} {place}");
+    format!(
+        "{}: {}\n{}",
+        text::printable(&heading),
+        coloured(&judgement.verdict.to_string()),
+        findings(&judgement.findings)
+    )
 }
 
 /// Indented, with each package's findings together, and the package with the gravest first.
@@ -86,7 +174,11 @@ pub(crate) fn table(indent: &str, rows: &[Vec<String>]) -> String {
     };
     let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
     let line = |row: &Vec<std::borrow::Cow<str>>| {
-        let cells: String = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}   ")).collect();
+        let cells: String = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{}{}   ", coloured(cell), " ".repeat(width - cell.chars().count())))
+            .collect();
         format!("{indent}{}\n", cells.trim_end())
     };
     rows.iter().map(line).collect()

@@ -1,11 +1,11 @@
 //! Gathers what a pod's placement needs, and remembers the answer. Webhooks and controllers both ask here.
 
 use crate::{
-    images::{Access, Failure, Image, Images, Patience, Unread, is_object_name},
+    images::{Access, Failure, Image, Images, Patience, Unread},
     inventory::Snapshot,
     memo::Memo,
 };
-use cudafit_cluster::{Claim, Demand, GpuContainer, Placement, Policy, Subject, place};
+use cudafit_cluster::{Claim, Demand, GpuContainer, Placement, Policy, Subject, names::is_object_name, place};
 use cudafit_compat::{Container, text};
 use cudafit_image::Digest;
 use kube::{Api, Client, api::DynamicObject};

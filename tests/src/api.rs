@@ -57,7 +57,8 @@ impl Api {
 
     pub fn call(&self, method: Method, path: &str, content_type: &str, body: Option<&Value>) -> Reply {
         let request = self.client.request(method, format!("{}{path}", self.server)).bearer_auth(&self.token);
-        let request = body.into_iter().fold(request, |it, body| it.header("content-type", content_type).body(body.to_string()));
+        let request =
+            body.into_iter().fold(request, |it, body| it.header("content-type", content_type).body(body.to_string()));
         match request.send() {
             Ok(response) => {
                 let warnings = response.headers().get_all("warning").iter();

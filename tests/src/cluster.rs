@@ -82,7 +82,9 @@ impl Cluster {
 
     pub fn add_namespace(&self, name: &str, mode: Option<&str>) {
         let labels = mode.map(|mode| json!({ "cudafit.dev/mode": mode }));
-        self.api.apply(&json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name, "labels": labels } })).ok();
+        self.api
+            .apply(&json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name, "labels": labels } }))
+            .ok();
         self.plane.wait_for_namespace(name);
     }
 
@@ -135,7 +137,8 @@ impl Cluster {
     }
 
     pub fn events(&self, name: &str, reason: &str) -> Vec<String> {
-        let events = self.api.list(&format!("/api/v1/events?fieldSelector=involvedObject.name%3D{name},reason%3D{reason}"));
+        let events =
+            self.api.list(&format!("/api/v1/events?fieldSelector=involvedObject.name%3D{name},reason%3D{reason}"));
         events.iter().map(|event| event["message"].as_str().unwrap().to_owned()).collect()
     }
 

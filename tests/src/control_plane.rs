@@ -74,7 +74,11 @@ impl ControlPlane {
                  --service-cluster-ip-range=10.96.0.0/16 --enable-priority-and-fairness=false {more_flags}"
             ),
         );
-        let api = Api { client: http_client(Some(certificate.as_bytes())), server: format!("https://{address}:{port}"), token };
+        let api = Api {
+            client: http_client(Some(certificate.as_bytes())),
+            server: format!("https://{address}:{port}"),
+            token,
+        };
         api_server.wait_for("the API server", || api.get("/readyz").status == 200);
 
         let (kubeconfig, dir) = (dir.join("admin.kubeconfig"), dir.to_owned());

@@ -13,8 +13,10 @@ pub fn failures(plugin: &Plugin, environment: &str, source: &str) -> Vec<String>
         };
         let flags = if env == "-" { Vec::new() } else { vec!["--env", env] };
         let checked = plugin.check(source, gpu, driver, &flags);
-        let agrees = checked.verdict() == verdict || (verdict == "runs" && matches!(checked.verdict(), "compatible" | "degraded"));
-        let has_code = code == "-" || checked.findings().iter().any(|it| it["code"] == code && it["severity"] != "note");
+        let agrees = checked.verdict() == verdict
+            || (verdict == "runs" && matches!(checked.verdict(), "compatible" | "degraded"));
+        let has_code =
+            code == "-" || checked.findings().iter().any(|it| it["code"] == code && it["severity"] != "note");
         (!agrees || !has_code).then(|| format!("{row}\n{:#}", checked.0))
     };
     rows.iter().filter_map(failure).collect()

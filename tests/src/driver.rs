@@ -39,7 +39,11 @@ impl Driver {
     /// The real probe, which finds these libraries as it would the real ones.
     pub fn probe(&self, arguments: &str) -> Command {
         let mut command = Command::new(binary("cudafit-node-probe"));
-        command.env_clear().env("LD_LIBRARY_PATH", self.dir()).env("STAND_IN", self.dir()).args(arguments.split_whitespace());
+        command
+            .env_clear()
+            .env("LD_LIBRARY_PATH", self.dir())
+            .env("STAND_IN", self.dir())
+            .args(arguments.split_whitespace());
         command
     }
 }

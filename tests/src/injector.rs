@@ -24,6 +24,7 @@ pub fn start(api: &Api, patch: Value) -> Proxy {
         "rules": [{ "apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"] }],
     });
     let (version, kind) = ("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration");
-    api.create(&json!({ "apiVersion": version, "kind": kind, "metadata": { "name": "later" }, "webhooks": [webhook] })).ok();
+    api.create(&json!({ "apiVersion": version, "kind": kind, "metadata": { "name": "later" }, "webhooks": [webhook] }))
+        .ok();
     server
 }

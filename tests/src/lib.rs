@@ -39,7 +39,8 @@ pub fn tool(path: &str) -> PathBuf {
 
 /// A path in `.tools` that only Debian supplies. Elsewhere the test that needs it is left out, and says so.
 pub fn debian_tool(path: &str) -> Option<PathBuf> {
-    let is_debian = std::fs::read_to_string("/etc/os-release").is_ok_and(|text| text.lines().any(|it| it == "ID=debian"));
+    let is_debian =
+        std::fs::read_to_string("/etc/os-release").is_ok_and(|text| text.lines().any(|it| it == "ID=debian"));
     if !is_debian && !checkout(".tools").join(path).exists() {
         eprintln!("left out, because {path} comes from Debian");
         return None;
@@ -108,7 +109,8 @@ pub fn http_client(authority: Option<&[u8]>) -> reqwest::blocking::Client {
 
 /// A certificate for loopback that is its own authority, and its key.
 pub fn self_signed(more_names: &[&str]) -> (String, String) {
-    let names: Vec<String> = ["127.0.0.1", "localhost"].iter().chain(more_names).map(|name| (*name).to_owned()).collect();
+    let names: Vec<String> =
+        ["127.0.0.1", "localhost"].iter().chain(more_names).map(|name| (*name).to_owned()).collect();
     let made = rcgen::generate_simple_self_signed(names).unwrap();
     (made.cert.pem(), made.signing_key.serialize_pem())
 }

@@ -29,7 +29,12 @@ pub fn bare_node(name: &str) -> Value {
 pub fn node(name: &str, (product, capability): Model, driver: &str) -> Value {
     let mut node = bare_node(name);
     let (major, minor) = capability.split_once('.').unwrap();
-    let labels = [("gpu.product", product), ("gpu.compute.major", major), ("gpu.compute.minor", minor), ("cuda.driver-version.full", driver)];
+    let labels = [
+        ("gpu.product", product),
+        ("gpu.compute.major", major),
+        ("gpu.compute.minor", minor),
+        ("cuda.driver-version.full", driver),
+    ];
     for (key, value) in labels {
         node["metadata"]["labels"][format!("nvidia.com/{key}")] = value.into();
     }
@@ -79,7 +84,8 @@ pub fn in_namespace(object: Value, namespace: &str) -> Value {
 /// A workload of this kind, named after the pod that is its template.
 pub fn workload(kind: &str, pod: &Value) -> Value {
     let labels = &pod["metadata"]["labels"];
-    let mut template = json!({ "metadata": { "labels": labels, "annotations": pod["metadata"]["annotations"] }, "spec": pod["spec"] });
+    let mut template =
+        json!({ "metadata": { "labels": labels, "annotations": pod["metadata"]["annotations"] }, "spec": pod["spec"] });
     let (group, spec) = if kind.ends_with("Job") {
         template["spec"]["restartPolicy"] = "Never".into();
         let job = json!({ "template": template });
@@ -96,7 +102,9 @@ pub fn name_of(object: &Value) -> &str {
 }
 
 pub fn is_gated(pod: &Value) -> bool {
-    pod["spec"]["schedulingGates"].as_array().is_some_and(|gates| gates.contains(&json!({ "name": "cudafit.dev/inspection" })))
+    pod["spec"]["schedulingGates"]
+        .as_array()
+        .is_some_and(|gates| gates.contains(&json!({ "name": "cudafit.dev/inspection" })))
 }
 
 /// "Status Reason: message", or nothing.

@@ -14,7 +14,8 @@ pub const MUTATING: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhoo
 pub const VALIDATING: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/cudafit";
 
 pub fn manifest(name: &str) -> Vec<Value> {
-    yaml::documents(&fs::read(checkout("manifests").join(format!("{name}.yaml"))).unwrap()).unwrap()
+    let objects = yaml::objects(&fs::read(checkout("manifests").join(format!("{name}.yaml"))).unwrap()).unwrap();
+    objects.into_iter().map(|(_, object)| object).collect()
 }
 
 /// Everything but the workloads and the webhooks.
@@ -41,7 +42,9 @@ impl Operator {
         let file = |extension| plane.dir.join(format!("operator-{port}.{extension}"));
         fs::write(file("yaml"), yaml::to_string(config).unwrap()).unwrap();
         let mut command = Command::new(binary("cudafit-operator"));
-        command.env_clear().env("KUBECONFIG", plane.write_kubeconfig("operator", &plane.token("cudafit", "cudafit", None)));
+        command
+            .env_clear()
+            .env("KUBECONFIG", plane.write_kubeconfig("operator", &plane.token("cudafit", "cudafit", None)));
         command.arg("--config").arg(file("yaml")).arg("--layer-cache").arg(file("cache")).args(flags);
         command.args([format!("--listen=127.0.0.1:{port}"), format!("--metrics-listen=127.0.0.1:{status_port}")]);
         command.arg("--shutdown-delay=2s");
@@ -49,7 +52,8 @@ impl Operator {
             command.arg("--tls-name=127.0.0.1");
         }
         let process = Process::start(command, &file("log"));
-        let mut operator = Self { process, port, status_url: format!("http://127.0.0.1:{status_port}"), client: http_client(None) };
+        let mut operator =
+            Self { process, port, status_url: format!("http://127.0.0.1:{status_port}"), client: http_client(None) };
         operator.wait_until_ready();
         operator
     }
@@ -74,7 +78,8 @@ impl Operator {
     pub fn wait_for_calls(&self, plane: &ControlPlane) {
         let mut pod = crate::objects::pod("are-you-there", "none");
         pod["metadata"]["annotations"] = json!({ "cudafit.dev/skip": "true" });
-        let calls = || ["mutate", "validate", "workload"].map(|it| self.metric(&format!("admissions_total{{webhook=\"{it}\"")));
+        let calls =
+            || ["mutate", "validate", "workload"].map(|it| self.metric(&format!("admissions_total{{webhook=\"{it}\"")));
         let before = calls();
         crate::until("the webhooks to be called", || {
             plane.api.dry_run(&pod);

@@ -4,6 +4,7 @@ use std::{
     fs::File,
     io::Write,
     net::TcpListener,
+    os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Child, Command, ExitStatus, Stdio},
     sync::atomic::{AtomicU32, Ordering::Relaxed},
@@ -16,6 +17,9 @@ pub fn free_port() -> u16 {
     std::iter::repeat_with(next).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
 }
 
+/// Once this is set, processes are started so that they can outlive us, and their ids are written here.
+pub static LEDGER: std::sync::OnceLock<File> = std::sync::OnceLock::new();
+
 pub struct Process {
     command: Command,
     child: Child,
@@ -26,7 +30,13 @@ impl Process {
     pub fn start(mut command: Command, log: &Path) -> Self {
         let file = File::options().create(true).append(true).open(log).unwrap();
         command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file);
+        if LEDGER.get().is_some() {
+            command.process_group(0);
+        }
         let child = command.spawn().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
+        if let Some(mut ledger) = LEDGER.get() {
+            writeln!(ledger, "{}", child.id()).unwrap();
+        }
         Self { command, child, log: log.to_owned() }
     }
 

@@ -77,7 +77,8 @@ impl Proxy {
         let shared = Arc::new(Shared { upstream: upstream.to_owned(), client, rule, seen: Mutex::default() });
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
-        let proxy = Self { host: listener.local_addr().unwrap().to_string(), shared, handle: axum_server::Handle::new() };
+        let proxy =
+            Self { host: listener.local_addr().unwrap().to_string(), shared, handle: axum_server::Handle::new() };
         let routes = axum::Router::new().fallback(answer).with_state(proxy.shared.clone()).into_make_service();
         let handle = proxy.handle.clone();
         RUNTIME.spawn(async move {
@@ -126,7 +127,12 @@ impl Drop for Proxy {
 async fn answer(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     let (parts, body) = request.into_parts();
     let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
-    let mut seen = Seen { body, method: parts.method, path: parts.uri.path_and_query().unwrap().to_string(), headers: parts.headers };
+    let mut seen = Seen {
+        body,
+        method: parts.method,
+        path: parts.uri.path_and_query().unwrap().to_string(),
+        headers: parts.headers,
+    };
     shared.seen.lock().unwrap().push(seen.clone());
     let action = loop {
         let action = shared.rule.lock().unwrap()(&seen);

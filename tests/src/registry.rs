@@ -39,14 +39,17 @@ impl Image {
         let unpacked = |layer: &Vec<u8>| {
             let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
             // Some tests' layers are bombs, and no honest one is this large.
-let (mut reader, mut buffer) = (cudafit_scan::decompress(&layer[..]).unwrap().take(1 << 30), vec![0; 1 << 16]);
+            let (mut reader, mut buffer) =
+                (cudafit_scan::decompress(&layer[..]).unwrap().take(1 << 30), vec![0; 1 << 16]);
             while let Ok(count @ 1..) = reader.read(&mut buffer) {
                 hash.update(&buffer[..count]);
             }
             format!("sha256:{}", hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect::<String>())
         };
         let rootfs = json!({ "type": "layers", "diff_ids": Vec::from_iter(self.layers.iter().map(unpacked)) });
-        json!({ "architecture": self.architecture, "os": "linux", "config": self.config, "rootfs": rootfs }).to_string().into()
+        json!({ "architecture": self.architecture, "os": "linux", "config": self.config, "rootfs": rootfs })
+            .to_string()
+            .into()
     }
 
     pub fn manifest(&self, config: &[u8]) -> Value {
@@ -102,18 +105,24 @@ impl Registry {
     }
 
     pub fn start(auth: Auth) -> Self {
-        let (dir, host) = (tempfile::tempdir().unwrap(), format!("127.0.0.1:{}", free_port()));
+        Self::start_at("127.0.0.1", auth)
+    }
+
+    pub fn start_at(address: &str, auth: Auth) -> Self {
+        let (dir, host) = (tempfile::tempdir().unwrap(), format!("{address}:{}", free_port()));
         let (blobs, secret) = (dir.path().join("blobs"), dir.path().join("secret"));
         fs::create_dir(&blobs).unwrap();
         let guard = match &auth {
             Auth::Open => None,
             Auth::Basic => Some((HTPASSWD, json!({ "htpasswd": { "realm": "tests", "path": secret } }))),
             Auth::Token(tokens) => {
-                let token = json!({ "realm": tokens.realm(), "service": "tests", "issuer": "tests", "rootcertbundle": secret });
+                let token =
+                    json!({ "realm": tokens.realm(), "service": "tests", "issuer": "tests", "rootcertbundle": secret });
                 Some((tokens.certificate.as_str(), json!({ "token": token })))
             }
         };
-        let mut command = Command::new(tool(if guard.is_some() { "registry/usr/bin/docker-registry" } else { "cluster/bin/crane" }));
+        let mut command =
+            Command::new(tool(if guard.is_some() { "registry/usr/bin/docker-registry" } else { "cluster/bin/crane" }));
         if let Some((content, guard)) = guard {
             let storage = json!({ "filesystem": { "rootdirectory": blobs } });
             let config = json!({ "version": "0.1", "storage": storage, "http": { "addr": host, "relativeurls": true }, "auth": guard });
@@ -138,7 +147,8 @@ impl Registry {
     }
 
     pub fn push_blob(&self, repository: &str, digest: &Digest, content: impl Into<reqwest::blocking::Body>) {
-        let started = self.request(Method::POST, repository, &format!("/v2/{repository}/blobs/uploads/")).send().unwrap();
+        let started =
+            self.request(Method::POST, repository, &format!("/v2/{repository}/blobs/uploads/")).send().unwrap();
         let started = started.error_for_status().unwrap();
         let location = started.headers()["location"].to_str().unwrap();
         let path = format!("{location}{}digest={digest}", if location.contains('?') { '&' } else { '?' });
@@ -149,7 +159,8 @@ impl Registry {
     pub fn push_manifest(&self, name: &str, manifest: &Value) -> String {
         let (repository, tag) = name.split_once(':').unwrap_or((name, "latest"));
         let request = self.request(Method::PUT, repository, &format!("/v2/{repository}/manifests/{tag}"));
-        let request = request.header("content-type", manifest["mediaType"].as_str().unwrap()).body(manifest.to_string());
+        let request =
+            request.header("content-type", manifest["mediaType"].as_str().unwrap()).body(manifest.to_string());
         let response = request.send().unwrap();
         assert!(response.status().is_success(), "{:?}", response.text());
         format!("{}/{name}", self.host)

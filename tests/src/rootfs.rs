@@ -111,12 +111,16 @@ impl Rootfs {
         let requires: String = requires.iter().map(|name| format!("Requires-Dist: {name}\n")).collect();
         let info = format!("{site}/{name}-{version}.dist-info");
         self.file(&format!("{info}/RECORD"), walk(&base.join(name)).iter().map(record).collect::<String>());
-        self.file(&format!("{info}/METADATA"), format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{requires}"))
+        self.file(
+            &format!("{info}/METADATA"),
+            format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{requires}"),
+        )
     }
 
     /// A pip package whose one library holds these kernels.
     pub fn framework(&self, site: &str, name: &str, fatbin: &str, requires: &[&str]) -> &Self {
-        self.library(&format!("{site}/{name}/lib{name}_ops.so"), &kernels(fatbin), "").package(site, name, "1.0", requires)
+        self.library(&format!("{site}/{name}/lib{name}_ops.so"), &kernels(fatbin), "")
+            .package(site, name, "1.0", requires)
     }
 
     pub fn tar(&self) -> Vec<u8> {

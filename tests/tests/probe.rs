@@ -22,10 +22,16 @@ fn a_healthy_node_is_described_and_the_kernel_runs_on_every_gpu() {
 
     driver.set("mig=2");
     let features = driver.dir().join("features");
-    assert_says(run(driver.probe("--once --feature-file").arg(&features)).success(), &["Driver 535.104.05", "MIG devices: 2"]);
+    assert_says(
+        run(driver.probe("--once --feature-file").arg(&features)).success(),
+        &["Driver 535.104.05", "MIG devices: 2"],
+    );
     assert_eq!(driver.log("launches")[2..], ["MIG-0-0", "MIG-0-1"]);
     let lines = ["state=Healthy", "compute-capability=7.5", "cuda=12.2", "driver=535.104.05", "ptx=8.2"];
-    assert_eq!(std::fs::read_to_string(features).unwrap(), lines.map(|it| format!("feature.node.kubernetes.io/cudafit.{it}\n")).concat());
+    assert_eq!(
+        std::fs::read_to_string(features).unwrap(),
+        lines.map(|it| format!("feature.node.kubernetes.io/cudafit.{it}\n")).concat()
+    );
 }
 
 #[test]
@@ -87,11 +93,43 @@ fn real_compilers_take_the_kernel_and_the_measurement_finds_their_limits() {
             "590" => (&[75, 100, 121], "9.1"),
             _ => (&[75, 90, 110], "9.2"),
         };
-        let compiles = |version, sm: i32| oracle::compiles(&driver, &kernel::source(version, (sm / 10, sm % 10)), sm as u32);
+        let compiles =
+            |version, sm: i32| oracle::compiles(&driver, &kernel::source(version, (sm / 10, sm % 10)), sm as u32);
         for sm in gpus {
             assert!(compiles(kernel::OLDEST_PTX, *sm), "sm_{sm} on {}", driver.version);
         }
         let measured = kernel::candidates().find(|version| compiles(*version, gpus[0]));
         assert_eq!(measured.unwrap().to_string(), newest, "{}", driver.version);
     }
+}
+
+/// The stand-in runs every kernel or none, so the check must object in both directions.
+#[test]
+fn gpu_check_reports_where_the_gpu_and_the_verdicts_disagree() {
+    let (driver, tools) = (Driver::build(""), cudafit_tests::rootfs::Rootfs::default());
+    tools.script(
+        "nvidia-smi",
+        "case $1 in *compute_cap) echo 7.5;; *) echo 'GPU-0, Tesla T4, 535.104.05, 16384';; esac",
+    );
+    let check = |status| {
+        let mut command = std::process::Command::new(cudafit_tests::binary("gpu-check"));
+        command.env("LD_LIBRARY_PATH", driver.dir()).env("STAND_IN", driver.dir()).env("PATH", tools.root());
+        run(command.arg(cudafit_tests::fixture(""))).exits(status).stdout
+    };
+    let line = |text: &str, file| text.lines().find(|line| line.contains(file)).unwrap().trim_end().to_owned();
+    let permissive = check(1);
+    assert_says(&permissive, &["nvidia-smi agrees"]);
+    assert!(
+        line(&permissive, "cuda12-sm120.").ends_with("WRONG REJECTION")
+            && line(&permissive, "cuda12-lz4.").ends_with("runs")
+    );
+    driver.set("binaries=209 driver=550.54.15");
+    let strict = check(1);
+    assert_says(&strict, &["nvidia-smi DISAGREES"]);
+    assert!(
+        line(&strict, "cuda12-lz4.").ends_with("MISSED FAILURE")
+            && line(&strict, "cuda12-sm120.").ends_with("error 209")
+    );
+    driver.set("nvmlInit=9");
+    assert_eq!(check(2), "");
 }

@@ -1,7 +1,7 @@
 //! The places where a GPU pod could run, grouped by profile.
 
 use crate::{FactSource, Profile, clouds, names, yaml};
-use cudafit_compat::{DriverVersion, Gpu, Node, RuntimeMode};
+use cudafit_compat::{Code, DriverVersion, Finding, Gpu, Node, RuntimeMode, Severity};
 use k8s_openapi::api::core::v1::{self as core, Taint};
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
@@ -158,6 +158,20 @@ pub struct Group {
     pub profile: Arc<Profile>,
     pub sources: BTreeSet<FactSource>,
     pub places: Vec<Arc<Place>>,
+}
+
+impl Group {
+    /// A note, because the state may pass and says nothing about the image.
+    pub fn health_finding(&self) -> Option<Finding> {
+        let failing: Vec<_> = self.places.iter().filter(|place| place.health() == Health::Unhealthy).collect();
+        let message = format!("CUDA fails its test on {} of them, such as {}", failing.len(), failing.first()?.name);
+        Some(Finding::new(
+            Code::NodeUnhealthy,
+            Severity::Note,
+            &message,
+            "Pods avoid such nodes; `kubectl get gpunodes` says what is wrong",
+        ))
+    }
 }
 
 #[derive(Debug, Default, PartialEq)]

@@ -46,3 +46,20 @@ pub fn is_gpu_resource(name: &str) -> bool {
     let by_class = name.strip_prefix("deviceclass.resource.kubernetes.io/").is_some_and(crate::claim::is_gpu_class);
     by_class || matches!(name, "nvidia.com/gpu" | "nvidia.com/gpu.shared") || name.starts_with("nvidia.com/mig-")
 }
+
+/// A name becomes part of a URL, and those in manifests and in pods under admission are not yet validated.
+pub fn is_object_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.'))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_name_cannot_leave_its_namespace() {
+        assert!(super::is_object_name("pull.team-1"));
+        for name in ["", "..", "../../other/secrets/pull", "a?watch=true", "a%2Fb"] {
+            assert!(!super::is_object_name(name), "{name}");
+        }
+    }
+}

@@ -2,7 +2,7 @@
 
 use crate::names;
 use k8s_openapi::{
-    api::core::v1::{Pod, PodCondition},
+    api::core::v1::{Pod, PodCondition, Secret},
     apimachinery::pkg::apis::meta::v1::OwnerReference,
 };
 use kube::ResourceExt;
@@ -24,6 +24,16 @@ pub fn belongs_to_its_node(pod: &Pod) -> bool {
 
 pub fn condition<'a>(pod: &'a Pod, kind: &str) -> Option<&'a PodCondition> {
     pod.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == kind)
+}
+
+/// The Docker configuration in a pull secret.
+pub fn docker_config(secret: &Secret) -> Option<&[u8]> {
+    let key = match secret.type_.as_deref()? {
+        "kubernetes.io/dockerconfigjson" => ".dockerconfigjson",
+        "kubernetes.io/dockercfg" => ".dockercfg",
+        _ => return None,
+    };
+    Some(&secret.data.as_ref()?.get(key)?.0)
 }
 
 fn gate_position(pod: &Pod) -> Option<usize> {

@@ -93,16 +93,24 @@ impl Selector {
         all_hold(&self.all_of) && self.any_of.as_ref().is_none_or(|terms| terms.iter().any(all_hold))
     }
 
-    /// Whether it has been steered.
-    pub fn is_steered(&self) -> bool {
-        self.any_of.iter().flatten().flatten().any(Requirement::is_ours)
-    }
-
-    /// Without the exclusions by our own labels.
+    /// Without what steering added: the exclusions by our own labels, and those by a cloud's that follow them.
     pub fn unsteered(&self) -> Self {
         let mut selector = self.clone();
-        selector.any_of.iter_mut().flatten().for_each(|term| term.retain(|requirement| !requirement.is_ours()));
+        for term in selector.any_of.iter_mut().flatten() {
+            let mut is_added = false;
+            term.retain(|requirement| {
+                is_added |= requirement.is_ours();
+                !(is_added && requirement.operator == "NotIn" && requirement.key.is_some())
+            });
+        }
         selector
+    }
+
+    /// What steering added, in words.
+    pub fn steering(&self) -> Vec<String> {
+        let first_term = self.any_of.iter().flatten().take(1).flatten();
+        let added = first_term.skip_while(|requirement| !requirement.is_ours()).filter(|it| it.operator == "NotIn");
+        added.map(Requirement::to_string).collect()
     }
 
     /// Names what keeps the pod off a place: "the nodeSelector pool=old".

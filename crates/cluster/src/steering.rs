@@ -54,12 +54,14 @@ impl Steering {
                 is_new || term.match_expressions.iter().chain(&term.match_fields).any(|list| !list.is_empty())
             }) {
                 let expressions = term.match_expressions.get_or_insert_default();
-                let missing: Vec<_> = self
+                let mut missing: Vec<_> = self
                     .excluded
                     .iter()
                     .map(|(key, values)| not_in(key, values))
                     .filter(|new| !expressions.contains(new))
                     .collect();
+                // Our own labels come first, so that they mark where our additions start.
+                missing.sort_by_key(|new| !new.key.starts_with(names::PREFIX));
                 expressions.extend(missing);
             }
         }

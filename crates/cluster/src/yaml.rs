@@ -1,7 +1,10 @@
 //! Reads and writes YAML. `serde_yaml` is no longer maintained, so only this module calls it.
 
 use cudafit_compat::text;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{
+    Deserialize, Serialize,
+    de::{self, DeserializeOwned, DeserializeSeed, IgnoredAny},
+};
 use serde_yaml::Value;
 
 #[derive(Debug, thiserror::Error)]
@@ -16,38 +19,87 @@ pub enum Error {
     Several(usize),
 }
 
-/// The documents that are not empty, with merge keys applied. JSON is read as well.
-fn values(bytes: &[u8]) -> Result<Vec<Value>, Error> {
+/// The documents that are not empty, each with its position among all. JSON is read as well.
+fn documents<V: DeserializeOwned + PartialEq + Default>(bytes: &[u8]) -> Result<Vec<(usize, V)>, Error> {
     let text = text::decode(bytes).ok_or(Error::Encoding)?;
-    // JSON may be indented with tabs, which YAML forbids.
-    if let Ok(value) = serde_json::from_str::<Value>(&text) {
-        return Ok(Vec::from_iter(Some(value).filter(|value| !value.is_null())));
-    }
-    let mut values = Vec::new();
-    for document in serde_yaml::Deserializer::from_str(&text) {
-        let mut value = Value::deserialize(document)?;
-        value.apply_merge()?;
-        values.extend(Some(value).filter(|value| !value.is_null()));
-    }
-    Ok(values)
+    // JSON may be indented with tabs, which YAML forbids, and its documents follow each other with no separator.
+    let as_json = serde_json::Deserializer::from_str(&text).into_iter().collect::<Result<Vec<V>, _>>();
+    let as_yaml = || serde_yaml::Deserializer::from_str(&text).map(V::deserialize).collect();
+    Ok(as_json.or_else(|_| as_yaml())?.into_iter().enumerate().filter(|(_, value)| *value != V::default()).collect())
 }
 
-fn typed<T: DeserializeOwned>(value: Value) -> Result<T, Error> {
+/// Reads as kubectl does: merge keys are applied, and of two equal keys the last counts.
+pub fn objects(bytes: &[u8]) -> Result<Vec<(usize, serde_json::Value)>, Error> {
+    fn merge(value: &mut serde_json::Value) {
+        value.as_array_mut().into_iter().flatten().for_each(merge);
+        let Some(object) = value.as_object_mut() else { return };
+        object.values_mut().for_each(merge);
+        let bases = object.remove("<<").map(|bases| bases.as_array().cloned().unwrap_or(vec![bases]));
+        for (key, value) in bases.iter().flatten().filter_map(serde_json::Value::as_object).flatten() {
+            object.entry(key).or_insert_with(|| value.clone());
+        }
+    }
+    let mut objects = documents(bytes)?;
+    objects.iter_mut().for_each(|(_, object)| merge(object));
+    Ok(objects)
+}
+
+/// The line of a value in one of the documents, or else of the nearest value that holds it.
+pub fn line_of(bytes: &[u8], document: usize, path: &[String]) -> Option<usize> {
+    // The parser tells a position only with an error.
+    let text = text::decode(bytes)?;
+    let error = Seek(path).deserialize(serde_yaml::Deserializer::from_str(&text).take(document + 1).last()?).err()?;
+    Some(error.location()?.line())
+}
+
+/// Fails at the end of its path.
+#[derive(Clone, Copy)]
+struct Seek<'a>(&'a [String]);
+
+impl<'de> DeserializeSeed<'de> for Seek<'_> {
+    type Value = ();
+
+    fn deserialize<D: serde::Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> de::Visitor<'de> for Seek<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("nothing")
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        while let Some(key) = map.next_key::<String>()? {
+            match self.0.split_first().filter(|(wanted, _)| **wanted == key) {
+                Some((_, rest)) => return map.next_value_seed(Seek(rest)),
+                None => map.next_value::<IgnoredAny>()?,
+            };
+        }
+        Err(de::Error::custom("here"))
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        if let Some(index) = self.0.first().and_then(|index| index.parse::<usize>().ok()) {
+            (0..index).try_for_each(|_| items.next_element::<IgnoredAny>().map(drop))?;
+            items.next_element_seed(Seek(&self.0[1..]))?;
+        }
+        Err(de::Error::custom("here"))
+    }
+}
+
+/// A file with one document, in which no key is repeated. An empty file is an empty mapping.
+pub fn from_slice<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
+    let mut documents = documents::<Value>(bytes)?;
+    if documents.len() > 1 {
+        return Err(Error::Several(documents.len()));
+    }
+    let mut value = documents.pop().map_or(Value::Mapping(Default::default()), |(_, value)| value);
+    value.apply_merge()?;
     serde_path_to_error::deserialize(value)
         .map_err(|error| Error::Value { key: error.path().to_string(), problem: error.inner().to_string() })
-}
-
-pub fn documents<T: DeserializeOwned>(bytes: &[u8]) -> Result<Vec<T>, Error> {
-    values(bytes)?.into_iter().map(typed).collect()
-}
-
-/// A file with one document. An empty file is an empty mapping.
-pub fn from_slice<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
-    let mut values = values(bytes)?;
-    if values.len() > 1 {
-        return Err(Error::Several(values.len()));
-    }
-    typed(values.pop().unwrap_or(Value::Mapping(Default::default())))
 }
 
 pub fn to_string(value: &impl Serialize) -> Result<String, Error> {

@@ -2,11 +2,13 @@
 
 use std::{borrow::Cow, fmt::Display};
 
-/// Escapes whatever a terminal would act on, or that would reorder or break a line.
+/// Whether a terminal would act on it, or it would reorder or break a line.
+pub fn is_active(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Escapes every active character.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_active = |c: char| {
-        c.is_control() || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
     if !text.contains(is_active) {
         return Cow::Borrowed(text);
     }

@@ -3,7 +3,7 @@
 use super::Failure;
 use crate::config::Config;
 use anyhow::Context;
-use cudafit_cluster::yaml;
+use cudafit_cluster::{names::is_object_name, pod, yaml};
 use cudafit_image::{Keychain, Keyring, Providers};
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::{Api, Client};
@@ -69,30 +69,6 @@ impl Credentials {
             // Other errors may quote the answer.
             _ => Failure::transient("cannot get a pull secret from the API server"),
         })?;
-        Ok(secret.and_then(|secret| {
-            let key = match secret.type_.as_deref()? {
-                "kubernetes.io/dockerconfigjson" => ".dockerconfigjson",
-                "kubernetes.io/dockercfg" => ".dockercfg",
-                _ => return None,
-            };
-            Keyring::parse(&secret.data?.get(key)?.0, name).ok()
-        }))
-    }
-}
-
-/// Mutating webhooks see pods that are not yet validated, and a name becomes part of a URL.
-pub(crate) fn is_object_name(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.'))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_name_cannot_leave_its_namespace() {
-        assert!(super::is_object_name("pull.team-1"));
-        for name in ["", "..", "../../other/secrets/pull", "a?watch=true", "a%2Fb"] {
-            assert!(!super::is_object_name(name), "{name}");
-        }
+        Ok(secret.as_ref().and_then(pod::docker_config).and_then(|config| Keyring::parse(config, name).ok()))
     }
 }

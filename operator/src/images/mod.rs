@@ -5,7 +5,7 @@
 mod credentials;
 mod reports;
 
-pub(crate) use credentials::{Access, is_object_name};
+pub(crate) use credentials::Access;
 
 use crate::{cli::Flags, config::Config, lease::Leases, memo::Memo, metrics::Metrics};
 use anyhow::Context;
@@ -63,6 +63,7 @@ impl Patience {
 }
 
 struct Resolved {
+    reference: Reference,
     repository: String,
     remote: RemoteImage,
     /// The reports that existed at the time.
@@ -140,7 +141,7 @@ impl Images {
         let resolve = async move {
             let reference: Reference = name.parse()?;
             let remote = registries.resolve(&reference, &credentials.keychain(&access).await?).await?;
-            let mut resolved = Resolved { repository: reference.name(), remote, stored: BTreeMap::new() };
+            let mut resolved = Resolved { repository: reference.name(), reference, remote, stored: BTreeMap::new() };
             for (architecture, digest) in resolved.remote.platforms.clone() {
                 if fleet.may_use(&architecture)
                     && let Some(report) = reports.existing(&resolved, &digest).await

@@ -110,6 +110,8 @@ impl Reports {
             return tracing::warn!(repository = image.repository, %digest, "the report is too large to store");
         };
         let name = object.name_any();
+        object.spec.references =
+            vec![image.reference.to_string(), format!("{}@{}", image.repository, image.remote.digest)];
         object.annotations_mut().insert(names::LAST_USED.to_owned(), Timestamp::now().to_string());
         let write = async {
             object.metadata.resource_version =

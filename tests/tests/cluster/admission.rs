@@ -11,11 +11,14 @@ fn annotated(pod: Value, name: &str, value: &str) -> Value {
 fn each_mode_goes_as_far_as_it_says_and_system_namespaces_are_left_alone() {
     let mut cluster = Cluster::start(json!({ "exemptNamespaces": ["repairs"] }), &[p100(), h100()]);
     let modes = [("off", Some("off")), ("audit", Some("audit")), ("steer", Some("steer")), ("typo", Some("of"))];
-    for (name, mode) in modes.into_iter().chain([("gpu-operator", None), ("repairs", None), ("strict", Some("enforce"))]) {
+    for (name, mode) in
+        modes.into_iter().chain([("gpu-operator", None), ("repairs", None), ("strict", Some("enforce"))])
+    {
         cluster.add_namespace(name, mode);
     }
     let (some, none) = (cluster.known_image("some", VOLTA_TO_HOPPER), cluster.known_image("none", BLACKWELL_ONLY));
-    let try_in = |cluster: &Cluster, namespace, image| cluster.api.dry_run(&in_namespace(pod("trainer", image), namespace));
+    let try_in =
+        |cluster: &Cluster, namespace, image| cluster.api.dry_run(&in_namespace(pod("trainer", image), namespace));
     for namespace in ["off", "kube-system", "gpu-operator", "cudafit", "repairs"] {
         let reply = try_in(&cluster, namespace, &none);
         assert!(is_untouched(&reply.body) && reply.warnings.is_empty(), "{namespace}: {reply:?}");
@@ -56,7 +59,10 @@ fn annotations_change_a_verdict_unless_they_are_forbidden() {
 
     assert!(is_untouched(&cluster.api.dry_run(&annotated(unfit.clone(), "skip", "true")).ok()));
     cluster.api.dry_run(&annotated(unfit.clone(), "ignore", "PtxJit, NoKernelImage")).ok();
-    assert_says(cluster.api.dry_run(&annotated(unfit.clone(), "ignore", "NoKernel")).warnings, &["NoKernel", "finding code"]);
+    assert_says(
+        cluster.api.dry_run(&annotated(unfit.clone(), "ignore", "NoKernel")).warnings,
+        &["NoKernel", "finding code"],
+    );
     cluster.api.dry_run(&pod("either", &both)).ok();
     assert_says(cluster.api.dry_run(&annotated(pod("old", &both), "uses", "old")).refused(), &["old 1.0"]);
 
@@ -80,7 +86,10 @@ fn workloads_start_the_scan_and_are_warned_and_only_a_setting_rejects_them() {
         reply.ok();
     }
     assert_eq!(cluster.node_of("daemonset"), "p100");
-    assert_says(compatible(&cluster.marked("daemonset", "not evicted")), &["False Incompatible", "belongs to its node"]);
+    assert_says(
+        compatible(&cluster.marked("daemonset", "not evicted")),
+        &["False Incompatible", "belongs to its node"],
+    );
 
     cluster.reconfigure(json!({ "rejectWorkloads": true }));
     for kind in kinds {
@@ -89,13 +98,18 @@ fn workloads_start_the_scan_and_are_warned_and_only_a_setting_rejects_them() {
     }
     let deployment = path_of(&named("Deployment"));
     let template = |change: Value| json!({ "spec": { "template": change } });
-    for unrelated in [json!({ "spec": { "replicas": 2 } }), template(json!({ "metadata": { "annotations": { "a": "b" } } }))] {
+    for unrelated in
+        [json!({ "spec": { "replicas": 2 } }), template(json!({ "metadata": { "annotations": { "a": "b" } } }))]
+    {
         let reply = cluster.api.patch(&deployment, &unrelated);
         assert_eq!((reply.status, reply.warnings.as_str()), (200, ""));
     }
     cluster.plane.kubectl("scale deployment/deployment --replicas=0").success();
     let other = cluster.known_image("other", BLACKWELL_ONLY);
-    cluster.api.patch(&deployment, &template(json!({ "spec": { "containers": [{ "name": "main", "image": other }] } }))).refused();
+    cluster
+        .api
+        .patch(&deployment, &template(json!({ "spec": { "containers": [{ "name": "main", "image": other }] } })))
+        .refused();
     cluster.api.delete(&deployment).ok();
 }
 
@@ -119,7 +133,11 @@ fn a_pod_with_a_node_is_judged_on_that_node_also_when_its_image_changes() {
     assert_says(cluster.api.create(&at("p100", "unfit", &new)).refused(), &["cannot run on node p100"]);
     assert!(is_untouched(&cluster.api.create(&at("h100", "fit", &new)).ok()));
 
-    let set_image = |image| cluster.api.patch(&format!("{PODS}/fit"), &json!({ "spec": { "containers": [{ "name": "main", "image": image }] } }));
+    let set_image = |image| {
+        cluster
+            .api
+            .patch(&format!("{PODS}/fit"), &json!({ "spec": { "containers": [{ "name": "main", "image": image }] } }))
+    };
     assert_says(set_image(old).refused(), &["cannot run on node h100"]);
     set_image(cluster.image("unseen", BLACKWELL_ONLY)).ok();
     assert_says(compatible(&cluster.marked("fit", "not evicted")), &["False Incompatible", "no controller"]);

@@ -24,7 +24,9 @@ fn nothing_is_refused_while_an_undeclared_pool_might_fit_and_declared_pools_are_
     cluster.reconfigure(json!({ "fleet": { "pools": [pool("hopper", "H100", 550)] } }));
     assert_says(cluster.api.dry_run(&trainer).refused(), &["pool hopper"]);
 
-    cluster.reconfigure(json!({ "fleet": { "pools": [pool("hopper", "H100", 550), pool("blackwell", "RTX PRO 6000", 580)] } }));
+    cluster.reconfigure(
+        json!({ "fleet": { "pools": [pool("hopper", "H100", 550), pool("blackwell", "RTX PRO 6000", 580)] } }),
+    );
     let reply = cluster.api.dry_run(&trainer);
     assert_eq!(reply.warnings, "");
     assert_eq!(excluded(&reply.ok(), "karpenter.sh/nodepool"), ["hopper"]);

@@ -16,7 +16,10 @@ fn add_secret(cluster: &Cluster, namespace: &str, host: &str, user: &str) {
 }
 
 fn pulling(namespace: &str, name: &str, image: &str) -> Value {
-    with(in_namespace(pod(name, image), namespace), json!({ "spec": { "imagePullSecrets": [{ "name": "absent" }, { "name": "pull" }] } }))
+    with(
+        in_namespace(pod(name, image), namespace),
+        json!({ "spec": { "imagePullSecrets": [{ "name": "absent" }, { "name": "pull" }] } }),
+    )
 }
 
 #[test]
@@ -36,12 +39,19 @@ fn a_tenant_learns_nothing_of_an_image_by_its_tag_its_digest_or_its_layers() {
     let config = image.config_blob();
     registry.push_blob("bob/copy", &cudafit_scan::Digest::sha256(&config), config.clone());
     let manifest = image.manifest(&config).to_string().into_bytes();
-    proxy.on(move |seen| if seen.path.starts_with("/v2/bob/copy/manifests/") { Action::Answer(200, vec![], manifest.clone()) } else { Action::Pass });
+    proxy.on(move |seen| {
+        if seen.path.starts_with("/v2/bob/copy/manifests/") {
+            Action::Answer(200, vec![], manifest.clone())
+        } else {
+            Action::Pass
+        }
+    });
     let by_layers = format!("{}/bob/copy", proxy.host);
     for (way, name) in [("tag", name.clone()), ("digest", format!("{name}@{digest}")), ("layers", by_layers)] {
         let reply = cluster.api.create(&pulling("bob", way, &name));
         cluster.node_of(way);
-        let told = format!("{reply:?} {} {}", cluster.marked(way, "Unknown ScanFailed"), cluster.event(way, "ScanFailed"));
+        let told =
+            format!("{reply:?} {} {}", cluster.marked(way, "Unknown ScanFailed"), cluster.event(way, "ScanFailed"));
         assert!(!told.contains("/app/trainer") && !told.contains("NotIn"), "{told}");
     }
 
@@ -60,7 +70,8 @@ fn the_operators_own_credentials_serve_only_the_namespaces_and_registries_that_a
     let answer = json!({ "cacheKeyType": "Registry", "auth": docker_config(&registry.host, "alice")["auths"] });
     plugins.script("cloud", &format!("read -r request; echo \"$request\" >> \"$0.log\"; echo '{answer}'"));
     let version = "credentialprovider.kubelet.k8s.io/v1";
-    let provider = json!({ "name": "cloud", "apiVersion": version, "matchImages": [registry.host], "defaultCacheDuration": "1h" });
+    let provider =
+        json!({ "name": "cloud", "apiVersion": version, "matchImages": [registry.host], "defaultCacheDuration": "1h" });
     plugins.file("config.json", json!({ "providers": [provider] }).to_string());
     let registries = json!({
         "allow": [registry.host],
@@ -83,11 +94,20 @@ fn the_operators_own_credentials_serve_only_the_namespaces_and_registries_that_a
 
     // A workload's pods will get their service account's secrets.
     add_secret(&cluster, "default", &registry.host, "alice");
-    cluster.api.merge("/api/v1/namespaces/default/serviceaccounts/default", &json!({ "imagePullSecrets": [{ "name": "pull" }] })).ok();
+    cluster
+        .api
+        .merge(
+            "/api/v1/namespaces/default/serviceaccounts/default",
+            &json!({ "imagePullSecrets": [{ "name": "pull" }] }),
+        )
+        .ok();
     assert_says(cluster.api.dry_run(&workload("Job", &pod("job", &image))).warnings, &["cannot run on"]);
 
     let unlisted = Proxy::start(&cluster.registry.host);
-    assert_says(cluster.api.dry_run(&pod("far", &unlisted.before(&image))).warnings, &["not among the allowed registries"]);
+    assert_says(
+        cluster.api.dry_run(&pod("far", &unlisted.before(&image))).warnings,
+        &["not among the allowed registries"],
+    );
     assert!(unlisted.seen().is_empty());
 }
 

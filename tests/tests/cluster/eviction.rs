@@ -19,7 +19,10 @@ fn running(config: Value, workloads: impl Fn(&str) -> Vec<Value>) -> (Cluster, S
 }
 
 fn label_h100(cluster: &Cluster, key: &str, value: Option<&str>) {
-    cluster.api.merge("/api/v1/nodes/h100", &json!({ "metadata": { "labels": { format!("nvidia.com/{key}"): value } } })).ok();
+    cluster
+        .api
+        .merge("/api/v1/nodes/h100", &json!({ "metadata": { "labels": { format!("nvidia.com/{key}"): value } } }))
+        .ok();
 }
 
 fn downgrade(cluster: &Cluster) {
@@ -51,8 +54,10 @@ fn a_pod_is_evicted_only_if_that_loses_no_work_and_helps() {
         let of = |kind, name| workload(kind, &pod(name, image));
         let claim = json!({ "metadata": { "name": "data" }, "spec": { "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": "1Gi" } } } });
         let pinned = json!({ "metadata": { "annotations": { "karpenter.sh/do-not-disrupt": "true" } } });
-        let mut stateful = with(of("StatefulSet", "stateful"), json!({ "spec": { "replicas": 0, "volumeClaimTemplates": [claim] } }));
-        stateful["spec"]["template"]["spec"]["containers"][0]["volumeMounts"] = json!([{ "name": "data", "mountPath": "/data" }]);
+        let mut stateful =
+            with(of("StatefulSet", "stateful"), json!({ "spec": { "replicas": 0, "volumeClaimTemplates": [claim] } }));
+        stateful["spec"]["template"]["spec"]["containers"][0]["volumeMounts"] =
+            json!([{ "name": "data", "mountPath": "/data" }]);
         vec![
             of("Deployment", "starting"),
             of("Deployment", "ready"),
@@ -67,12 +72,19 @@ fn a_pod_is_evicted_only_if_that_loses_no_work_and_helps() {
             stateful,
         ]
     });
-    let volume = json!({ "capacity": { "storage": "1Gi" }, "accessModes": ["ReadWriteOnce"], "hostPath": { "path": "/data" } });
-    cluster.api.create(&json!({ "apiVersion": "v1", "kind": "PersistentVolume", "metadata": { "name": "data" }, "spec": volume })).ok();
+    let volume =
+        json!({ "capacity": { "storage": "1Gi" }, "accessModes": ["ReadWriteOnce"], "hostPath": { "path": "/data" } });
+    cluster
+        .api
+        .create(
+            &json!({ "apiVersion": "v1", "kind": "PersistentVolume", "metadata": { "name": "data" }, "spec": volume }),
+        )
+        .ok();
     cluster.plane.kubectl("scale statefulset/stateful --replicas=1").success();
     cluster.node_of("stateful");
     let owner = cluster.api.get("/api/v1/namespaces/default/serviceaccounts/default").ok()["metadata"]["uid"].clone();
-    let foreign = json!([{ "apiVersion": "v1", "kind": "ServiceAccount", "name": "default", "uid": owner, "controller": true }]);
+    let foreign =
+        json!([{ "apiVersion": "v1", "kind": "ServiceAccount", "name": "default", "uid": owner, "controller": true }]);
     cluster.api.create(&with(pod("foreign", &image), json!({ "metadata": { "ownerReferences": foreign } }))).ok();
     cluster.node_of("foreign");
     set_status(&cluster, "ready", ready());
@@ -104,23 +116,31 @@ fn a_pod_is_evicted_only_if_that_loses_no_work_and_helps() {
         cluster.marked(app, reason);
         assert_eq!(on_node(&cluster, app, "h100"), 1, "{app}");
     }
-    assert_eq!((on_node(&cluster, "pulled-earlier", "h100"), compatible(&cluster.pods("pulled-earlier")[0])), (1, String::new()));
+    assert_eq!(
+        (on_node(&cluster, "pulled-earlier", "h100"), compatible(&cluster.pods("pulled-earlier")[0])),
+        (1, String::new())
+    );
     assert_eq!(cluster.operator.metric("evictions_total"), 3.0);
 }
 
 #[test]
 fn nothing_is_evicted_during_an_upgrade_on_missing_labels_or_while_replacements_are_not_steered() {
-    let (cluster, _) = running(json!({ "eviction": { "readyPods": true } }), |image| vec![workload("Deployment", &pod("app", image))]);
+    let (cluster, _) =
+        running(json!({ "eviction": { "readyPods": true } }), |image| vec![workload("Deployment", &pod("app", image))]);
     set_status(&cluster, "app", ready());
     add_a100(&cluster);
-    let is_left_alone = || on_node(&cluster, "app", "h100") == 1 && !compatible(&cluster.pods("app")[0]).contains("False");
+    let is_left_alone =
+        || on_node(&cluster, "app", "h100") == 1 && !compatible(&cluster.pods("app")[0]).contains("False");
     label_h100(&cluster, "gpu-driver-upgrade-state", Some("pod-restart-required"));
     downgrade(&cluster);
     stays("an upgrade causes no eviction", 2, is_left_alone);
     label_h100(&cluster, "cuda.driver-version.full", None);
     label_h100(&cluster, "gpu-driver-upgrade-state", Some("upgrade-done"));
     stays("a missing label causes no eviction", 2, is_left_alone);
-    let stale = with(gpu_node("h100", &[H100], OLD_DRIVER, "Healthy"), json!({ "spec": { "probedAt": "2020-01-01T00:00:00Z" } }));
+    let stale = with(
+        gpu_node("h100", &[H100], OLD_DRIVER, "Healthy"),
+        json!({ "spec": { "probedAt": "2020-01-01T00:00:00Z" } }),
+    );
     cluster.api.create(&stale).ok();
     cluster.wait_for_label("h100", "health", "stale");
     stays("a stale report causes no eviction", 2, is_left_alone);
@@ -135,12 +155,16 @@ fn nothing_is_evicted_during_an_upgrade_on_missing_labels_or_while_replacements_
 
 #[test]
 fn evictions_stop_at_the_cap_for_an_owner_and_at_the_clusters_rate() {
-    let replicas = |name, image: &str| with(workload("Deployment", &pod(name, image)), json!({ "spec": { "replicas": 3 } }));
+    let replicas =
+        |name, image: &str| with(workload("Deployment", &pod(name, image)), json!({ "spec": { "replicas": 3 } }));
     let limits = json!({ "eviction": { "perMinute": 3, "perOwnerPerHour": 2 } });
     let (cluster, _) = running(limits, |image| vec![replicas("first", image), replicas("second", image)]);
     let pin = |pinned: Option<&str>| {
         let annotations = json!({ "metadata": { "annotations": { "karpenter.sh/do-not-disrupt": pinned } } });
-        cluster.pods("second").iter().for_each(|pod| drop(cluster.api.merge(&format!("{PODS}/{}", name_of(pod)), &annotations).ok()));
+        cluster
+            .pods("second")
+            .iter()
+            .for_each(|pod| drop(cluster.api.merge(&format!("{PODS}/{}", name_of(pod)), &annotations).ok()));
     };
     pin(Some("true"));
     add_a100(&cluster);

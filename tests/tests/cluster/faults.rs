@@ -89,7 +89,10 @@ fn five_hundred_pods_of_one_new_image_cause_one_scan_across_replicas() {
     follower.take_webhooks(&cluster.plane);
     follower.wait_for_calls(&cluster.plane);
     let (proxy, image, layer) = stalled(&cluster);
-    cluster.api.create(&with(workload("Deployment", &pod("crowd", &image)), json!({ "spec": { "replicas": 500 } }))).ok();
+    cluster
+        .api
+        .create(&with(workload("Deployment", &pod("crowd", &image)), json!({ "spec": { "replicas": 500 } })))
+        .ok();
     let count = |selector: &str| {
         std::thread::sleep(Duration::from_millis(500));
         cluster.api.list(&format!("{PODS}?labelSelector=app%3Dcrowd&fieldSelector={selector}")).len()

@@ -44,9 +44,15 @@ fn pods_avoid_a_node_whose_kernel_fails_and_return_when_it_recovers() {
     assert_says(condition(&cluster.node("worker"), HEALTHY), &["False WrongResult"]);
     assert_says(taints(&cluster, "worker"), &["cudafit.dev/unhealthy", "other"]);
     assert!(!taints(&cluster, "worker").contains("unprobed"));
-    assert_eq!(report(&cluster, "worker")["metadata"]["ownerReferences"][0]["uid"], cluster.node("worker")["metadata"]["uid"]);
+    assert_eq!(
+        report(&cluster, "worker")["metadata"]["ownerReferences"][0]["uid"],
+        cluster.node("worker")["metadata"]["uid"]
+    );
 
-    cluster.api.create(&with(pod("trainer", &image), json!({ "spec": { "tolerations": [{ "operator": "Exists" }] } }))).ok();
+    cluster
+        .api
+        .create(&with(pod("trainer", &image), json!({ "spec": { "tolerations": [{ "operator": "Exists" }] } })))
+        .ok();
     assert!(cluster.marked("trainer", "False NodeUnhealthy")["spec"]["nodeName"].is_null());
     driver.set("");
     assert_eq!(cluster.node_of("trainer"), "worker");
@@ -55,12 +61,15 @@ fn pods_avoid_a_node_whose_kernel_fails_and_return_when_it_recovers() {
     let labels = ["compute-capability", "driver", "cuda", "health"].map(|name| cluster.label("worker", name).unwrap());
     assert_eq!(labels, ["7.5", "535.104.05", "12.2", "healthy"]);
 
-    let (version, launches) = (report(&cluster, "worker")["metadata"]["resourceVersion"].clone(), driver.log("launches").len());
+    let (version, launches) =
+        (report(&cluster, "worker")["metadata"]["resourceVersion"].clone(), driver.log("launches").len());
     wait_for_rounds(&driver, 4);
     assert_eq!(report(&cluster, "worker")["metadata"]["resourceVersion"], version, "it wrote with no change");
     assert_eq!(driver.log("launches").len(), launches, "it disturbed a healthy GPU");
     driver.set("mig=2");
-    until("the kernel to run on the new devices", || driver.log("launches").ends_with(&["MIG-0-0".into(), "MIG-0-1".into()]));
+    until("the kernel to run on the new devices", || {
+        driver.log("launches").ends_with(&["MIG-0-0".into(), "MIG-0-1".into()])
+    });
 }
 
 #[test]
@@ -88,7 +97,10 @@ fn one_failure_flips_nothing_and_only_a_fresh_containers_mismatch_counts() {
 
     driver.set("driver=700.10 cuda=15010 ptx=111");
     cluster.wait_for_label("worker", "cuda", "15.1");
-    assert_says(cluster.node("worker")["metadata"]["annotations"]["cudafit.dev/facts"].as_str().unwrap(), &[r#""ptx":"11.1""#]);
+    assert_says(
+        cluster.node("worker")["metadata"]["annotations"]["cudafit.dev/facts"].as_str().unwrap(),
+        &[r#""ptx":"11.1""#],
+    );
     stays("the slow refresh keeps the report fresh", 7, || cluster.label("worker", "health").unwrap() == "healthy");
     probe.kill();
     cluster.wait_for_label("worker", "health", "stale");
@@ -113,8 +125,15 @@ fn when_many_nodes_fail_together_steering_by_health_stops() {
 
     let own = cluster.api.with_token(&token(&cluster, "a"));
     own.apply(&gpu_node("a", &[T4], "535.104.05", "Healthy")).ok();
-    for (api, node) in [(&own, "b"), (&own, "new"), (&cluster.api.with_token(&cluster.plane.token("cudafit", "cudafit-probe", None)), "a")] {
-        assert_says(api.apply(&gpu_node(node, &[T4], "450.80.02", "Hung")).refused(), &["only the GpuNode of its own node"]);
+    for (api, node) in [
+        (&own, "b"),
+        (&own, "new"),
+        (&cluster.api.with_token(&cluster.plane.token("cudafit", "cudafit-probe", None)), "a"),
+    ] {
+        assert_says(
+            api.apply(&gpu_node(node, &[T4], "450.80.02", "Hung")).refused(),
+            &["only the GpuNode of its own node"],
+        );
     }
     own.merge("/api/v1/nodes/a", &json!({ "metadata": { "labels": { "a": "b" } } })).refused();
 }

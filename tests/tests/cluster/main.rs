@@ -7,6 +7,7 @@ mod eviction;
 mod faults;
 mod health;
 mod nodes;
+mod plugin;
 mod steering;
 mod upkeep;
 mod ways_to_a_gpu;

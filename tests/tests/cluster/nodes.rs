@@ -24,7 +24,9 @@ fn a_probe_outranks_feature_discovery_which_outranks_resource_slices() {
     cluster.wait_for_label("worker", "compute-capability", "9.0");
     assert_eq!(cluster.label("worker", "cuda").unwrap(), "12.4");
 
-    let relabel = |name, labels: &Value| cluster.api.merge(&format!("/api/v1/nodes/{name}"), &json!({ "metadata": { "labels": labels } })).ok();
+    let relabel = |name, labels: &Value| {
+        cluster.api.merge(&format!("/api/v1/nodes/{name}"), &json!({ "metadata": { "labels": labels } })).ok()
+    };
     relabel("worker", &node("worker", T4, "535.104.05")["metadata"]["labels"]);
     cluster.wait_for_label("worker", "profile", &cluster.label("twin", "profile").unwrap());
     assert_eq!(cluster.label("worker", "driver").unwrap(), "535.104.05");

@@ -5,7 +5,9 @@ use crate::prelude::*;
 #[test]
 fn a_new_image_is_gated_then_bound_where_it_fits_and_a_known_one_is_steered_at_once() {
     let cluster = Cluster::start(json!({}), &[p100(), h100()]);
-    for (name, kernels, fitting, unfit) in [("new", VOLTA_TO_HOPPER, "h100", "p100"), ("old", UP_TO_TURING, "p100", "h100")] {
+    for (name, kernels, fitting, unfit) in
+        [("new", VOLTA_TO_HOPPER, "h100", "p100"), ("old", UP_TO_TURING, "p100", "h100")]
+    {
         let image = cluster.image(name, kernels);
         assert!(is_gated(&cluster.api.create(&pod(name, &image)).ok()));
         assert_eq!(cluster.node_of(name), fitting);
@@ -51,7 +53,10 @@ fn with_nothing_that_fits_a_bare_pod_is_rejected_and_a_deployments_is_held_until
 
     // The verdict is remembered, but no rejection rests on a remembered tag.
     let fixed = on("h100", pod("fixed", &image));
-    assert_says(cluster.api.dry_run(&fixed).refused(), &["which the nodeSelector kubernetes.io/hostname=h100 excludes"]);
+    assert_says(
+        cluster.api.dry_run(&fixed).refused(),
+        &["which the nodeSelector kubernetes.io/hostname=h100 excludes"],
+    );
     cluster.image("blackwell", VOLTA_TO_HOPPER);
     cluster.api.create(&fixed).ok();
     assert_eq!(cluster.node_of("fixed"), "h100");
@@ -74,7 +79,10 @@ fn a_pods_own_affinity_is_narrowed_and_never_loosened() {
         let bound = &cluster.pods(name)[0];
         let [first, empty, last] = &required_terms(bound)[..] else { panic!("{bound}") };
         assert_eq!((&first["matchExpressions"][0], &last["matchExpressions"][0]), (&named("p100"), &named("a100")));
-        assert_eq!(first["matchExpressions"].as_array().unwrap()[1..], last["matchExpressions"].as_array().unwrap()[1..]);
+        assert_eq!(
+            first["matchExpressions"].as_array().unwrap()[1..],
+            last["matchExpressions"].as_array().unwrap()[1..]
+        );
         assert_eq!(*empty, json!({}));
         assert_eq!(bound["spec"]["affinity"]["podAntiAffinity"], affinity["podAntiAffinity"]);
     }
@@ -116,5 +124,8 @@ fn a_waiting_pod_is_told_when_a_queues_selector_or_a_moved_tag_leaves_it_nowhere
     cluster.image("trainer", UP_TO_TURING);
     std::thread::sleep(std::time::Duration::from_secs(2));
     cluster.api.merge("/api/v1/nodes/p100", &json!({ "metadata": { "labels": { "any": "change" } } })).ok();
-    assert_says(compatible(&cluster.marked("frozen", "False StaleAffinity")), &["would now run on p100", "Recreate the pod"]);
+    assert_says(
+        compatible(&cluster.marked("frozen", "False StaleAffinity")),
+        &["would now run on p100", "Recreate the pod"],
+    );
 }

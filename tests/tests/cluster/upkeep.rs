@@ -64,13 +64,18 @@ fn an_older_scanners_report_is_redone_and_an_unused_one_is_collected() {
     let redone = report(&cluster).unwrap();
     assert_eq!(redone["spec"], before["spec"]);
     until("the unused report to go", || cluster.api.list(REPORTS).len() == 1);
-    stays("a running pod's report is kept", 10, || report(&cluster).is_some_and(|it| it["metadata"]["uid"] == redone["metadata"]["uid"]));
+    stays("a running pod's report is kept", 10, || {
+        report(&cluster).is_some_and(|it| it["metadata"]["uid"] == redone["metadata"]["uid"])
+    });
 }
 
 #[test]
 fn a_mistake_in_the_configuration_is_refused_before_the_cluster_is_called() {
     let files = Rootfs::default();
     files.file("config.yaml", "eviction:\n  perMinuet: 3\n");
-    let output = run(std::process::Command::new(binary("cudafit-operator")).env_clear().arg("--config").arg(files.path("config.yaml")));
+    let output = run(std::process::Command::new(binary("cudafit-operator"))
+        .env_clear()
+        .arg("--config")
+        .arg(files.path("config.yaml")));
     assert_says(output.exits(2).stderr, &["eviction.perMinuet", "perMinute"]);
 }

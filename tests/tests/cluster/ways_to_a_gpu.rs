@@ -17,15 +17,26 @@ fn every_container_that_gets_a_gpu_is_judged_and_no_other() {
         let spec = json!({ "devices": { "requests": [{ "name": "one", "exactly": { "deviceClassName": class } }] } });
         let spec = if kind == "ResourceClaim" { spec } else { json!({ "spec": spec }) };
         let metadata = json!({ "name": name, "namespace": "default" });
-        cluster.api.create(&json!({ "apiVersion": "resource.k8s.io/v1", "kind": kind, "metadata": metadata, "spec": spec })).ok();
+        cluster
+            .api
+            .create(&json!({ "apiVersion": "resource.k8s.io/v1", "kind": kind, "metadata": metadata, "spec": spec }))
+            .ok();
     }
 
     let plain = json!({ "name": "other", "image": unfit });
     let only = |settings: Value| json!({ "containers": [with(plain.clone(), settings)] });
     let limit = |name: &str, amount: u32| only(json!({ "resources": { "limits": { name: amount } } }));
-    let visible = |value| with(only(json!({ "env": [{ "name": "NVIDIA_VISIBLE_DEVICES", "value": value }] })), json!({ "runtimeClassName": "nvidia" }));
+    let visible = |value| {
+        with(
+            only(json!({ "env": [{ "name": "NVIDIA_VISIBLE_DEVICES", "value": value }] })),
+            json!({ "runtimeClassName": "nvidia" }),
+        )
+    };
     let claim = |field: &str, name| {
-        with(only(json!({ "resources": { "claims": [{ "name": "it" }] } })), json!({ "resourceClaims": [{ "name": "it", field: name }] }))
+        with(
+            only(json!({ "resources": { "claims": [{ "name": "it" }] } })),
+            json!({ "resourceClaims": [{ "name": "it", field: name }] }),
+        )
     };
     let sidecar = with(container("sidecar", &unfit), json!({ "restartPolicy": "Always" }));
     for (spec, is_judged) in [
@@ -54,7 +65,8 @@ fn every_container_that_gets_a_gpu_is_judged_and_no_other() {
 
 #[test]
 fn each_node_is_judged_by_the_build_for_its_processor_and_mixed_gpus_are_never_excluded_on_doubt() {
-    let arm = with(node("grace", H100, "550.54.15"), json!({ "metadata": { "labels": { "kubernetes.io/arch": "arm64" } } }));
+    let arm =
+        with(node("grace", H100, "550.54.15"), json!({ "metadata": { "labels": { "kubernetes.io/arch": "arm64" } } }));
     let cluster = Cluster::start(json!({}), &[h100(), arm, bare_node("mixed")]);
     cluster.api.create(&gpu_node("mixed", &[P100, H100], "550.54.15", "Healthy")).ok();
     cluster.wait_for_label("mixed", "compute-capability", "mixed");
@@ -64,7 +76,8 @@ fn each_node_is_judged_by_the_build_for_its_processor_and_mixed_gpus_are_never_e
         root.copy(&cudafit_tests::fixture(kernels), "app/kernels.fatbin");
         Image { architecture: architecture.to_owned(), ..root.image() }
     };
-    let image = cluster.registry.push_index("trainer", &[build("amd64", UP_TO_TURING), build("arm64", VOLTA_TO_HOPPER)]);
+    let image =
+        cluster.registry.push_index("trainer", &[build("amd64", UP_TO_TURING), build("arm64", VOLTA_TO_HOPPER)]);
     cluster.learn(&image);
     assert_eq!(cluster.api.list(REPORTS).len(), 2);
     let admitted = cluster.api.dry_run(&pod("trainer", &image)).ok();

@@ -67,8 +67,14 @@ fn the_cache_stays_within_its_bound() {
     let (dir, layout) = (Rootfs::default(), Rootfs::default());
     let layers = (0..30).map(|at| file(&format!("lib{at}.so"), &library())).collect();
     let source = Image::of(layers).write_layout(layout.root()).parse().unwrap();
-    let (scanner, registries) = (Scanner::new(Some(Cache::new(dir.root(), 2000)), 1), Registries::new(Default::default()).unwrap());
-    let report = tokio::runtime::Runtime::new().unwrap().block_on(scanner.scan(&source, None, &registries, &Keychain::default()));
+    let (scanner, registries) =
+        (Scanner::new(Some(Cache::new(dir.root(), 2000)), 1), Registries::new(Default::default()).unwrap());
+    let report = tokio::runtime::Runtime::new().unwrap().block_on(scanner.scan(
+        &source,
+        None,
+        &registries,
+        &Keychain::default(),
+    ));
     assert_eq!(report.unwrap().binaries.len(), 30);
     let size: u64 = entries(dir.root().to_owned()).iter().map(|entry| fs::metadata(entry).unwrap().len()).sum();
     assert!((1..=2000).contains(&size), "{size}");

@@ -43,12 +43,16 @@ fn an_index_gives_the_platform_that_is_asked_for_and_never_an_attestation() {
 #[test]
 fn layouts_and_both_forms_of_docker_save_are_read() {
     let (dir, image) = (Rootfs::default(), trainer());
-    let saved = |form: &str, name: &str, content: &Rootfs| format!("{form}:{}", dir.file(name, content.tar()).path(name).display());
+    let saved = |form: &str, name: &str, content: &Rootfs| {
+        format!("{form}:{}", dir.file(name, content.tar()).path(name).display())
+    };
     let new = Rootfs::default();
     assert_is_trainer(inspect(&image.write_layout(new.root())));
     assert_is_trainer(inspect(&saved("oci-archive", "oci.tar", &new)));
     let blob = |content: &[u8]| format!("blobs/sha256/{}", Digest::sha256(content).hex());
-    let listing = |config: String, layer: String| json!([{ "Config": config, "RepoTags": ["trainer:v1"], "Layers": [layer] }]).to_string();
+    let listing = |config: String, layer: String| {
+        json!([{ "Config": config, "RepoTags": ["trainer:v1"], "Layers": [layer] }]).to_string()
+    };
     new.file("manifest.json", listing(blob(&image.config_blob()), blob(&image.layers[0])));
     assert_is_trainer(inspect(&saved("docker-archive", "new.tar", &new)));
 
@@ -66,7 +70,8 @@ fn layouts_and_both_forms_of_docker_save_are_read() {
 #[test]
 fn whiteouts_and_links_apply_across_layers() {
     let library = library();
-    let base = ["a/gone.so", "b/hidden.so", "c/replaced.so", "d/original.so", "usr/lib/kept.so"].map(|path| file(path, &library));
+    let base = ["a/gone.so", "b/hidden.so", "c/replaced.so", "d/original.so", "usr/lib/kept.so"]
+        .map(|path| file(path, &library));
     let top = [
         file("a/.wh.gone.so", b""),
         file("b/new.so", &library),
@@ -77,7 +82,8 @@ fn whiteouts_and_links_apply_across_layers() {
     ];
     let last = [file(".wh.d", b""), file("lib/through-link.so", &library)];
     let dir = Rootfs::default();
-    let report = inspect(&Image::of(vec![base.concat(), top.concat(), last.concat()]).write_layout(dir.root())).exits(0).json();
+    let report =
+        inspect(&Image::of(vec![base.concat(), top.concat(), last.concat()]).write_layout(dir.root())).exits(0).json();
     assert_eq!(paths(&report), ["/b/new.so", "/e/hard.so", "/usr/lib/kept.so", "/usr/lib/through-link.so"]);
 }
 

@@ -45,7 +45,12 @@ fn broken_layers_and_bombs_are_errors() {
 
 #[test]
 fn link_loops_and_paths_that_leave_the_root_stay_inside_it() {
-    let links = [entry(Symlink, "a", b"b"), entry(Symlink, "b", b"a"), entry(Link, "c", b"c"), entry(Symlink, "up", b"../../..")];
+    let links = [
+        entry(Symlink, "a", b"b"),
+        entry(Symlink, "b", b"a"),
+        entry(Link, "c", b"c"),
+        entry(Symlink, "up", b"../../.."),
+    ];
     let files = ["a/looped.so", "../../escaped.so", "up/climbed.so"].map(|path| file(path, &library()));
     let dir = Rootfs::default();
     let report = inspect(&Image::of(vec![links.concat(), files.concat()]).write_layout(dir.root())).exits(0).json();
@@ -63,7 +68,8 @@ fn absurd_sizes_in_one_file_sink_no_image_and_prove_nothing() {
     let library = library();
     let fatbin = std::fs::read(fixture(VOLTA_TO_HOPPER)).unwrap();
     let overwrite = |bytes: &[u8], at: usize| [&bytes[..at], &[0xff; 8], &bytes[at + 8..]].concat();
-    let mut odd = vec![("cut.so", library[..library.len() / 2].to_vec()), ("cut.fatbin", fatbin[..fatbin.len() / 2].to_vec())];
+    let mut odd =
+        vec![("cut.so", library[..library.len() / 2].to_vec()), ("cut.fatbin", fatbin[..fatbin.len() / 2].to_vec())];
     odd.extend([32, 40, 56].map(|at| ("header.so", overwrite(&library, at))));
     odd.extend([8, 20, 24].map(|at| ("sizes.fatbin", overwrite(&fatbin, at))));
     let trainer = Rootfs::trainer(UP_TO_TURING).tar();

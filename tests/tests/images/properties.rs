@@ -26,13 +26,21 @@ fn mutated(originals: Vec<Vec<u8>>) -> impl Strategy<Value = Vec<u8>> {
 }
 
 fn binaries() -> Vec<Vec<u8>> {
-    let names = ["cuda12-linked.so", "cuda12-rdc.so", "cuda13-concat-options.fatbin", "cuda12-suffixes.fatbin", "cuda13-sm100f.cubin"];
+    let names = [
+        "cuda12-linked.so",
+        "cuda12-rdc.so",
+        "cuda13-concat-options.fatbin",
+        "cuda12-suffixes.fatbin",
+        "cuda13-sm100f.cubin",
+    ];
     names.iter().map(|name| std::fs::read(fixture(name)).unwrap()).collect()
 }
 
 fn layers() -> Vec<Vec<u8>> {
     let root = Rootfs::default();
-    root.framework("site-packages", "engine", VOLTA_TO_HOPPER, &["other"]).link("lib", "site-packages").script("run.sh", "pip install x");
+    root.framework("site-packages", "engine", VOLTA_TO_HOPPER, &["other"])
+        .link("lib", "site-packages")
+        .script("run.sh", "pip install x");
     vec![root.tar(), gzip(&root.tar())]
 }
 

@@ -25,7 +25,10 @@ fn basic_auth_takes_dockers_configuration_and_its_helpers() {
 
     let (plugin, helpers) = (Plugin::default(), Rootfs::default());
     let answer = json!({ "Username": "alice", "Secret": "alice-secret" });
-    helpers.script("docker-credential-vault", &format!("read -r host; [ \"$1 $host\" = 'get {}' ] && echo '{answer}'", registry.host));
+    helpers.script(
+        "docker-credential-vault",
+        &format!("read -r host; [ \"$1 $host\" = 'get {}' ] && echo '{answer}'", registry.host),
+    );
     plugin.write(".docker/config.json", json!({ "credHelpers": { &registry.host: "vault" } }).to_string());
     assert_says(inspect_as(&plugin, &image).exits(2).stderr, &["docker-credential-vault"]);
     assert_is_trainer(run(plugin.command(&["inspect", &image, "-o", "json"]).env("PATH", helpers.root())));
@@ -50,8 +53,15 @@ fn a_token_that_expires_in_mid_scan_is_renewed() {
 fn a_blob_store_gets_no_credentials() {
     let Some(registry) = Registry::guarded(Auth::Basic) else { return };
     let (proxy, store, image) = (Proxy::start(&registry.host), Proxy::start("nowhere"), trainer());
-    let (layer, content, location) = (image.layers[0].clone(), image.layers[0].clone(), format!("http://{}/signed", store.host));
-    proxy.on(move |seen| if seen.downloads(&layer) { Action::Answer(307, vec![("location", location.clone())], vec![]) } else { Action::Pass });
+    let (layer, content, location) =
+        (image.layers[0].clone(), image.layers[0].clone(), format!("http://{}/signed", store.host));
+    proxy.on(move |seen| {
+        if seen.downloads(&layer) {
+            Action::Answer(307, vec![("location", location.clone())], vec![])
+        } else {
+            Action::Pass
+        }
+    });
     store.on(move |_| Action::Answer(200, vec![], content.clone()));
     assert_is_trainer(inspect_as(&logged_in(&proxy.host, "alice"), &proxy.before(&registry.push("trainer", &image))));
     assert_eq!(Vec::from_iter(store.seen().iter().map(|seen| seen.header("authorization"))), [None]);
@@ -63,7 +73,8 @@ fn it_waits_when_told_to_and_resumes_a_broken_download() {
     let (name, layer) = (registry.push("trainer", &image), image.layers[0].clone());
     let through = |mut faults: Vec<Action>| {
         let (proxy, layer) = (Proxy::start(&registry.host), layer.clone());
-        proxy.on(move |seen| if seen.downloads(&layer) && !faults.is_empty() { faults.remove(0) } else { Action::Pass });
+        proxy
+            .on(move |seen| if seen.downloads(&layer) && !faults.is_empty() { faults.remove(0) } else { Action::Pass });
         (inspect(&proxy.before(&name)), proxy)
     };
     let limited = |seconds: u32| Action::Answer(429, vec![("retry-after", seconds.to_string())], vec![]);
@@ -90,7 +101,10 @@ fn mirrors_private_authorities_and_proxies_are_used() {
     let outbound = Proxy::start(&registry.host);
     let via_proxy = |arguments: &[&str]| {
         let url = format!("http://{}", outbound.host);
-        run(plugin.command(&[&["inspect", "--no-cache", "-o", "json"], arguments].concat()).env("HTTP_PROXY", &url).env("HTTPS_PROXY", &url))
+        run(plugin
+            .command(&[&["inspect", "--no-cache", "-o", "json"], arguments].concat())
+            .env("HTTP_PROXY", &url)
+            .env("HTTPS_PROXY", &url))
     };
     let mirror = |prefix| format!("--mirror=docker.io={}/{prefix}", registry.host);
     assert_is_trainer(via_proxy(&["trainer:v1", &mirror("empty"), &mirror("cache")]));
@@ -113,7 +127,13 @@ fn a_manifest_cannot_send_us_elsewhere_or_lie_about_its_digest() {
     manifest["layers"][0]["digest"] = json!(Digest::sha256(b"foreign"));
     manifest["layers"][0]["urls"] = json!([format!("http://{}/layer", elsewhere.host)]);
     let proxy = Proxy::start(&registry.host);
-    proxy.on(move |seen| if seen.path.contains("/manifests/") { Action::Answer(200, vec![], manifest.to_string().into()) } else { Action::Pass });
+    proxy.on(move |seen| {
+        if seen.path.contains("/manifests/") {
+            Action::Answer(200, vec![], manifest.to_string().into())
+        } else {
+            Action::Pass
+        }
+    });
     assert_says(inspect(&format!("{}/trainer", proxy.host)).exits(2).stderr, &["does not have it"]);
     assert!(elsewhere.seen().is_empty());
     assert_says(inspect(&format!("{}/trainer@{genuine}", proxy.host)).exits(2).stderr, &["does not have the content"]);
@@ -128,7 +148,8 @@ fn attach_works_with_a_registry_that_has_no_referrers_api_and_can_be_repeated() 
     let image = registry.push("alice/trainer", &trainer());
     let attach = |user| logged_in(&registry.host, user).run(&["attach", &image, "-o", "json"]);
     attach("bob").exits(2);
-    let (first, tag) = (attach("alice").exits(0).json(), format!("{image}:{}", registry.digest_of(&image).replace(':', "-")));
+    let (first, tag) =
+        (attach("alice").exits(0).json(), format!("{image}:{}", registry.digest_of(&image).replace(':', "-")));
     let index = registry.digest_of(&tag);
     assert_eq!(first["attached"][0]["subject"], registry.digest_of(&image));
     assert_eq!((attach("alice").exits(0).json(), registry.digest_of(&tag)), (first, index));

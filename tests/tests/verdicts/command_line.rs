@@ -10,8 +10,12 @@ fn json_has_its_documented_fields_and_text_names_file_cause_and_way_out() {
     assert_eq!(checked.0["schemaVersion"], 1);
     let finding = &checked.findings()[0];
     assert_eq!([&finding["code"], &finding["severity"], &finding["path"]], ["NoKernelImage", "error", "/app/trainer"]);
-    let text = Plugin::default().run(&["check", &root.source(), "--gpu", "Tesla P100", "--driver", "535"]).exits(1).stdout;
-    assert_says(text, &["cannot run on Tesla P100 (6.0)", finding["message"].as_str().unwrap(), finding["remedy"].as_str().unwrap()]);
+    let text =
+        Plugin::default().run(&["check", &root.source(), "--gpu", "Tesla P100", "--driver", "535"]).exits(1).stdout;
+    assert_says(
+        text,
+        &["cannot run on Tesla P100 (6.0)", finding["message"].as_str().unwrap(), finding["remedy"].as_str().unwrap()],
+    );
 }
 
 #[test]
@@ -42,7 +46,10 @@ fn a_saved_fleet_stands_in_for_the_cluster() {
     let fleet = json!({ "kind": "List", "items": [node("old", P100, "535.104.05"), node("new", H100, "550.54.15")] });
     let fleet = plugin.write("fleet.json", fleet.to_string());
     let check = |fatbin| plugin.run(&["check", fixture(fatbin).to_str().unwrap(), "--fleet", fleet.to_str().unwrap()]);
-    assert_says(check(VOLTA_TO_HOPPER).success(), &["runs on 1 node with NVIDIA H100", "cannot run on 1 node with Tesla P100"]);
+    assert_says(
+        check(VOLTA_TO_HOPPER).success(),
+        &["runs on 1 node with NVIDIA H100", "cannot run on 1 node with Tesla P100"],
+    );
     check(BLACKWELL_ONLY).exits(1);
 }
 

@@ -14,9 +14,11 @@ fn ptx_fatbin((major, minor): (u16, u16), sm: u32, flags: u64) -> Vec<u8> {
 }
 
 fn we_accept(version: (u16, u16), target: &str, gpu: u32, driver: &str) -> bool {
-    let flags = [('a', 0x10_0000), ('f', 0x20_0000)].iter().find(|(suffix, _)| target.ends_with(*suffix)).map_or(0, |it| it.1);
+    let flags =
+        [('a', 0x10_0000), ('f', 0x20_0000)].iter().find(|(suffix, _)| target.ends_with(*suffix)).map_or(0, |it| it.1);
     let plugin = Plugin::default();
-    let file = plugin.write("kernel.fatbin", ptx_fatbin(version, target.trim_end_matches(['a', 'f']).parse().unwrap(), flags));
+    let file =
+        plugin.write("kernel.fatbin", ptx_fatbin(version, target.trim_end_matches(['a', 'f']).parse().unwrap(), flags));
     plugin.check(file.to_str().unwrap(), &format!("sm_{gpu}"), driver, &[]).verdict() != "incompatible"
 }
 
@@ -26,7 +28,9 @@ fn source((major, minor): (u16, u16), target: &str) -> String {
 
 #[test]
 fn ptx_versions_are_accepted_as_each_drivers_compiler_accepts_them() {
-    let versions = [(7, 0..=8), (8, 0..=8), (9, 0..=5)].into_iter().flat_map(|(major, minors)| minors.map(move |minor| (major, minor)));
+    let versions = [(7, 0..=8), (8, 0..=8), (9, 0..=5)]
+        .into_iter()
+        .flat_map(|(major, minors)| minors.map(move |minor| (major, minor)));
     for driver in drivers() {
         for version in versions.clone() {
             let real = oracle::compiles(&driver, &source(version, "75"), 80);
@@ -57,14 +61,21 @@ fn runtimes_are_accepted_as_they_accept_each_driver() {
         wheels::unpack(&wheels::wheel("runtimes", wheel), unpacked.root());
         let installed = format!("usr/lib/{}", library.rsplit('/').next().unwrap());
         root.copy(&unpacked.path(library), &installed);
-        let source = format!("{} int main(void) {{ int count; return cudaGetDeviceCount(&count); }}", kernels(VOLTA_TO_HOPPER));
+        let source =
+            format!("{} int main(void) {{ int count; return cudaGetDeviceCount(&count); }}", kernels(VOLTA_TO_HOPPER));
         root.program("app/trainer", &source, &format!("{installed} -Wl,-rpath,$ORIGIN/../usr/lib"));
         assert_says(Plugin::default().inspect(&root.source()).to_string(), &[&format!(r#""version":"{version}""#)]);
         for driver in drivers() {
             let mut program = std::process::Command::new(root.path("app/trainer"));
-            let is_refused = cudafit_tests::process::run(program.env("LD_LIBRARY_PATH", &driver.dir)).status == Some(35);
+            let is_refused =
+                cudafit_tests::process::run(program.env("LD_LIBRARY_PATH", &driver.dir)).status == Some(35);
             let checked = check(&root, "T4", driver.version, "");
-            assert_eq!(checked.verdict(), if is_refused { "incompatible" } else { "compatible" }, "{version} on {}", driver.version);
+            assert_eq!(
+                checked.verdict(),
+                if is_refused { "incompatible" } else { "compatible" },
+                "{version} on {}",
+                driver.version
+            );
         }
     }
 }

@@ -19,7 +19,10 @@ fn theirs(listing: &str) -> Census {
         let Some(target) = field("arch = sm_") else { continue };
         let name = match lines[0] {
             "Fatbin elf code:" => format!("sm_{target}"),
-            "Fatbin ptx code:" => format!("compute_{target}@{}", field("code version = [").unwrap().replace(',', ".").trim_end_matches(']')),
+            "Fatbin ptx code:" => format!(
+                "compute_{target}@{}",
+                field("code version = [").unwrap().replace(',', ".").trim_end_matches(']')
+            ),
             _ => format!("lto_{target}"),
         };
         *census.entry(name + if is_compressed { " compressed" } else { "" }).or_default() += 1;
@@ -34,7 +37,8 @@ fn ours(file: &Path) -> Census {
     for set in report["binaries"][0]["kernels"].as_array().unwrap().iter().filter(|set| set["section"] != "other") {
         for entry in set["entries"].as_array().unwrap().iter().map(|entry| entry.as_str().unwrap()) {
             let compressed = if entry.contains("+lz4") || entry.contains("+zstd") { " compressed" } else { "" };
-            *census.entry(format!("{}{compressed}", entry.split('+').next().unwrap())).or_default() += set["containers"].as_u64().unwrap();
+            *census.entry(format!("{}{compressed}", entry.split('+').next().unwrap())).or_default() +=
+                set["containers"].as_u64().unwrap();
         }
     }
     census

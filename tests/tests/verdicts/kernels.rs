@@ -29,7 +29,9 @@ fn each_kind_of_entry_loads_where_cuda_says_it_does() {
         cuda13-sm75-sm120-ptx.fatbin   15.0  900  degraded      PtxJit
         cuda13-sm75-sm120-ptx.fatbin   12.5  900  compatible    -";
     for case in cases.trim().lines() {
-        let [file, gpu, driver, verdict, code] = case.split_whitespace().collect::<Vec<_>>()[..] else { panic!("{case}") };
+        let [file, gpu, driver, verdict, code] = case.split_whitespace().collect::<Vec<_>>()[..] else {
+            panic!("{case}")
+        };
         let checked = Plugin::default().check(fixture(file).to_str().unwrap(), gpu, driver, &[]);
         let first = checked.findings().first().map_or("-", |finding| finding["code"].as_str().unwrap());
         assert_eq!((checked.verdict(), first), (verdict, code), "{case}: {:#}", checked.0);
@@ -39,7 +41,11 @@ fn each_kind_of_entry_loads_where_cuda_says_it_does() {
 #[test]
 fn code_that_may_be_linked_at_load_time_is_not_rejected() {
     for (file, gpu) in [("cuda12-rdc.so", "9.0"), ("cuda12-lto.fatbin", "9.0")] {
-        assert_ne!(Plugin::default().check(fixture(file).to_str().unwrap(), gpu, "575", &[]).verdict(), "incompatible", "{file}");
+        assert_ne!(
+            Plugin::default().check(fixture(file).to_str().unwrap(), gpu, "575", &[]).verdict(),
+            "incompatible",
+            "{file}"
+        );
     }
 }
 
@@ -66,7 +72,10 @@ fn a_real_ptxas_or_nvrtc_that_predates_the_gpu_gives_a_warning() {
     triton.copy(&ptxas, &format!("{SITE}/triton/bin/ptxas")).package(SITE, "triton", "2.0.0", &[]);
     triton.framework(SITE, "torch", VOLTA_TO_HOPPER, &["triton"]);
     check(&triton, "A100", "550", "").is_compatible();
-    assert_says(check(&triton, "H100", "550", "").is("degraded", "JitUnknownArch"), &["ptxas 11.7 in triton 2.0.0", "sm_90"]);
+    assert_says(
+        check(&triton, "H100", "550", "").is("degraded", "JitUnknownArch"),
+        &["ptxas 11.7 in triton 2.0.0", "sm_90"],
+    );
 
     let program = Rootfs::default();
     program.copy(&unpacked.path("nvidia/cuda_nvrtc/lib/libnvrtc.so.11.2"), "usr/lib/libnvrtc.so.11.2");

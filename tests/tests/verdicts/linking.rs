@@ -34,17 +34,32 @@ struct Tree {
 
 fn trees() -> impl Strategy<Value = Tree> {
     use prop::{collection::vec, option::weighted};
-    let paths = || (any::<bool>(), vec((0..3usize, any::<bool>()), 0..3)).prop_map(|(is_runpath, dirs)| Paths { is_runpath, dirs });
+    let paths = || {
+        (any::<bool>(), vec((0..3usize, any::<bool>()), 0..3)).prop_map(|(is_runpath, dirs)| Paths { is_runpath, dirs })
+    };
     let dirs = prop::array::uniform4((weighted(0.6, paths()), weighted(0.7, any::<bool>())));
-    (paths(), dirs, vec(0..3usize, 0..3), vec(0..3usize, 0..3), weighted(0.2, 0..4usize))
-        .prop_map(|(program, dirs, library_path, configured, preloaded)| Tree { program, dirs, library_path, configured, preloaded })
+    (paths(), dirs, vec(0..3usize, 0..3), vec(0..3usize, 0..3), weighted(0.2, 0..4usize)).prop_map(
+        |(program, dirs, library_path, configured, preloaded)| Tree {
+            program,
+            dirs,
+            library_path,
+            configured,
+            preloaded,
+        },
+    )
 }
 
 impl Paths {
     /// Every file is two levels below the root.
     fn flags(&self) -> String {
-        let dir = |&(at, by_origin): &(usize, bool)| format!(" -Wl,-rpath,{}/{}", if by_origin { "$ORIGIN/../.." } else { "" }, DIRS[at]);
-        format!("-Wl,--{}-new-dtags{}", if self.is_runpath { "enable" } else { "disable" }, self.dirs.iter().map(dir).collect::<String>())
+        let dir = |&(at, by_origin): &(usize, bool)| {
+            format!(" -Wl,-rpath,{}/{}", if by_origin { "$ORIGIN/../.." } else { "" }, DIRS[at])
+        };
+        format!(
+            "-Wl,--{}-new-dtags{}",
+            if self.is_runpath { "enable" } else { "disable" },
+            self.dirs.iter().map(dir).collect::<String>()
+        )
     }
 }
 
@@ -63,7 +78,11 @@ impl Tree {
             }
             if let Some(paths) = outer {
                 let source = "void cublasCreate(void) { cublasLtCreate(); cublasLtGetStatusString(); }";
-                root.library(&format!("{dir}/{OUTER}"), source, &format!("{} {}", linked(&format!("true/{INNER}")), paths.flags()));
+                root.library(
+                    &format!("{dir}/{OUTER}"),
+                    source,
+                    &format!("{} {}", linked(&format!("true/{INNER}")), paths.flags()),
+                );
             }
         }
         let source = format!("{} int main(void) {{ cublasCreate(); return 0; }}", kernels(VOLTA_TO_HOPPER));
@@ -93,7 +112,12 @@ impl Tree {
             _ if real.stderr.contains("error while loading shared libraries: libcublas") => "MissingLibrary",
             _ => panic!("{real:?}"),
         };
-        let checked = check(&root, "A100", "550", &format!("--env LD_LIBRARY_PATH={path} --env LD_PRELOAD={preload} -- /opt/bin/trainer"));
+        let checked = check(
+            &root,
+            "A100",
+            "550",
+            &format!("--env LD_LIBRARY_PATH={path} --env LD_PRELOAD={preload} -- /opt/bin/trainer"),
+        );
         let has = |code| checked.findings().iter().any(|finding| finding["code"] == code);
         let ours = match checked.verdict() {
             "compatible" => "loads",
@@ -113,12 +137,22 @@ fn the_model_agrees_with_the_real_loader() {
     let parts = Rootfs::default();
     parts.file("versions", format!("{INNER} {{ global: *; }};"));
     for (is_newer, more) in [(false, ""), (true, "void cublasLtGetStatusString(void) {}")] {
-        parts.library(&format!("{is_newer}/{INNER}"), &format!("void cublasLtCreate(void) {{}} {more}"), "-Wl,--version-script=versions");
+        parts.library(
+            &format!("{is_newer}/{INNER}"),
+            &format!("void cublasLtCreate(void) {{}} {more}"),
+            "-Wl,--version-script=versions",
+        );
     }
     parts.library(OUTER, "void cublasCreate(void) {}", "");
 
     let seen = std::cell::RefCell::new(BTreeSet::new());
-    let config = Config { cases: 120, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 100, ..Config::default() };
+    let config = Config {
+        cases: 120,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 100,
+        ..Config::default()
+    };
     let outcome = TestRunner::new(config).run(&trees(), |tree| {
         let (real, ours) = tree.outcomes(&parts);
         seen.borrow_mut().insert(real);
@@ -134,10 +168,23 @@ fn a_missing_library_is_an_error_only_if_it_is_nowhere_and_nothing_could_bring_i
     let (root, elsewhere) = (Rootfs::default(), Rootfs::default());
     elsewhere.library(OUTER, "", "").library("libcuda.so.1", "", "").library("libz.so.1", "", "");
     let needs = [OUTER, "libcuda.so.1", "libz.so.1"].map(|name| elsewhere.path(name).display().to_string()).join(" ");
-    root.library(&format!("{SITE}/engine/libops.so"), &kernels(VOLTA_TO_HOPPER), &needs).package(SITE, "engine", "1.0", &[]);
+    root.library(&format!("{SITE}/engine/libops.so"), &kernels(VOLTA_TO_HOPPER), &needs).package(
+        SITE,
+        "engine",
+        "1.0",
+        &[],
+    );
     assert_says(check(&root, "A100", "550", "").is("incompatible", "MissingLibrary"), &[OUTER, "nowhere in the image"]);
     root.copy(&elsewhere.path(OUTER), &format!("opt/cuda/{OUTER}"));
-    assert_says(check(&root, "A100", "550", "").is("degraded", "MissingLibrary"), &["Add /opt/cuda to LD_LIBRARY_PATH"]);
-    root.copy(&elsewhere.path(OUTER), &format!("{SITE}/nvidia_cublas/{OUTER}")).package(SITE, "nvidia_cublas", "11.0", &[]);
+    assert_says(
+        check(&root, "A100", "550", "").is("degraded", "MissingLibrary"),
+        &["Add /opt/cuda to LD_LIBRARY_PATH"],
+    );
+    root.copy(&elsewhere.path(OUTER), &format!("{SITE}/nvidia_cublas/{OUTER}")).package(
+        SITE,
+        "nvidia_cublas",
+        "11.0",
+        &[],
+    );
     check(&root, "A100", "550", "").is_compatible();
 }

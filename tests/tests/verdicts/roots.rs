@@ -5,7 +5,12 @@ use crate::prelude::*;
 #[test]
 fn kernels_outrank_version_numbers() {
     let root = Rootfs::default();
-    root.library(&format!("{SITE}/torch/lib/libtorch_cuda.so"), &kernels(UP_TO_TURING), "").package(SITE, "torch", "2.8.0", &[]);
+    root.library(&format!("{SITE}/torch/lib/libtorch_cuda.so"), &kernels(UP_TO_TURING), "").package(
+        SITE,
+        "torch",
+        "2.8.0",
+        &[],
+    );
     check(&root, "P100", "570", "").is_compatible();
     check(&root, "H100", "570", "").is("incompatible", "NoKernelImage");
 }
@@ -40,7 +45,8 @@ fn of_several_environments_the_command_and_path_pick_one() {
     }
     check(&root, "H100", "570", "-- /opt/venv/bin/python train.py").is("incompatible", "NoKernelImage");
     check(&root, "H100", "570", "--env PATH=/opt/conda/envs/new/bin:/opt/venv/bin -- python train.py").is_compatible();
-    check(&root, "H100", "570", "--env PATH=/opt/venv/bin -- conda run -n new python train.py").is("degraded", "NoKernelImage");
+    check(&root, "H100", "570", "--env PATH=/opt/venv/bin -- conda run -n new python train.py")
+        .is("degraded", "NoKernelImage");
 }
 
 #[test]
@@ -71,7 +77,10 @@ fn a_program_that_was_linked_without_libtorch_cuda_computes_on_the_cpu() {
     root.program("app/trainer", "", flags);
     assert_says(check(&root, "A100", "550", "").is("degraded", "CpuOnlyBuild"), &["no CUDA back end"]);
     root.library("opt/libtorch/lib/libtorch_cuda.so", &kernels(VOLTA_TO_HOPPER), flags);
-    assert_says(check(&root, "A100", "550", "").is("degraded", "CpuOnlyBuild"), &["not libtorch_cuda", "--no-as-needed"]);
+    assert_says(
+        check(&root, "A100", "550", "").is("degraded", "CpuOnlyBuild"),
+        &["not libtorch_cuda", "--no-as-needed"],
+    );
     root.program("app/trainer", "", &format!("{flags} opt/libtorch/lib/libtorch_cuda.so"));
     check(&root, "A100", "550", "").is_compatible();
 }
@@ -82,11 +91,15 @@ fn doubt_lowers_only_the_errors_that_rest_on_it() {
     root.framework(SITE, "engine", UP_TO_TURING, &[]);
     root.script("install.sh", "pip install --upgrade engine\nexec python -m engine");
     root.script("paths.sh", "export LD_LIBRARY_PATH=/opt/lib\nexec python -m engine");
-    assert_says(check(&root, "H100", "570", "-- /install.sh").is("degraded", "NoKernelImage"), &["not certain", "installs"]);
+    assert_says(
+        check(&root, "H100", "570", "-- /install.sh").is("degraded", "NoKernelImage"),
+        &["not certain", "installs"],
+    );
     assert_says(check(&root, "H100", "570", "-- ffmpeg -hwaccel cuda").is("degraded", "NoKernelImage"), &["ffmpeg"]);
     check(&root, "H100", "570", "-- /paths.sh").is("incompatible", "NoKernelImage");
 
-    let report = cudafit_compat::Report::from_json(Plugin::default().inspect(&root.source()).to_string().as_bytes()).unwrap();
+    let report =
+        cudafit_compat::Report::from_json(Plugin::default().inspect(&root.source()).to_string().as_bytes()).unwrap();
     let node = cudafit_compat::Node::new("H100".parse().unwrap(), "570".parse().unwrap());
     for (mount, verdict) in [("/usr/lib/python3.11", "degraded"), ("/data", "incompatible")] {
         let mut container = cudafit_compat::Container::default();

@@ -9,7 +9,10 @@ fn a_stub_is_an_error_only_where_it_outranks_the_nodes_driver() {
     let on_path = format!("--env LD_LIBRARY_PATH=/{stubs}");
     check(&root, "A100", "550", &on_path).is_compatible();
     root.link(&format!("{stubs}/libcuda.so.1"), "libcuda.so");
-    assert_says(check(&root, "A100", "550", &on_path).is("incompatible", "StubDriver"), &["LD_LIBRARY_PATH", "stub library"]);
+    assert_says(
+        check(&root, "A100", "550", &on_path).is("incompatible", "StubDriver"),
+        &["LD_LIBRARY_PATH", "stub library"],
+    );
     check(&root, "A100", "550", "").is_compatible();
 }
 
@@ -39,11 +42,15 @@ fn requirements_are_errors_only_under_the_runtime_that_enforces_them() {
         Plugin::default().check(&root.source(), gpu, "535.104.05", &flags)
     };
     let legacy = "--runtime legacy";
-    assert_says(require("cuda>=12.4", "T4", legacy).is("incompatible", "RequirementUnmet"), &["unsatisfied condition: cuda>=12.4"]);
+    assert_says(
+        require("cuda>=12.4", "T4", legacy).is("incompatible", "RequirementUnmet"),
+        &["unsatisfied condition: cuda>=12.4"],
+    );
     require("cuda>=12.4", "T4", "").is("degraded", "RequirementUnmet");
     require("cuda>=12.4", "T4", "--runtime cdi").is_compatible();
     require("cuda>=12.4", "T4", "--runtime legacy --env NVIDIA_DISABLE_REQUIRE=true").is_compatible();
-    require("cuda>=12.4", "T4", "--runtime legacy --env NVIDIA_DISABLE_REQUIRE=yes").is("incompatible", "RequirementUnmet");
+    require("cuda>=12.4", "T4", "--runtime legacy --env NVIDIA_DISABLE_REQUIRE=yes")
+        .is("incompatible", "RequirementUnmet");
     let alternatives = "cuda>=12.4 brand=tesla,driver>=535,driver<536";
     assert_ne!(require(alternatives, "Tesla T4", legacy).verdict(), "incompatible");
     require(alternatives, "GeForce RTX 3090", legacy).is("incompatible", "RequirementUnmet");

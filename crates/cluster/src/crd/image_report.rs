@@ -29,6 +29,9 @@ pub struct ImageReportSpec {
     /// The digest of one platform's manifest.
     pub digest: String,
     pub architecture: String,
+    /// The names that led to it when it was stored. The plugin falls back on them when it cannot reach the registry.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub references: Vec<String>,
     /// "scan", or "attached" for a report that was published beside the image.
     pub origin: String,
     /// As `kubectl cudafit inspect -o json` prints it.

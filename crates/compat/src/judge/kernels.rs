@@ -135,7 +135,7 @@ impl Kernels {
             wide.iter().copied().filter(|set| votes.get(&signature(set)).copied() == most).collect()
         };
         let count = |sets: &[&KernelSet]| sets.iter().fold(0, |sum: u64, set| sum.saturating_add(set.containers));
-let all = count(&wide);
+        let all = count(&wide);
         let is_sizeable = |set: &&&KernelSet| !is_nvidias && set.containers >= 3 && set.containers >= all / 6;
         let is_plain_cubin = |entry: &&Entry| entry.kind == EntryKind::Cubin && entry.target.suffix != Suffix::Exact;
         let is_ptx = |entry: &&Entry| matches!(entry.kind, EntryKind::Ptx(_));
@@ -152,7 +152,8 @@ let all = count(&wide);
                 .copied()
                 .collect(),
             dissenting: wide.iter().filter(is_sizeable).map(|set| set.entries.clone()).collect(),
-            relocatable: in_section(Section::Relocatable).filter(|_| may_relink)
+            relocatable: in_section(Section::Relocatable)
+                .filter(|_| may_relink)
                 .flat_map(|set| &set.entries)
                 .filter(is_ptx)
                 .copied()

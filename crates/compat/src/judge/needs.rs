@@ -9,7 +9,7 @@ use crate::{
     Capability, Code, DriverVersion, Finding, Severity,
     tables::{
         gpus::{ARCHITECTURES, Architecture},
-        releases::{self, FLOORS, RELEASES},
+        releases,
     },
 };
 use serde::Serialize;
@@ -62,22 +62,21 @@ impl Judge {
 
     fn need(&self, root: &Root, architecture: &Architecture) -> Option<Need> {
         let loading: BTreeSet<Code> = Code::ALL.iter().copied().filter(|code| is_about_loading(*code)).collect();
-        let first = releases::of_cuda(architecture.since)?.driver.branch();
-        let drivers: BTreeSet<DriverVersion> =
-            RELEASES.iter().map(|release| release.driver).chain(FLOORS.iter().map(|(_, floor)| *floor)).collect();
-        let supported = first..=architecture.last_branch.unwrap_or(u16::MAX);
-        drivers.into_iter().filter(|driver| supported.contains(&driver.branch())).find_map(|version| {
-            let machine = Machine {
-                gpu: architecture.capability,
-                driver: &Driver::listed(version, None),
-                jit: self.jit,
-                ignore: &loading,
-            };
-            let deciding = root.parts.iter().filter(|part| part.weight == Severity::Error);
-            let findings: Vec<Finding> = deciding.flat_map(|part| part.on(&machine)).collect();
-            let need = Need { capability: architecture.capability, least_driver: version, jit: !findings.is_empty() };
-            findings.iter().all(|finding| finding.code == Code::PtxJit).then_some(need)
-        })
+        releases::milestones().into_iter().filter(|driver| architecture.branches().contains(&driver.branch())).find_map(
+            |version| {
+                let machine = Machine {
+                    gpu: architecture.capability,
+                    driver: &Driver::listed(version, None),
+                    jit: self.jit,
+                    ignore: &loading,
+                };
+                let deciding = root.parts.iter().filter(|part| part.weight == Severity::Error);
+                let findings: Vec<Finding> = deciding.flat_map(|part| part.on(&machine)).collect();
+                let need =
+                    Need { capability: architecture.capability, least_driver: version, jit: !findings.is_empty() };
+                findings.iter().all(|finding| finding.code == Code::PtxJit).then_some(need)
+            },
+        )
     }
 }
 

@@ -18,6 +18,14 @@ pub struct Architecture {
     pub examples: &'static str,
 }
 
+impl Architecture {
+    /// The driver branches that support it.
+    pub fn branches(&self) -> std::ops::RangeInclusive<u16> {
+        super::releases::of_cuda(self.since).map_or(0, |release| release.driver.branch())
+            ..=self.last_branch.unwrap_or(u16::MAX)
+    }
+}
+
 const fn row(sm: u16, since: (u16, u16), last_branch: Option<u16>, examples: &'static str) -> Architecture {
     Architecture {
         capability: Capability::from_sm(sm),

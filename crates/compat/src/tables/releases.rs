@@ -68,8 +68,13 @@ pub const RELEASES: &[Release] = &[
 ];
 
 /// Under minor version compatibility, every runtime of a major version runs from this driver on.
-pub(crate) const FLOORS: &[(u16, DriverVersion)] =
+const FLOORS: &[(u16, DriverVersion)] =
     &[(11, driver(&[450, 80, 2])), (12, driver(&[525, 60, 13])), (13, driver(&[580]))];
+
+/// Every listed driver at which a verdict can change, the oldest first.
+pub fn milestones() -> std::collections::BTreeSet<DriverVersion> {
+    RELEASES.iter().map(|release| release.driver).chain(FLOORS.iter().map(|(_, floor)| *floor)).collect()
+}
 
 /// Drivers older than this cannot unpack zstd entries (nvcc manual, `--compress-mode`).
 pub(crate) const ZSTD_SINCE: CudaVersion = CudaVersion::new(12, 4);

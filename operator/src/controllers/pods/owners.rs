@@ -32,7 +32,7 @@ impl Owner {
         let kind = known.iter().find(|kind| kind.api_version == reference.api_version && kind.kind == reference.kind);
         let kind = kind.ok_or("its kind of controller is not known to recreate pods")?;
         let is_gone = "its controller is gone";
-        require(crate::images::is_object_name(&reference.name), is_gone)?;
+        require(cudafit_cluster::names::is_object_name(&reference.name), is_gone)?;
         let api: Api<DynamicObject> = Api::namespaced_with(client.clone(), namespace, kind);
         let owner = api.get_opt(&reference.name).await?.ok_or(is_gone)?;
         require(owner.uid().as_ref() == Some(&reference.uid) && owner.metadata.deletion_timestamp.is_none(), is_gone)?;

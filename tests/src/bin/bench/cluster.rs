@@ -35,10 +35,12 @@ fn in_parallel(range: Range<usize>, work: impl Fn(usize) + Sync) {
 /// Twelve profiles. Each node has a probe's report, and as many labels as feature discovery leaves on a real one.
 fn add_nodes(cluster: &Cluster, range: Range<usize>) {
     in_parallel(range.clone(), |at| {
-        let (name, model, driver) = (format!("node-{at}"), [T4, A100, H100, P100][at % 4], ["550.54.15", "570.86.15", "580.65.06"][at % 3]);
+        let (name, model, driver) =
+            (format!("node-{at}"), [T4, A100, H100, P100][at % 4], ["550.54.15", "570.86.15", "580.65.06"][at % 3]);
         let mut node = node(&name, model, driver);
         for feature in 0..80 {
-            node["metadata"]["labels"][format!("feature.node.kubernetes.io/cpu-cpuid.FEATURE{feature}")] = "true".into();
+            node["metadata"]["labels"][format!("feature.node.kubernetes.io/cpu-cpuid.FEATURE{feature}")] =
+                "true".into();
         }
         cluster.api.create(&gpu_node(&name, &[model; 8], driver, "Healthy")).ok();
         cluster.api.create(&node).ok();
@@ -47,15 +49,22 @@ fn add_nodes(cluster: &Cluster, range: Range<usize>) {
         std::thread::sleep(Duration::from_secs(2));
         cluster.api.list("/api/v1/nodes?labelSelector=!cudafit.dev/profile&limit=1").is_empty().then_some(())
     });
-    within(PATIENCE, "the conditions", || condition(&cluster.node(&format!("node-{}", range.end - 1)), "cudafit.dev/Healthy").contains("True").then_some(()));
+    within(PATIENCE, "the conditions", || {
+        condition(&cluster.node(&format!("node-{}", range.end - 1)), "cudafit.dev/Healthy")
+            .contains("True")
+            .then_some(())
+    });
 }
 
 /// Small images that stand for large ones: each is stored with the report of a real environment.
 fn add_images(cluster: &Cluster) -> Vec<String> {
     let image = |at: usize| {
         let name = cluster.registry.push(&format!("image-{at}"), &Image::of(Vec::new()));
-        let environment = ["torch-2.5.1", "bitsandbytes-0.45.0", "tensorflow-2.17.1", "jax-0.4.35-cuda12", "conda-pytorch-2.5.1"][at % 5];
-        let report = Report::from_json(&std::fs::read(checkout(&format!("tests/corpus/reports/{environment}.json"))).unwrap());
+        let environment =
+            ["torch-2.5.1", "bitsandbytes-0.45.0", "tensorflow-2.17.1", "jax-0.4.35-cuda12", "conda-pytorch-2.5.1"]
+                [at % 5];
+        let report =
+            Report::from_json(&std::fs::read(checkout(&format!("tests/corpus/reports/{environment}.json"))).unwrap());
         let stored = ImageReport::of(&name, &cluster.registry.digest_of(&name), ImageReport::SCANNED, &report.unwrap());
         cluster.api.post(REPORTS, &json!(stored)).ok();
         name
@@ -66,7 +75,8 @@ fn add_images(cluster: &Cluster) -> Vec<String> {
 fn add_pods(cluster: &Cluster, images: &[String]) {
     in_parallel(0..PODS, |at| {
         let app = format!("app-{}", at % 500);
-        let owner = json!({ "apiVersion": "apps/v1", "kind": "StatefulSet", "name": app, "uid": app, "controller": true });
+        let owner =
+            json!({ "apiVersion": "apps/v1", "kind": "StatefulSet", "name": app, "uid": app, "controller": true });
         let metadata = json!({ "name": format!("pod-{at}"), "ownerReferences": [owner] });
         let spec = json!({ "nodeName": format!("node-{}", at % NODES) });
         let mut pod = with(pod(&app, &images[at % IMAGES]), json!({ "metadata": metadata, "spec": spec }));
@@ -90,7 +100,10 @@ pub(crate) fn run() {
     let measure = |cluster: &Cluster, name: &str, pod: &Value| {
         let expected = if *pod == plain { "\"allowed\":true" } else { "JSONPatch" };
         let load = load::admit(&cluster.operator, &authority, pod, expected, MEASURE);
-        println!("  {name:36} {:6.0} a second, p99 {:5.1} ms, {:4.0} us of processor each", load.per_second, load.p99_ms, load.cost);
+        println!(
+            "  {name:36} {:6.0} a second, p99 {:5.1} ms, {:4.0} us of processor each",
+            load.per_second, load.p99_ms, load.cost
+        );
     };
     let memory = |cluster: &Cluster, name: &str| {
         let [now, peak] = ["VmRSS", "VmHWM"].map(|field| cluster.operator.process.memory_mib(field));
@@ -121,7 +134,8 @@ pub(crate) fn run() {
 
     println!("\n{PODS} pods of {IMAGES} known images. Medians of 3 rounds, taken in turn");
     let commands = ["get pods -A -o json", "cudafit audit -A"];
-    let rounds = [(); 3].map(|()| commands.map(|it| seconds(|| assert!(cluster.plane.kubectl(it).stdout.contains("app-499")))));
+    let rounds =
+        [(); 3].map(|()| commands.map(|it| seconds(|| assert!(cluster.plane.kubectl(it).stdout.contains("app-499")))));
     for (at, command) in commands.iter().enumerate() {
         println!("  kubectl {command:28} {:6.1} s", median(rounds.iter().map(|round| round[at]).collect()));
     }

@@ -15,7 +15,14 @@ pub(crate) struct Load {
 
 fn processor_seconds(operator: &Operator) -> f64 {
     let stat = std::fs::read_to_string(format!("/proc/{}/stat", operator.process.id())).unwrap();
-    stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(2).map(|ticks| ticks.parse::<f64>().unwrap() / 100.0).sum()
+    stat.rsplit(") ")
+        .next()
+        .unwrap()
+        .split(' ')
+        .skip(11)
+        .take(2)
+        .map(|ticks| ticks.parse::<f64>().unwrap() / 100.0)
+        .sum()
 }
 
 /// Every answer must hold `expected`.
@@ -24,7 +31,8 @@ pub(crate) fn admit(operator: &Operator, authority: &[u8], pod: &Value, expected
         "uid": "1", "name": "trainer", "namespace": "default", "operation": "CREATE", "userInfo": {}, "object": pod,
         "kind": { "group": "", "version": "v1", "kind": "Pod" }, "resource": { "group": "", "version": "v1", "resource": "pods" },
     });
-    let review = json!({ "apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request }).to_string();
+    let review =
+        json!({ "apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request }).to_string();
     let authorities = reqwest::Certificate::from_pem_bundle(authority).unwrap();
     let client = reqwest::Client::builder().no_proxy().http1_only().tls_certs_only(authorities).build().unwrap();
     let url = format!("https://127.0.0.1:{}/mutate/pods", operator.port);

@@ -35,7 +35,8 @@ pub(crate) fn write_tar<W: Write>(into: W, dirs: &[(PathBuf, PathBuf)]) -> io::R
 
 /// Compresses as Docker does, once. Returns the descriptor.
 fn layer(name: &str, dirs: &[PathBuf]) -> Value {
-    let (note, partial) = (checkout(&format!("target/bench/{name}.json")), checkout(&format!("target/bench/{name}.partial")));
+    let (note, partial) =
+        (checkout(&format!("target/bench/{name}.json")), checkout(&format!("target/bench/{name}.partial")));
     if let Ok(known) = fs::read(&note) {
         return serde_json::from_slice(&known).unwrap();
     }
@@ -56,13 +57,17 @@ pub(crate) fn one_layer() -> Value {
 
 /// torch, Triton, the four largest of NVIDIA's libraries and all the rest, each in a layer of its own.
 pub(crate) fn several_layers() -> Vec<Value> {
-    let own = ["nvidia/cudnn", "nvidia/cublas", "nvidia/cufft", "nvidia/cusparse", "torch", "triton"].map(|it| Path::new(SITE).join(it));
-    let below = |dir: PathBuf| fs::read_dir(rootfs().join(&dir)).unwrap().map(move |entry| dir.join(entry.unwrap().file_name()));
+    let own = ["nvidia/cudnn", "nvidia/cublas", "nvidia/cufft", "nvidia/cusparse", "torch", "triton"]
+        .map(|it| Path::new(SITE).join(it));
+    let below = |dir: PathBuf| {
+        fs::read_dir(rootfs().join(&dir)).unwrap().map(move |entry| dir.join(entry.unwrap().file_name()))
+    };
     let rest = below(SITE.into()).chain(below(Path::new(SITE).join("nvidia")));
     let rest = rest.filter(|dir| rootfs().join(dir).is_dir() && !own.contains(dir) && !dir.ends_with("nvidia"));
     let parts = own.iter().map(|dir| vec![dir.clone()]).chain([rest.collect()]);
     std::thread::scope(|scope| {
-        let jobs: Vec<_> = parts.enumerate().map(|(at, dirs)| scope.spawn(move || layer(&format!("part-{at}"), &dirs))).collect();
+        let jobs: Vec<_> =
+            parts.enumerate().map(|(at, dirs)| scope.spawn(move || layer(&format!("part-{at}"), &dirs))).collect();
         jobs.into_iter().map(|job| job.join().unwrap()).collect()
     })
 }
@@ -93,6 +98,10 @@ pub(crate) fn push(registry: &cudafit_tests::registry::Registry) -> String {
     let layer = one_layer();
     let (manifest, config) = documents(std::slice::from_ref(&layer));
     registry.push_blob("torch", &Digest::sha256(&config), config.clone());
-    registry.push_blob("torch", &layer["digest"].as_str().unwrap().parse().unwrap(), File::open(blob(&layer["digest"])).unwrap());
+    registry.push_blob(
+        "torch",
+        &layer["digest"].as_str().unwrap().parse().unwrap(),
+        File::open(blob(&layer["digest"])).unwrap(),
+    );
     registry.push_manifest("torch", &manifest)
 }

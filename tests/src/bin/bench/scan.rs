@@ -64,7 +64,10 @@ fn shell(script: &str) -> f64 {
 
 pub(crate) fn run() {
     let (plugin, whole, parts) = (Plugin::default(), [reference::one_layer()], reference::several_layers());
-    println!("\nScanning torch 2.5.1: {:.2} GB in one gzip layer. Medians of {ROUNDS} rounds, taken in turn", whole[0]["size"].as_f64().unwrap() / 1e9);
+    println!(
+        "\nScanning torch 2.5.1: {:.2} GB in one gzip layer. Medians of {ROUNDS} rounds, taken in turn",
+        whole[0]["size"].as_f64().unwrap() / 1e9
+    );
     let registry = Registry::start(Auth::Open);
     let remote = reference::push(&registry);
     execute(&mut Command::new("sync")).success();
@@ -78,12 +81,17 @@ pub(crate) fn run() {
     drop(registry);
     let igzip = median(rounds[0].iter().map(|cost| cost.seconds).collect());
     let show = |name: &str, costs: &[Cost]| {
-        let (seconds, peak) = (median(costs.iter().map(|it| it.seconds).collect()), costs.iter().map(|it| it.peak_mib).fold(0.0, f64::max));
+        let (seconds, peak) = (
+            median(costs.iter().map(|it| it.seconds).collect()),
+            costs.iter().map(|it| it.peak_mib).fold(0.0, f64::max),
+        );
         let written = costs.iter().map(|cost| cost.written >> 10).max().unwrap();
         let more = if peak > 0.0 { format!("{peak:5.0} MiB, {written} KiB written") } else { String::new() };
         println!("  {name:32} {seconds:8.3} s {:7.3} x igzip {more}", seconds / igzip);
     };
-    for (name, costs) in ["igzip -dc", "inspect, from a layout", "inspect, from a registry", "inspect, in 7 layers"].iter().zip(&rounds) {
+    for (name, costs) in
+        ["igzip -dc", "inspect, from a layout", "inspect, from a registry", "inspect, in 7 layers"].iter().zip(&rounds)
+    {
         show(name, costs);
     }
 
@@ -117,15 +125,21 @@ impl Write for Hashing {
 /// Ten copies under ten prefixes, generated twice: for the digest, and as the answer to the download.
 fn ten_times(plugin: &Plugin) -> (Cost, u64) {
     let copies: Vec<_> = (0..10).map(|copy| (format!("opt/{copy}").into(), reference::rootfs().join("usr"))).collect();
-    let Hashing(hash, size) = reference::write_tar(Hashing(ring::digest::Context::new(&ring::digest::SHA256), 0), &copies).unwrap();
+    let Hashing(hash, size) =
+        reference::write_tar(Hashing(ring::digest::Context::new(&ring::digest::SHA256), 0), &copies).unwrap();
     let digest: String = hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
-    let (manifest, config) = reference::documents(&[json!({ "mediaType": LAYER, "digest": format!("sha256:{digest}"), "size": size })]);
+    let (manifest, config) =
+        reference::documents(&[json!({ "mediaType": LAYER, "digest": format!("sha256:{digest}"), "size": size })]);
 
     let (registry, store) = (Proxy::start("nowhere"), TcpListener::bind("127.0.0.1:0").unwrap());
     let location = format!("http://{}/", store.local_addr().unwrap());
     registry.on(move |seen| match seen.path.contains(&digest) {
         true => Action::Answer(307, vec![("location", location.clone())], vec![]),
-        false => Action::Answer(200, vec![], if seen.path.contains("/blobs/") { config.clone() } else { manifest.to_string().into() }),
+        false => Action::Answer(
+            200,
+            vec![],
+            if seen.path.contains("/blobs/") { config.clone() } else { manifest.to_string().into() },
+        ),
     });
     std::thread::spawn(move || {
         let (stream, _) = store.accept()?;

@@ -1,30 +1,41 @@
 //! `check`: does this image run on that GPU and driver, or on these nodes?
 
+use super::check_files::Templates;
 use crate::{
-    cli::SOURCE_HELP,
-    cluster::ClusterFlags,
+    cli::{FLEET_HELP, SOURCE_HELP},
+    cluster::{Cluster, ClusterFlags},
     images::{ImageFlags, Images, pair},
+    judging::{OnProfile, rank},
     output::{self, Answer, Output, SCHEMA_VERSION},
 };
 use anyhow::bail;
-use cudafit_cluster::{Fleet, Profile};
+use cudafit_cluster::{FactSource, Fleet, Place, Profile};
 use cudafit_compat::{Container, DriverVersion, Finding, Gpu, Judge, Judgement, Node, RuntimeMode, Verdict, text};
 use serde::Serialize;
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-/// Judge an image on one GPU and driver, or on every kind of node in a cluster
+/// Judge an image or manifests on one GPU and driver, or on every kind of node in a cluster
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kubectl cudafit check vllm/vllm-openai:v0.11.2 --gpu H100 --driver 550.144.03
   kubectl cudafit check dir:./rootfs --gpu sm_86 --driver 535 --env LD_LIBRARY_PATH=/opt/conda/lib
   kubectl cudafit check ghcr.io/team/trainer:v3 -- python -m trainer
   kubectl get nodes -o json > fleet.json && kubectl cudafit check report:trainer.json --fleet fleet.json
+  helm template ./chart | kubectl cudafit check -f - --fleet fleet.json
 
 Exit status: 0 compatible or degraded, 1 incompatible, 2 usage or I/O error, 3 unknown.
-Against nodes, the verdict is the best that any of them gets.")]
+Against nodes, the verdict is the best that any of them gets. Of manifests, it is the worst template's.")]
 pub(crate) struct Arguments {
-    #[arg(help = SOURCE_HELP)]
+    #[arg(help = SOURCE_HELP, required_unless_present = "filename", default_value = "", hide_default_value = true)]
     source: String,
+    /// Judge the pod templates in these manifests; - is standard input
+    #[arg(short, long, value_name = "FILE|DIR", conflicts_with_all = ["source", "env", "uses", "command"])]
+    filename: Vec<PathBuf>,
+    /// Also read the directories below those of -f
+    #[arg(short = 'R', long, requires = "filename")]
+    recursive: bool,
+    #[arg(long, value_name = "FILE", help = FLEET_HELP)]
+    fleet: Option<PathBuf>,
     /// A compute capability (8.6, sm_86) or a model name. Without it, the cluster's nodes are used
     #[arg(long, requires = "driver", conflicts_with = "fleet")]
     gpu: Option<Gpu>,
@@ -47,8 +58,6 @@ pub(crate) struct Arguments {
     output: Output,
     #[command(flatten)]
     images: ImageFlags,
-    #[command(flatten)]
-    cluster: ClusterFlags,
 }
 
 #[derive(Serialize)]
@@ -62,32 +71,47 @@ struct Checked<'a> {
     profiles: &'a [OnProfile<'a>],
 }
 
-#[derive(Serialize)]
-struct OnProfile<'a> {
-    profile: &'a str,
-    #[serde(flatten)]
-    facts: &'a Profile,
-    nodes: Vec<&'a str>,
-    #[serde(flatten)]
-    judgement: Judgement,
+impl Arguments {
+    fn node(&self) -> Option<Node> {
+        let mut node = Node::new(self.gpu.clone()?, self.driver?);
+        node.runtime = self.runtime;
+        Some(node)
+    }
+
+    async fn fleet(&self, flags: &ClusterFlags) -> anyhow::Result<(Fleet, Option<Cluster>)> {
+        if let Some(node) = self.node() {
+            let profile =
+                Profile { architecture: self.images.platform.clone().unwrap_or_else(|| "amd64".to_owned()), node };
+            let place = Place { name: "imagined".to_owned(), ..Place::of(&Default::default()) };
+            return Ok((Fleet::new([(Arc::new(place), Some((Arc::new(profile), FactSource::Declared)))], true), None));
+        }
+        let (fleet, cluster) = flags.fleet(self.fleet.as_deref(), self.runtime).await?;
+        if fleet.groups.is_empty() {
+            bail!("no node has labels from cudafit or GPU Feature Discovery; give --gpu and --driver");
+        }
+        Ok((fleet, cluster))
+    }
 }
 
-pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<Answer> {
+pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::Result<Answer> {
+    let images = arguments.images.open()?;
+    if !arguments.filename.is_empty() {
+        let (fleet, cluster) = arguments.fleet(flags).await?;
+        let namespace = cluster.as_ref().map(|it| &*it.namespace).or(flags.namespace.as_deref()).unwrap_or("default");
+        let templates = Templates::read(&arguments.filename, arguments.recursive, namespace)?;
+        return templates.check(&images, cluster.as_ref(), (&fleet, arguments.gpu.is_some()), &arguments.output).await;
+    }
     let mut container = Container::default();
     container.env = arguments.env.iter().map(|(name, value)| (name.clone(), Some(value.clone()))).collect();
     (container.command, container.uses) = (arguments.command.clone(), arguments.uses.clone());
-    let images = arguments.images.open()?;
-    let Some((gpu, driver)) = arguments.gpu.clone().zip(arguments.driver) else {
-        let fleet = Fleet::of_nodes(&arguments.cluster.nodes().await?, arguments.runtime);
-        return on_fleet(&arguments, &images, &container, &fleet).await;
+    let Some(node) = arguments.node() else {
+        let (fleet, cluster) = arguments.fleet(flags).await?;
+        return on_fleet(&arguments, &images, &container, &fleet, cluster.as_ref()).await;
     };
-
-    let place = format!("{gpu} with driver {driver}");
-    let mut node = Node::new(gpu, driver);
-    node.runtime = arguments.runtime;
+    let place = format!("{} with driver {}", node.gpus[0], node.driver);
     let report = images.scan(&arguments.source, arguments.images.platform.as_deref()).await?;
     let judgement = Judge::new(&report, &container).on(&node);
-    answer(&arguments, &judgement, &[], || section(&arguments.source, &place, &judgement))
+    answer(&arguments, &judgement, &[], || output::section(&arguments.source, &place, &judgement))
 }
 
 async fn on_fleet(
@@ -95,10 +119,8 @@ async fn on_fleet(
     images: &Images,
     container: &Container,
     fleet: &Fleet,
+    cluster: Option<&Cluster>,
 ) -> anyhow::Result<Answer> {
-    if fleet.groups.is_empty() {
-        bail!("no node has labels from cudafit or GPU Feature Discovery; give --gpu and --driver");
-    }
     let mut judges: BTreeMap<&str, Option<Judge>> = BTreeMap::new();
     let mut profiles = Vec::new();
     let mut skipped = Vec::new();
@@ -106,30 +128,23 @@ async fn on_fleet(
         let architecture = group.profile.architecture.as_str();
         if !judges.contains_key(architecture) {
             let is_wanted = arguments.images.platform.as_deref().is_none_or(|only| only == architecture);
-            let report =
-                if is_wanted { images.scan_if_built_for(&arguments.source, architecture).await? } else { None };
+            let report = if is_wanted {
+                images.scan_if_built_for(&arguments.source, architecture, cluster).await?
+            } else {
+                None
+            };
             judges.insert(architecture, report.map(|report| Judge::new(&report, container)));
         }
-        let nodes: Vec<&str> = group.places.iter().map(|place| place.name.as_str()).collect();
+
         match &judges[architecture] {
-            Some(judge) => profiles.push(OnProfile {
-                profile: &group.label,
-                facts: &group.profile,
-                nodes,
-                judgement: judge.on(&group.profile.node),
-            }),
+            Some(judge) => profiles.push(OnProfile::new(group, String::new(), judge.on(&group.profile.node))),
             None => skipped.push(format!(
                 "Not judged on {} with {}: it has no {architecture} build\n",
-                text::count(nodes.len(), "node"),
+                text::count(group.places.len(), "node"),
                 group.profile
             )),
         }
     }
-    let rank = |verdict| {
-        [Verdict::Compatible, Verdict::Degraded, Verdict::Unknown, Verdict::Incompatible]
-            .iter()
-            .position(|v| *v == verdict)
-    };
     profiles.sort_by_key(|profile| rank(profile.judgement.verdict));
     let Some(mut best) = profiles.first().map(|profile| profile.judgement.clone()) else {
         bail!("{} is not built for the processor of any GPU node", arguments.source);
@@ -144,13 +159,7 @@ async fn on_fleet(
         }
     }
     answer(arguments, &best, &profiles, || {
-        let place =
-            |profile: &OnProfile| format!("{} with {}", text::count(profile.nodes.len(), "node"), profile.facts);
-        profiles
-            .iter()
-            .map(|profile| section(&arguments.source, &place(profile), &profile.judgement))
-            .chain(skipped)
-            .collect()
+        profiles.iter().map(|profile| profile.describe(&arguments.source)).chain(skipped).collect()
     })
 }
 
@@ -168,15 +177,4 @@ fn answer(
         profiles,
     };
     Ok(arguments.output.answer(&checked, as_text)?.with_verdict(judgement.verdict))
-}
-
-fn section(source: &str, place: &str, judgement: &Judgement) -> String {
-    let phrase = match judgement.verdict {
-        Verdict::Compatible => "runs on",
-        Verdict::Degraded => "runs, with warnings, on",
-        Verdict::Incompatible => "cannot run on",
-        Verdict::Unknown => "cannot be judged on",
-    };
-    let heading = format!("{source}: {phrase} {place}: {}", judgement.verdict);
-    format!("{}\n{}", text::printable(&heading), output::findings(&judgement.findings))
 }

@@ -1,0 +1,11 @@
+# `make image` builds the same programs into an image with no daemon.
+FROM rust:1.95-bookworm AS build
+WORKDIR /src
+COPY . .
+RUN cargo build --locked --release -p cudafit-operator -p cudafit-node-probe
+
+# Not a static image: the probe needs glibc to load the driver's libraries.
+FROM gcr.io/distroless/cc-debian12
+COPY --from=build /src/target/release/cudafit-operator /src/target/release/cudafit-node-probe /usr/bin/
+USER 65532:65532
+CMD ["cudafit-operator"]

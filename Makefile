@@ -1,0 +1,83 @@
+# `make help` lists the tasks. Tools are fetched into .tools, and nothing outside the checkout is touched.
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+PYTHON := .tools/python/bin
+PROFILE ?= debug
+
+.PHONY: help build release tools test lint generate demo demo-down corpus bench fuzz gpu-check gpu-check-build image dist e2e
+help:
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 18
+
+build:
+	cargo build --locked --workspace
+
+release:
+	cargo build --locked --workspace --release
+
+tools: ## Fetch everything that the tests need
+	hack/tools.sh cluster wheels helm lint cuobjdump registry drivers
+
+test: lint ## Run the linters and all tests
+	cargo test --locked --workspace
+
+lint: tools build ## Run the linters, and check that generated files are fresh
+	cargo fmt --all --check
+	rustfmt --edition 2024 --check fuzz/src/bin/*.rs
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	.tools/lint/bin/cargo-deny --locked check bans licenses sources
+	$(PYTHON)/ruff check hack
+	$(PYTHON)/ruff format --check hack
+	$(PYTHON)/mypy --strict hack
+	.tools/lint/bin/shellcheck hack/*.sh .ci/run
+	.tools/lint/bin/actionlint -shellcheck .tools/lint/bin/shellcheck .github/workflows/*.yaml
+	.tools/helm/bin/helm lint --strict --kube-version 1.34.3 charts/cudafit
+	hack/generate.sh --check
+
+generate: build ## Rewrite the definitions, the manifests and the command reference
+	hack/tools.sh helm
+	hack/generate.sh
+
+demo: build ## Show the main job on a real control plane; KEEP=1 leaves it running
+	hack/tools.sh cluster wheels
+	$(TARGET)/debug/demo $(if $(filter-out 0,$(KEEP)),keep)
+
+demo-down: ## Stop a demo that was kept
+	test ! -e target/demo || $(TARGET)/debug/demo down
+
+corpus: release build ## Rebuild and rescan the corpus, or the environments in ONLY, and check every row
+	hack/tools.sh python
+	hack/corpus.sh $(TARGET)/release/kubectl-cudafit $(ONLY)
+	cargo test --locked --workspace --test verdicts every_row_holds
+
+bench: release ## Measure the figures of docs/performance.md; ONLY=scan or ONLY=cluster
+	hack/tools.sh cluster cuobjdump igzip
+	$(PYTHON)/python hack/environment.py torch-2.5.1 target/corpus/torch-2.5.1
+	$(TARGET)/release/bench $(ONLY)
+
+fuzz: ## Fuzz each parser for a minute, or for SECONDS; needs cargo-fuzz
+	for name in file layer settings inflate; do \
+		mkdir -p fuzz/corpus/$$name && \
+		cargo fuzz run --sanitizer none $$name fuzz/corpus/$$name tests/fixtures/kernels -- -max_total_time=$(or $(SECONDS),60) || exit; \
+	done
+
+gpu-check-build: release ## Put the binaries of gpu-check into target/gpu-check
+	mkdir -p target/gpu-check
+	cp $(TARGET)/release/gpu-check $(TARGET)/release/cudafit-node-probe target/gpu-check
+
+gpu-check: ## Compare the probe and the verdicts with this machine's GPU; builds only if it must
+	test -x target/gpu-check/gpu-check || $(MAKE) gpu-check-build
+	target/gpu-check/gpu-check tests/fixtures/kernels
+
+image: release ## Build the OCI layout target/image; with IMAGE=NAME:TAG also push it
+	rm -rf target/image
+	python3 hack/image.py $(TARGET)/release target/image
+	$(if $(IMAGE),hack/tools.sh cluster && .tools/cluster/bin/crane push target/image $(IMAGE))
+
+dist: release ## Pack the plugin and its krew manifest into target/dist, for download from URL
+	hack/dist.sh $(TARGET)/release/kubectl-cudafit $(VERSION) $(URL)
+
+e2e: $(if $(filter release,$(PROFILE)),release,build) ## Install, upgrade and remove the chart under a real kubelet; needs root and Debian
+	hack/tools.sh cluster helm kubelet
+	rm -rf target/e2e-image
+	python3 hack/image.py $(TARGET)/$(PROFILE) target/e2e-image
+	hack/e2e.sh $(TARGET)/$(PROFILE)/e2e target/e2e-image
