@@ -5,11 +5,16 @@ set -euo pipefail
 
 if [ "${1:-}" != --inside ]; then
   [ "$(id -u)" = 0 ] || { echo "This needs root, to start a kubelet." >&2 && exit 2; }
-  # Everything runs below a cgroup of its own, which outlives the namespaces and so is removed here.
+  # Everything runs in a cgroup of its own, below the caller's so that its limits still hold. That outlives the
+  # namespaces, and so is removed here.
   groups=()
-  for hierarchy in $(findmnt -n -t cgroup,cgroup2 -o TARGET); do
-    mkdir "$hierarchy/cudafit-e2e-$$" && groups+=("$hierarchy/cudafit-e2e-$$")
-  done
+  while IFS=: read -r _ controllers path; do
+    filter=(-t cgroup2)
+    [ -z "$controllers" ] || filter=(-t cgroup -O "$controllers")
+    hierarchy=$(findmnt -n -f "${filter[@]}" -o TARGET) || continue
+    groups+=("$hierarchy$path/cudafit-e2e-$$")
+  done </proc/self/cgroup
+  mkdir "${groups[@]}"
   trap 'sleep 1; find "${groups[@]}" -depth -type d -delete' EXIT
   (
     for group in "${groups[@]}"; do

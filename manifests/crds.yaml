@@ -162,6 +162,11 @@ spec:
               origin:
                 description: '"scan", or "attached" for a report that was published beside the image.'
                 type: string
+              references:
+                description: The names that led to it when it was stored. The plugin falls back on them when it cannot reach the registry.
+                items:
+                  type: string
+                type: array
               report:
                 description: As `kubectl cudafit inspect -o json` prints it.
                 type: object

@@ -3,6 +3,7 @@
 
 use cudafit_compat::{Container, Judge, Node, Report};
 use cudafit_scan::{Digest, Origin, Tree};
+use std::io::Read;
 
 fn judge(report: &Report, container: &Container) {
     let judgement = Judge::new(report, container).on(&Node::new("A100".parse().unwrap(), "550".parse().unwrap()));
@@ -38,6 +39,31 @@ pub fn file(bytes: &[u8]) -> bool {
         archive.append_data(&mut header, path, bytes).unwrap();
     }
     layer(&archive.into_inner().unwrap())
+}
+
+/// Our gzip decoder must agree with zlib-rs: on the bytes as the body of a member, and on them compressed.
+pub fn inflate(bytes: &[u8]) {
+    fn all(mut decoder: impl Read) -> (bool, Vec<u8>) {
+        let mut output = Vec::new();
+        (decoder.read_to_end(&mut output).is_ok(), output)
+    }
+    let ours = |stream: &[u8]| all(cudafit_scan::decompress(stream).unwrap());
+    let mut raw = flate2::bufread::DeflateDecoder::new(bytes);
+    let (is_valid, expected) = all(&mut raw);
+    let mut checksum = flate2::Crc::new();
+    checksum.update(&expected);
+    let body = if is_valid { &bytes[..raw.total_in() as usize] } else { bytes };
+    let member =
+        [&[0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0], body, &checksum.sum().to_le_bytes(), &checksum.amount().to_le_bytes()]
+            .concat();
+    let (theirs, ours_raw) = (all(flate2::bufread::MultiGzDecoder::new(&member[..])), ours(&member));
+    assert!(ours_raw.0 == theirs.0 && (!theirs.0 || ours_raw == theirs), "{} and {}", ours_raw.0, theirs.0);
+
+    let level = flate2::Compression::new(u32::from(bytes.first().unwrap_or(&6) % 10));
+    let (_, packed) =
+        all(flate2::GzBuilder::new().filename("name").comment("comment").extra([1, 2, 3]).read(bytes, level));
+    assert!(ours(&packed.repeat(2)) == (true, bytes.repeat(2)));
+    assert!(!ours(&packed[..packed.len() - 1 - bytes.len() % (packed.len() - 2)]).0);
 }
 
 /// Text that a pod's author writes.

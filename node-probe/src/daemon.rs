@@ -43,6 +43,7 @@ async fn rounds(flags: &Cli, node: &str) -> anyhow::Result<()> {
             found = GpuNodeSpec {
                 schema_version: found.schema_version,
                 probed_at: found.probed_at,
+                driver: last.and_then(|last| last.driver),
                 message,
                 ..GpuNodeSpec::default()
             };

@@ -36,6 +36,7 @@ section!(Config {
     mode: Mode = Mode::Enforce,
     exempt_namespaces: Vec<String> = Vec::new(),
     runtime: Option<RuntimeMode> = None,
+#[serde(deserialize_with = "by_code")]
     severities: BTreeMap<Code, Severity> = BTreeMap::new(),
     refuse_degraded: bool = false,
     allow_annotations: bool = true,
@@ -108,6 +109,12 @@ pub(crate) struct CredentialProviders {
     pub(crate) config: PathBuf,
     pub(crate) bin_dir: PathBuf,
     pub(crate) namespaces: Option<Vec<String>>,
+}
+
+/// By way of text, so that an error can name the key.
+fn by_code<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<Code, Severity>, D::Error> {
+    let named = BTreeMap::<String, Severity>::deserialize(deserializer)?.into_iter();
+    named.map(|(code, severity)| Ok((code.parse().map_err(serde::de::Error::custom)?, severity))).collect()
 }
 
 impl Registries {

@@ -20,6 +20,9 @@ const MISSING_CLAIM_MEMORY: Duration = Duration::from_secs(3);
 /// An image, the architectures for which it was read, and how it is started.
 type SubjectKey = ((String, Digest), Vec<bool>, Container);
 
+/// The generation of the fleet, a demand, and what its images were.
+type DecisionKey = (u64, Demand, Vec<Option<(String, Digest)>>);
+
 pub(crate) struct Judged {
     pub(crate) container: String,
     /// What its image's name stood for.
@@ -33,10 +36,8 @@ pub(crate) struct Decision {
     pub(crate) placement: Placement,
 }
 
-impl Decision {
-    pub(crate) fn subjects(&self) -> Vec<(&str, &Subject)> {
-        self.containers.iter().map(|judged| (judged.container.as_str(), &*judged.subject)).collect()
-    }
+pub(crate) fn subjects(containers: &[Judged]) -> Vec<(&str, &Subject)> {
+    containers.iter().map(|judged| (judged.container.as_str(), &*judged.subject)).collect()
 }
 
 pub(crate) struct Decider {
@@ -46,7 +47,7 @@ pub(crate) struct Decider {
     /// Whether a claim in a namespace is for a GPU. `None` if it could not be read.
     claims: Memo<(String, Claim), Option<bool>>,
     subjects: Cache<SubjectKey, Arc<Subject>>,
-    decisions: Cache<(u64, Demand, Vec<Option<(String, Digest)>>), Arc<Decision>>,
+    decisions: Cache<DecisionKey, Arc<Decision>>,
 }
 
 fn cache<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static>(capacity: u64) -> Cache<K, V> {
@@ -56,7 +57,7 @@ fn cache<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static>
 
 impl Decider {
     pub(crate) fn new(client: Client, images: Images, policy: Policy) -> Self {
-        Self { client, images, policy, claims: Memo::new(CLAIM_MEMORY), subjects: cache(256), decisions: cache(256) }
+        Self { client, images, policy, claims: Memo::new(CLAIM_MEMORY), subjects: cache(512), decisions: cache(256) }
     }
 
     pub(crate) async fn decide(
@@ -66,6 +67,39 @@ impl Decider {
         snapshot: &Snapshot,
         patience: Patience,
     ) -> Result<Arc<Decision>, Unread> {
+        let images = self.images_of(namespace, demand, snapshot, patience).await?;
+        let identities = images.iter().map(|image| Some(image.as_ref()?.identity.clone())).collect();
+        let key = (snapshot.generation, demand.clone(), identities);
+        if let Some(decision) = self.decisions.get(&key) {
+            return Ok(decision);
+        }
+        let decide = || {
+            let judged = self.judged(demand, &images);
+            // Our own earlier exclusions must not hide the nodes that the pod asked for.
+            let placement = place(&subjects(&judged), &demand.selector.unsteered(), &snapshot.fleet);
+            Arc::new(Decision { containers: judged, placement })
+        };
+        // Judging a new image takes milliseconds, during which other requests must go on.
+        Ok(tokio::task::block_in_place(|| self.decisions.get_with(key, decide)))
+    }
+
+    /// For a pod that has its node, and so needs no placement.
+    pub(crate) async fn judge(
+        &self,
+        namespace: &str,
+        demand: &Demand,
+        snapshot: &Snapshot,
+    ) -> Result<Vec<Judged>, Unread> {
+        Ok(self.judged(demand, &self.images_of(namespace, demand, snapshot, Patience::none()).await?))
+    }
+
+    async fn images_of(
+        &self,
+        namespace: &str,
+        demand: &Demand,
+        snapshot: &Snapshot,
+        patience: Patience,
+    ) -> Result<Vec<Option<Image>>, Unread> {
         let access = Access {
             namespace: namespace.to_owned(),
             pull_secrets: demand.pull_secrets.clone(),
@@ -77,15 +111,7 @@ impl Decider {
         if let Some(at) = found.iter().position(|image| matches!(image, Err(Unread::Failed(_)))) {
             found.swap(0, at);
         }
-        let images: Vec<Option<Image>> = found.into_iter().collect::<Result<_, _>>()?;
-
-        let identities = images.iter().map(|image| Some(image.as_ref()?.identity.clone())).collect();
-        let key = (snapshot.generation, demand.clone(), identities);
-        if let Some(decision) = self.decisions.get(&key) {
-            return Ok(decision);
-        }
-        // Judging a new image takes milliseconds, during which other requests must go on.
-        Ok(tokio::task::block_in_place(|| self.decisions.get_with(key, || self.place(demand, &images, snapshot))))
+        found.into_iter().collect()
     }
 
     /// `None` if the container gets no GPU.
@@ -128,7 +154,7 @@ impl Decider {
         Ok(answer.ok_or(Unread::Pending)? == Some(true))
     }
 
-    fn place(&self, demand: &Demand, images: &[Option<Image>], snapshot: &Snapshot) -> Arc<Decision> {
+    fn judged(&self, demand: &Demand, images: &[Option<Image>]) -> Vec<Judged> {
         let judged = |(container, image): (&GpuContainer, &Option<Image>)| {
             let Image { identity, builds } = image.as_ref()?;
             let read = builds.iter().map(|(_, report)| report.is_some()).collect();
@@ -138,10 +164,6 @@ impl Decider {
             });
             Some(Judged { container: container.name.clone(), digest: identity.1.clone(), subject })
         };
-        let containers = demand.containers.iter().zip(images).filter_map(judged).collect();
-        let mut decision = Decision { containers, placement: Placement::default() };
-        // Our own earlier exclusions must not hide the nodes that the pod asked for.
-        decision.placement = place(&decision.subjects(), &demand.selector.unsteered(), &snapshot.fleet);
-        Arc::new(decision)
+        demand.containers.iter().zip(images).filter_map(judged).collect()
     }
 }

@@ -225,7 +225,7 @@ mod tests {
     #[test]
     fn the_label_is_stable_and_covers_every_fact() {
         let base = profile(&[("gpu.product", "Tesla-T4"), ("cuda.driver-version.full", "535.104.05")]).unwrap();
-        assert_eq!(base.clone().on("amd64", None).label(), "t4-535-PINNED");
+        assert_eq!(base.clone().on("amd64", None).label(), "t4-535-d6b6eb31f0");
         let others = [base.clone().on("arm64", None), base.clone().on("amd64", Some(RuntimeMode::Cdi))];
         assert!(others.iter().all(|other| other.label() != base.clone().on("amd64", None).label()));
     }

@@ -88,9 +88,11 @@ pub(crate) async fn platforms(store: &impl Documents, top: &Digest, bytes: &[u8]
                 platforms.entry(settings(store, &manifest).await?.architecture).or_insert(digest);
             }
             Document::Index(index) => {
-                for entry in index.manifests().iter().filter(|entry| {
-                    entry.artifact_type().as_ref().is_none_or(|kind| is_image_config(&kind.to_string()))
-                }) {
+                for entry in index
+                    .manifests()
+                    .iter()
+                    .filter(|entry| entry.artifact_type().as_ref().is_none_or(|kind| is_image_config(kind.as_ref())))
+                {
                     let digest = digest_of(entry)?;
                     match entry.platform() {
                         Some(platform) if *platform.os() == Os::Linux => {

@@ -10,6 +10,7 @@ mod elf;
 mod error;
 mod fatbin;
 mod file;
+mod gzip;
 mod layer;
 mod ldso;
 mod limits;

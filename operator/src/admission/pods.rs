@@ -1,7 +1,11 @@
 //! Admission of pods. The mutating webhook steers or gates; the validating one sees the final pod, and warns or rejects.
 
 use super::{Outcome, Review};
-use crate::{controllers::steer, decide::Decision, images::Unread};
+use crate::{
+    controllers::steer,
+    decide::{Decision, subjects},
+    images::Unread,
+};
 use cudafit_cluster::{Assessment, Demand, Mode, describe, pod};
 use cudafit_compat::{Severity, Verdict};
 use k8s_openapi::api::core::v1::Pod;
@@ -87,7 +91,7 @@ impl Objection {
 
     fn on_node(decision: &Decision, name: &str, node: &crate::inventory::NodeState) -> Option<Self> {
         let (profile, _) = node.facts.as_ref()?;
-        let Assessment { container, judgement, fits } = Assessment::of(&decision.subjects(), profile)?;
+        let Assessment { container, judgement, fits } = Assessment::of(&subjects(&decision.containers), profile)?;
         let (verb, least) = match judgement.verdict {
             Verdict::Incompatible => ("cannot run", Severity::Error),
             Verdict::Degraded => ("is degraded", Severity::Warning),

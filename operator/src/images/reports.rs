@@ -100,29 +100,39 @@ impl Reports {
         }
         let found = image.remote.attached_report(digest).await;
         let report = found.inspect_err(|error| tracing::warn!(%error, "cannot read an attached report")).ok()??;
-        self.store(image, digest, ImageReport::ATTACHED, &report).await;
+        // The pod that is waiting needs the report, and not its copy.
+        tokio::spawn(self.store(image, digest, ImageReport::ATTACHED, &report));
         Some(Arc::new(report))
     }
 
     /// A report that cannot be stored is still used.
-    async fn store(&self, image: &Resolved, digest: &Digest, origin: &str, report: &Report) {
-        let Some(mut object) = ImageReport::of(&image.repository, &digest.to_string(), origin, report) else {
-            return tracing::warn!(repository = image.repository, %digest, "the report is too large to store");
-        };
-        let name = object.name_any();
-        object.spec.references =
-            vec![image.reference.to_string(), format!("{}@{}", image.repository, image.remote.digest)];
-        object.annotations_mut().insert(names::LAST_USED.to_owned(), Timestamp::now().to_string());
-        let write = async {
-            object.metadata.resource_version =
-                self.api.get_metadata_opt(&name).await?.and_then(|old| old.resource_version());
-            match object.metadata.resource_version {
-                Some(_) => self.api.replace(&name, &PostParams::default(), &object).await,
-                None => self.api.create(&PostParams::default(), &object).await,
+    fn store(
+        &self,
+        image: &Resolved,
+        digest: &Digest,
+        origin: &str,
+        report: &Report,
+    ) -> impl Future<Output = ()> + use<> {
+        let (api, name) = (self.api.clone(), name_of(image, digest));
+        let object = ImageReport::of(&image.repository, &digest.to_string(), origin, report);
+        let references = vec![image.reference.to_string(), format!("{}@{}", image.repository, image.remote.digest)];
+        async move {
+            let Some(mut object) = object else {
+                return tracing::warn!(report = name, "the report is too large to store");
+            };
+            object.spec.references = references;
+            object.annotations_mut().insert(names::LAST_USED.to_owned(), Timestamp::now().to_string());
+            let write = async {
+                object.metadata.resource_version =
+                    api.get_metadata_opt(&name).await?.and_then(|old| old.resource_version());
+                match object.metadata.resource_version {
+                    Some(_) => api.replace(&name, &PostParams::default(), &object).await,
+                    None => api.create(&PostParams::default(), &object).await,
+                }
+            };
+            if let Err(error) = write.await {
+                tracing::warn!(%error, report = name, "cannot store the report");
             }
-        };
-        if let Err(error) = write.await {
-            tracing::warn!(%error, repository = image.repository, %digest, "cannot store the report");
         }
     }
 

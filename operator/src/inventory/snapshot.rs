@@ -60,6 +60,7 @@ impl NodeRecord {
 pub(super) struct ProbeRecord {
     profile: Option<Profile>,
     state: State,
+    is_between_drivers: bool,
     message: Arc<str>,
     at: Option<Timestamp>,
 }
@@ -69,6 +70,7 @@ impl ProbeRecord {
         Self {
             profile: Profile::from_probe(&spec),
             state: spec.state,
+            is_between_drivers: spec.is_between_drivers(),
             message: text::shorten(&text::printable(&spec.message), 500).into(),
             at: spec.probed_at.map(|at| at.0),
         }
@@ -156,7 +158,7 @@ impl Builder {
                 profiles.insert(shared.clone());
                 (shared, source)
             });
-            let is_in_doubt = health == Health::Stale || probe.is_some_and(|probe| probe.state.is_about_the_driver());
+            let is_in_doubt = health == Health::Stale || probe.is_some_and(|probe| probe.is_between_drivers);
             let has_gpus = facts.is_some() || node.place.has_gpus || probe.is_some_and(|probe| probe.state.is_fault());
             let state = NodeState {
                 place: node.place.clone(),

@@ -16,7 +16,7 @@ type Pair = (Vec<u8>, Vec<u8>);
 
 enum Source {
     Given(PathBuf),
-    Own(own::Issuer),
+    Own(Box<own::Issuer>),
 }
 
 impl Source {
@@ -37,7 +37,7 @@ impl Source {
 pub(crate) async fn start(operator: &Operator, flags: &Flags) -> anyhow::Result<RustlsConfig> {
     let source = match &flags.tls_dir {
         Some(dir) => Source::Given(dir.clone()),
-        None => Source::Own(own::Issuer::new(operator, flags.tls_name.clone())),
+        None => Source::Own(Box::new(own::Issuer::new(operator, flags.tls_name.clone()))),
     };
     let (mut served, mut pause) = loop {
         match source.current().await {

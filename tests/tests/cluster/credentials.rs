@@ -124,7 +124,7 @@ fn an_attached_report_decides_at_first_sight_but_only_for_a_trusted_repository()
     });
     cluster.api.create(&pod("trusted", &trusted)).refused();
     assert_eq!(proxy.downloads_of(&image.layers[0]), 0);
-    assert_eq!(cluster.api.list(REPORTS)[0]["spec"]["origin"], "attached");
+    assert_eq!(eventually("the report", || cluster.api.list(REPORTS).pop())["spec"]["origin"], "attached");
 
     assert!(is_gated(&cluster.api.create(&pod("other", &other)).ok()));
     cluster.marked("other", "NothingFits");

@@ -141,13 +141,18 @@ fn nothing_is_evicted_during_an_upgrade_on_missing_labels_or_while_replacements_
         gpu_node("h100", &[H100], OLD_DRIVER, "Healthy"),
         json!({ "spec": { "probedAt": "2020-01-01T00:00:00Z" } }),
     );
-    cluster.api.create(&stale).ok();
+    cluster.api.apply(&stale).ok();
     cluster.wait_for_label("h100", "health", "stale");
     stays("a stale report causes no eviction", 2, is_left_alone);
+    cluster.api.apply(&gpu_node("h100", &[], OLD_DRIVER, "NotProbed")).ok();
+    cluster.wait_for_label("h100", "health", "unknown");
+    label_h100(&cluster, "cuda.driver-version.full", Some(OLD_DRIVER));
+    stays("a probe that is restarting causes no eviction", 2, is_left_alone);
 
     let selector = |labels: Value| json!({ "webhooks": [{ "name": "steer.cudafit.dev", "objectSelector": { "matchLabels": labels } }] });
     cluster.api.patch(MUTATING, &selector(json!({ "matches": "nothing" }))).ok();
-    cluster.api.apply(&gpu_node("h100", &[H100], OLD_DRIVER, "Healthy")).ok();
+    // A probe that was never given a driver leaves feature discovery's labels in force.
+    cluster.api.apply(&with(gpu_node("h100", &[], "", "NotProbed"), json!({ "spec": { "driver": null } }))).ok();
     cluster.marked("app", "its replacement would not be steered");
     cluster.api.patch(MUTATING, &selector(Value::Null)).ok();
     until("the replacement of a Ready pod", || on_node(&cluster, "app", "a100") == 1);

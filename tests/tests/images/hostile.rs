@@ -37,7 +37,7 @@ fn broken_layers_and_bombs_are_errors() {
         ([zstd(&with_size(tar::EntryType::Regular, 100 << 30)), zeros(4096)].concat(), "200 times its size"),
         (with_size(tar::EntryType::Regular, u64::MAX / 2), "bytes in one layer"),
         ([zstd(&with_size(GNULongName, 1 << 30)), zeros(1024)].concat(), "tar header"),
-        (directories, "more than 3000000"),
+        (directories, "3000000 entries"),
     ] {
         assert_says(check(vec![layer]).exits(2).stderr, &[reason]);
     }

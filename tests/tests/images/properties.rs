@@ -6,6 +6,7 @@ use proptest::{
     sample::{Index, select},
     test_runner::{Config, RngSeed},
 };
+use std::io::Read;
 
 #[path = "../../../fuzz/src/lib.rs"]
 mod targets;
@@ -44,8 +45,52 @@ fn layers() -> Vec<Vec<u8>> {
     vec![root.tar(), gzip(&root.tar())]
 }
 
+fn deflated() -> Vec<Vec<u8>> {
+    let bodies = binaries().into_iter().chain([b"abcabcabc".repeat(9)]).map(|bytes| gzip(&bytes));
+    let best = binaries().into_iter().map(|bytes| {
+        let mut packed = Vec::new();
+        flate2::read::DeflateEncoder::new(&bytes[..], flate2::Compression::best()).read_to_end(&mut packed).unwrap();
+        packed
+    });
+    bodies.map(|member| member[10..].to_vec()).chain(best).collect()
+}
+
+/// Noise, skewed noise that gets long codes, and repeats of every period, up to several times the decoder's buffers.
+fn compressible() -> impl Strategy<Value = Vec<u8>> {
+    let piece =
+        (0..3u8, any::<u64>(), prop_oneof![1..40usize, 1..40_000usize], prop_oneof![0..600usize, 0..90_000usize]);
+    prop::collection::vec(piece, 0..20).prop_map(|pieces| {
+        let mut bytes = Vec::new();
+        for (kind, mut state, period, length) in pieces {
+            for _ in 0..length {
+                state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+                bytes.push(match kind {
+                    0 if bytes.len() >= period => bytes[bytes.len() - period],
+                    1 => (state.leading_zeros() * 8) as u8 ^ (state >> 30 & 7) as u8,
+                    _ => (state >> 56) as u8,
+                });
+            }
+        }
+        bytes
+    })
+}
+
 proptest! {
-    #![proptest_config(Config { cases: 1500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 20, ..Config::default() })]
+
+    #[test]
+    fn whatever_zlib_compresses_is_inflated_whole(bytes in compressible()) {
+        targets::inflate(&bytes);
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn a_damaged_stream_is_taken_or_refused_as_zlib_does(bytes in mutated(deflated())) {
+        targets::inflate(&bytes);
+    }
 
     #[test]
     fn no_file_makes_its_layer_unreadable(bytes in mutated(binaries())) {

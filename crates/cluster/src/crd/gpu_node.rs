@@ -41,6 +41,12 @@ pub struct GpuNodeSpec {
 
 impl GpuNodeSpec {
     pub const SCHEMA_VERSION: u32 = 1;
+
+    /// A probe that restarts for new libraries still names the driver that it knew. One that never had any does not.
+    pub fn is_between_drivers(&self) -> bool {
+        let is_restarting = self.state == State::NotProbed && self.driver.is_some() && self.gpus.is_empty();
+        is_restarting || matches!(self.state, State::DriverNotLoaded | State::DriverMismatch)
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -85,11 +91,6 @@ pub enum State {
 }
 
 impl State {
-    /// The driver's version may be about to change.
-    pub fn is_about_the_driver(self) -> bool {
-        matches!(self, Self::DriverNotLoaded | Self::DriverMismatch | Self::NotProbed)
-    }
-
     pub fn is_fault(self) -> bool {
         !matches!(self, Self::Healthy | Self::Busy | Self::NoGpu | Self::NotProbed)
     }

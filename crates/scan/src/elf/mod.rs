@@ -100,7 +100,7 @@ fn ranges_to_keep(header: &Header, segments: &[Segment], size: u64) -> Vec<Range
     // Linkers put the dynamic tables before the code.
     let code_start = segments.iter().filter(|segment| is_executable(segment)).map(|segment| segment.p_offset(LE)).min();
     let head = code_start.filter(|start| *start > 0).unwrap_or(size).clamp(4096, limits::ELF_HEAD_BYTES);
-    let mut ranges = vec![0..head];
+    let mut ranges = Vec::from_iter(std::iter::once(0..head));
 
     let tables = segments.iter().filter(|segment| matches!(segment.p_type(LE), elf::PT_DYNAMIC | elf::PT_NOTE));
     ranges.extend(tables.take(8).map(|segment| span((segment.p_offset(LE), segment.p_filesz(LE).min(TABLE_BYTES)))));

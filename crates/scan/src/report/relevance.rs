@@ -72,7 +72,7 @@ impl<'a> Relevant<'a> {
             .filter(|(file, _)| !packages::is_in_conda_cache(file) || linked_from_outside.contains(*file))
             .collect();
 
-        let (mut users, mut providers): (HashMap<&str, Vec<usize>>, HashMap<&str, Vec<usize>>) = Default::default();
+        let [mut users, mut providers]: [HashMap<&str, Vec<usize>>; 2] = Default::default();
         for (at, (file, code)) in all.iter().enumerate() {
             code.binary.needed.iter().for_each(|name| users.entry(path::name(name)).or_default().push(at));
             aliases[file].iter().for_each(|name| providers.entry(name).or_default().push(at));

@@ -65,7 +65,7 @@ pub(super) fn check_expansion(stored: u64, unpacked: u64) -> Result<(), Error> {
 /// Several gzip members (eStargz) and several zstd frames, skippable ones included (zstd:chunked), are one stream.
 pub fn decompress<'a>(mut stored: impl BufRead + Send + 'a) -> io::Result<Box<dyn Read + Send + 'a>> {
     Ok(match stored.fill_buf()? {
-        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(stored)),
+        [0x1f, 0x8b, ..] => Box::new(crate::gzip::Decoder::new(stored)),
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
             Box::new(zstd::Decoder::with_buffer(stored)?)
         }

@@ -19,12 +19,12 @@ const MAX_RECHECK: Duration = Duration::from_secs(24 * 3600);
 pub(super) async fn step(turn: &Turn<'_>, name: &str, ledger: &Ledger) -> Next {
     let (Some(demand), Some(node)) = (turn.demand(), turn.snapshot.nodes.get(name)) else { return Ok(None) };
     let Some((profile, _)) = node.facts.as_ref().filter(|_| node.is_certain) else { return Ok(None) };
-    let decision = match turn.decide(demand).await {
-        Ok(decision) => decision,
+    let containers = match turn.operator.decider.judge(turn.namespace, demand, &turn.snapshot).await {
+        Ok(containers) => containers,
         Err(Unread::Pending) => return Ok(Some(POLL)),
         Err(Unread::Failed(failure)) => return Ok(Some(AFTER_FAILURE / if failure.is_transient { 10 } else { 1 })),
     };
-    let failing = decision.containers.iter().find(|judged| judged.subject.is_proven_to_fail(profile));
+    let failing = containers.iter().find(|judged| judged.subject.is_proven_to_fail(profile));
     let Some((judged, judgement)) = failing.and_then(|judged| Some((judged, judged.subject.on(profile)?))) else {
         turn.clear().await?;
         return Ok(Some((turn.operator.config.scans.keep_reports / 4).min(MAX_RECHECK)));
@@ -35,7 +35,7 @@ pub(super) async fn step(turn: &Turn<'_>, name: &str, ledger: &Ledger) -> Next {
     if turn.view.condition.as_ref().is_none_or(|condition| condition.reason != "Incompatible") {
         return turn.mark(Some(false), "Incompatible", &why).await.map(|()| Some(POLL));
     }
-    match eviction::attempt(turn, &decision, node, ledger).await {
+    match eviction::attempt(turn, &containers, node, ledger).await {
         Ok(()) => {
             turn.operator.metrics.evictions.inc();
             turn.event(true, "Evicted", &why).await;

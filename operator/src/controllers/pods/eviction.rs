@@ -1,7 +1,11 @@
 //! Evicts a pod only if that loses no work and helps. Each check gives the reason that the pod's condition shows.
 
 use super::{owners::Owner, turn::Turn};
-use crate::{config, decide::Decision, inventory::NodeState};
+use crate::{
+    config,
+    decide::{Judged, subjects},
+    inventory::NodeState,
+};
 use cudafit_cluster::{Assessment, Health, Mode, Selector, pod, tolerates};
 use cudafit_compat::text;
 use k8s_openapi::api::core::v1::{Pod, PodSpec};
@@ -48,7 +52,7 @@ pub(super) struct Ledger(Mutex<Vec<(Instant, String)>>);
 
 pub(super) async fn attempt(
     turn: &Turn<'_>,
-    decision: &Decision,
+    judged: &[Judged],
     node: &NodeState,
     ledger: &Ledger,
 ) -> Result<(), Spared> {
@@ -75,8 +79,8 @@ pub(super) async fn attempt(
 
     let replacement = owner.replacement(&pod);
     require(pod::node_of(&replacement).is_none(), "its replacement would name the same node")?;
-    require(has_somewhere_to_go(turn, decision, &replacement), "no node that fits could take its replacement")?;
-    rehearse(turn, decision, node, &replacement).await?;
+    require(has_somewhere_to_go(turn, judged, &replacement), "no node that fits could take its replacement")?;
+    rehearse(turn, judged, node, &replacement).await?;
 
     // A version would not do as a precondition: the API server itself changes the pod while it evicts it.
     let unchanged = Preconditions { uid: pod.uid(), resource_version: None };
@@ -90,9 +94,9 @@ pub(super) async fn attempt(
     Ok(())
 }
 
-fn has_somewhere_to_go(turn: &Turn<'_>, decision: &Decision, replacement: &Pod) -> bool {
+fn has_somewhere_to_go(turn: &Turn<'_>, judged: &[Judged], replacement: &Pod) -> bool {
     let Some(spec @ PodSpec { tolerations, .. }) = &replacement.spec else { return false };
-    let (selector, subjects) = (Selector::of(spec), decision.subjects());
+    let (selector, subjects) = (Selector::of(spec), subjects(judged));
     let groups = turn.snapshot.fleet.groups.iter();
     let fitting = groups.filter(|group| Assessment::of(&subjects, &group.profile).is_some_and(|it| it.fits));
     fitting.flat_map(|group| &group.places).any(|place| {
@@ -104,7 +108,7 @@ fn has_somewhere_to_go(turn: &Turn<'_>, decision: &Decision, replacement: &Pod) 
 }
 
 /// Creates the replacement in a dry run. If the webhook is down, or passes it over, it would land here again.
-async fn rehearse(turn: &Turn<'_>, decision: &Decision, node: &NodeState, replacement: &Pod) -> Result<(), Spared> {
+async fn rehearse(turn: &Turn<'_>, judged: &[Judged], node: &NodeState, replacement: &Pod) -> Result<(), Spared> {
     let admitted = match turn.api().create(&PostParams { dry_run: true, field_manager: None }, replacement).await {
         Err(kube::Error::Api(status)) if (400..500).contains(&status.code) => {
             // The generated name is new each time, and must not make the condition change.
@@ -116,5 +120,5 @@ async fn rehearse(turn: &Turn<'_>, decision: &Decision, node: &NodeState, replac
     };
     let avoids_this_node = admitted.spec.as_ref().is_some_and(|spec| !Selector::of(spec).selects(&node.place));
     require(pod::is_gated(&admitted) || avoids_this_node, "a dry run shows that its replacement would not be steered")?;
-    require(has_somewhere_to_go(turn, decision, &admitted), "no node that fits could take its replacement")
+    require(has_somewhere_to_go(turn, judged, &admitted), "no node that fits could take its replacement")
 }

@@ -12,10 +12,13 @@ const POLL: Duration = Duration::from_millis(200);
 /// A pod that is released sooner is spared a write.
 const EXPLAIN_AFTER: Duration = Duration::from_secs(3);
 
+/// A new leader gets this long to look, however old a pod is.
+const GRACE: Duration = Duration::from_secs(30);
+
 /// A held pod's tag may be moved to an image that fits.
 const RECHECK: Duration = Duration::from_secs(15);
 
-pub(super) async fn step(turn: &Turn<'_>) -> Next {
+pub(super) async fn step(turn: &Turn<'_>, leading_for: Duration) -> Next {
     let Some(demand) = turn.demand().filter(|_| turn.mode >= Mode::Steer) else {
         return release(turn, None, None, "NotJudged", "Its namespace or its annotations exempt it.").await;
     };
@@ -26,11 +29,10 @@ pub(super) async fn step(turn: &Turn<'_>) -> Next {
 
     let failure = match turn.decide(demand).await {
         Ok(decision) => return settle(turn, &decision, may_hold).await,
-        Err(Unread::Pending) if is_held => return Ok(Some(POLL)),
+        Err(Unread::Pending) if turn.view.is_marked_unfit() => return Ok(Some(POLL)),
         Err(Unread::Failed(failure)) if is_held && failure.is_transient => return Ok(Some(RECHECK)),
         Err(Unread::Failed(failure)) => failure.message,
-        // A new leader gets a moment to look, however old the pod is.
-        Err(Unread::Pending) if age < scans.deadline || turn.view.condition.is_none() => {
+        Err(Unread::Pending) if age < scans.deadline || leading_for < GRACE.min(scans.deadline) => {
             if age >= EXPLAIN_AFTER.min(scans.deadline) {
                 turn.mark(None, "Inspecting", "Its images are being read.").await?;
             }

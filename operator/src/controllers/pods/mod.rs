@@ -21,7 +21,11 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, runtime::watcher};
 use queue::Queue;
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{
+    collections::HashSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 use turn::Turn;
 use view::{PodView, Viewer};
 
@@ -37,11 +41,18 @@ struct Pods {
     operator: Arc<Operator>,
     views: Mirror<PodView>,
     queue: Queue,
+    started: Instant,
     evictions: eviction::Ledger,
 }
 
 pub(super) async fn run(operator: Arc<Operator>) {
-    let pods = Pods { operator, views: Mirror::default(), queue: Queue::default(), evictions: Default::default() };
+    let pods = Pods {
+        operator,
+        views: Mirror::default(),
+        queue: Queue::default(),
+        started: Instant::now(),
+        evictions: Default::default(),
+    };
     let mut viewer = Viewer::new(pods.operator.config.allow_annotations);
     let unfinished = watcher::Config::default().fields("status.phase!=Succeeded,status.phase!=Failed");
     let api: Api<Pod> = Api::all(pods.operator.client.clone());
@@ -73,7 +84,7 @@ impl Pods {
         let turn = Turn::new(&self.operator, &key, &view);
         let step = async {
             match &view.node {
-                _ if view.is_gated => gated::step(&turn).await,
+                _ if view.is_gated => gated::step(&turn, self.started.elapsed()).await,
                 Some(node) => bound::step(&turn, node, &self.evictions).await,
                 None => waiting::step(&turn).await,
             }

@@ -4,7 +4,7 @@ use super::{
     Next,
     turn::{AFTER_FAILURE, POLL, Turn},
 };
-use crate::images::Unread;
+use crate::{decide::subjects, images::Unread};
 use cudafit_cluster::why_waiting;
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ pub(super) async fn step(turn: &Turn<'_>) -> Next {
         Err(Unread::Pending) => return Ok(Some(POLL)),
         Err(Unread::Failed(_)) => return Ok(Some(AFTER_FAILURE)),
     };
-    match why_waiting(&decision.subjects(), &decision.placement, &demand.selector, &turn.snapshot.fleet) {
+    match why_waiting(&subjects(&decision.containers), &decision.placement, &demand.selector, &turn.snapshot.fleet) {
         Some((reason, message)) => turn.mark(Some(false), reason, &message).await?,
         None => turn.clear().await?,
     }
