@@ -20,7 +20,8 @@ tools: ## Fetch everything that the tests need
 test: lint ## Run the linters and all tests
 	cargo test --locked --workspace
 
-lint: tools build ## Run the linters, and check that generated files are fresh
+lint: ## Run the linters, and check that generated files are fresh
+	@$(MAKE) --no-print-directory -j3 tools build
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check fuzz/src/bin/*.rs
 	cargo clippy --locked --workspace --all-targets -- -D warnings

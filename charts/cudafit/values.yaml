@@ -13,7 +13,7 @@ operator:
   replicas: 2
   resources:
     requests: {cpu: 100m, memory: 128Mi}
-    # Each of config.scans.workers takes about 100 MiB while it reads a layer, and at worst 350.
+    # Up to twice config.scans.workers layers are read at once, and each takes about 100 MiB.
     limits: {cpu: "4", memory: 1Gi}
   priorityClassName: ""
   nodeSelector: {kubernetes.io/os: linux}

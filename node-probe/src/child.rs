@@ -55,7 +55,8 @@ impl Children {
         let mut command = Command::new(std::env::current_exe().map_err(not_run)?);
         command.args(["--child", if device.is_some() { "kernel" } else { "inventory" }]);
         command.envs(device.map(|device| ("CUDA_VISIBLE_DEVICES", device))).env("CUDA_CACHE_DISABLE", "1");
-        command.env_remove("CUDA_DISABLE_PTX_JIT").env_remove("CUDA_DISABLE_JIT");
+        // A module that is loaded lazily might show its errors only when it is used.
+        command.env("CUDA_MODULE_LOADING", "EAGER").env_remove("CUDA_DISABLE_PTX_JIT").env_remove("CUDA_DISABLE_JIT");
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
         let mut child = command.spawn().map_err(not_run)?;
 

@@ -44,6 +44,8 @@ pub struct Context {
 pub struct Module<'a> {
     context: &'a Context,
     handle: Handle,
+    /// The driver may go on reading it.
+    _image: Vec<u64>,
 }
 
 impl Context {
@@ -74,7 +76,7 @@ impl Context {
         }
         let mut handle = ptr::null_mut();
         call!(self.library, cuModuleLoadData(&mut handle => *mut Handle, words.as_ptr() => *const u64))?;
-        Ok(Module { context: self, handle })
+        Ok(Module { context: self, handle, _image: words })
     }
 }
 

@@ -32,6 +32,7 @@ pub struct Progress {
 #[derive(Debug)]
 pub struct Scanner {
     cache: Option<Cache>,
+    per_image: usize,
     workers: Arc<Semaphore>,
     serves_tenants: bool,
     pub progress: Arc<Progress>,
@@ -47,6 +48,7 @@ impl Scanner {
     pub fn new(cache: Option<Cache>, workers: usize) -> Self {
         Self {
             cache,
+            per_image: workers.max(1),
             workers: Arc::new(Semaphore::new(workers.max(1))),
             serves_tenants: false,
             progress: Arc::default(),
@@ -57,7 +59,10 @@ impl Scanner {
     ///
     /// A manifest can list anyone's layers, so the repository is asked whether it has each one. A tenant's own
     /// registry would say yes to anything, so entries are also kept apart by registry.
+    ///
+    /// The workers are doubled, and one image still gets no more than before, so that a slow one cannot take them all.
     pub fn for_tenants(self) -> Self {
+        self.workers.add_permits(self.per_image);
         Self { serves_tenants: true, ..self }
     }
 
@@ -105,7 +110,9 @@ impl Scanner {
         self.progress
             .total
             .fetch_add(image.layers.iter().fold(0, |sum: u64, blob| sum.saturating_add(blob.size)), Relaxed);
-        let layers = futures::stream::iter(image.layers).map(|blob| self.layer(store, blob)).buffered(LOOKAHEAD);
+        let turns = Semaphore::new(self.per_image);
+        let layers =
+            futures::stream::iter(image.layers).map(|blob| self.layer(store, blob, &turns)).buffered(LOOKAHEAD);
         let merge = |mut tree: Tree, layer: Layer| async move {
             Ok(spawn_blocking(move || tree.apply(&layer).map(|()| tree)).await??)
         };
@@ -120,8 +127,8 @@ impl Scanner {
         Ok(spawn_blocking(move || cudafit_scan::report(&tree, origin)).await??)
     }
 
-    async fn layer(&self, store: &Store, blob: Blob) -> Result<Layer, Error> {
-        let Some(cache) = &self.cache else { return self.read_layer(store, &blob).await };
+    async fn layer(&self, store: &Store, blob: Blob, turns: &Semaphore) -> Result<Layer, Error> {
+        let Some(cache) = &self.cache else { return self.read_layer(store, &blob, turns).await };
         let guarded = match store {
             Store::Remote(repository) if self.serves_tenants => Some(repository),
             _ => None,
@@ -146,7 +153,7 @@ impl Scanner {
             self.progress.done.fetch_add(blob.size, Relaxed);
             return Ok(layer);
         }
-        let layer = self.read_layer(store, &blob).await?;
+        let layer = self.read_layer(store, &blob, turns).await?;
         Ok(spawn_blocking(move || {
             slot.store(&layer);
             layer
@@ -155,27 +162,39 @@ impl Scanner {
     }
 
     /// Dropping the future ends the download, and with it the scan.
-    async fn read_layer(&self, store: &Store, blob: &Blob) -> Result<Layer, Error> {
-        let worker = self.workers.clone().acquire_owned().await;
-        let (digest, progress) = (blob.digest.clone(), self.progress.clone());
-        let scan = move |inner| {
-            let _worker = worker;
-            cudafit_scan::scan_blob(Counted { inner, progress }, &digest)
-                .map_err(|source| Error::Layer { digest, source })
-        };
+    async fn read_layer(&self, store: &Store, blob: &Blob, turns: &Semaphore) -> Result<Layer, Error> {
+        let _turn = turns.acquire().await;
         match store {
             Store::Local(local) => {
                 let (local, digest) = (local.clone(), blob.digest.clone());
-                spawn_blocking(move || scan(local.open_layer(&digest)?)).await?
+                self.work(blob, move || local.open_layer(&digest)).await
             }
             Store::Remote(repository) => {
-                let (download, reader) = repository.download(blob);
-                let scanned = spawn_blocking(move || scan(Box::new(reader)));
+                let (download, mut reader) = repository.download(blob);
+                let scan = async {
+                    // A registry that hangs holds no worker.
+                    reader.first_bytes().await;
+                    self.work(blob, || Ok(Box::new(reader))).await
+                };
                 // If the download fails, that is the cause to report.
-                download.await?;
-                scanned.await?
+                Ok(futures::future::try_join(download, scan).await?.1)
             }
         }
+    }
+
+    async fn work(
+        &self,
+        blob: &Blob,
+        open: impl FnOnce() -> Result<Box<dyn Read + Send>, Error> + Send + 'static,
+    ) -> Result<Layer, Error> {
+        let worker = self.workers.clone().acquire_owned().await;
+        let (digest, progress) = (blob.digest.clone(), self.progress.clone());
+        spawn_blocking(move || {
+            let _worker = worker;
+            cudafit_scan::scan_blob(Counted { inner: open()?, progress }, &digest)
+                .map_err(|source| Error::Layer { digest, source })
+        })
+        .await?
     }
 }
 

@@ -1,4 +1,4 @@
-//! Every bound on what an image can make us read or keep. docs/limits.md lists them for users.
+//! Every bound on what an image can make us read or keep. docs/security.md lists them for users.
 
 const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;

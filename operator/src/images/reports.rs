@@ -41,6 +41,18 @@ fn name_of(image: &Resolved, digest: &Digest) -> String {
     ImageReport::name_for(&image.repository, &digest.to_string())
 }
 
+/// glibc would keep a scan's buffers, which are half of our memory, for a next one that may be days away.
+#[cfg_attr(target_env = "gnu", expect(unsafe_code))]
+fn return_free_memory() {
+    #[cfg(target_env = "gnu")]
+    {
+        unsafe extern "C" {
+            safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
+        }
+        malloc_trim(0);
+    }
+}
+
 impl Reports {
     pub(super) fn new(
         client: kube::Client,
@@ -187,6 +199,7 @@ impl Reports {
             Err(_) => Err(Failure { message: "the scan took too long".into(), is_transient: false }),
         };
         let seconds = started.elapsed().as_secs_f64();
+        return_free_memory();
         self.metrics.scans.get_or_create(&[("outcome", if outcome.is_ok() { "done" } else { "failed" })]).inc();
         self.metrics.scan_seconds.observe(seconds);
         let report = outcome

@@ -1,7 +1,7 @@
 //! After each fault no pod is left gated without a reason, and other pods were never blocked.
 
 use crate::prelude::*;
-use cudafit_tests::operator::Operator;
+use cudafit_tests::{operator::Operator, registry::Image};
 use std::time::{Duration, Instant};
 
 /// An image behind a proxy that stalls its layer. Returns the proxy, the name and the layer.
@@ -26,6 +26,16 @@ fn a_registry_that_is_down_or_hangs_delays_only_its_own_pods_and_only_until_the_
     assert_says(cluster.event("down", "ScanFailed"), &["cannot reach", "scheduled unjudged"]);
     assert!(is_untouched(&cluster.pods("down")[0]));
 
+    // More hanging downloads than there are workers.
+    let store = Proxy::start(&cluster.registry.host);
+    let layers = Vec::from_iter((0..6).map(|at| Rootfs::default().file(&at.to_string(), "").tar()));
+    let slow = layers.clone();
+    store.on(move |seen| if slow.iter().any(|layer| seen.downloads(layer)) { Action::Stall } else { Action::Pass });
+    for (at, pair) in layers.chunks(2).enumerate() {
+        let name = format!("stuck-{at}");
+        cluster.api.create(&pod(&name, &store.before(&cluster.registry.push(&name, &Image::of(pair.to_vec()))))).ok();
+    }
+    until("the downloads", || layers.iter().all(|layer| store.downloads_of(layer) > 0));
     let (proxy, hanging, _) = stalled(&cluster);
     proxy.on(|_| Action::Stall);
     let asked = Instant::now();
@@ -33,7 +43,7 @@ fn a_registry_that_is_down_or_hangs_delays_only_its_own_pods_and_only_until_the_
     assert!(asked.elapsed() < Duration::from_secs(5), "the webhook timed out");
     assert_others_are_not_blocked(&cluster, "web");
     cluster.api.create(&pod("other", &cluster.image("other", VOLTA_TO_HOPPER))).ok();
-    assert_eq!(cluster.node_of("other"), "h100");
+    cluster.marked("other", "True Steered");
     assert_says(cluster.event("hanging", "ScanFailed"), &["not inspected within 8s"]);
     cluster.node_of("hanging");
 

@@ -79,3 +79,17 @@ fn a_mistake_in_the_configuration_is_refused_before_the_cluster_is_called() {
         .arg(files.path("config.yaml")));
     assert_says(output.exits(2).stderr, &["eviction.perMinuet", "perMinute"]);
 }
+
+/// Users keep these in their clusters, so the first format must always open.
+#[test]
+fn objects_of_format_1_open_whole() {
+    use cudafit_cluster::crd::{GpuNode, ImageReport};
+    let cluster = Cluster::start(json!({}), &[bare_node("sample")]);
+    let samples = include_str!("../../fixtures/formats/objects-1.json");
+    let [report, node]: [Value; 2] = serde_json::from_str(samples).unwrap();
+    let opened: ImageReport = serde_json::from_value(cluster.api.create(&report).ok()).unwrap();
+    assert_eq!((&json!(opened.spec), &json!(opened.report())), (&report["spec"], &report["spec"]["report"]));
+    let opened: GpuNode = serde_json::from_value(cluster.api.create(&node).ok()).unwrap();
+    assert_eq!(json!(opened.spec), node["spec"]);
+    cluster.wait_for_label("sample", "driver", "550.54.15");
+}

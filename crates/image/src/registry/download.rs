@@ -24,6 +24,13 @@ pub(crate) struct BlobReader {
     current: Bytes,
 }
 
+impl BlobReader {
+    /// Waits until there is something to read, or the download has ended.
+    pub(crate) async fn first_bytes(&mut self) {
+        self.current = self.chunks.recv().await.unwrap_or_default();
+    }
+}
+
 impl Read for BlobReader {
     /// A download that failed looks like one that ended, which the digest then gives away.
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

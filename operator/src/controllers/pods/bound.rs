@@ -45,7 +45,7 @@ pub(super) async fn step(turn: &Turn<'_>, name: &str, ledger: &Ledger) -> Next {
             turn.mark(Some(false), "Incompatible", &format!("{why}\nIt is not evicted, because {reason}")).await?;
             Ok(Some(RETRY_EVICTION))
         }
-        Err(eviction::Spared::Changed) => Ok(Some(POLL)),
+        Err(eviction::Spared::Later) => Ok(Some(POLL)),
         Err(eviction::Spared::Error(error)) => Err(error),
     }
 }

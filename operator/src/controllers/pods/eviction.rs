@@ -6,9 +6,9 @@ use crate::{
     decide::{Judged, subjects},
     inventory::NodeState,
 };
-use cudafit_cluster::{Assessment, Health, Mode, Selector, pod, tolerates};
+use cudafit_cluster::{Assessment, Health, Mode, Place, Selector, pod, tolerates};
 use cudafit_compat::text;
-use k8s_openapi::api::core::v1::{Pod, PodSpec};
+use k8s_openapi::api::core::v1::Pod;
 use kube::{
     ResourceExt,
     api::{DeleteParams, EvictParams, PostParams, Preconditions},
@@ -19,14 +19,16 @@ use tokio::sync::Mutex;
 const MINUTE: Duration = Duration::from_secs(60);
 const HOUR: Duration = Duration::from_secs(3600);
 
+const NOWHERE: &str = "no node that fits could take its replacement";
+
 /// By which a pod asks autoscalers not to be moved.
 const PINNING: [(&str, &str); 2] =
     [("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"), ("karpenter.sh/do-not-disrupt", "true")];
 
 pub(super) enum Spared {
     Because(String),
-    /// The pod is no longer as it was judged.
-    Changed,
+    /// The pod is no longer as it was judged, or another attempt is under way.
+    Later,
     Error(kube::Error),
 }
 
@@ -59,19 +61,23 @@ pub(super) async fn attempt(
     let config::Eviction { enabled, ready_pods, per_minute, per_owner_per_hour } = turn.operator.config.eviction;
     require(enabled && turn.mode == Mode::Enforce, "eviction is off here")?;
     require(ready_pods || !turn.view.is_ready, "it is Ready")?;
-    let mut ledger = ledger.0.lock().await;
+    // What can be told from memory comes first: after a bad driver upgrade, thousands of pods pass here.
+    require(!turn.view.belongs_to_its_node, "it belongs to its node")?;
+    require(turn.view.has_controller, "it has no controller to recreate it")?;
+    let selector = turn.view.demand.as_ref().ok_or(Spared::Later)?.selector.unsteered();
+    require(has_place(turn, judged, |place| selector.selects(place)), NOWHERE)?;
+    let mut ledger = ledger.0.try_lock().map_err(|_| Spared::Later)?;
     ledger.retain(|(at, _)| at.elapsed() < HOUR);
     let in_last_minute = || ledger.iter().filter(|(at, _)| at.elapsed() < MINUTE);
     require(in_last_minute().count() < per_minute, "the cluster's limit of evictions for this minute is reached")?;
 
-    let pod = turn.whole().await?.ok_or(Spared::Changed)?;
-    require(!pod::belongs_to_its_node(&pod), "it belongs to its node")?;
+    let pod = turn.whole().await?.ok_or(Spared::Later)?;
     if let Some((key, _)) =
         PINNING.iter().find(|(key, value)| pod.annotations().get(*key).is_some_and(|set| set == value))
     {
         return Err(Spared::Because(format!("of its annotation {key}")));
     }
-    let reference = pod::controller_of(&pod).ok_or("it has no controller to recreate it")?;
+    let reference = pod::controller_of(&pod).ok_or(Spared::Later)?;
     let of_owner = ledger.iter().filter(|(_, owner)| *owner == reference.uid).count();
     require(of_owner < per_owner_per_hour, "its owner's limit of evictions for this hour is reached")?;
     let owner = Owner::get(&turn.operator.client, turn.namespace, reference).await?;
@@ -79,12 +85,12 @@ pub(super) async fn attempt(
 
     let replacement = owner.replacement(&pod);
     require(pod::node_of(&replacement).is_none(), "its replacement would name the same node")?;
-    require(has_somewhere_to_go(turn, judged, &replacement), "no node that fits could take its replacement")?;
+
     rehearse(turn, judged, node, &replacement).await?;
 
     // A version would not do as a precondition: the API server itself changes the pod while it evicts it.
     let unchanged = Preconditions { uid: pod.uid(), resource_version: None };
-    turn.whole().await?.ok_or(Spared::Changed)?;
+    turn.whole().await?.ok_or(Spared::Later)?;
     let delete_options = Some(DeleteParams::default().preconditions(unchanged));
     match turn.api().evict(turn.name, &EvictParams { delete_options, ..EvictParams::default() }).await {
         Err(kube::Error::Api(status)) if status.code == 429 => return Err("a disruption budget forbids it".into()),
@@ -94,17 +100,12 @@ pub(super) async fn attempt(
     Ok(())
 }
 
-fn has_somewhere_to_go(turn: &Turn<'_>, judged: &[Judged], replacement: &Pod) -> bool {
-    let Some(spec @ PodSpec { tolerations, .. }) = &replacement.spec else { return false };
-    let (selector, subjects) = (Selector::of(spec), subjects(judged));
-    let groups = turn.snapshot.fleet.groups.iter();
+fn has_place(turn: &Turn<'_>, judged: &[Judged], would_take: impl Fn(&Place) -> bool) -> bool {
+    let (subjects, groups) = (subjects(judged), turn.snapshot.fleet.groups.iter());
     let fitting = groups.filter(|group| Assessment::of(&subjects, &group.profile).is_some_and(|it| it.fits));
-    fitting.flat_map(|group| &group.places).any(|place| {
-        !place.is_closed
-            && place.health() != Health::Unhealthy
-            && selector.selects(place)
-            && tolerates(tolerations.as_deref().unwrap_or_default(), &place.taints)
-    })
+    fitting
+        .flat_map(|group| &group.places)
+        .any(|it| !it.is_closed && it.health() != Health::Unhealthy && would_take(it))
 }
 
 /// Creates the replacement in a dry run. If the webhook is down, or passes it over, it would land here again.
@@ -118,7 +119,9 @@ async fn rehearse(turn: &Turn<'_>, judged: &[Judged], node: &NodeState, replacem
         }
         admitted => admitted?,
     };
-    let avoids_this_node = admitted.spec.as_ref().is_some_and(|spec| !Selector::of(spec).selects(&node.place));
+    let spec = admitted.spec.as_ref().ok_or(Spared::Later)?;
+    let (selector, tolerations) = (Selector::of(spec), spec.tolerations.as_deref().unwrap_or_default());
+    let avoids_this_node = !selector.selects(&node.place);
     require(pod::is_gated(&admitted) || avoids_this_node, "a dry run shows that its replacement would not be steered")?;
-    require(has_somewhere_to_go(turn, judged, &admitted), "no node that fits could take its replacement")
+    require(has_place(turn, judged, |place| selector.selects(place) && tolerates(tolerations, &place.taints)), NOWHERE)
 }

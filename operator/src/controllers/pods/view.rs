@@ -22,6 +22,8 @@ pub(super) struct PodView {
     pub(super) is_gated: bool,
     pub(super) is_unschedulable: bool,
     pub(super) is_ready: bool,
+    pub(super) has_controller: bool,
+    pub(super) belongs_to_its_node: bool,
     pub(super) condition: Option<Condition>,
 }
 
@@ -45,6 +47,8 @@ impl PodView {
             is_unschedulable: pod::condition(pod, "PodScheduled")
                 .is_some_and(|c| c.reason.as_deref() == Some("Unschedulable")),
             is_ready: pod::condition(pod, "Ready").is_some_and(|condition| condition.status == "True"),
+            has_controller: pod::controller_of(pod).is_some(),
+            belongs_to_its_node: pod::belongs_to_its_node(pod),
             is_gated,
             condition,
         })

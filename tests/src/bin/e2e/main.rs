@@ -128,19 +128,33 @@ fn main() {
     );
 
     helm("uninstall cudafit", json!({}));
-    assert_eq!([MUTATING, VALIDATING].map(|path| api.get(path).status), [404, 404]);
-    assert!(api.list(PODS).iter().all(|pod| !is_gated(pod) && compatible(pod).is_empty()));
-    let node = with(api.get(NODE).ok(), json!({ "metadata": { "managedFields": null } }));
+    assert_clean(&plane);
+    let left = || plane.kubectl("get pods,secrets,leases,roles,configmaps -n cudafit -o name").success();
+    until("the namespace to empty", || left() == "configmap/kube-root-ca.crt\n");
+
+    // The same with no Helm and no hooks, as docs/install.md has it.
+    run(Command::new("cp").arg("-r").arg(checkout("manifests")).arg(dir.root())).success();
+    for file in ["manifests/kustomization.yaml", "manifests/uninstall/kustomization.yaml"] {
+        let text = fs::read_to_string(dir.path(file)).unwrap();
+        dir.file(file, text.replace("newName: cudafit", &format!("newName: '{repository}', newTag: e2e")));
+    }
+    let kubectl = |arguments| run(plane.kubectl_command(arguments).current_dir(dir.root())).success();
+    kubectl("apply -k manifests");
+    until("the node's labels", || label("health").is_string());
+    kubectl("apply -k manifests/uninstall");
+    kubectl("wait -n cudafit --for=condition=complete --timeout=5m job/cudafit-uninstall");
+    kubectl("delete -k manifests/uninstall");
+    kubectl("delete -k manifests --ignore-not-found");
+    println!("kubectl apply -k, and the removal by hand: done");
+    assert_clean(&plane);
+}
+
+fn assert_clean(plane: &ControlPlane) {
+    assert_eq!([MUTATING, VALIDATING].map(|path| plane.api.get(path).status), [404, 404]);
+    assert!(plane.api.list(PODS).iter().all(|pod| !is_gated(pod) && compatible(pod).is_empty()));
+    let node = with(plane.api.get(NODE).ok(), json!({ "metadata": { "managedFields": null } }));
     assert!(!node.to_string().contains("cudafit.dev"), "{node}");
-    until("the namespace to empty", || {
-        plane.kubectl("get pods,secrets,leases,roles,configmaps -n cudafit -o name").success()
-            == "configmap/kube-root-ca.crt\n"
-    });
-    assert!(
-        !plane
-            .kubectl("get clusterroles,clusterrolebindings,validatingadmissionpolicies -o name")
-            .success()
-            .contains("cudafit")
-    );
+    let rights = plane.kubectl("get clusterroles,clusterrolebindings,validatingadmissionpolicies -o name").success();
+    assert!(!rights.contains("cudafit"), "{rights}");
     println!("No webhook, gate, label, condition or right is left");
 }
