@@ -3,12 +3,20 @@
 import asyncio
 import os
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from rattler import Gateway, VirtualPackage, install, solve
+from rattler import Gateway, RepoDataRecord, VirtualPackage, install, solve
 
 CACHE = Path(__file__).resolve().parent.parent / ".tools" / "cache"
+
+
+async def unpack(records: list[RepoDataRecord], prefix: Path) -> None:
+    """Downloads into a directory of this run's own, and keeps no second copy."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=CACHE) as downloads:
+        await install(records, prefix, cache_dir=Path(downloads), show_progress=False)
 
 
 async def create(prefix: Path, specs: Sequence[str]) -> None:
@@ -19,7 +27,7 @@ async def create(prefix: Path, specs: Sequence[str]) -> None:
         gateway=Gateway(cache_dir=CACHE / "repodata"),
         virtual_packages=VirtualPackage.detect(),
     )
-    await install(records, prefix, cache_dir=CACHE / "packages", show_progress=False)
+    await unpack(records, prefix)
 
 
 async def create_without_dependencies(prefix: Path, specs: Sequence[str]) -> None:
@@ -32,7 +40,7 @@ async def create_without_dependencies(prefix: Path, specs: Sequence[str]) -> Non
         if not builds:
             sys.exit(f"conda-forge has nothing that matches {spec}")
         records.append(max(builds, key=lambda r: (r.version, r.build_number, r.build)))
-    await install(records, prefix, cache_dir=CACHE / "packages", show_progress=False)
+    await unpack(records, prefix)
 
 
 def main(arguments: list[str]) -> None:

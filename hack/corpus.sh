@@ -17,5 +17,4 @@ for name in "${names[@]}"; do
   "$plugin" inspect "dir:target/corpus/$name" -o json | "$python" -m json.tool --compact >target/corpus/report.json
   mv target/corpus/report.json "tests/corpus/reports/$name.json"
   [ -n "${KEEP:-}" ] || rm -rf "target/corpus/$name"
-  rm -rf .tools/cache/packages
 done

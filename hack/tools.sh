@@ -74,4 +74,3 @@ for group in "$@"; do
     *) echo "tools.sh: no group is named $group" >&2 && exit 2 ;;
   esac
 done
-rm -rf "$tools/cache/packages"

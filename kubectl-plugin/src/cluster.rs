@@ -81,7 +81,7 @@ impl ClusterFlags {
         runtime: Option<RuntimeMode>,
     ) -> anyhow::Result<(Fleet, Option<Cluster>)> {
         if let Some(file) = saved {
-            let nodes: Vec<Node> = Manifest::read(file)?.typed()?;
+            let nodes = Manifest::read(file)?.nodes()?;
             return Ok((Fleet::of_nodes(&nodes, runtime), None));
         }
         let cluster = self.connect().await.context("give --fleet, or a kubeconfig")?;

@@ -106,7 +106,9 @@ impl Manifest {
         anyhow!("{}: {problem}", self.place_of(object, &problem.0))
     }
 
-    pub(crate) fn typed<T: DeserializeOwned>(&self) -> anyhow::Result<Vec<T>> {
+    /// The output of `kubectl get nodes`.
+    pub(crate) fn nodes(&self) -> anyhow::Result<Vec<k8s_openapi::api::core::v1::Node>> {
+        anyhow::ensure!(!self.objects.is_empty(), "{} holds no nodes", self.name);
         self.objects
             .iter()
             .map(|object| typed(&object.value, &[]).map_err(|problem| self.error(object, problem)))

@@ -117,6 +117,7 @@ fn a_broken_manifest_gets_its_file_and_line() {
         ),
         (JOB.replace("          image", "\timage"), "line 12"),
         (format!("{JOB}---\nname: no kind\n"), "job.yaml:17: this is no Kubernetes object"),
+        (format!("```yaml\n{JOB}```\n"), "at line 1"),
         ("# nothing\n".to_owned(), "job.yaml holds no objects"),
     ] {
         assert_says(pipeline.check(&text, plain).exits(2).stderr, &["job.yaml", words]);

@@ -1,10 +1,10 @@
 //! How far cudafit goes in a namespace.
 
-use serde::{Deserialize, de::IntoDeserializer};
+use serde::Deserialize;
 
 /// Each does all that the one before it does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(try_from = "String")]
 pub enum Mode {
     Off,
     /// Warnings, events and conditions.
@@ -16,10 +16,20 @@ pub enum Mode {
 }
 
 impl std::str::FromStr for Mode {
-    type Err = serde::de::value::Error;
+    type Err = String;
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Self::deserialize(text.to_ascii_lowercase().into_deserializer())
+    fn from_str(text: &str) -> Result<Self, String> {
+        let all = [Self::Off, Self::Audit, Self::Steer, Self::Enforce];
+        let found = all.into_iter().find(|mode| format!("{mode:?}").eq_ignore_ascii_case(text));
+        found.ok_or_else(|| format!("{text:?} is not off, audit, steer or enforce"))
+    }
+}
+
+impl TryFrom<String> for Mode {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
     }
 }
 

@@ -11,7 +11,8 @@ use serde_yaml::Value;
 pub enum Error {
     #[error("it is not UTF-8 or UTF-16 text")]
     Encoding,
-    #[error(transparent)]
+    // The parser leaves out the position if it is the very start.
+    #[error("{0}{line}", line = if .0.location().is_some_and(|at| at.index() == 0) { ", at line 1" } else { "" })]
     Syntax(#[from] serde_yaml::Error),
     #[error("{key}: {problem}")]
     Value { key: String, problem: String },

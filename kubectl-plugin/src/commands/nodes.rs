@@ -69,7 +69,7 @@ impl<'a> Row<'a> {
 
 pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::Result<Answer> {
     let nodes = match &arguments.fleet {
-        Some(file) => Manifest::read(file)?.typed()?,
+        Some(file) => Manifest::read(file)?.nodes()?,
         None => {
             flags.connect().await?.nodes(arguments.selector.as_deref()).await?.context("nothing is left to show")?
         }

@@ -145,7 +145,7 @@ fn check_and_matrix_judge_against_the_clusters_nodes() {
     let plain = matrix(&[]);
     assert_eq!(
         Vec::from_iter(plain.lines().find(|line| line.contains("/new")).unwrap().split_whitespace()),
-        [&new, "compatible", "incompatible"]
+        [&new, "incompatible", "compatible"]
     );
     assert_says(matrix(&[("CLICOLOR_FORCE", "1")]), &["\x1b[31mincompatible"]);
     assert_eq!(matrix(&[("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")]), plain);

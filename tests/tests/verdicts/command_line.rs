@@ -51,6 +51,8 @@ fn a_saved_fleet_stands_in_for_the_cluster() {
         &["runs on 1 node with NVIDIA H100", "cannot run on 1 node with Tesla P100"],
     );
     check(BLACKWELL_ONLY).exits(1);
+    plugin.write("fleet.json", "");
+    assert_says(check(VOLTA_TO_HOPPER).exits(2).stderr, &["fleet.json holds no nodes"]);
 }
 
 #[test]

@@ -68,8 +68,12 @@ impl<'a> Row<'a> {
 }
 
 pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::Result<Answer> {
-    let (images, (fleet, cluster)) = (arguments.images.open()?, flags.fleet(arguments.fleet.as_deref(), None).await?);
+    let (images, (mut fleet, cluster)) =
+        (arguments.images.open()?, flags.fleet(arguments.fleet.as_deref(), None).await?);
     anyhow::ensure!(!fleet.groups.is_empty(), "no node has labels from cudafit or GPU Feature Discovery");
+    fleet
+        .groups
+        .sort_by_key(|group| (group.profile.node.gpus.first().map(|gpu| gpu.capability), group.profile.node.driver));
     let mut rows = Vec::new();
     for source in &arguments.sources {
         let mut builds = BTreeMap::new();
