@@ -72,7 +72,7 @@ pub fn settings(bytes: &[u8]) {
         Report::from_json(include_bytes!("../../tests/fixtures/formats/report-1.json")).unwrap()
     });
     let text = String::from_utf8_lossy(bytes).into_owned();
-    let _ = (text.parse::<cudafit_compat::Gpu>(), text.parse::<cudafit_image::Source>());
+    let _ = (text.parse::<cudafit_compat::Gpu>(), text.parse::<cudafit_compat::DriverVersion>());
     let mut container = Container::default();
     let names = ["PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "NVIDIA_REQUIRE_CUDA", "CUDA_VERSION"];
     container.env = names.map(|name| (name.to_owned(), Some(text.clone()))).into();

@@ -22,7 +22,7 @@ use std::{
     time::Duration,
 };
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 3;
 
 #[derive(Clone, Copy, Default)]
 struct Cost {
