@@ -55,10 +55,11 @@ for group in "$@"; do
     cluster) once cluster conda kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 crane=0.21.6 ;;
     wheels) once wheels wheels xgboost==1.6.2 ctranslate2==4.7.1 nvidia-cublas-cu12==12.8.4.1 ;;
     helm) once helm conda kubernetes-helm=3.19.0 ;;
-    lint) once lint conda shellcheck=0.11.0 actionlint=1.7.12 cargo-deny=0.19.0 prometheus=2.34.0 ;;
+    lint) once lint conda shellcheck=0.11.0 actionlint=1.7.12 cargo-deny=0.19.0 ;;
     kubelet) once kubelet debian containerd runc containernetworking-plugins ;;
     cuobjdump) once cuobjdump conda_alone "cuda-cuobjdump ==12.9.82" ;;
     registry) once registry debian docker-registry ;;
+    promtool) once promtool debian promtool ;;
     igzip) once igzip conda isa-l=2.32.1 ;;
     drivers)
       once drivers/470 debian libnvidia-tesla-470-{cuda1,ml1,ptxjitcompiler1}

@@ -59,10 +59,11 @@ fn the_options_add_their_objects_and_prometheus_accepts_the_alerts() {
         object(&rendered, "ServiceMonitor")["spec"]["selector"]["matchLabels"],
         object(&rendered, "Service")["metadata"]["labels"]
     );
+    let Some(promtool) = cudafit_tests::debian_tool("promtool/usr/bin/promtool") else { return };
     let files = Rootfs::default();
     files.file("rules.json", object(&rendered, "PrometheusRule")["spec"].to_string());
     assert_says(
-        run(Command::new(tool("lint/bin/promtool")).args(["check", "rules"]).arg(files.path("rules.json"))).success(),
+        run(Command::new(promtool).args(["check", "rules"]).arg(files.path("rules.json"))).success(),
         &["6 rules"],
     );
 }

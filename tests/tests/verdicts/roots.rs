@@ -107,3 +107,18 @@ fn doubt_lowers_only_the_errors_that_rest_on_it() {
         assert_eq!(cudafit_compat::Judge::new(&report, &container).on(&node).verdict.to_string(), verdict, "{mount}");
     }
 }
+
+#[test]
+fn a_command_or_path_too_long_to_follow_is_a_doubt_and_no_hang() {
+    let root = Rootfs::default();
+    root.framework(SITE, "engine", UP_TO_TURING, &[]);
+    let report =
+        cudafit_compat::Report::from_json(Plugin::default().inspect(&root.source()).to_string().as_bytes()).unwrap();
+    let node = cudafit_compat::Node::new("H100".parse().unwrap(), "570".parse().unwrap());
+    for (words, verdict) in [(1000, "incompatible"), (200_000, "degraded")] {
+        let mut container = cudafit_compat::Container::default();
+        container.env = ["PATH", "LD_LIBRARY_PATH"].map(|name| (name.to_owned(), Some("/a:".repeat(200_000)))).into();
+        container.command = vec!["word ".repeat(words)];
+        assert_eq!(cudafit_compat::Judge::new(&report, &container).on(&node).verdict.to_string(), verdict);
+    }
+}

@@ -38,6 +38,11 @@ const CHORES: &[&str] =
 
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
+/// Every word is looked up along every path, so each has a bound. What lies beyond one is a doubt.
+const MAX_WORDS: usize = 4096;
+const MAX_PATH_ENTRIES: usize = 256;
+const MAX_VALUE_BYTES: usize = 16 << 10;
+
 /// Each is the reason why an error of some kind is not proof.
 #[derive(Debug, Default)]
 pub(super) struct Doubts {
@@ -53,6 +58,8 @@ pub(super) struct Launch<'a> {
     files: &'a Files<'a>,
     container: &'a Container,
     pub(super) env: BTreeMap<&'a str, &'a str>,
+    /// The variables that are too long to follow.
+    oversized: BTreeSet<&'a str>,
     pub(super) working_dir: &'a str,
     mounts: Vec<String>,
     /// The words in a program's place, as written.
@@ -78,6 +85,9 @@ impl<'a> Launch<'a> {
                 None => env.remove(name.as_str()),
             };
         }
+        let is_oversized =
+            |value: &str| value.len() > MAX_VALUE_BYTES || value.matches([':', ';']).count() >= MAX_PATH_ENTRIES;
+        let oversized = env.extract_if(.., |_, value| is_oversized(value)).map(|(name, _)| name).collect();
         let argv: [&[String]; 2] = match (container.command.is_empty(), container.args.is_empty()) {
             (false, _) => [&container.command, &container.args],
             (true, false) => [&config.entrypoint, &container.args],
@@ -88,7 +98,10 @@ impl<'a> Launch<'a> {
             files,
             container,
             env,
-            working_dir: container.working_dir.as_deref().unwrap_or(&config.working_dir),
+            oversized,
+            working_dir: Some(container.working_dir.as_deref().unwrap_or(&config.working_dir))
+                .filter(|dir| !is_oversized(dir))
+                .unwrap_or_default(),
             mounts: container.mounts.iter().filter_map(|mount| files.resolve(mount)).collect(),
             commands: Vec::new(),
             programs: BTreeSet::new(),
@@ -97,8 +110,14 @@ impl<'a> Launch<'a> {
             effects: Effect::of_shell(&line),
             doubts: Doubts::default(),
         };
+        let mut count = 0;
         for command in line.split([';', '&', '|', '\n', '(', ')']) {
-            launch.read_command(&text::words(command).collect::<Vec<_>>());
+            let words: Vec<&str> = text::words(command).collect();
+            launch.read_command(&words[..words.len().min(MAX_WORDS.saturating_sub(count))]);
+            count += words.len();
+        }
+        if count > MAX_WORDS {
+            launch.doubts.software = Some("the command is too long to follow".to_owned());
         }
         launch.find_doubts();
         launch
@@ -183,7 +202,7 @@ impl<'a> Launch<'a> {
         let edits = self.effects.contains(&Effect::EditsLibraryPath);
         let hidden = ["LD_LIBRARY_PATH", "LD_PRELOAD"].into_iter().find(|name| self.is_hidden(name));
         self.doubts.library_path = (edits.then(|| "the start command edits the library path".to_owned()))
-            .or_else(|| hidden.map(|name| format!("{name} may come from a Secret or ConfigMap")))
+            .or_else(|| hidden.map(|name| format!("{name} cannot be followed; it may come from a Secret or ConfigMap")))
             .or_else(|| self.volume_on("LD_LIBRARY_PATH"))
             .or_else(|| self.doubts.software.clone());
     }
@@ -201,6 +220,7 @@ impl<'a> Launch<'a> {
     /// Whether a variable may have a value that cannot be seen. A listed variable outranks `envFrom`.
     pub(super) fn is_hidden(&self, name: &str) -> bool {
         match self.container.env.get(name) {
+            _ if self.oversized.contains(name) => true,
             Some(value) => value.is_none(),
             None => self.container.hidden_env_prefixes.iter().any(|prefix| name.starts_with(prefix.as_str())),
         }
