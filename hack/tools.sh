@@ -59,7 +59,7 @@ for group in "$@"; do
     kubelet) once kubelet debian containerd runc containernetworking-plugins ;;
     cuobjdump) once cuobjdump conda_alone "cuda-cuobjdump ==12.9.82" ;;
     registry) once registry debian docker-registry ;;
-    promtool) once promtool debian promtool ;;
+    promtool) once promtool debian prometheus ;;
     igzip) once igzip conda isa-l=2.32.1 ;;
     drivers)
       once drivers/470 debian libnvidia-tesla-470-{cuda1,ml1,ptxjitcompiler1}
