@@ -100,6 +100,12 @@ fn main() {
     until("the fitting pod to run", || pods("fit")[0]["status"]["phase"] == "Running");
     api.create(&workload("Deployment", &pod("held", &unfit))).ok();
     until("the unfit pod to be held", || pods("held").iter().any(|pod| compatible(pod).contains("NothingFits")));
+    // The replica that did not scan gates pods until its next look for the report, and either may be asked.
+    let mut refusals = 0;
+    until("both replicas to have the report", || {
+        refusals = if api.dry_run(&pod("unfit", &unfit)).status == 403 { refusals + 1 } else { 0 };
+        refusals == 20
+    });
     assert_says(
         plane.kubectl_apply(pod("unfit", &unfit)).exits(1).stderr,
         &["cannot run on 1 node with H100", "NoKernelImage"],
