@@ -1,21 +1,36 @@
 //! What the fuzzer and the seeded property tests feed. Each function panics if a promise is broken.
-#![allow(unreachable_pub, reason = "the property tests include this file as a module")]
+#![allow(
+    unreachable_pub,
+    reason = "the property tests include this file as a module"
+)]
 
 use cudafit_compat::{Container, Judge, Node, Report};
 use cudafit_scan::{Digest, Origin, Tree};
 use std::io::Read;
 
 fn judge(report: &Report, container: &Container) {
-    let judgement = Judge::new(report, container).on(&Node::new("A100".parse().unwrap(), "550".parse().unwrap()));
-    assert!(judgement.findings.iter().all(|finding| !finding.message.contains(char::is_control)));
+    let judgement = Judge::new(report, container)
+        .on(&Node::new("A100".parse().unwrap(), "550".parse().unwrap()));
+    assert!(
+        judgement
+            .findings
+            .iter()
+            .all(|finding| !finding.message.contains(char::is_control))
+    );
 }
 
 /// Returns whether the layer could be read.
 pub fn layer(bytes: &[u8]) -> bool {
     let mut tree = Tree::default();
-    let scanned = cudafit_scan::scan_blob(bytes, &Digest::sha256(bytes)).and_then(|layer| tree.apply(&layer));
-    let Ok(report) = scanned.and_then(|()| cudafit_scan::report(&tree, Origin::default())) else { return false };
-    assert_eq!(Report::from_json(&serde_json::to_vec(&report).unwrap()).unwrap(), report);
+    let scanned =
+        cudafit_scan::scan_blob(bytes, &Digest::sha256(bytes)).and_then(|layer| tree.apply(&layer));
+    let Ok(report) = scanned.and_then(|()| cudafit_scan::report(&tree, Origin::default())) else {
+        return false;
+    };
+    assert_eq!(
+        Report::from_json(&serde_json::to_vec(&report).unwrap()).unwrap(),
+        report
+    );
     judge(&report, &Container::default());
     true
 }
@@ -52,16 +67,35 @@ pub fn inflate(bytes: &[u8]) {
     let (is_valid, expected) = all(&mut raw);
     let mut checksum = flate2::Crc::new();
     checksum.update(&expected);
-    let body = if is_valid { &bytes[..raw.total_in() as usize] } else { bytes };
-    let member =
-        [&[0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0], body, &checksum.sum().to_le_bytes(), &checksum.amount().to_le_bytes()]
-            .concat();
-    let (theirs, ours_raw) = (all(flate2::bufread::MultiGzDecoder::new(&member[..])), ours(&member));
-    assert!(ours_raw.0 == theirs.0 && (!theirs.0 || ours_raw == theirs), "{} and {}", ours_raw.0, theirs.0);
+    let body = if is_valid {
+        &bytes[..raw.total_in() as usize]
+    } else {
+        bytes
+    };
+    let member = [
+        &[0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0],
+        body,
+        &checksum.sum().to_le_bytes(),
+        &checksum.amount().to_le_bytes(),
+    ]
+    .concat();
+    let (theirs, ours_raw) = (
+        all(flate2::bufread::MultiGzDecoder::new(&member[..])),
+        ours(&member),
+    );
+    assert!(
+        ours_raw.0 == theirs.0 && (!theirs.0 || ours_raw == theirs),
+        "{} and {}",
+        ours_raw.0,
+        theirs.0
+    );
 
     let level = flate2::Compression::new(u32::from(bytes.first().unwrap_or(&6) % 10));
-    let (_, packed) =
-        all(flate2::GzBuilder::new().filename("name").comment("comment").extra([1, 2, 3]).read(bytes, level));
+    let (_, packed) = all(flate2::GzBuilder::new()
+        .filename("name")
+        .comment("comment")
+        .extra([1, 2, 3])
+        .read(bytes, level));
     assert!(ours(&packed.repeat(2)) == (true, bytes.repeat(2)));
     assert!(!ours(&packed[..packed.len() - 1 - bytes.len() % (packed.len() - 2)]).0);
 }
@@ -72,10 +106,21 @@ pub fn settings(bytes: &[u8]) {
         Report::from_json(include_bytes!("../../tests/fixtures/formats/report-1.json")).unwrap()
     });
     let text = String::from_utf8_lossy(bytes).into_owned();
-    let _ = (text.parse::<cudafit_compat::Gpu>(), text.parse::<cudafit_compat::DriverVersion>());
+    let _ = (
+        text.parse::<cudafit_compat::Gpu>(),
+        text.parse::<cudafit_compat::DriverVersion>(),
+    );
     let mut container = Container::default();
-    let names = ["PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "NVIDIA_REQUIRE_CUDA", "CUDA_VERSION"];
-    container.env = names.map(|name| (name.to_owned(), Some(text.clone()))).into();
+    let names = [
+        "PATH",
+        "LD_LIBRARY_PATH",
+        "LD_PRELOAD",
+        "NVIDIA_REQUIRE_CUDA",
+        "CUDA_VERSION",
+    ];
+    container.env = names
+        .map(|name| (name.to_owned(), Some(text.clone())))
+        .into();
     (container.command, container.mounts) = (vec![text.clone()], vec![text]);
     judge(&REPORT, &container);
 }

@@ -23,25 +23,59 @@ pub(crate) struct Catalog<'a> {
 }
 
 impl<'a> Catalog<'a> {
-    pub(crate) fn new(images: &'a Images, cluster: Option<&'a Cluster>, architectures: BTreeSet<&'a str>) -> Self {
-        Self { images, cluster, architectures, all_stored: OnceCell::new() }
+    pub(crate) fn new(
+        images: &'a Images,
+        cluster: Option<&'a Cluster>,
+        architectures: BTreeSet<&'a str>,
+    ) -> Self {
+        Self {
+            images,
+            cluster,
+            architectures,
+            all_stored: OnceCell::new(),
+        }
     }
 
-    pub(crate) async fn builds(&self, name: &str, credentials: &BTreeSet<Credentials<'_>>) -> Result<Builds, String> {
-        let describe = |error: Error| format!("{name} could not be inspected: {}", text::error_chain(&error));
+    pub(crate) async fn builds(
+        &self,
+        name: &str,
+        credentials: &BTreeSet<Credentials<'_>>,
+    ) -> Result<Builds, String> {
+        let describe = |error: Error| {
+            format!(
+                "{name} could not be inspected: {}",
+                text::error_chain(&error)
+            )
+        };
         // A pod's image is a reference and nothing else: `dir:/` must not make us read this machine.
         let reference: Reference = name.parse().map_err(describe)?;
         let remote = match self.resolve(&reference, credentials).await {
             Ok(remote) => remote,
-            Err(error) => return self.remembered(&reference, &error).await.ok_or_else(|| describe(error)),
+            Err(error) => {
+                return self
+                    .remembered(&reference, &error)
+                    .await
+                    .ok_or_else(|| describe(error));
+            }
         };
         let mut builds = Builds::new();
         for (architecture, digest) in &remote.platforms {
             let mut report = None;
             if self.architectures.contains(architecture.as_str()) {
-                report = self.stored(&ImageReport::name_for(&reference.name(), &digest.to_string())).await;
+                report = self
+                    .stored(&ImageReport::name_for(
+                        &reference.name(),
+                        &digest.to_string(),
+                    ))
+                    .await;
                 if report.is_none() {
-                    report = Some(self.images.scanner.scan_remote(&remote, digest).await.map_err(describe)?);
+                    report = Some(
+                        self.images
+                            .scanner
+                            .scan_remote(&remote, digest)
+                            .await
+                            .map_err(describe)?,
+                    );
                 }
             }
             builds.insert(architecture.clone(), report);
@@ -55,15 +89,28 @@ impl<'a> Catalog<'a> {
         reference: &Reference,
         credentials: &BTreeSet<Credentials<'_>>,
     ) -> Result<RemoteImage, Error> {
-        let mut outcome = self.images.registries.resolve(reference, &self.images.keychain).await;
+        let mut outcome = self
+            .images
+            .registries
+            .resolve(reference, &self.images.keychain)
+            .await;
         for credentials in credentials {
-            if matches!(outcome, Err(Error::Denied { .. } | Error::NotFound { .. } | Error::Credentials { .. })) {
+            if matches!(
+                outcome,
+                Err(Error::Denied { .. } | Error::NotFound { .. } | Error::Credentials { .. })
+            ) {
                 let keyrings = self.keyrings(credentials).await.unwrap_or_default();
                 if !keyrings.is_empty() {
                     outcome = self
                         .images
                         .registries
-                        .resolve(reference, &cudafit_image::Keychain { keyrings, ..Default::default() })
+                        .resolve(
+                            reference,
+                            &cudafit_image::Keychain {
+                                keyrings,
+                                ..Default::default()
+                            },
+                        )
                         .await;
                 }
             }
@@ -71,18 +118,37 @@ impl<'a> Catalog<'a> {
         outcome
     }
 
-    async fn keyrings(&self, &(namespace, secrets, account): &Credentials<'_>) -> Option<Vec<Keyring>> {
+    async fn keyrings(
+        &self,
+        &(namespace, secrets, account): &Credentials<'_>,
+    ) -> Option<Vec<Keyring>> {
         let cluster = self.cluster?;
-        let get = async |kind, name: &str| cluster.get(&kind, Some(namespace), name).await.ok().flatten();
+        let get = async |kind, name: &str| {
+            cluster
+                .get(&kind, Some(namespace), name)
+                .await
+                .ok()
+                .flatten()
+        };
         let mut names = secrets.to_vec();
         if let Some(account) = account {
-            let account: ServiceAccount =
-                get(ApiResource::erase::<ServiceAccount>(&()), account).await?.try_parse().ok()?;
-            names.extend(account.image_pull_secrets.into_iter().flatten().map(|secret| secret.name));
+            let account: ServiceAccount = get(ApiResource::erase::<ServiceAccount>(&()), account)
+                .await?
+                .try_parse()
+                .ok()?;
+            names.extend(
+                account
+                    .image_pull_secrets
+                    .into_iter()
+                    .flatten()
+                    .map(|secret| secret.name),
+            );
         }
         let mut keyrings = Vec::new();
         for name in names {
-            let secret = get(ApiResource::erase::<Secret>(&()), &name).await.and_then(|secret| secret.try_parse().ok());
+            let secret = get(ApiResource::erase::<Secret>(&()), &name)
+                .await
+                .and_then(|secret| secret.try_parse().ok());
             keyrings.extend(
                 secret
                     .as_ref()
@@ -94,23 +160,46 @@ impl<'a> Catalog<'a> {
     }
 
     async fn stored(&self, name: &str) -> Option<Report> {
-        let stored = self.cluster?.get(&ApiResource::erase::<ImageReport>(&()), None, name).await.ok()??;
-        stored.try_parse::<ImageReport>().ok()?.report().filter(|report| report.scanner >= SCANNER_VERSION)
+        let stored = self
+            .cluster?
+            .get(&ApiResource::erase::<ImageReport>(&()), None, name)
+            .await
+            .ok()??;
+        stored
+            .try_parse::<ImageReport>()
+            .ok()?
+            .report()
+            .filter(|report| report.scanner >= SCANNER_VERSION)
     }
 
     /// For a registry that only the cluster can reach: the operator's newest reports under this name.
     async fn remembered(&self, reference: &Reference, error: &Error) -> Option<Builds> {
         let (cluster, kind) = (self.cluster?, ApiResource::erase::<ImageReport>(&()));
         let list = async || {
-            cluster.list(Api::all(cluster.client.clone()), &kind, None, Some).await.ok().flatten().unwrap_or_default()
+            cluster
+                .list(Api::all(cluster.client.clone()), &kind, None, Some)
+                .await
+                .ok()
+                .flatten()
+                .unwrap_or_default()
         };
-        let wanted =
-            reference.digest.as_ref().map_or(reference.to_string(), |digest| format!("{}@{digest}", reference.name()));
+        let wanted = reference
+            .digest
+            .as_ref()
+            .map_or(reference.to_string(), |digest| {
+                format!("{}@{digest}", reference.name())
+            });
         let is_wanted = |stored: &&ImageReport| {
             stored.spec.references.contains(&wanted)
                 || wanted == format!("{}@{}", stored.spec.repository, stored.spec.digest)
         };
-        let mut found: Vec<&ImageReport> = self.all_stored.get_or_init(list).await.iter().filter(is_wanted).collect();
+        let mut found: Vec<&ImageReport> = self
+            .all_stored
+            .get_or_init(list)
+            .await
+            .iter()
+            .filter(is_wanted)
+            .collect();
         found.sort_by_key(|stored| stored.creation_timestamp());
         let stored_at = found.last()?.creation_timestamp()?.0;
         if reference.digest.is_none() {
@@ -118,6 +207,11 @@ impl<'a> Catalog<'a> {
                 "{reference}: {error}; using the operator's report of {stored_at}, though the tag may have moved"
             ));
         }
-        Some(found.into_iter().map(|stored| (stored.spec.architecture.clone(), stored.report())).collect())
+        Some(
+            found
+                .into_iter()
+                .map(|stored| (stored.spec.architecture.clone(), stored.report()))
+                .collect(),
+        )
     }
 }

@@ -2,7 +2,10 @@
 
 use crate::{
     cluster::ClusterFlags,
-    commands::{attach, audit, check, completion, explain, inspect, matrix, nodes, reference, ungate, what_if},
+    commands::{
+        attach, audit, check, completion, explain, inspect, matrix, nodes, reference, ungate,
+        what_if,
+    },
     output::Answer,
 };
 use clap::{Parser, Subcommand};
@@ -10,8 +13,7 @@ use clap::{Parser, Subcommand};
 pub(crate) const SOURCE_HELP: &str = "An image reference, oci:DIR[:TAG], oci-archive:FILE[:TAG], docker-archive:FILE[:TAG], \
     dir:ROOT, report:FILE, or the path of a wheel, ELF file or fatbin";
 
-pub(crate) const FLEET_HELP: &str =
-    "Take the nodes from the output of `kubectl get nodes -o json` or `-o yaml`; - is standard input";
+pub(crate) const FLEET_HELP: &str = "Take the nodes from the output of `kubectl get nodes -o json` or `-o yaml`; - is standard input";
 
 /// Finds out whether the CUDA code in an image runs on a GPU and driver
 #[derive(Parser)]
@@ -56,7 +58,10 @@ enum Command {
 impl Cli {
     pub(crate) fn of_process() -> Self {
         let mut arguments: Vec<_> = std::env::args_os().collect();
-        if arguments.first().is_some_and(|name| name.to_string_lossy().ends_with(completion::KUBECTL_HELPER)) {
+        if arguments
+            .first()
+            .is_some_and(|name| name.to_string_lossy().ends_with(completion::KUBECTL_HELPER))
+        {
             arguments.splice(1..1, ["complete".into(), "--".into()]);
         }
         Self::parse_from(arguments)

@@ -38,7 +38,9 @@ pub(crate) struct ClusterFlags {
 }
 
 fn namespace(name: &str) -> Result<String, &'static str> {
-    cudafit_cluster::names::is_object_name(name).then(|| name.to_owned()).ok_or("that is no namespace's name")
+    cudafit_cluster::names::is_object_name(name)
+        .then(|| name.to_owned())
+        .ok_or("that is no namespace's name")
 }
 
 #[derive(clap::Args)]
@@ -59,10 +61,15 @@ pub(crate) struct Cluster {
 
 impl ClusterFlags {
     pub(crate) async fn connect(&self) -> anyhow::Result<Cluster> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let options = KubeConfigOptions {
+            context: self.context.clone(),
+            ..KubeConfigOptions::default()
+        };
         let load = async {
             anyhow::Ok(match (&self.kubeconfig, &self.context) {
-                (Some(file), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await?,
+                (Some(file), _) => {
+                    Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await?
+                }
                 (None, Some(_)) => Config::from_kubeconfig(&options).await?,
                 (None, None) => Config::infer().await?,
             })
@@ -70,8 +77,15 @@ impl ClusterFlags {
         let mut config = load.await.context("there is no cluster to ask")?;
         (config.connect_timeout, config.read_timeout) = (Some(CONNECT_TIMEOUT), Some(READ_TIMEOUT));
         cudafit_image::install_tls_provider();
-        let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
-        Ok(Cluster { client: Client::try_from(config)?, namespace, missing_rights: RefCell::default() })
+        let namespace = self
+            .namespace
+            .clone()
+            .unwrap_or_else(|| config.default_namespace.clone());
+        Ok(Cluster {
+            client: Client::try_from(config)?,
+            namespace,
+            missing_rights: RefCell::default(),
+        })
     }
 
     /// The nodes in a saved file, or else the cluster's.
@@ -84,7 +98,10 @@ impl ClusterFlags {
             let nodes = Manifest::read(file)?.nodes()?;
             return Ok((Fleet::of_nodes(&nodes, runtime), None));
         }
-        let cluster = self.connect().await.context("give --fleet, or a kubeconfig")?;
+        let cluster = self
+            .connect()
+            .await
+            .context("give --fleet, or a kubeconfig")?;
         let nodes = cluster.nodes(None).await?.unwrap_or_default();
         Ok((Fleet::of_nodes(&nodes, runtime), Some(cluster)))
     }
@@ -109,7 +126,9 @@ impl Cluster {
         namespace: Option<&str>,
     ) -> anyhow::Result<Option<T>> {
         let resource = format!("{}.{}", kind.plural, kind.group);
-        let place = namespace.map_or("in the whole cluster".to_owned(), |name| format!("in namespace {name}"));
+        let place = namespace.map_or("in the whole cluster".to_owned(), |name| {
+            format!("in namespace {name}")
+        });
         let right = format!("{verb} {} {place}", resource.trim_end_matches('.'));
         match outcome {
             Ok(found) => Ok(Some(found)),
@@ -135,11 +154,14 @@ impl Cluster {
     where
         K: kube::Resource + Clone + DeserializeOwned + Debug,
     {
-        let mut page =
-            ListParams { label_selector: selector.map(str::to_owned), ..ListParams::default().limit(PAGE_SIZE) };
+        let mut page = ListParams {
+            label_selector: selector.map(str::to_owned),
+            ..ListParams::default().limit(PAGE_SIZE)
+        };
         let mut kept = Vec::new();
         loop {
-            let Some(list) = self.allowed(api.list(&page).await, "list", kind, api.namespace())? else {
+            let Some(list) = self.allowed(api.list(&page).await, "list", kind, api.namespace())?
+            else {
                 return Ok(None);
             };
             kept.extend(list.items.into_iter().filter_map(&mut keep));
@@ -153,10 +175,18 @@ impl Cluster {
     pub(crate) async fn nodes(&self, selector: Option<&str>) -> anyhow::Result<Option<Vec<Node>>> {
         let slim = |mut node: Node| {
             node.metadata.managed_fields = None;
-            node.status.iter_mut().for_each(|status| status.images = None);
+            node.status
+                .iter_mut()
+                .for_each(|status| status.images = None);
             Some(node)
         };
-        self.list(Api::all(self.client.clone()), &ApiResource::erase::<Node>(&()), selector, slim).await
+        self.list(
+            Api::all(self.client.clone()),
+            &ApiResource::erase::<Node>(&()),
+            selector,
+            slim,
+        )
+        .await
     }
 
     pub(crate) fn api(&self, kind: &ApiResource, namespace: Option<&str>) -> Api<DynamicObject> {
@@ -173,7 +203,11 @@ impl Cluster {
         namespace: Option<&str>,
         name: &str,
     ) -> anyhow::Result<Option<DynamicObject>> {
-        if ![Some(name), namespace].into_iter().flatten().all(cudafit_cluster::names::is_object_name) {
+        if ![Some(name), namespace]
+            .into_iter()
+            .flatten()
+            .all(cudafit_cluster::names::is_object_name)
+        {
             return Ok(None);
         }
         match self.api(kind, namespace).get(name).await {

@@ -39,15 +39,17 @@ fn architecture(platform: &str) -> Result<String, String> {
     match platform.split('/').collect::<Vec<_>>()[..] {
         ["linux", "x86_64", ..] | ["x86_64"] => Ok("amd64".to_owned()),
         ["linux", "aarch64", ..] | ["aarch64"] => Ok("arm64".to_owned()),
-        ["linux", name @ ("amd64" | "arm64" | "ppc64le"), ..] | [name @ ("amd64" | "arm64" | "ppc64le")] => {
-            Ok(name.to_owned())
-        }
+        ["linux", name @ ("amd64" | "arm64" | "ppc64le"), ..]
+        | [name @ ("amd64" | "arm64" | "ppc64le")] => Ok(name.to_owned()),
         _ => Err("CUDA runs on linux/amd64, linux/arm64 and linux/ppc64le".to_owned()),
     }
 }
 
 pub(crate) fn pair(text: &str) -> Result<(String, String), String> {
-    let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("expected NAME=VALUE")?;
+    let (key, value) = text
+        .split_once('=')
+        .filter(|(key, _)| !key.is_empty())
+        .ok_or("expected NAME=VALUE")?;
     Ok((key.to_owned(), value.to_owned()))
 }
 
@@ -65,28 +67,50 @@ impl ImageFlags {
             ..RegistryOptions::default()
         };
         for (registry, mirror) in &self.mirror {
-            options.mirrors.entry(registry.clone()).or_default().push(mirror.clone());
+            options
+                .mirrors
+                .entry(registry.clone())
+                .or_default()
+                .push(mirror.clone());
         }
-        options.validate().map_err(|(_, problem)| anyhow!(problem))?;
+        options
+            .validate()
+            .map_err(|(_, problem)| anyhow!(problem))?;
         let caches = env::var_os("XDG_CACHE_HOME")
             .map(PathBuf::from)
             .filter(|dir| dir.is_absolute())
             .or_else(|| Some(env::home_dir()?.join(".cache")));
-        let dir = self.layer_cache.clone().or(caches.map(|dir| dir.join("cudafit"))).filter(|_| !self.no_cache);
-        let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_WORKERS));
+        let dir = self
+            .layer_cache
+            .clone()
+            .or(caches.map(|dir| dir.join("cudafit")))
+            .filter(|_| !self.no_cache);
+        let workers =
+            std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_WORKERS));
         Ok(Images {
             scanner: Scanner::new(dir.map(|dir| Cache::new(&dir, CACHE_BYTES)), workers),
             registries: Registries::new(options)?,
-            keychain: Keychain { docker: DockerConfig::of_user(), ..Keychain::default() },
+            keychain: Keychain {
+                docker: DockerConfig::of_user(),
+                ..Keychain::default()
+            },
         })
     }
 }
 
 impl Images {
-    pub(crate) async fn scan(&self, source: &str, architecture: Option<&str>) -> anyhow::Result<Report> {
+    pub(crate) async fn scan(
+        &self,
+        source: &str,
+        architecture: Option<&str>,
+    ) -> anyhow::Result<Report> {
         let parsed: Source = source.parse()?;
-        let scan = self.scanner.scan(&parsed, architecture, &self.registries, &self.keychain);
-        self.with_progress(scan).await.with_context(|| source.to_owned())
+        let scan = self
+            .scanner
+            .scan(&parsed, architecture, &self.registries, &self.keychain);
+        self.with_progress(scan)
+            .await
+            .with_context(|| source.to_owned())
     }
 
     /// `None` if the source has no build for this architecture.
@@ -97,21 +121,38 @@ impl Images {
         cluster: Option<&Cluster>,
     ) -> anyhow::Result<Option<Report>> {
         if let Source::Registry(_) = source.parse()? {
-            let (catalog, own_credentials) = (Catalog::new(self, cluster, [architecture].into()), Default::default());
-            let builds = self.with_progress(catalog.builds(source, &own_credentials)).await;
-            return Ok(builds.map_err(anyhow::Error::msg)?.remove(architecture).flatten());
+            let (catalog, own_credentials) = (
+                Catalog::new(self, cluster, [architecture].into()),
+                Default::default(),
+            );
+            let builds = self
+                .with_progress(catalog.builds(source, &own_credentials))
+                .await;
+            return Ok(builds
+                .map_err(anyhow::Error::msg)?
+                .remove(architecture)
+                .flatten());
         }
         // A directory has no platform to choose; its files tell.
         let wanted = Some(architecture).filter(|_| !source.starts_with("dir:"));
         match self.scan(source, wanted).await {
-            Err(error) if matches!(error.downcast_ref(), Some(cudafit_image::Error::Platform { .. })) => Ok(None),
+            Err(error)
+                if matches!(
+                    error.downcast_ref(),
+                    Some(cudafit_image::Error::Platform { .. })
+                ) =>
+            {
+                Ok(None)
+            }
             scanned => Ok(Some(scanned?).filter(|report| report.architecture == architecture)),
         }
     }
 
     /// Draws on the error stream, and only if that is a terminal.
     pub(crate) async fn with_progress<T>(&self, work: impl Future<Output = T>) -> T {
-        let style = |template| ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+        let style = |template| {
+            ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar())
+        };
         let bar = ProgressBar::no_length().with_style(style("{spinner} Reading"));
         let draw = async {
             loop {

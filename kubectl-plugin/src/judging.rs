@@ -7,7 +7,8 @@ use crate::{
     output,
 };
 use cudafit_cluster::{
-    Assessment, Claim, Demand, Fleet, GpuContainer, Group, Place, Policy, Profile, Selector, Subject,
+    Assessment, Claim, Demand, Fleet, GpuContainer, Group, Place, Policy, Profile, Selector,
+    Subject,
 };
 use cudafit_compat::{Container, Judgement, Verdict, text};
 use futures::StreamExt;
@@ -44,10 +45,19 @@ impl Judges {
         let mut wanted: BTreeMap<&str, BTreeSet<Credentials>> = BTreeMap::new();
         for (namespace, demand) in demands {
             for container in &demand.containers {
-                for key in container.claims.iter().map(|claim| (namespace.to_owned(), claim.clone())) {
+                for key in container
+                    .claims
+                    .iter()
+                    .map(|claim| (namespace.to_owned(), claim.clone()))
+                {
                     if let Some(cluster) = cluster.filter(|_| !self.claims.contains_key(&key)) {
-                        let object = cluster.get(&key.1.resource(), Some(namespace), key.1.name()).await?;
-                        self.claims.insert(key, object.is_some_and(|object| Claim::is_for_gpu(&object.data)));
+                        let object = cluster
+                            .get(&key.1.resource(), Some(namespace), key.1.name())
+                            .await?;
+                        self.claims.insert(
+                            key,
+                            object.is_some_and(|object| Claim::is_for_gpu(&object.data)),
+                        );
                     }
                 }
                 if self.gets_gpu(namespace, container) {
@@ -59,13 +69,24 @@ impl Judges {
                 }
             }
         }
-        let catalog =
-            Catalog::new(images, cluster, fleet.groups.iter().map(|group| &*group.profile.architecture).collect());
-        let reads = wanted
-            .iter()
-            .map(async |(name, credentials)| ((*name).to_owned(), catalog.builds(name, credentials).await));
-        let read: Vec<_> = images.with_progress(futures::stream::iter(reads).buffered(CONCURRENCY).collect()).await;
-        read.iter().filter_map(|(_, builds)| builds.as_ref().err()).for_each(|error| output::warn(error));
+        let catalog = Catalog::new(
+            images,
+            cluster,
+            fleet
+                .groups
+                .iter()
+                .map(|group| &*group.profile.architecture)
+                .collect(),
+        );
+        let reads = wanted.iter().map(async |(name, credentials)| {
+            ((*name).to_owned(), catalog.builds(name, credentials).await)
+        });
+        let read: Vec<_> = images
+            .with_progress(futures::stream::iter(reads).buffered(CONCURRENCY).collect())
+            .await;
+        read.iter()
+            .filter_map(|(_, builds)| builds.as_ref().err())
+            .for_each(|error| output::warn(error));
         self.images.extend(read);
         Ok(())
     }
@@ -75,25 +96,56 @@ impl Judges {
     }
 
     fn gets_gpu(&self, namespace: &str, container: &GpuContainer) -> bool {
-        let is_for_gpu = |claim: &Claim| self.claims.get(&(namespace.to_owned(), claim.clone())) == Some(&true);
+        let is_for_gpu =
+            |claim: &Claim| self.claims.get(&(namespace.to_owned(), claim.clone())) == Some(&true);
         container.claims.is_empty() || container.claims.iter().any(is_for_gpu)
     }
 
     /// The error says why the image could not be read.
-    pub(crate) fn subject(&self, image: &str, settings: &Container) -> Option<Result<Rc<Subject>, &str>> {
-        Some(self.images.get(image)?.as_ref().map_err(String::as_str).map(|builds| {
-            let builds = builds.iter().map(|(architecture, report)| (architecture.as_str(), report.as_ref()));
-            let new = || Rc::new(Subject::new(builds, settings, &Policy::default()));
-            self.subjects.borrow_mut().entry((image.to_owned(), settings.clone())).or_insert_with(new).clone()
-        }))
+    pub(crate) fn subject(
+        &self,
+        image: &str,
+        settings: &Container,
+    ) -> Option<Result<Rc<Subject>, &str>> {
+        Some(
+            self.images
+                .get(image)?
+                .as_ref()
+                .map_err(String::as_str)
+                .map(|builds| {
+                    let builds = builds
+                        .iter()
+                        .map(|(architecture, report)| (architecture.as_str(), report.as_ref()));
+                    let new = || Rc::new(Subject::new(builds, settings, &Policy::default()));
+                    self.subjects
+                        .borrow_mut()
+                        .entry((image.to_owned(), settings.clone()))
+                        .or_insert_with(new)
+                        .clone()
+                }),
+        )
     }
 
     /// `None` if no container gets a GPU after all.
-    pub(crate) fn of<'a>(&self, namespace: &str, demand: &'a Demand) -> Option<Result<Judged<'a>, &str>> {
-        let containers = demand.containers.iter().filter(|container| self.gets_gpu(namespace, container));
-        let subjects =
-            containers.filter_map(|it| Some(self.subject(&it.image, &it.settings)?.map(|subject| (it, subject))));
-        subjects.collect::<Result<Vec<_>, _>>().map(|all| (!all.is_empty()).then_some(Judged(all))).transpose()
+    pub(crate) fn of<'a>(
+        &self,
+        namespace: &str,
+        demand: &'a Demand,
+    ) -> Option<Result<Judged<'a>, &str>> {
+        let containers = demand
+            .containers
+            .iter()
+            .filter(|container| self.gets_gpu(namespace, container));
+        let subjects = containers.filter_map(|it| {
+            Some(
+                self.subject(&it.image, &it.settings)?
+                    .map(|subject| (it, subject)),
+            )
+        });
+        subjects
+            .collect::<Result<Vec<_>, _>>()
+            .map(|all| (!all.is_empty()).then_some(Judged(all)))
+            .transpose()
     }
 }
 
@@ -129,14 +181,21 @@ impl<'a> OnProfile<'a> {
     }
 
     pub(crate) fn describe(&self, subject: &str) -> String {
-        let place = format!("{} with {}", text::count(self.nodes.len(), "node"), self.facts);
+        let place = format!(
+            "{} with {}",
+            text::count(self.nodes.len(), "node"),
+            self.facts
+        );
         output::section(subject, &place, &self.judgement)
     }
 }
 
 /// From the best to the worst place to run.
 pub(crate) fn rank(verdict: Verdict) -> usize {
-    [Verdict::Compatible, Verdict::Degraded, Verdict::Unknown].iter().position(|it| *it == verdict).unwrap_or(3)
+    [Verdict::Compatible, Verdict::Degraded, Verdict::Unknown]
+        .iter()
+        .position(|it| *it == verdict)
+        .unwrap_or(3)
 }
 
 /// Where a demand could be scheduled.
@@ -149,7 +208,10 @@ pub(crate) struct Prospects<'a> {
 
 impl Judged<'_> {
     pub(crate) fn subjects(&self) -> Vec<(&str, &Subject)> {
-        self.0.iter().map(|(container, subject)| (container.name.as_str(), &**subject)).collect()
+        self.0
+            .iter()
+            .map(|(container, subject)| (container.name.as_str(), &**subject))
+            .collect()
     }
 
     pub(crate) fn on(&self, profile: &Profile) -> Option<Assessment> {
@@ -160,18 +222,50 @@ impl Judged<'_> {
     pub(crate) fn prospects<'a>(&self, selector: &Selector, fleet: &'a Fleet) -> Prospects<'a> {
         let selector = selector.unsteered();
         let on_group = |group: &'a Group| {
-            let nodes: Vec<_> = group.places.iter().filter(|place| selector.selects(place)).collect();
-            let Assessment { container, judgement, .. } = nodes.first().and_then(|_| self.on(&group.profile))?;
-            Some(OnProfile { nodes, ..OnProfile::new(group, container, judgement) })
+            let nodes: Vec<_> = group
+                .places
+                .iter()
+                .filter(|place| selector.selects(place))
+                .collect();
+            let Assessment {
+                container,
+                judgement,
+                ..
+            } = nodes.first().and_then(|_| self.on(&group.profile))?;
+            Some(OnProfile {
+                nodes,
+                ..OnProfile::new(group, container, judgement)
+            })
         };
         let mut profiles: Vec<OnProfile> = fleet.groups.iter().filter_map(on_group).collect();
         profiles.sort_by_key(|profile| rank(profile.judgement.verdict));
-        let unprobed = fleet.unprobed.iter().any(|place| selector.selects(place)).then_some(Verdict::Unknown);
-        let verdicts = profiles.iter().map(|profile| profile.judgement.verdict).chain(unprobed);
-        Prospects { verdict: verdicts.min_by_key(|verdict| rank(*verdict)).unwrap_or(Verdict::Unknown), profiles }
+        let unprobed = fleet
+            .unprobed
+            .iter()
+            .any(|place| selector.selects(place))
+            .then_some(Verdict::Unknown);
+        let verdicts = profiles
+            .iter()
+            .map(|profile| profile.judgement.verdict)
+            .chain(unprobed);
+        Prospects {
+            verdict: verdicts
+                .min_by_key(|verdict| rank(*verdict))
+                .unwrap_or(Verdict::Unknown),
+            profiles,
+        }
     }
 }
 
 pub(crate) fn groups_by_node(fleet: &Fleet) -> HashMap<&str, &Group> {
-    fleet.groups.iter().flat_map(|group| group.places.iter().map(move |place| (place.name.as_str(), group))).collect()
+    fleet
+        .groups
+        .iter()
+        .flat_map(|group| {
+            group
+                .places
+                .iter()
+                .map(move |place| (place.name.as_str(), group))
+        })
+        .collect()
 }

@@ -18,7 +18,13 @@ pub(crate) struct Problem(KeyPath, String);
 
 impl std::fmt::Display for Problem {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}{}{}", self.0.join("."), if self.0.is_empty() { "" } else { ": " }, self.1)
+        write!(
+            f,
+            "{}{}{}",
+            self.0.join("."),
+            if self.0.is_empty() { "" } else { ": " },
+            self.1
+        )
     }
 }
 
@@ -47,7 +53,9 @@ pub(crate) fn files_in(path: &Path, is_recursive: bool) -> anyhow::Result<Vec<Pa
         if is_dir && is_recursive {
             files.extend(files_in(&path, true)?);
         } else if path.is_file()
-            && path.extension().is_some_and(|it| ["json", "yaml", "yml"].iter().any(|known| it == *known))
+            && path
+                .extension()
+                .is_some_and(|it| ["json", "yaml", "yml"].iter().any(|known| it == *known))
         {
             files.push(path);
         }
@@ -60,7 +68,11 @@ impl Manifest {
     /// `-` is standard input.
     pub(crate) fn read(file: &Path) -> anyhow::Result<Self> {
         let (is_piped, mut bytes) = (file == Path::new("-"), Vec::new());
-        let name = if is_piped { "standard input".to_owned() } else { file.display().to_string() };
+        let name = if is_piped {
+            "standard input".to_owned()
+        } else {
+            file.display().to_string()
+        };
         let source: std::io::Result<Box<dyn Read>> = if is_piped {
             Ok(Box::new(std::io::stdin()))
         } else {
@@ -70,9 +82,20 @@ impl Manifest {
             .and_then(|source| source.take(MAX_BYTES).read_to_end(&mut bytes))
             .with_context(|| format!("cannot read {name}"))?;
         let documents = yaml::objects(&bytes).with_context(|| name.clone())?;
-        let mut manifest = Self { name, bytes, objects: Vec::new() };
+        let mut manifest = Self {
+            name,
+            bytes,
+            objects: Vec::new(),
+        };
         for (document, value) in documents {
-            manifest.add(Object { document, path: Vec::new(), value }, false)?;
+            manifest.add(
+                Object {
+                    document,
+                    path: Vec::new(),
+                    value,
+                },
+                false,
+            )?;
         }
         Ok(manifest)
     }
@@ -81,16 +104,27 @@ impl Manifest {
         let kind = object.value["kind"].as_str();
         // The items of a typed list need no kind of their own.
         if !object.value.is_object() || (kind.is_none() && !is_item) {
-            return Err(
-                self.error(&object, Problem(Vec::new(), "this is no Kubernetes object: it has no kind".to_owned()))
-            );
+            return Err(self.error(
+                &object,
+                Problem(
+                    Vec::new(),
+                    "this is no Kubernetes object: it has no kind".to_owned(),
+                ),
+            ));
         }
         if !kind.is_some_and(|kind| kind.ends_with("List")) || object.value.get("items").is_none() {
             self.objects.push(object);
         } else if let Value::Array(items) = object.value["items"].take() {
             for (at, value) in items.into_iter().enumerate() {
                 let path = [&object.path[..], &["items".to_owned(), at.to_string()]].concat();
-                self.add(Object { document: object.document, path, value }, true)?;
+                self.add(
+                    Object {
+                        document: object.document,
+                        path,
+                        value,
+                    },
+                    true,
+                )?;
             }
         }
         Ok(())
@@ -124,7 +158,10 @@ fn typed<T: DeserializeOwned>(value: &Value, at: &[String]) -> Result<T, Problem
             Segment::Map { key } => Some(key.clone()),
             _ => None,
         });
-        Problem(at.iter().cloned().chain(steps).collect(), error.inner().to_string())
+        Problem(
+            at.iter().cloned().chain(steps).collect(),
+            error.inner().to_string(),
+        )
     })
 }
 
@@ -137,15 +174,31 @@ pub(crate) struct Template {
 
 /// Whatever has a list of containers is taken for a pod spec. Only those that may get a GPU are returned.
 pub(crate) fn templates(object: &Value) -> Result<Vec<Template>, Problem> {
-    fn walk(value: &Value, metadata: &Value, path: &mut KeyPath, found: &mut Vec<Template>) -> Result<(), Problem> {
+    fn walk(
+        value: &Value,
+        metadata: &Value,
+        path: &mut KeyPath,
+        found: &mut Vec<Template>,
+    ) -> Result<(), Problem> {
         let is_spec = path.last().is_some_and(|key| key == "spec");
-        if value.get("containers").is_some_and(|list| list.is_array() || (is_spec && !list.is_null())) {
+        if value
+            .get("containers")
+            .is_some_and(|list| list.is_array() || (is_spec && !list.is_null()))
+        {
             found.extend(template(value, metadata, path)?);
             return Ok(());
         }
-        let fields =
-            value.as_object().into_iter().flatten().filter(|(key, _)| !matches!(key.as_str(), "status" | "metadata"));
-        let items = value.as_array().into_iter().flatten().enumerate().map(|(at, item)| (at.to_string(), item));
+        let fields = value
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(key, _)| !matches!(key.as_str(), "status" | "metadata"));
+        let items = value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .enumerate()
+            .map(|(at, item)| (at.to_string(), item));
         for (key, child) in fields.map(|(key, child)| (key.clone(), child)).chain(items) {
             path.push(key);
             walk(child, &value["metadata"], path, found)?;
@@ -163,38 +216,73 @@ pub(crate) fn templates(object: &Value) -> Result<Vec<Template>, Problem> {
 /// Only the fields that a verdict depends on are read, so that nothing is refused for one that does not matter.
 fn template(spec: &Value, metadata: &Value, path: &[String]) -> Result<Option<Template>, Problem> {
     fn keep(value: &mut Value, keys: &str) {
-        value.as_object_mut().into_iter().for_each(|it| it.retain(|key, _| keys.split(' ').any(|kept| kept == key)));
+        value
+            .as_object_mut()
+            .into_iter()
+            .for_each(|it| it.retain(|key, _| keys.split(' ').any(|kept| kept == key)));
     }
     fn each<'a>(value: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
-        value.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten()
+        value
+            .get_mut(key)
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
     }
-    let as_text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let as_text = |value: &Value| {
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned)
+    };
     let mut spec = spec.clone();
     keep(
         &mut spec,
         "containers initContainers nodeSelector affinity imagePullSecrets serviceAccountName runtimeClassName resourceClaims",
     );
-    spec.get_mut("affinity").into_iter().for_each(|affinity| keep(affinity, "nodeAffinity"));
+    spec.get_mut("affinity")
+        .into_iter()
+        .for_each(|affinity| keep(affinity, "nodeAffinity"));
     for list in ["containers", "initContainers"] {
         for container in each(&mut spec, list) {
-            keep(container, "name image command args workingDir env envFrom resources volumeMounts");
-            each(container, "env").filter_map(|it| it.get_mut("valueFrom")).for_each(|source| keep(source, ""));
+            keep(
+                container,
+                "name image command args workingDir env envFrom resources volumeMounts",
+            );
+            each(container, "env")
+                .filter_map(|it| it.get_mut("valueFrom"))
+                .for_each(|source| keep(source, ""));
             each(container, "envFrom").for_each(|source| keep(source, "prefix"));
             each(container, "volumeMounts").for_each(|mount| keep(mount, "mountPath"));
             for side in ["/resources/limits", "/resources/requests"] {
-                let amounts = container.pointer_mut(side).and_then(Value::as_object_mut).into_iter().flatten();
+                let amounts = container
+                    .pointer_mut(side)
+                    .and_then(Value::as_object_mut)
+                    .into_iter()
+                    .flatten();
                 amounts.for_each(|(_, amount)| {
-                    *amount = if amount.is_null() { "0".into() } else { as_text(amount).into() }
+                    *amount = if amount.is_null() {
+                        "0".into()
+                    } else {
+                        as_text(amount).into()
+                    }
                 });
             }
         }
     }
-    let annotations =
-        metadata["annotations"].as_object().into_iter().flatten().map(|(key, value)| (key.clone(), as_text(value)));
+    let annotations = metadata["annotations"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(key, value)| (key.clone(), as_text(value)));
     let template = k8s_openapi::api::core::v1::PodTemplateSpec {
-        metadata: Some(kube::api::ObjectMeta { annotations: Some(annotations.collect()), ..Default::default() }),
+        metadata: Some(kube::api::ObjectMeta {
+            annotations: Some(annotations.collect()),
+            ..Default::default()
+        }),
         spec: Some(typed(&spec, path)?),
     };
 
-    Ok(Demand::of_template(&template, true).map(|demand| Template { path: path.to_vec(), demand }))
+    Ok(Demand::of_template(&template, true).map(|demand| Template {
+        path: path.to_vec(),
+        demand,
+    }))
 }

@@ -35,14 +35,27 @@ pub(crate) struct Answer {
 
 /// JSON leaves some characters as they are that a terminal would act on.
 fn json(data: &impl Serialize) -> serde_json::Result<String> {
-    let escaped =
-        |c: char| if c != '\n' && text::is_active(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
+    let escaped = |c: char| {
+        if c != '\n' && text::is_active(c) {
+            format!("\\u{:04x}", u32::from(c))
+        } else {
+            c.to_string()
+        }
+    };
     let json = serde_json::to_string_pretty(data)? + "\n";
-    Ok(if json.is_ascii() && !json.contains('\x7f') { json } else { json.chars().map(escaped).collect() })
+    Ok(if json.is_ascii() && !json.contains('\x7f') {
+        json
+    } else {
+        json.chars().map(escaped).collect()
+    })
 }
 
 impl Output {
-    pub(crate) fn answer(&self, data: &impl Serialize, as_text: impl FnOnce() -> String) -> anyhow::Result<Answer> {
+    pub(crate) fn answer(
+        &self,
+        data: &impl Serialize,
+        as_text: impl FnOnce() -> String,
+    ) -> anyhow::Result<Answer> {
         let text = match self.format {
             Format::Text | Format::Wide => as_text(),
             Format::Json => json(data)?,
@@ -52,14 +65,30 @@ impl Output {
     }
 
     /// `columns` are separated by commas. Those at the end that start with `+` are shown by `-o wide` alone.
-    pub(crate) fn listing(&self, columns: &str, rows: impl Iterator<Item = Vec<String>>, if_empty: &str) -> String {
-        let shown = columns.split(',').filter(|column| self.format == Format::Wide || !column.starts_with('+'));
-        let mut lines = vec![Vec::from_iter(shown.map(|column| column.trim_start_matches('+').to_owned()))];
+    pub(crate) fn listing(
+        &self,
+        columns: &str,
+        rows: impl Iterator<Item = Vec<String>>,
+        if_empty: &str,
+    ) -> String {
+        let shown = columns
+            .split(',')
+            .filter(|column| self.format == Format::Wide || !column.starts_with('+'));
+        let mut lines = vec![Vec::from_iter(
+            shown.map(|column| column.trim_start_matches('+').to_owned()),
+        )];
         let width = lines[0].len();
         lines.extend(rows.map(|row| {
-            row.into_iter().take(width).map(|it| if it.is_empty() { "-".to_owned() } else { it }).collect()
+            row.into_iter()
+                .take(width)
+                .map(|it| if it.is_empty() { "-".to_owned() } else { it })
+                .collect()
         }));
-        if lines.len() == 1 { format!("{if_empty}\n") } else { table("", &lines) }
+        if lines.len() == 1 {
+            format!("{if_empty}\n")
+        } else {
+            table("", &lines)
+        }
     }
 }
 
@@ -70,7 +99,10 @@ impl Answer {
 
     /// It is printed, though part of the work could not be done.
     pub(crate) fn failed(self) -> Self {
-        Self { status: USAGE_OR_IO, ..self }
+        Self {
+            status: USAGE_OR_IO,
+            ..self
+        }
     }
 
     /// Finding nothing is a success only if everything was seen.
@@ -96,7 +128,10 @@ pub(crate) fn finish(outcome: anyhow::Result<Answer>) -> ExitCode {
     let printed = outcome.and_then(|answer| {
         // This stream drops colours for anything but a terminal, and under NO_COLOR.
         let mut stdout = anstream::stdout();
-        match stdout.write_all(answer.text.as_bytes()).and_then(|()| stdout.flush()) {
+        match stdout
+            .write_all(answer.text.as_bytes())
+            .and_then(|()| stdout.flush())
+        {
             // Whoever closed the pipe has seen enough.
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
             _ => Ok(answer.status),
@@ -113,7 +148,11 @@ pub(crate) fn warn(message: &str) {
 }
 
 pub(crate) fn commas(items: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// For lines that are safe to print already.
@@ -122,7 +161,10 @@ pub(crate) fn indented(lines: &str) -> String {
 }
 
 pub(crate) fn indented_text(lines: &str) -> String {
-    lines.lines().map(|line| format!("  {}\n", text::printable(line))).collect()
+    lines
+        .lines()
+        .map(|line| format!("  {}\n", text::printable(line)))
+        .collect()
 }
 
 /// A cell that starts with a verdict takes its colour.
@@ -136,7 +178,9 @@ fn coloured(cell: &str) -> String {
         ("nowhere to run", 31),
     ];
     let colour = colours.iter().find(|(word, _)| cell.starts_with(word));
-    colour.map_or(cell.to_owned(), |(_, code)| format!("\x1b[{code}m{cell}\x1b[0m"))
+    colour.map_or(cell.to_owned(), |(_, code)| {
+        format!("\x1b[{code}m{cell}\x1b[0m")
+    })
 }
 
 /// A verdict on one place, with its findings.
@@ -159,25 +203,47 @@ pub(crate) fn section(subject: &str, place: &str, judgement: &Judgement) -> Stri
 /// Indented, with each package's findings together, and the package with the gravest first.
 pub(crate) fn findings(findings: &[Finding]) -> String {
     let mut grouped: Vec<&Finding> = findings.iter().collect();
-    grouped.sort_by_key(|finding| findings.iter().position(|first| first.package == finding.package));
+    grouped.sort_by_key(|finding| {
+        findings
+            .iter()
+            .position(|first| first.package == finding.package)
+    });
     let lines = grouped.iter().map(|finding| {
-        format!("  {} {}: {}\n", finding.severity, finding.code, finding.to_string().replace('\n', "\n    "))
+        format!(
+            "  {} {}: {}\n",
+            finding.severity,
+            finding.code,
+            finding.to_string().replace('\n', "\n    ")
+        )
     });
     lines.collect()
 }
 
 /// Left-aligned columns, as kubectl prints them.
 pub(crate) fn table(indent: &str, rows: &[Vec<String>]) -> String {
-    let rows: Vec<Vec<_>> = rows.iter().map(|row| row.iter().map(|cell| text::printable(cell)).collect()).collect();
+    let rows: Vec<Vec<_>> = rows
+        .iter()
+        .map(|row| row.iter().map(|cell| text::printable(cell)).collect())
+        .collect();
     let width = |column: usize| {
-        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
+        rows.iter()
+            .filter_map(|row| row.get(column))
+            .map(|cell| cell.chars().count())
+            .max()
+            .unwrap_or(0)
     };
     let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
     let line = |row: &Vec<std::borrow::Cow<str>>| {
         let cells: String = row
             .iter()
             .zip(&widths)
-            .map(|(cell, width)| format!("{}{}   ", coloured(cell), " ".repeat(width - cell.chars().count())))
+            .map(|(cell, width)| {
+                format!(
+                    "{}{}   ",
+                    coloured(cell),
+                    " ".repeat(width - cell.chars().count())
+                )
+            })
             .collect();
         format!("{indent}{}\n", cells.trim_end())
     };

@@ -26,7 +26,9 @@ pub(crate) struct Name {
 
 impl Name {
     fn of(kind: &str, metadata: &ObjectMeta) -> Self {
-        let ObjectMeta { namespace, name, .. } = metadata;
+        let ObjectMeta {
+            namespace, name, ..
+        } = metadata;
         Self {
             namespace: namespace.clone().unwrap_or_default(),
             kind: kind.to_owned(),
@@ -35,8 +37,15 @@ impl Name {
     }
 
     fn controller_of(metadata: &ObjectMeta) -> Option<Self> {
-        let owner = metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))?;
-        Some(Self { name: owner.name.clone(), ..Self::of(&owner.kind, metadata) })
+        let owner = metadata
+            .owner_references
+            .iter()
+            .flatten()
+            .find(|owner| owner.controller == Some(true))?;
+        Some(Self {
+            name: owner.name.clone(),
+            ..Self::of(&owner.kind, metadata)
+        })
     }
 }
 
@@ -62,7 +71,10 @@ impl GpuPod {
         let condition = pod::condition(pod, names::COMPATIBLE).cloned();
         Some(Self {
             demand: Rc::new(Demand::as_running(pod, true)?),
-            lineage: [Name::of("Pod", &pod.metadata)].into_iter().chain(Name::controller_of(&pod.metadata)).collect(),
+            lineage: [Name::of("Pod", &pod.metadata)]
+                .into_iter()
+                .chain(Name::controller_of(&pod.metadata))
+                .collect(),
             node: pod::node_of(pod).map(str::to_owned),
             gates: pod
                 .spec
@@ -70,7 +82,12 @@ impl GpuPod {
                 .flat_map(|spec| spec.scheduling_gates.iter().flatten())
                 .map(|gate| gate.name.clone())
                 .collect(),
-            condition: condition.map(|it| (it.reason.unwrap_or_default(), it.message.unwrap_or_default())),
+            condition: condition.map(|it| {
+                (
+                    it.reason.unwrap_or_default(),
+                    it.message.unwrap_or_default(),
+                )
+            }),
         })
     }
 }
@@ -100,8 +117,12 @@ pub(crate) fn built_in_kinds() -> [ApiResource; 6] {
 }
 
 fn has_finished(job: &DynamicObject) -> bool {
-    let mut conditions = job.data["status"]["conditions"].as_array().into_iter().flatten();
-    conditions.any(|it| it["status"] == "True" && (it["type"] == "Complete" || it["type"] == "Failed"))
+    let mut conditions = job.data["status"]["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    conditions
+        .any(|it| it["status"] == "True" && (it["type"] == "Complete" || it["type"] == "Failed"))
 }
 
 impl Workloads {
@@ -111,7 +132,10 @@ impl Workloads {
         namespace: Option<&str>,
         selector: Option<&str>,
     ) -> anyhow::Result<Self> {
-        let mut workloads = Self { all: BTreeMap::new(), is_complete: true };
+        let mut workloads = Self {
+            all: BTreeMap::new(),
+            is_complete: true,
+        };
         let (mut controllers, mut templates) = (HashMap::new(), HashMap::new());
         for kind in built_in_kinds() {
             let note = |object: DynamicObject| {
@@ -127,41 +151,72 @@ impl Workloads {
                 }
                 None
             };
-            let mut listed = cluster.list(cluster.api(&kind, namespace), &kind, None, note).await?;
+            let mut listed = cluster
+                .list(cluster.api(&kind, namespace), &kind, None, note)
+                .await?;
             if selector.is_some() && listed.as_ref().is_some_and(|all| !all.is_empty()) {
                 let name = |object: DynamicObject| {
-                    Some(Name::of(&kind.kind, &object.metadata)).filter(|it| templates.contains_key(it))
+                    Some(Name::of(&kind.kind, &object.metadata))
+                        .filter(|it| templates.contains_key(it))
                 };
-                listed = cluster.list(cluster.api(&kind, namespace), &kind, selector, name).await?;
+                listed = cluster
+                    .list(cluster.api(&kind, namespace), &kind, selector, name)
+                    .await?;
             }
             workloads.is_complete &= listed.is_some();
-            workloads.all.extend(listed.into_iter().flatten().map(|name| (name, Workload::default())));
+            workloads.all.extend(
+                listed
+                    .into_iter()
+                    .flatten()
+                    .map(|name| (name, Workload::default())),
+            );
         }
 
         let mut demands: HashSet<Rc<Demand>> = HashSet::new();
         let note = |pod: Pod| {
-            let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
-            let is_over = matches!(phase, Some("Succeeded" | "Failed")) || pod.metadata.deletion_timestamp.is_some();
+            let phase = pod
+                .status
+                .as_ref()
+                .and_then(|status| status.phase.as_deref());
+            let is_over = matches!(phase, Some("Succeeded" | "Failed"))
+                || pod.metadata.deletion_timestamp.is_some();
             let mut found = GpuPod::of(&pod).filter(|_| !is_over)?;
             found.demand = demands.get(&found.demand).unwrap_or(&found.demand).clone();
             demands.insert(found.demand.clone());
-            while let Some(next) = controllers.get(found.lineage.last()?).filter(|next| !found.lineage.contains(next)) {
+            while let Some(next) = controllers
+                .get(found.lineage.last()?)
+                .filter(|next| !found.lineage.contains(next))
+            {
                 found.lineage.push(next.clone());
             }
             // A static pod's owner is its node.
-            found
-                .lineage
-                .retain(|name| name.kind != "Node" || !pod.annotations().contains_key("kubernetes.io/config.mirror"));
-            workloads.all.entry(found.lineage.last()?.clone()).or_default().pods.push(found);
+            found.lineage.retain(|name| {
+                name.kind != "Node"
+                    || !pod
+                        .annotations()
+                        .contains_key("kubernetes.io/config.mirror")
+            });
+            workloads
+                .all
+                .entry(found.lineage.last()?.clone())
+                .or_default()
+                .pods
+                .push(found);
             None::<()>
         };
-        let api =
-            namespace.map_or(Api::all(cluster.client.clone()), |name| Api::namespaced(cluster.client.clone(), name));
-        workloads.is_complete &= cluster.list(api, &ApiResource::erase::<Pod>(&()), selector, note).await?.is_some();
+        let api = namespace.map_or(Api::all(cluster.client.clone()), |name| {
+            Api::namespaced(cluster.client.clone(), name)
+        });
+        workloads.is_complete &= cluster
+            .list(api, &ApiResource::erase::<Pod>(&()), selector, note)
+            .await?
+            .is_some();
 
         for (name, workload) in &mut workloads.all {
-            workload.demands =
-                templates.remove(name).map_or_else(|| distinct_demands(&workload.pods), |template| vec![template]);
+            workload.demands = templates.remove(name).map_or_else(
+                || distinct_demands(&workload.pods),
+                |template| vec![template],
+            );
         }
         Ok(workloads)
     }
@@ -180,5 +235,8 @@ impl Workloads {
 
 pub(crate) fn distinct_demands(pods: &[GpuPod]) -> Vec<Rc<Demand>> {
     let mut seen = HashSet::new();
-    pods.iter().map(|pod| pod.demand.clone()).filter(|demand| seen.insert(demand.clone())).collect()
+    pods.iter()
+        .map(|pod| pod.demand.clone())
+        .filter(|demand| seen.insert(demand.clone()))
+        .collect()
 }

@@ -40,24 +40,47 @@ pub(crate) struct Children {
 
 impl Children {
     pub(crate) fn new(deadline: Duration) -> Self {
-        Self { deadline, killed: HashMap::new() }
+        Self {
+            deadline,
+            killed: HashMap::new(),
+        }
     }
 
     /// With a device it runs the test kernel, and without it takes the inventory.
-    pub(crate) async fn ask<T: DeserializeOwned>(&mut self, device: Option<&str>) -> Result<T, Silence> {
+    pub(crate) async fn ask<T: DeserializeOwned>(
+        &mut self,
+        device: Option<&str>,
+    ) -> Result<T, Silence> {
         let deadline = humantime_serde::re::humantime::format_duration(self.deadline);
         let hung = || (State::Hung, format!("did not answer within {deadline}"));
-        self.killed.retain(|_, child| matches!(child.try_wait(), Ok(None)));
+        self.killed
+            .retain(|_, child| matches!(child.try_wait(), Ok(None)));
         if self.killed.contains_key(&device.map(str::to_owned)) {
             return Err(hung());
         }
         let not_run = |error| (State::NotProbed, format!("could not be started: {error}"));
         let mut command = Command::new(std::env::current_exe().map_err(not_run)?);
-        command.args(["--child", if device.is_some() { "kernel" } else { "inventory" }]);
-        command.envs(device.map(|device| ("CUDA_VISIBLE_DEVICES", device))).env("CUDA_CACHE_DISABLE", "1");
+        command.args([
+            "--child",
+            if device.is_some() {
+                "kernel"
+            } else {
+                "inventory"
+            },
+        ]);
+        command
+            .envs(device.map(|device| ("CUDA_VISIBLE_DEVICES", device)))
+            .env("CUDA_CACHE_DISABLE", "1");
         // A module that is loaded lazily might show its errors only when it is used.
-        command.env("CUDA_MODULE_LOADING", "EAGER").env_remove("CUDA_DISABLE_PTX_JIT").env_remove("CUDA_DISABLE_JIT");
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
+        command
+            .env("CUDA_MODULE_LOADING", "EAGER")
+            .env_remove("CUDA_DISABLE_PTX_JIT")
+            .env_remove("CUDA_DISABLE_JIT");
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .kill_on_drop(true);
         let mut child = command.spawn().map_err(not_run)?;
 
         let mut output = Vec::new();
@@ -73,9 +96,15 @@ impl Children {
             return Err(hung());
         };
         let status = status.map_err(not_run)?;
-        let answer = String::from_utf8_lossy(&output).lines().rev().find_map(|line| serde_json::from_str(line).ok());
+        let answer = String::from_utf8_lossy(&output)
+            .lines()
+            .rev()
+            .find_map(|line| serde_json::from_str(line).ok());
         answer.ok_or_else(|| match status.signal() {
-            Some(SIGKILL) => (State::NotProbed, "was killed; the probe may need more memory".to_owned()),
+            Some(SIGKILL) => (
+                State::NotProbed,
+                "was killed; the probe may need more memory".to_owned(),
+            ),
             _ => (State::Failed, format!("crashed ({status})")),
         })
     }

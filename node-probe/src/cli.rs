@@ -54,7 +54,10 @@ enum Format {
 fn duration(text: &str) -> Result<Duration, String> {
     let duration = humantime::parse_duration(text).map_err(|error| error.to_string())?;
     let range = Duration::from_millis(10)..=Duration::from_secs(365 * 24 * 3600);
-    range.contains(&duration).then_some(duration).ok_or_else(|| "it must be between 10ms and 365d".to_owned())
+    range
+        .contains(&duration)
+        .then_some(duration)
+        .ok_or_else(|| "it must be between 10ms and 365d".to_owned())
 }
 
 impl Cli {
@@ -63,11 +66,18 @@ impl Cli {
             task.perform();
             return Ok(ExitCode::SUCCESS);
         }
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
         if self.once {
-            return self.print(&runtime.block_on(Prober::new(self.deadline, self.kernel_interval).probe()));
+            return self.print(
+                &runtime.block_on(Prober::new(self.deadline, self.kernel_interval).probe()),
+            );
         }
-        let node = self.node_name.as_deref().context("give --once, or --node-name to report to a cluster")?;
+        let node = self
+            .node_name
+            .as_deref()
+            .context("give --once, or --node-name to report to a cluster")?;
         tracing_subscriber::fmt().json().flatten_event(true).init();
         runtime.block_on(daemon::run(&self, node))?;
         Ok(ExitCode::SUCCESS)
@@ -80,7 +90,9 @@ impl Cli {
         };
         // Whoever closed the pipe still gets the status.
         let _ = std::io::stdout().write_all(text.as_bytes());
-        self.feature_file.iter().try_for_each(|file| features::write(file, found))?;
+        self.feature_file
+            .iter()
+            .try_for_each(|file| features::write(file, found))?;
         if found.state == State::Healthy {
             return Ok(ExitCode::SUCCESS);
         }
@@ -90,14 +102,34 @@ impl Cli {
 }
 
 fn describe(found: &GpuNodeSpec) -> String {
-    let versions = [("Driver", &found.driver), ("CUDA", &found.cuda), ("PTX", &found.ptx)];
-    let versions: Vec<_> = versions.iter().filter_map(|(name, it)| Some(format!("{name} {}", it.as_ref()?))).collect();
+    let versions = [
+        ("Driver", &found.driver),
+        ("CUDA", &found.cuda),
+        ("PTX", &found.ptx),
+    ];
+    let versions: Vec<_> = versions
+        .iter()
+        .filter_map(|(name, it)| Some(format!("{name} {}", it.as_ref()?)))
+        .collect();
     let mut lines = Vec::from_iter((!versions.is_empty()).then(|| versions.join(", ")));
     lines.extend(found.gpus.iter().map(|gpu| {
-        let memory = gpu.memory_bytes.map(|bytes| format!(", {} MiB", bytes >> 20)).unwrap_or_default();
-        let mig = gpu.mig_devices.as_ref().map(|all| format!(", MIG devices: {}", all.len())).unwrap_or_default();
-        format!("{}: {} ({}){memory}{mig}: {:?}", gpu.uuid, gpu.model, gpu.compute_capability, gpu.state)
+        let memory = gpu
+            .memory_bytes
+            .map(|bytes| format!(", {} MiB", bytes >> 20))
+            .unwrap_or_default();
+        let mig = gpu
+            .mig_devices
+            .as_ref()
+            .map(|all| format!(", MIG devices: {}", all.len()))
+            .unwrap_or_default();
+        format!(
+            "{}: {} ({}){memory}{mig}: {:?}",
+            gpu.uuid, gpu.model, gpu.compute_capability, gpu.state
+        )
     }));
     lines.extend((found.state == State::Healthy).then(|| found.message.clone()));
-    lines.iter().map(|line| format!("{}\n", printable(line))).collect()
+    lines
+        .iter()
+        .map(|line| format!("{}\n", printable(line)))
+        .collect()
 }

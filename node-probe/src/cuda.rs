@@ -62,7 +62,11 @@ impl Context {
         call!(library, cuDeviceGetAttribute(&mut minor => *mut c_int, CAPABILITY_MINOR => c_int, device => c_int))?;
         call!(library, cuDevicePrimaryCtxRetain(&mut context => *mut Handle, device => c_int))?;
         call!(library, cuCtxSetCurrent(context => Handle))?;
-        Ok(Self { library, capability: (major, minor), not_send: std::marker::PhantomData })
+        Ok(Self {
+            library,
+            capability: (major, minor),
+            not_send: std::marker::PhantomData,
+        })
     }
 
     /// Loads PTX, a cubin or a fatbin. The driver trusts the sizes in it, so it must be our own.
@@ -76,7 +80,11 @@ impl Context {
         }
         let mut handle = ptr::null_mut();
         call!(self.library, cuModuleLoadData(&mut handle => *mut Handle, words.as_ptr() => *const u64))?;
-        Ok(Module { context: self, handle, _image: words })
+        Ok(Module {
+            context: self,
+            handle,
+            _image: words,
+        })
     }
 }
 
@@ -90,8 +98,11 @@ impl Module<'_> {
         call!(library, cuMemAlloc_v2(&mut memory => *mut u64, bytes => usize))?;
         call!(library, cuMemcpyHtoD_v2(memory => u64, values.as_ptr() => *const u32, bytes => usize))?;
         let blocks = count.div_ceil(BLOCK);
-        let mut arguments: [Handle; 3] =
-            [(&raw mut memory).cast(), (&raw mut parameter).cast(), (&raw mut count).cast()];
+        let mut arguments: [Handle; 3] = [
+            (&raw mut memory).cast(),
+            (&raw mut parameter).cast(),
+            (&raw mut count).cast(),
+        ];
         call!(library, cuLaunchKernel(
             function => Handle,
             blocks => c_uint, 1 => c_uint, 1 => c_uint,

@@ -26,20 +26,34 @@ async fn rounds(flags: &Cli, node: &str) -> anyhow::Result<()> {
     let (mut has_worked, mut faults, mut without_driver) = (false, 0, 0);
     loop {
         let mut found = prober.probe().await;
-        let lacks_driver = found.state == State::DriverMismatch || (!prober.has_driver && found.state != State::Hung);
+        let lacks_driver = found.state == State::DriverMismatch
+            || (!prober.has_driver && found.state != State::Hung);
         let is_stale = lacks_driver && has_worked;
         has_worked |= prober.has_driver && !lacks_driver;
-        faults = if found.state.is_fault() { faults + 1 } else { 0 };
-        without_driver = if lacks_driver && found.state != State::NoGpu { without_driver + 1 } else { 0 };
+        faults = if found.state.is_fault() {
+            faults + 1
+        } else {
+            0
+        };
+        without_driver = if lacks_driver && found.state != State::NoGpu {
+            without_driver + 1
+        } else {
+            0
+        };
 
         let last = publisher.last().await;
-        let same_driver = last.clone().filter(|last| last.driver == found.driver || found.driver.is_none());
+        let same_driver = last
+            .clone()
+            .filter(|last| last.driver == found.driver || found.driver.is_none());
         // A busy GPU cannot be asked, and a profile must not change for that.
-        found.ptx =
-            found.ptx.or(same_driver.as_ref().filter(|_| found.driver.is_some()).and_then(|last| last.ptx.clone()));
+        found.ptx = found.ptx.or(same_driver
+            .as_ref()
+            .filter(|_| found.driver.is_some())
+            .and_then(|last| last.ptx.clone()));
         if is_stale {
             let message =
-                "The driver has changed or gone, and the probe is restarting to get its libraries.".to_owned();
+                "The driver has changed or gone, and the probe is restarting to get its libraries."
+                    .to_owned();
             found = GpuNodeSpec {
                 schema_version: found.schema_version,
                 probed_at: found.probed_at,
@@ -50,10 +64,21 @@ async fn rounds(flags: &Cli, node: &str) -> anyhow::Result<()> {
         } else if (1..CONFIRMATIONS).contains(&faults) {
             tracing::warn!(state = ?found.state, detail = found.message, "a first failure; probing again");
             let message = "A first probe failed, and is being repeated.".to_owned();
-            found = same_driver.unwrap_or(GpuNodeSpec { state: State::NotProbed, message, ..found });
+            found = same_driver.unwrap_or(GpuNodeSpec {
+                state: State::NotProbed,
+                message,
+                ..found
+            });
         }
-        if let Some(Err(error)) = flags.feature_file.as_ref().map(|file| features::write(file, &found)) {
-            tracing::warn!(error = format!("{error:#}"), "cannot write the feature file");
+        if let Some(Err(error)) = flags
+            .feature_file
+            .as_ref()
+            .map(|file| features::write(file, &found))
+        {
+            tracing::warn!(
+                error = format!("{error:#}"),
+                "cannot write the feature file"
+            );
         }
         publisher.publish(found).await;
         if is_stale || without_driver >= PATIENCE {

@@ -10,15 +10,23 @@ const PREFIX: &str = "feature.node.kubernetes.io/cudafit.";
 pub(crate) fn write(file: &Path, found: &GpuNodeSpec) -> anyhow::Result<()> {
     let mut text = format!("{PREFIX}state={:?}\n", found.state);
     if let Some(profile) = Profile::from_probe(found) {
-        let labels = profile.labels().into_iter().filter(|(key, _)| *key != names::PROFILE);
-        text.extend(labels.map(|(key, value)| format!("{}={value}\n", key.replace(names::PREFIX, PREFIX))));
+        let labels = profile
+            .labels()
+            .into_iter()
+            .filter(|(key, _)| *key != names::PROFILE);
+        text.extend(
+            labels.map(|(key, value)| format!("{}={value}\n", key.replace(names::PREFIX, PREFIX))),
+        );
         text.extend(profile.node.ptx.map(|ptx| format!("{PREFIX}ptx={ptx}\n")));
     }
     if fs::read_to_string(file).is_ok_and(|current| current == text) {
         return Ok(());
     }
     // Node Feature Discovery passes over names that start with a dot.
-    let partial = file.with_file_name(format!(".{}", file.file_name().unwrap_or_default().to_string_lossy()));
+    let partial = file.with_file_name(format!(
+        ".{}",
+        file.file_name().unwrap_or_default().to_string_lossy()
+    ));
     fs::write(&partial, text)
         .and_then(|()| fs::rename(&partial, file))
         .with_context(|| format!("cannot write {}", file.display()))

@@ -23,14 +23,22 @@ pub(crate) struct Outcome {
 
 impl Outcome {
     pub(crate) fn new(state: State, detail: String) -> Self {
-        Self { state, detail, code: None, ptx: None }
+        Self {
+            state,
+            detail,
+            code: None,
+            ptx: None,
+        }
     }
 }
 
 /// The kernel for a GPU. New drivers may drop old targets, so it names the oldest only where it must.
 pub fn source(version: PtxVersion, capability: (i32, i32)) -> String {
     let target = if capability >= (7, 5) { 75 } else { 30 };
-    format!(".version {version}\n.target sm_{target}\n{}", include_str!("kernel.ptx"))
+    format!(
+        ".version {version}\n.target sm_{target}\n{}",
+        include_str!("kernel.ptx")
+    )
 }
 
 /// Versions that do not exist yet are included, the newest first.
@@ -47,14 +55,24 @@ fn run() -> Result<Outcome, Error> {
     let context = Context::open()?;
     let before = |i: u32| !i.rotate_left(11);
     let mut values: Vec<u32> = (0..VALUES).map(before).collect();
-    context.load(source(OLDEST_PTX, context.capability).as_bytes())?.run(c"probe", &mut values, FACTOR)?;
-    let wrong =
-        (0..VALUES).zip(values).filter(|(i, got)| *got != before(*i).wrapping_mul(FACTOR).wrapping_add(*i)).count();
+    context
+        .load(source(OLDEST_PTX, context.capability).as_bytes())?
+        .run(c"probe", &mut values, FACTOR)?;
+    let wrong = (0..VALUES)
+        .zip(values)
+        .filter(|(i, got)| *got != before(*i).wrapping_mul(FACTOR).wrapping_add(*i))
+        .count();
     let (state, detail) = match wrong {
         0 => (State::Healthy, "passed".to_owned()),
-        _ => (State::WrongResult, format!("got {wrong} of {VALUES} numbers wrong")),
+        _ => (
+            State::WrongResult,
+            format!("got {wrong} of {VALUES} numbers wrong"),
+        ),
     };
-    Ok(Outcome { ptx: newest_ptx(&context), ..Outcome::new(state, detail) })
+    Ok(Outcome {
+        ptx: newest_ptx(&context),
+        ..Outcome::new(state, detail)
+    })
 }
 
 fn newest_ptx(context: &Context) -> Option<PtxVersion> {
@@ -84,9 +102,18 @@ fn explain(error: Error) -> Outcome {
         34 => (State::NotProbed, "was given a stub for libcuda"),
         221 | 223 => (State::NotProbed, "was not given the driver's PTX compiler"),
         100 => (State::Failed, "found no device"),
-        802 => (State::FabricNotReady, "found the NVLink fabric not ready; check the fabric manager"),
-        803 | 804 => (State::DriverMismatch, "found that libcuda does not match the kernel module"),
+        802 => (
+            State::FabricNotReady,
+            "found the NVLink fabric not ready; check the fabric manager",
+        ),
+        803 | 804 => (
+            State::DriverMismatch,
+            "found that libcuda does not match the kernel module",
+        ),
         _ => (State::Failed, "failed"),
     };
-    Outcome { code: Some(code), ..Outcome::new(state, format!("{cause} (error {code} from {function})")) }
+    Outcome {
+        code: Some(code),
+        ..Outcome::new(state, format!("{cause} (error {code} from {function})"))
+    }
 }

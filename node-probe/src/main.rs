@@ -4,8 +4,13 @@ use clap::Parser;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    cudafit_node_probe::Cli::parse().run().unwrap_or_else(|error| {
-        eprintln!("error: {}", cudafit_compat::text::error_chain(error.as_ref()));
-        ExitCode::from(2)
-    })
+    cudafit_node_probe::Cli::parse()
+        .run()
+        .unwrap_or_else(|error| {
+            eprintln!(
+                "error: {}",
+                cudafit_compat::text::error_chain(error.as_ref())
+            );
+            ExitCode::from(2)
+        })
 }

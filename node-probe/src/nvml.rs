@@ -9,17 +9,29 @@ use std::{fs, path::Path};
 pub(crate) fn inventory() -> GpuNodeSpec {
     let mut found = GpuNodeSpec::default();
     (found.state, found.message) = match read(&mut found) {
-        Ok(()) if found.gpus.is_empty() => (State::NoGpu, "The NVIDIA driver finds no GPU.".to_owned()),
+        Ok(()) if found.gpus.is_empty() => {
+            (State::NoGpu, "The NVIDIA driver finds no GPU.".to_owned())
+        }
         Ok(()) => (State::Healthy, String::new()),
-        Err(NvmlError::LibloadingError(_) | NvmlError::LibraryNotFound) => without_library(Path::new("/")),
-        Err(NvmlError::DriverNotLoaded) => (State::DriverNotLoaded, "The NVIDIA driver is not loaded.".to_owned()),
-        Err(NvmlError::LibRmVersionMismatch) => {
-            (State::DriverMismatch, "The NVIDIA kernel module and its libraries are of different versions.".to_owned())
+        Err(NvmlError::LibloadingError(_) | NvmlError::LibraryNotFound) => {
+            without_library(Path::new("/"))
         }
-        Err(NvmlError::NoPermission | NvmlError::OperatingSystem) => {
-            (State::NotProbed, "The probe is not allowed to open the GPUs.".to_owned())
-        }
-        Err(error) => (State::Failed, format!("NVML cannot read the GPUs: {error}.")),
+        Err(NvmlError::DriverNotLoaded) => (
+            State::DriverNotLoaded,
+            "The NVIDIA driver is not loaded.".to_owned(),
+        ),
+        Err(NvmlError::LibRmVersionMismatch) => (
+            State::DriverMismatch,
+            "The NVIDIA kernel module and its libraries are of different versions.".to_owned(),
+        ),
+        Err(NvmlError::NoPermission | NvmlError::OperatingSystem) => (
+            State::NotProbed,
+            "The probe is not allowed to open the GPUs.".to_owned(),
+        ),
+        Err(error) => (
+            State::Failed,
+            format!("NVML cannot read the GPUs: {error}."),
+        ),
     };
     found
 }
@@ -27,12 +39,20 @@ pub(crate) fn inventory() -> GpuNodeSpec {
 fn read(found: &mut GpuNodeSpec) -> Result<(), NvmlError> {
     let nvml = Nvml::init()?;
     found.driver = Some(nvml.sys_driver_version()?);
-    let packed = nvml.sys_cuda_driver_version().ok().and_then(|packed| u32::try_from(packed).ok());
-    found.cuda = packed.and_then(CudaVersion::from_packed).map(|cuda| cuda.to_string());
+    let packed = nvml
+        .sys_cuda_driver_version()
+        .ok()
+        .and_then(|packed| u32::try_from(packed).ok());
+    found.cuda = packed
+        .and_then(CudaVersion::from_packed)
+        .map(|cuda| cuda.to_string());
     // One GPU that has fallen off the bus does not hide the others.
     let mut outcome = Ok(());
     for index in 0..nvml.device_count()? {
-        match nvml.device_by_index(index).and_then(|device| gpu(&nvml, &device)) {
+        match nvml
+            .device_by_index(index)
+            .and_then(|device| gpu(&nvml, &device))
+        {
             Ok(gpu) => found.gpus.push(gpu),
             Err(error) => outcome = outcome.and(Err(error)),
         }
@@ -42,14 +62,22 @@ fn read(found: &mut GpuNodeSpec) -> Result<(), NvmlError> {
 
 fn gpu(nvml: &Nvml, device: &Device) -> Result<GpuInfo, NvmlError> {
     let capability = device.cuda_compute_capability()?;
-    let mig_devices = device.mig_mode().is_ok_and(|mode| mode.current == 1).then(|| {
-        let slots = 0..device.mig_device_count().unwrap_or(0);
-        slots.filter_map(|slot| device.mig_device_by_index(slot).ok()?.uuid().ok()).collect()
-    });
+    let mig_devices = device
+        .mig_mode()
+        .is_ok_and(|mode| mode.current == 1)
+        .then(|| {
+            let slots = 0..device.mig_device_count().unwrap_or(0);
+            slots
+                .filter_map(|slot| device.mig_device_by_index(slot).ok()?.uuid().ok())
+                .collect()
+        });
     Ok(GpuInfo {
         uuid: device.uuid()?,
         model: device.name()?,
-        brand: device.brand().ok().map(|brand| format!("{brand:?}").to_ascii_lowercase()),
+        brand: device
+            .brand()
+            .ok()
+            .map(|brand| format!("{brand:?}").to_ascii_lowercase()),
         compute_capability: format!("{}.{}", capability.major, capability.minor),
         memory_bytes: total_memory(nvml, device).and_then(|bytes| bytes.try_into().ok()),
         compute_mode: device.compute_mode().ok().map(|mode| format!("{mode:?}")),
@@ -65,20 +93,35 @@ fn total_memory(nvml: &Nvml, device: &Device) -> Option<u64> {
     // SAFETY: the handle is live, and the structure is three integers that NVML fills in.
     unsafe {
         let mut memory = std::mem::zeroed();
-        (call(device.handle(), &raw mut memory) == 0).then_some(memory).map(|memory| memory.total)
+        (call(device.handle(), &raw mut memory) == 0)
+            .then_some(memory)
+            .map(|memory| memory.total)
     }
 }
 
 /// With no library, the kernel still tells a node that has no GPU from one that has no driver.
 fn without_library(root: &Path) -> (State, String) {
     let is_gpu = |device: fs::DirEntry| {
-        let has = |file, start| fs::read_to_string(device.path().join(file)).is_ok_and(|text| text.starts_with(start));
+        let has = |file, start| {
+            fs::read_to_string(device.path().join(file)).is_ok_and(|text| text.starts_with(start))
+        };
         has("vendor", "0x10de") && has("class", "0x03")
     };
     let (state, message) = if root.join("proc/driver/nvidia/version").exists() {
-        (State::NotProbed, "The NVIDIA driver is loaded, but the probe was not given its libraries.")
-    } else if fs::read_dir(root.join("sys/bus/pci/devices")).into_iter().flatten().flatten().any(is_gpu) {
-        (State::DriverNotLoaded, "There is an NVIDIA GPU, but no driver is loaded.")
+        (
+            State::NotProbed,
+            "The NVIDIA driver is loaded, but the probe was not given its libraries.",
+        )
+    } else if fs::read_dir(root.join("sys/bus/pci/devices"))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .any(is_gpu)
+    {
+        (
+            State::DriverNotLoaded,
+            "There is an NVIDIA GPU, but no driver is loaded.",
+        )
     } else {
         (State::NoGpu, "There is no NVIDIA driver and no NVIDIA GPU.")
     };
@@ -98,8 +141,18 @@ mod tests {
             without_library(root.path()).0
         };
         write("sys/bus/pci/devices/1/vendor", "0x10de\n");
-        assert_eq!(write("sys/bus/pci/devices/1/class", "0x068000\n"), State::NoGpu, "a bridge is no GPU");
-        assert_eq!(write("sys/bus/pci/devices/1/class", "0x030200\n"), State::DriverNotLoaded);
-        assert_eq!(write("proc/driver/nvidia/version", "NVRM"), State::NotProbed);
+        assert_eq!(
+            write("sys/bus/pci/devices/1/class", "0x068000\n"),
+            State::NoGpu,
+            "a bridge is no GPU"
+        );
+        assert_eq!(
+            write("sys/bus/pci/devices/1/class", "0x030200\n"),
+            State::DriverNotLoaded
+        );
+        assert_eq!(
+            write("proc/driver/nvidia/version", "NVRM"),
+            State::NotProbed
+        );
     }
 }

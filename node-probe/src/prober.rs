@@ -40,11 +40,15 @@ impl Prober {
     }
 
     pub(crate) async fn probe(&mut self) -> GpuNodeSpec {
-        let mut found: GpuNodeSpec = self.children.ask(None).await.unwrap_or_else(|(state, detail)| GpuNodeSpec {
-            message: format!("The call to NVML {detail}."),
-            state,
-            ..GpuNodeSpec::default()
-        });
+        let mut found: GpuNodeSpec =
+            self.children
+                .ask(None)
+                .await
+                .unwrap_or_else(|(state, detail)| GpuNodeSpec {
+                    message: format!("The call to NVML {detail}."),
+                    state,
+                    ..GpuNodeSpec::default()
+                });
         self.has_driver = !found.gpus.is_empty();
         if found != self.inventory {
             self.inventory = found.clone();
@@ -57,28 +61,52 @@ impl Prober {
                 gpu.state = outcome.state;
                 outcomes.push((device, outcome));
             }
-            found.ptx = self.results.values().filter_map(|(_, outcome)| outcome.ptx).max().map(|ptx| ptx.to_string());
-            if let Some((device, worst)) = outcomes.into_iter().rev().max_by_key(|(_, outcome)| gravity(outcome.state))
+            found.ptx = self
+                .results
+                .values()
+                .filter_map(|(_, outcome)| outcome.ptx)
+                .max()
+                .map(|ptx| ptx.to_string());
+            if let Some((device, worst)) = outcomes
+                .into_iter()
+                .rev()
+                .max_by_key(|(_, outcome)| gravity(outcome.state))
             {
                 found.state = worst.state;
                 found.message = match worst.state {
-                    State::Healthy => format!("The test kernel passed on {}.", text::count(found.gpus.len(), "GPU")),
+                    State::Healthy => format!(
+                        "The test kernel passed on {}.",
+                        text::count(found.gpus.len(), "GPU")
+                    ),
                     _ => format!("On {device} the test kernel {}.", worst.detail),
                 };
             }
         }
-        GpuNodeSpec { schema_version: GpuNodeSpec::SCHEMA_VERSION, probed_at: Some(Time(Timestamp::now())), ..found }
+        GpuNodeSpec {
+            schema_version: GpuNodeSpec::SCHEMA_VERSION,
+            probed_at: Some(Time(Timestamp::now())),
+            ..found
+        }
     }
 
     /// The worst of its devices, and how that fared.
     async fn test_gpu(&mut self, gpu: &GpuInfo) -> (String, Outcome) {
-        let busy = |detail: &str| (gpu.uuid.clone(), Outcome::new(State::Busy, detail.to_owned()));
+        let busy = |detail: &str| {
+            (
+                gpu.uuid.clone(),
+                Outcome::new(State::Busy, detail.to_owned()),
+            )
+        };
         let mode = gpu.compute_mode.as_deref().unwrap_or("Default");
         if mode == "Prohibited" {
             return busy("was not run, because the compute mode forbids it");
         }
         let mut worst: Option<(String, Outcome)> = None;
-        for device in gpu.mig_devices.clone().unwrap_or_else(|| vec![gpu.uuid.clone()]) {
+        for device in gpu
+            .mig_devices
+            .clone()
+            .unwrap_or_else(|| vec![gpu.uuid.clone()])
+        {
             let mut outcome = self.test_device(&device).await;
             // Old drivers call a taken device invalid, and a MIG device is invisible without its capability files.
             if mode != "Default" && outcome.code == Some(INVALID_DEVICE) {
@@ -87,7 +115,10 @@ impl Prober {
                 outcome.state = State::NotProbed;
             }
             let is_hung = outcome.state == State::Hung;
-            if worst.as_ref().is_none_or(|(_, worst)| gravity(worst.state) < gravity(outcome.state)) {
+            if worst
+                .as_ref()
+                .is_none_or(|(_, worst)| gravity(worst.state) < gravity(outcome.state))
+            {
                 worst = Some((device, outcome));
             }
             if is_hung {
@@ -100,14 +131,16 @@ impl Prober {
     /// A device that works, or is in use, is left alone for a long while. Any other is tried in every round.
     async fn test_device(&mut self, device: &str) -> Outcome {
         let known = self.results.get(device).filter(|(at, outcome)| {
-            at.elapsed() < self.kernel_interval && matches!(outcome.state, State::Healthy | State::Busy)
+            at.elapsed() < self.kernel_interval
+                && matches!(outcome.state, State::Healthy | State::Busy)
         });
         if let Some((_, outcome)) = known {
             return outcome.clone();
         }
         let asked = self.children.ask(Some(device)).await;
         let outcome = asked.unwrap_or_else(|(state, detail)| Outcome::new(state, detail));
-        self.results.insert(device.to_owned(), (Instant::now(), outcome.clone()));
+        self.results
+            .insert(device.to_owned(), (Instant::now(), outcome.clone()));
         outcome
     }
 }

@@ -20,11 +20,21 @@ pub(crate) struct Publisher {
 }
 
 impl Publisher {
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it builds with a C compiler alone")]
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but it builds with a C compiler alone"
+    )]
     pub(crate) async fn new(node: &str, refresh: Duration) -> anyhow::Result<Self> {
         drop(rustls::crypto::ring::default_provider().install_default());
-        let client = Client::try_default().await.context("cannot find the cluster; --once needs none")?;
-        Ok(Self { client, node: node.to_owned(), refresh, written: None })
+        let client = Client::try_default()
+            .await
+            .context("cannot find the cluster; --once needs none")?;
+        Ok(Self {
+            client,
+            node: node.to_owned(),
+            refresh,
+            written: None,
+        })
     }
 
     /// The report in the cluster, which an earlier container may have written.
@@ -33,19 +43,33 @@ impl Publisher {
             return Some(written.clone());
         }
         let api: Api<GpuNode> = Api::all(self.client.clone());
-        Some(timeout(API_TIMEOUT, api.get(&self.node)).await.ok()?.ok()?.spec)
+        Some(
+            timeout(API_TIMEOUT, api.get(&self.node))
+                .await
+                .ok()?
+                .ok()?
+                .spec,
+        )
     }
 
     /// After a failure the next round writes again.
     pub(crate) async fn publish(&mut self, report: GpuNodeSpec) {
         let is_current = self.written.as_ref().is_some_and(|(at, written)| {
             at.elapsed() < self.refresh
-                && *written == GpuNodeSpec { probed_at: written.probed_at.clone(), ..report.clone() }
+                && *written
+                    == GpuNodeSpec {
+                        probed_at: written.probed_at.clone(),
+                        ..report.clone()
+                    }
         });
         if is_current {
             return;
         }
-        match timeout(API_TIMEOUT, self.write(report.clone())).await.map_err(anyhow::Error::from).flatten() {
+        match timeout(API_TIMEOUT, self.write(report.clone()))
+            .await
+            .map_err(anyhow::Error::from)
+            .flatten()
+        {
             Ok(()) => {
                 tracing::info!(state = ?report.state, driver = report.driver, detail = report.message, "reported");
                 self.written = Some((Instant::now(), report));
@@ -55,11 +79,15 @@ impl Publisher {
     }
 
     async fn write(&self, report: GpuNodeSpec) -> anyhow::Result<()> {
-        let node = Api::<Node>::all(self.client.clone()).get(&self.node).await?;
+        let node = Api::<Node>::all(self.client.clone())
+            .get(&self.node)
+            .await?;
         let mut object = GpuNode::new(&self.node, report);
         object.metadata.owner_references = node.owner_ref(&()).map(|owner| vec![owner]);
         let force = PatchParams::apply("cudafit-node-probe").force();
-        Api::<GpuNode>::all(self.client.clone()).patch(&self.node, &force, &Patch::Apply(object)).await?;
+        Api::<GpuNode>::all(self.client.clone())
+            .patch(&self.node, &force, &Patch::Apply(object))
+            .await?;
         Ok(())
     }
 }

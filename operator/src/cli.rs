@@ -7,7 +7,11 @@ use tracing_subscriber::EnvFilter;
 
 /// Keeps GPU pods off nodes where their CUDA code cannot run
 #[derive(clap::Parser)]
-#[command(name = "cudafit-operator", version, args_conflicts_with_subcommands = true)]
+#[command(
+    name = "cudafit-operator",
+    version,
+    args_conflicts_with_subcommands = true
+)]
 pub(crate) struct Cli {
     #[command(flatten)]
     flags: Flags,
@@ -59,17 +63,30 @@ enum Command {
 
 impl Cli {
     pub(crate) fn run(self) -> anyhow::Result<()> {
-        let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("info,kube_client=off"));
-        tracing_subscriber::fmt().json().flatten_event(true).with_env_filter(filter).init();
+        let filter = EnvFilter::try_from_default_env()
+            .unwrap_or_else(|_| EnvFilter::new("info,kube_client=off"));
+        tracing_subscriber::fmt()
+            .json()
+            .flatten_event(true)
+            .with_env_filter(filter)
+            .init();
         cudafit_image::install_tls_provider();
         let runtime = tokio::runtime::Runtime::new()?;
         let outcome = runtime.block_on(async {
             match self.command {
                 Some(Command::Crds) => print!("{}", cudafit_cluster::crd::manifest()?),
                 Some(Command::CheckConfig { file }) => drop(Config::load(&file)?),
-                Some(Command::Uninstall { namespace }) => uninstall::run(client().await?, &namespace).await?,
+                Some(Command::Uninstall { namespace }) => {
+                    uninstall::run(client().await?, &namespace).await?
+                }
                 None => {
-                    let config = self.flags.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+                    let config = self
+                        .flags
+                        .config
+                        .as_deref()
+                        .map(Config::load)
+                        .transpose()?
+                        .unwrap_or_default();
                     operator::run(client().await?, config, self.flags).await?;
                 }
             }
@@ -82,7 +99,9 @@ impl Cli {
 }
 
 async fn client() -> anyhow::Result<kube::Client> {
-    let mut config = kube::Config::infer().await.context("cannot find the cluster")?;
+    let mut config = kube::Config::infer()
+        .await
+        .context("cannot find the cluster")?;
     // Every caller has its own way to try again, and a disruption budget's 429 must come back at once.
     config.default_retry = false;
     Ok(kube::Client::try_from(config)?)

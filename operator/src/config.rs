@@ -112,9 +112,13 @@ pub(crate) struct CredentialProviders {
 }
 
 /// By way of text, so that an error can name the key.
-fn by_code<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<Code, Severity>, D::Error> {
+fn by_code<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<Code, Severity>, D::Error> {
     let named = BTreeMap::<String, Severity>::deserialize(deserializer)?.into_iter();
-    named.map(|(code, severity)| Ok((code.parse().map_err(serde::de::Error::custom)?, severity))).collect()
+    named
+        .map(|(code, severity)| Ok((code.parse().map_err(serde::de::Error::custom)?, severity)))
+        .collect()
 }
 
 impl Registries {
@@ -136,13 +140,21 @@ impl Config {
 
     fn parse(bytes: &[u8]) -> anyhow::Result<Self> {
         let config: Self = yaml::from_slice(bytes)?;
-        config.validate().map_err(|(key, problem)| anyhow!("{key}: {problem}"))?;
+        config
+            .validate()
+            .map_err(|(key, problem)| anyhow!("{key}: {problem}"))?;
         Ok(config)
     }
 
     fn validate(&self) -> Result<(), (String, String)> {
-        let require = |holds: bool, key: &str, problem: &str| holds.then_some(()).ok_or((key.into(), problem.into()));
-        require(self.schema_version == 1, "schemaVersion", "this release reads version 1")?;
+        let require = |holds: bool, key: &str, problem: &str| {
+            holds.then_some(()).ok_or((key.into(), problem.into()))
+        };
+        require(
+            self.schema_version == 1,
+            "schemaVersion",
+            "this release reads version 1",
+        )?;
         for (key, value, least) in [
             ("leaseDuration", self.lease_duration, 2),
             ("certificateLifetime", self.certificate_lifetime, 10),
@@ -152,20 +164,41 @@ impl Config {
             ("health.staleAfter", self.health.stale_after, 1),
         ] {
             let is_in_range = (Duration::from_secs(least)..=3650 * DAY).contains(&value);
-            require(is_in_range, key, &format!("must be between {least}s and 3650d"))?;
+            require(
+                is_in_range,
+                key,
+                &format!("must be between {least}s and 3650d"),
+            )?;
         }
-        require((1..=256).contains(&self.scans.workers), "scans.workers", "must be between 1 and 256")?;
-        require(self.health.max_unhealthy_percent <= 100, "health.maxUnhealthyPercent", "must be at most 100")?;
+        require(
+            (1..=256).contains(&self.scans.workers),
+            "scans.workers",
+            "must be between 1 and 256",
+        )?;
+        require(
+            self.health.max_unhealthy_percent <= 100,
+            "health.maxUnhealthyPercent",
+            "must be at most 100",
+        )?;
         require(
             self.severities.get(&Code::NodeUnhealthy) != Some(&Severity::Error),
             "severities.NodeUnhealthy",
             "cannot be an error, because the state may pass",
         )?;
         for (at, pool) in self.fleet.pools.iter().enumerate() {
-            let is_new = self.fleet.pools[..at].iter().all(|earlier| earlier.name != pool.name);
-            require(is_new, &format!("fleet.pools[{at}].name"), "another pool has this name")?;
+            let is_new = self.fleet.pools[..at]
+                .iter()
+                .all(|earlier| earlier.name != pool.name);
+            require(
+                is_new,
+                &format!("fleet.pools[{at}].name"),
+                "another pool has this name",
+            )?;
         }
-        self.registries.options().validate().map_err(|(key, problem)| (format!("registries.{key}"), problem))?;
+        self.registries
+            .options()
+            .validate()
+            .map_err(|(key, problem)| (format!("registries.{key}"), problem))?;
         let mut trusted = self.registries.trust_reports_from.iter();
         trusted
             .try_for_each(|prefix| RegistryOptions::validate_prefix(prefix))
@@ -173,7 +206,10 @@ impl Config {
     }
 
     pub(crate) fn policy(&self) -> Policy {
-        Policy { severities: self.severities.clone(), refuse_degraded: self.refuse_degraded }
+        Policy {
+            severities: self.severities.clone(),
+            refuse_degraded: self.refuse_degraded,
+        }
     }
 }
 
@@ -192,11 +228,26 @@ mod tests {
             ("scans: {workers: 0}", "scans.workers"),
             ("severities: {PtxJitt: error}", "PtxJitt"),
             ("severities: {PtxJit: fatal}", "severities.PtxJit"),
-            ("severities: {NodeUnhealthy: error}", "severities.NodeUnhealthy"),
-            ("registries: {allow: ['https://ghcr.io']}", "registries.allow"),
-            ("registries: {trustReportsFrom: ['ghcr.io/*']}", "registries.trustReportsFrom"),
-            ("fleet: {pools: [{name: a, gpu: Z9000, driver: 535}]}", "fleet.pools[0].gpu"),
-            ("fleet: {pools: [{name: a, gpu: T4, driver: 570.10}]}", "fleet.pools[0].driver"),
+            (
+                "severities: {NodeUnhealthy: error}",
+                "severities.NodeUnhealthy",
+            ),
+            (
+                "registries: {allow: ['https://ghcr.io']}",
+                "registries.allow",
+            ),
+            (
+                "registries: {trustReportsFrom: ['ghcr.io/*']}",
+                "registries.trustReportsFrom",
+            ),
+            (
+                "fleet: {pools: [{name: a, gpu: Z9000, driver: 535}]}",
+                "fleet.pools[0].gpu",
+            ),
+            (
+                "fleet: {pools: [{name: a, gpu: T4, driver: 570.10}]}",
+                "fleet.pools[0].driver",
+            ),
             (
                 "fleet: {pools: [{name: a, gpu: T4, driver: 535}, {name: a, gpu: L4, driver: 535}]}",
                 "fleet.pools[1].name",
@@ -209,15 +260,32 @@ mod tests {
 
     #[test]
     fn empty_files_and_sections_mean_the_defaults() {
-        for yaml in ["", "# nothing\n", "---\n", "\u{feff}scans:\r\nfleet:\r\n  pools:\r\nseverities:\r\n"] {
-            assert_eq!(format!("{:?}", Config::parse(yaml.as_bytes()).unwrap()), format!("{:?}", Config::default()));
+        for yaml in [
+            "",
+            "# nothing\n",
+            "---\n",
+            "\u{feff}scans:\r\nfleet:\r\n  pools:\r\nseverities:\r\n",
+        ] {
+            assert_eq!(
+                format!("{:?}", Config::parse(yaml.as_bytes()).unwrap()),
+                format!("{:?}", Config::default())
+            );
         }
     }
 
     #[test]
     fn the_manual_shows_the_real_defaults() {
         let manual = include_str!("../../docs/configuration.md");
-        let shown = manual.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
-        assert_eq!(format!("{:?}", Config::parse(shown.as_bytes()).unwrap()), format!("{:?}", Config::default()));
+        let shown = manual
+            .split("```yaml\n")
+            .nth(1)
+            .unwrap()
+            .split("```")
+            .next()
+            .unwrap();
+        assert_eq!(
+            format!("{:?}", Config::parse(shown.as_bytes()).unwrap()),
+            format!("{:?}", Config::default())
+        );
     }
 }

@@ -5,7 +5,9 @@ use crate::{
     inventory::Snapshot,
     memo::Memo,
 };
-use cudafit_cluster::{Claim, Demand, GpuContainer, Placement, Policy, Subject, names::is_object_name, place};
+use cudafit_cluster::{
+    Claim, Demand, GpuContainer, Placement, Policy, Subject, names::is_object_name, place,
+};
 use cudafit_compat::{Container, text};
 use cudafit_image::Digest;
 use kube::{Api, Client, api::DynamicObject};
@@ -37,7 +39,10 @@ pub(crate) struct Decision {
 }
 
 pub(crate) fn subjects(containers: &[Judged]) -> Vec<(&str, &Subject)> {
-    containers.iter().map(|judged| (judged.container.as_str(), &*judged.subject)).collect()
+    containers
+        .iter()
+        .map(|judged| (judged.container.as_str(), &*judged.subject))
+        .collect()
 }
 
 pub(crate) struct Decider {
@@ -50,14 +55,25 @@ pub(crate) struct Decider {
     decisions: Cache<DecisionKey, Arc<Decision>>,
 }
 
-fn cache<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static>(capacity: u64) -> Cache<K, V> {
-    let builder = Cache::builder().max_capacity(capacity).eviction_policy(EvictionPolicy::lru());
+fn cache<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static>(
+    capacity: u64,
+) -> Cache<K, V> {
+    let builder = Cache::builder()
+        .max_capacity(capacity)
+        .eviction_policy(EvictionPolicy::lru());
     builder.time_to_idle(Duration::from_secs(600)).build()
 }
 
 impl Decider {
     pub(crate) fn new(client: Client, images: Images, policy: Policy) -> Self {
-        Self { client, images, policy, claims: Memo::new(CLAIM_MEMORY), subjects: cache(512), decisions: cache(256) }
+        Self {
+            client,
+            images,
+            policy,
+            claims: Memo::new(CLAIM_MEMORY),
+            subjects: cache(512),
+            decisions: cache(256),
+        }
     }
 
     pub(crate) async fn decide(
@@ -67,8 +83,13 @@ impl Decider {
         snapshot: &Snapshot,
         patience: Patience,
     ) -> Result<Arc<Decision>, Unread> {
-        let images = self.images_of(namespace, demand, snapshot, patience).await?;
-        let identities = images.iter().map(|image| Some(image.as_ref()?.identity.clone())).collect();
+        let images = self
+            .images_of(namespace, demand, snapshot, patience)
+            .await?;
+        let identities = images
+            .iter()
+            .map(|image| Some(image.as_ref()?.identity.clone()))
+            .collect();
         let key = (snapshot.generation, demand.clone(), identities);
         if let Some(decision) = self.decisions.get(&key) {
             return Ok(decision);
@@ -76,11 +97,20 @@ impl Decider {
         let decide = || {
             let judged = self.judged(demand, &images);
             // Our own earlier exclusions must not hide the nodes that the pod asked for.
-            let placement = place(&subjects(&judged), &demand.selector.unsteered(), &snapshot.fleet);
-            Arc::new(Decision { containers: judged, placement })
+            let placement = place(
+                &subjects(&judged),
+                &demand.selector.unsteered(),
+                &snapshot.fleet,
+            );
+            Arc::new(Decision {
+                containers: judged,
+                placement,
+            })
         };
         // Judging a new image takes milliseconds, during which other requests must go on.
-        Ok(tokio::task::block_in_place(|| self.decisions.get_with(key, decide)))
+        Ok(tokio::task::block_in_place(|| {
+            self.decisions.get_with(key, decide)
+        }))
     }
 
     /// For a pod that has its node, and so needs no placement.
@@ -90,7 +120,12 @@ impl Decider {
         demand: &Demand,
         snapshot: &Snapshot,
     ) -> Result<Vec<Judged>, Unread> {
-        Ok(self.judged(demand, &self.images_of(namespace, demand, snapshot, Patience::none()).await?))
+        Ok(self.judged(
+            demand,
+            &self
+                .images_of(namespace, demand, snapshot, Patience::none())
+                .await?,
+        ))
     }
 
     async fn images_of(
@@ -105,10 +140,16 @@ impl Decider {
             pull_secrets: demand.pull_secrets.clone(),
             service_account: demand.service_account.clone(),
         };
-        let found = demand.containers.iter().map(|container| self.image(&access, container, snapshot, patience));
+        let found = demand
+            .containers
+            .iter()
+            .map(|container| self.image(&access, container, snapshot, patience));
         let mut found = futures::future::join_all(found).await;
         // One failure settles it, whatever the other scans will say.
-        if let Some(at) = found.iter().position(|image| matches!(image, Err(Unread::Failed(_)))) {
+        if let Some(at) = found
+            .iter()
+            .position(|image| matches!(image, Err(Unread::Failed(_))))
+        {
             found.swap(0, at);
         }
         found.into_iter().collect()
@@ -129,7 +170,11 @@ impl Decider {
         if !has_gpu {
             return Ok(None);
         }
-        match self.images.find(access, &container.image, &snapshot.fleet, patience).await {
+        match self
+            .images
+            .find(access, &container.image, &snapshot.fleet, patience)
+            .await
+        {
             Err(Unread::Failed(failure)) => {
                 let image = text::shorten(&text::printable(&container.image), 200).into_owned();
                 let message = format!("{image} could not be inspected: {}", failure.message).into();
@@ -140,17 +185,33 @@ impl Decider {
     }
 
     /// A claim that cannot be read is taken to be for some other device.
-    async fn is_for_gpu(&self, namespace: &str, claim: &Claim, patience: Patience) -> Result<bool, Unread> {
+    async fn is_for_gpu(
+        &self,
+        namespace: &str,
+        claim: &Claim,
+        patience: Patience,
+    ) -> Result<bool, Unread> {
         let read = || {
-            let api: Api<DynamicObject> = Api::namespaced_with(self.client.clone(), namespace, &claim.resource());
+            let api: Api<DynamicObject> =
+                Api::namespaced_with(self.client.clone(), namespace, &claim.resource());
             let name = claim.name().to_owned();
             async move {
                 is_object_name(&name).then_some(())?;
                 Some(Claim::is_for_gpu(&api.get(&name).await.ok()?.data))
             }
         };
-        let holds = |age, answer: &Option<bool>| age < answer.map_or(MISSING_CLAIM_MEMORY, |_| CLAIM_MEMORY);
-        let answer = self.claims.get(&(namespace.to_owned(), claim.clone()), patience.until, holds, read).await;
+        let holds = |age, answer: &Option<bool>| {
+            age < answer.map_or(MISSING_CLAIM_MEMORY, |_| CLAIM_MEMORY)
+        };
+        let answer = self
+            .claims
+            .get(
+                &(namespace.to_owned(), claim.clone()),
+                patience.until,
+                holds,
+                read,
+            )
+            .await;
         Ok(answer.ok_or(Unread::Pending)? == Some(true))
     }
 
@@ -158,12 +219,26 @@ impl Decider {
         let judged = |(container, image): (&GpuContainer, &Option<Image>)| {
             let Image { identity, builds } = image.as_ref()?;
             let read = builds.iter().map(|(_, report)| report.is_some()).collect();
-            let subject = self.subjects.get_with((identity.clone(), read, container.settings.clone()), || {
-                let builds = builds.iter().map(|(architecture, report)| (architecture.as_str(), report.as_deref()));
-                Arc::new(Subject::new(builds, &container.settings, &self.policy))
-            });
-            Some(Judged { container: container.name.clone(), digest: identity.1.clone(), subject })
+            let subject = self.subjects.get_with(
+                (identity.clone(), read, container.settings.clone()),
+                || {
+                    let builds = builds
+                        .iter()
+                        .map(|(architecture, report)| (architecture.as_str(), report.as_deref()));
+                    Arc::new(Subject::new(builds, &container.settings, &self.policy))
+                },
+            );
+            Some(Judged {
+                container: container.name.clone(),
+                digest: identity.1.clone(),
+                subject,
+            })
         };
-        demand.containers.iter().zip(images).filter_map(judged).collect()
+        demand
+            .containers
+            .iter()
+            .zip(images)
+            .filter_map(judged)
+            .collect()
     }
 }

@@ -37,26 +37,46 @@ impl Leases {
     pub(crate) fn new(client: Client, namespace: &str, duration: Duration) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| names::MANAGER.to_owned());
         let identity = format!("{host}_{:016x}", std::hash::RandomState::new().hash_one(()));
-        Self { api: Api::namespaced(client, namespace), identity, duration }
+        Self {
+            api: Api::namespaced(client, namespace),
+            identity,
+            duration,
+        }
     }
 
     pub(crate) fn claim(&self, name: &str) -> Claim {
-        Claim { leases: self.clone(), name: format!("cudafit-{name}"), seen: None, is_held: false }
+        Claim {
+            leases: self.clone(),
+            name: format!("cudafit-{name}"),
+            seen: None,
+            is_held: false,
+        }
     }
 
     /// Deletes the leases that killed replicas left, or with `all` every one of ours.
     pub(crate) async fn collect(&self, all: bool) -> kube::Result<()> {
-        for lease in self.api.list(&ListParams::default().labels(&format!("{MANAGED_BY}={}", names::MANAGER))).await? {
+        for lease in self
+            .api
+            .list(&ListParams::default().labels(&format!("{MANAGED_BY}={}", names::MANAGER)))
+            .await?
+        {
             let renewed = lease.spec.and_then(|spec| spec.renew_time);
             if all || renewed.is_none_or(|at| at.0 < Timestamp::now() - ABANDONED) {
-                self.delete(&lease.metadata.name.unwrap_or_default(), lease.metadata.resource_version).await?;
+                self.delete(
+                    &lease.metadata.name.unwrap_or_default(),
+                    lease.metadata.resource_version,
+                )
+                .await?;
             }
         }
         Ok(())
     }
 
     async fn delete(&self, name: &str, resource_version: Option<String>) -> kube::Result<()> {
-        let unchanged = DeleteParams::default().preconditions(Preconditions { resource_version, uid: None });
+        let unchanged = DeleteParams::default().preconditions(Preconditions {
+            resource_version,
+            uid: None,
+        });
         self.api.delete(name, &unchanged).await.map(drop)
     }
 }
@@ -80,7 +100,11 @@ impl Claim {
     }
 
     async fn write(&mut self) -> kube::Result<bool> {
-        let Leases { api, identity, duration } = &self.leases;
+        let Leases {
+            api,
+            identity,
+            duration,
+        } = &self.leases;
         let spec = Some(LeaseSpec {
             holder_identity: Some(identity.clone()),
             lease_duration_seconds: Some(duration.as_secs() as i32),
@@ -90,18 +114,35 @@ impl Claim {
         let written = match api.get_opt(&self.name).await? {
             None => {
                 let labels = Some([(MANAGED_BY.to_owned(), names::MANAGER.to_owned())].into());
-                let metadata = ObjectMeta { name: Some(self.name.clone()), labels, ..ObjectMeta::default() };
-                api.create(&PostParams::default(), &Lease { metadata, spec }).await?
+                let metadata = ObjectMeta {
+                    name: Some(self.name.clone()),
+                    labels,
+                    ..ObjectMeta::default()
+                };
+                api.create(&PostParams::default(), &Lease { metadata, spec })
+                    .await?
             }
-            Some(Lease { metadata, spec: current }) => {
+            Some(Lease {
+                metadata,
+                spec: current,
+            }) => {
                 let current = current.unwrap_or_default();
-                self.seen.take_if(|(version, _)| *version != metadata.resource_version);
-                let (_, since) = self.seen.get_or_insert_with(|| (metadata.resource_version.clone(), Instant::now()));
-                let has_lapsed = since.elapsed().as_secs() >= current.lease_duration_seconds.unwrap_or(0).max(0) as u64;
+                self.seen
+                    .take_if(|(version, _)| *version != metadata.resource_version);
+                let (_, since) = self
+                    .seen
+                    .get_or_insert_with(|| (metadata.resource_version.clone(), Instant::now()));
+                let has_lapsed = since.elapsed().as_secs()
+                    >= current.lease_duration_seconds.unwrap_or(0).max(0) as u64;
                 if current.holder_identity.as_ref() != Some(identity) && !has_lapsed {
                     return Ok(false);
                 }
-                api.replace(&self.name, &PostParams::default(), &Lease { metadata, spec }).await?
+                api.replace(
+                    &self.name,
+                    &PostParams::default(),
+                    &Lease { metadata, spec },
+                )
+                .await?
             }
         };
         self.seen = Some((written.metadata.resource_version, Instant::now()));
@@ -128,8 +169,14 @@ impl Claim {
         let release = async {
             // A renewal may have been cut short after it was written.
             let lease = self.leases.api.get(&self.name).await.ok()?;
-            lease.spec?.holder_identity.filter(|holder| *holder == self.leases.identity)?;
-            self.leases.delete(&self.name, lease.metadata.resource_version).await.ok()
+            lease
+                .spec?
+                .holder_identity
+                .filter(|holder| *holder == self.leases.identity)?;
+            self.leases
+                .delete(&self.name, lease.metadata.resource_version)
+                .await
+                .ok()
         };
         if self.is_held {
             let _ = timeout(self.leases.duration / 3, release).await;

@@ -18,8 +18,13 @@ pub(crate) struct Memo<K, V> {
 impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Clone + Send + Sync + 'static> Memo<K, V> {
     /// An entry that nobody has asked for in `idle` is dropped.
     pub(crate) fn new(idle: Duration) -> Self {
-        let tasks = Cache::builder().max_capacity(CAPACITY).eviction_policy(EvictionPolicy::lru()).time_to_idle(idle);
-        Self { tasks: tasks.build() }
+        let tasks = Cache::builder()
+            .max_capacity(CAPACITY)
+            .eviction_policy(EvictionPolicy::lru())
+            .time_to_idle(idle);
+        Self {
+            tasks: tasks.build(),
+        }
     }
 
     /// The answer, if it comes by `until`. `holds` is told the age of a remembered one.
@@ -44,7 +49,10 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Clone + Send + Sync + 'sta
             task
         };
         let mut task = self.tasks.get(key).filter(is_usable).unwrap_or_else(|| {
-            self.tasks.entry(key.clone()).or_insert_with_if(start, |task| !is_usable(task)).into_value()
+            self.tasks
+                .entry(key.clone())
+                .or_insert_with_if(start, |task| !is_usable(task))
+                .into_value()
         });
         if task.borrow().is_none() && Instant::now() < until {
             let _ = tokio::time::timeout_at(until, task.changed()).await;
@@ -54,7 +62,11 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Clone + Send + Sync + 'sta
 
     /// The remembered answer. It starts no work.
     pub(crate) fn peek(&self, key: &K) -> Option<V> {
-        self.tasks.get(key)?.borrow().as_ref().map(|(_, answer)| answer.clone())
+        self.tasks
+            .get(key)?
+            .borrow()
+            .as_ref()
+            .map(|(_, answer)| answer.clone())
     }
 }
 
@@ -64,11 +76,27 @@ mod tests {
 
     #[tokio::test]
     async fn work_outlives_an_impatient_caller_and_runs_again_only_when_its_answer_has_lapsed() {
-        let (memo, later) = (Memo::new(Duration::from_secs(60)), Instant::now() + Duration::from_secs(60));
+        let (memo, later) = (
+            Memo::new(Duration::from_secs(60)),
+            Instant::now() + Duration::from_secs(60),
+        );
         let (finish, finished) = tokio::sync::oneshot::channel();
-        assert_eq!(memo.get(&(), Instant::now(), |_, _| true, async || finished.await.unwrap()).await, None);
+        assert_eq!(
+            memo.get(
+                &(),
+                Instant::now(),
+                |_, _| true,
+                async || finished.await.unwrap()
+            )
+            .await,
+            None
+        );
         finish.send(1).unwrap();
         assert_eq!(memo.get(&(), later, |_, _| true, async || 2).await, Some(1));
-        assert_eq!(memo.get(&(), later, |_, answer| *answer != 1, async || 3).await, Some(3));
+        assert_eq!(
+            memo.get(&(), later, |_, answer| *answer != 1, async || 3)
+                .await,
+            Some(3)
+        );
     }
 }

@@ -35,14 +35,49 @@ impl Metrics {
         let to = &mut registry;
         let seconds = |first, count| Histogram::new(exponential_buckets(first, 2.0, count));
         Self {
-            admissions: add(to, "admissions", "Admission reviews, by webhook and outcome", Family::default()),
-            admission_seconds: add(to, "admission_duration_seconds", "Time to answer a review", seconds(0.00025, 15)),
-            scans: add(to, "scans", "Images that this replica scanned, by outcome", Family::default()),
-            scan_seconds: add(to, "scan_duration_seconds", "Time to scan an image", seconds(0.5, 12)),
-            evictions: add(to, "evictions", "Pods evicted from incompatible nodes", Counter::default()),
-            pods: add(to, "pods", "GPU pods that need attention, by state; on the leader only", Family::default()),
+            admissions: add(
+                to,
+                "admissions",
+                "Admission reviews, by webhook and outcome",
+                Family::default(),
+            ),
+            admission_seconds: add(
+                to,
+                "admission_duration_seconds",
+                "Time to answer a review",
+                seconds(0.00025, 15),
+            ),
+            scans: add(
+                to,
+                "scans",
+                "Images that this replica scanned, by outcome",
+                Family::default(),
+            ),
+            scan_seconds: add(
+                to,
+                "scan_duration_seconds",
+                "Time to scan an image",
+                seconds(0.5, 12),
+            ),
+            evictions: add(
+                to,
+                "evictions",
+                "Pods evicted from incompatible nodes",
+                Counter::default(),
+            ),
+            pods: add(
+                to,
+                "pods",
+                "GPU pods that need attention, by state; on the leader only",
+                Family::default(),
+            ),
             nodes: add(to, "nodes", "GPU nodes, by health", Family::default()),
-            leader: add(to, "leader", "1 on the replica that runs the controllers", Gauge::default()),
+            leader: add(
+                to,
+                "leader",
+                "1 on the replica that runs the controllers",
+                Gauge::default(),
+            ),
             registry,
         }
     }

@@ -28,7 +28,10 @@ pub(crate) struct Mirror<V> {
 
 impl<V> Default for Mirror<V> {
     fn default() -> Self {
-        Self { items: Mutex::default(), is_synced: AtomicBool::new(false) }
+        Self {
+            items: Mutex::default(),
+            is_synced: AtomicBool::new(false),
+        }
     }
 }
 
@@ -54,7 +57,9 @@ impl<V: PartialEq> Mirror<V> {
         let key_of = |object: &K| -> Key {
             object
                 .namespace()
-                .map_or(object.name_any(), |namespace| format!("{namespace}/{}", object.name_any()))
+                .map_or(object.name_any(), |namespace| {
+                    format!("{namespace}/{}", object.name_any())
+                })
                 .into()
         };
         let set = |key: Key, value: Option<V>| {
@@ -69,7 +74,9 @@ impl<V: PartialEq> Mirror<V> {
             }
         };
         let mut unlisted = HashSet::new();
-        let mut events = watcher(api, config.page_size(PAGE_SIZE)).default_backoff().boxed();
+        let mut events = watcher(api, config.page_size(PAGE_SIZE))
+            .default_backoff()
+            .boxed();
         while let Some(event) = events.next().await {
             match event {
                 Ok(watcher::Event::Init) => unlisted = self.items().keys().cloned().collect(),
@@ -80,14 +87,20 @@ impl<V: PartialEq> Mirror<V> {
                 }
                 Ok(watcher::Event::Delete(object)) => set(key_of(&object), None),
                 Ok(watcher::Event::InitDone) => {
-                    std::mem::take(&mut unlisted).into_iter().for_each(|key| set(key, None));
+                    std::mem::take(&mut unlisted)
+                        .into_iter()
+                        .for_each(|key| set(key, None));
                     self.is_synced.store(true, Relaxed);
                 }
                 // The cluster does not serve this kind, so there are none.
-                Err(watcher::Error::InitialListFailed(kube::Error::Api(status))) if status.code == 404 => {
+                Err(watcher::Error::InitialListFailed(kube::Error::Api(status)))
+                    if status.code == 404 =>
+                {
                     self.is_synced.store(true, Relaxed);
                 }
-                Err(error) => tracing::warn!(%error, kind = %K::kind(&()), "cannot watch; trying again"),
+                Err(error) => {
+                    tracing::warn!(%error, kind = %K::kind(&()), "cannot watch; trying again")
+                }
             }
         }
     }

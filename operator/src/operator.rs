@@ -1,8 +1,8 @@
 //! What all parts share, and the order in which they start and stop.
 
 use crate::{
-    cli::Flags, config::Config, controllers, decide::Decider, images::Images, inventory::Inventory, lease::Leases,
-    metrics::Metrics, server, tls,
+    cli::Flags, config::Config, controllers, decide::Decider, images::Images, inventory::Inventory,
+    lease::Leases, metrics::Metrics, server, tls,
 };
 use anyhow::Context;
 use cudafit_cluster::{Mode, names};
@@ -35,7 +35,11 @@ impl Operator {
     pub(crate) fn mode_in(&self, namespace: &str) -> Mode {
         let is_exempt = namespace == self.namespace
             || names::EXEMPT_NAMESPACES.contains(&namespace)
-            || self.config.exempt_namespaces.iter().any(|exempt| exempt == namespace);
+            || self
+                .config
+                .exempt_namespaces
+                .iter()
+                .any(|exempt| exempt == namespace);
         match self.inventory.mode_label(namespace) {
             _ if is_exempt => Mode::Off,
             None => self.config.mode,
@@ -47,7 +51,13 @@ impl Operator {
 pub(crate) async fn run(client: Client, config: Config, flags: Flags) -> anyhow::Result<()> {
     let (config, metrics) = (Arc::new(config), Arc::new(Metrics::new()));
     let leases = Leases::new(client.clone(), &flags.namespace, config.lease_duration);
-    let images = Images::new(client.clone(), config.clone(), &flags, leases.clone(), metrics.clone())?;
+    let images = Images::new(
+        client.clone(),
+        config.clone(),
+        &flags,
+        leases.clone(),
+        metrics.clone(),
+    )?;
     let operator = Arc::new(Operator {
         inventory: Arc::new(Inventory::new(config.clone(), metrics.clone())),
         decider: Decider::new(client.clone(), images, config.policy()),
@@ -59,13 +69,16 @@ pub(crate) async fn run(client: Client, config: Config, flags: Flags) -> anyhow:
         metrics,
     });
     let bind = |address| {
-        let listener = TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))?;
+        let listener =
+            TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))?;
         listener.set_nonblocking(true)?;
         anyhow::Ok(listener)
     };
     let (webhooks, status) = (bind(flags.listen)?, bind(flags.metrics_listen)?);
     let mut stop = std::pin::pin!(stop_signal()?);
-    tokio::spawn(axum_server::from_tcp(status)?.serve(server::status(operator.clone()).into_make_service()));
+    tokio::spawn(
+        axum_server::from_tcp(status)?.serve(server::status(operator.clone()).into_make_service()),
+    );
     operator.inventory.start(&operator.client);
 
     let prepare = async {
@@ -78,7 +91,12 @@ pub(crate) async fn run(client: Client, config: Config, flags: Flags) -> anyhow:
         () = &mut stop => return Ok(()),
     };
     let handle = axum_server::Handle::new();
-    let serving = tokio::spawn(server::serve_webhooks(operator.clone(), webhooks, certificate, handle.clone()));
+    let serving = tokio::spawn(server::serve_webhooks(
+        operator.clone(),
+        webhooks,
+        certificate,
+        handle.clone(),
+    ));
     operator.is_ready.store(true, Relaxed);
     tracing::info!(version = env!("CARGO_PKG_VERSION"), address = %flags.listen, "serving");
 
@@ -92,7 +110,10 @@ pub(crate) async fn run(client: Client, config: Config, flags: Flags) -> anyhow:
 }
 
 fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

@@ -34,7 +34,11 @@ pub(crate) async fn serve_webhooks(
         .layer(DefaultBodyLimit::max(MAX_REVIEW_BYTES))
         .with_state(operator);
     let acceptor = RustlsAcceptor::new(certificate).acceptor(NoDelayAcceptor::new());
-    axum_server::from_tcp(listener)?.acceptor(acceptor).handle(handle).serve(routes.into_make_service()).await
+    axum_server::from_tcp(listener)?
+        .acceptor(acceptor)
+        .handle(handle)
+        .serve(routes.into_make_service())
+        .await
 }
 
 pub(crate) fn status(operator: Arc<Operator>) -> Router {
@@ -46,7 +50,13 @@ pub(crate) fn status(operator: Arc<Operator>) -> Router {
         }
     };
     let metrics = async |State(operator): State<Arc<Operator>>| {
-        ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], operator.metrics.encode())
+        (
+            [(
+                CONTENT_TYPE,
+                "application/openmetrics-text; version=1.0.0; charset=utf-8",
+            )],
+            operator.metrics.encode(),
+        )
     };
     Router::new()
         .route("/healthz", get(async || "ok"))

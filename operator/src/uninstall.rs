@@ -21,20 +21,38 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(crate) async fn run(client: Client, namespace: &str) -> anyhow::Result<()> {
     let (all, name) = (DeleteParams::default(), names::MANAGER);
-    if_present(Api::<MutatingWebhookConfiguration>::all(client.clone()).delete(name, &all).await)?;
-    if_present(Api::<ValidatingWebhookConfiguration>::all(client.clone()).delete(name, &all).await)?;
+    if_present(
+        Api::<MutatingWebhookConfiguration>::all(client.clone())
+            .delete(name, &all)
+            .await,
+    )?;
+    if_present(
+        Api::<ValidatingWebhookConfiguration>::all(client.clone())
+            .delete(name, &all)
+            .await,
+    )?;
     tracing::info!("removed the webhooks");
     // Otherwise it would label the nodes again. This also outlasts any API server that still calls the webhooks.
     tokio::time::timeout(STOP_TIMEOUT, stop_operator(&client, namespace))
         .await
         .context("the operator does not stop")??;
 
-    for_each(Api::all(client.clone()), |pod| clean_pod(&client, pod)).await.context("cannot clean the pods")?;
+    for_each(Api::all(client.clone()), |pod| clean_pod(&client, pod))
+        .await
+        .context("cannot clean the pods")?;
     tracing::info!("released all pods");
-    for_each(Api::all(client.clone()), |node| clean_node(&client, node)).await.context("cannot clean the nodes")?;
+    for_each(Api::all(client.clone()), |node| clean_node(&client, node))
+        .await
+        .context("cannot clean the nodes")?;
     tracing::info!("cleaned all nodes");
-    if_present(Api::<Secret>::namespaced(client.clone(), namespace).delete(tls::SECRET, &all).await)?;
-    Ok(Leases::new(client, namespace, Duration::ZERO).collect(true).await?)
+    if_present(
+        Api::<Secret>::namespaced(client.clone(), namespace)
+            .delete(tls::SECRET, &all)
+            .await,
+    )?;
+    Ok(Leases::new(client, namespace, Duration::ZERO)
+        .collect(true)
+        .await?)
 }
 
 fn if_present<T>(outcome: kube::Result<T>) -> kube::Result<()> {
@@ -51,8 +69,14 @@ async fn stop_operator(client: &Client, namespace: &str) -> kube::Result<()> {
             .await,
     )?;
     let pods: Api<Pod> = Api::namespaced(client.clone(), namespace);
-    let replicas = ListParams::default().labels("app.kubernetes.io/name=cudafit,app.kubernetes.io/component=operator");
-    while !pods.list_metadata(&replicas.clone().fields("status.phase=Running")).await?.items.is_empty() {
+    let replicas = ListParams::default()
+        .labels("app.kubernetes.io/name=cudafit,app.kubernetes.io/component=operator");
+    while !pods
+        .list_metadata(&replicas.clone().fields("status.phase=Running"))
+        .await?
+        .items
+        .is_empty()
+    {
         tokio::time::sleep(Duration::from_millis(500)).await;
     }
     Ok(())
@@ -66,7 +90,9 @@ where
     let mut page = ListParams::default().limit(200);
     loop {
         let list = api.list(&page).await?;
-        let cleaned = futures::stream::iter(list.items).map(&clean).buffer_unordered(16);
+        let cleaned = futures::stream::iter(list.items)
+            .map(&clean)
+            .buffer_unordered(16);
         cleaned.map(if_present).try_collect::<()>().await?;
         match list.metadata.continue_.filter(|token| !token.is_empty()) {
             Some(token) => page = page.continue_token(&token),
@@ -82,27 +108,56 @@ fn without_condition(kind: &str) -> Patch<Value> {
 async fn clean_pod(client: &Client, pod: Pod) -> kube::Result<()> {
     let api: Api<Pod> = Api::namespaced(client.clone(), &pod.namespace().unwrap_or_default());
     if pod::is_gated(&pod) {
-        api.patch(&pod.name_any(), &PatchParams::default(), &Patch::Strategic(pod::without_gate())).await?;
+        api.patch(
+            &pod.name_any(),
+            &PatchParams::default(),
+            &Patch::Strategic(pod::without_gate()),
+        )
+        .await?;
     }
     if pod::condition(&pod, names::COMPATIBLE).is_some() {
-        api.patch_status(&pod.name_any(), &PatchParams::default(), &without_condition(names::COMPATIBLE)).await?;
+        api.patch_status(
+            &pod.name_any(),
+            &PatchParams::default(),
+            &without_condition(names::COMPATIBLE),
+        )
+        .await?;
     }
     Ok(())
 }
 
 async fn clean_node(client: &Client, node: Node) -> kube::Result<()> {
-    let (api, name, plain): (Api<Node>, _, _) = (Api::all(client.clone()), node.name_any(), PatchParams::default());
-    let mut taints = node.spec.iter().flat_map(|spec| spec.taints.iter().flatten());
+    let (api, name, plain): (Api<Node>, _, _) = (
+        Api::all(client.clone()),
+        node.name_any(),
+        PatchParams::default(),
+    );
+    let mut taints = node
+        .spec
+        .iter()
+        .flat_map(|spec| spec.taints.iter().flatten());
     if let Some(at) = taints.position(|taint| taint.key == names::UNHEALTHY_TAINT) {
         let test = json!({ "op": "test", "path": format!("/spec/taints/{at}/key"), "value": names::UNHEALTHY_TAINT });
         let remove = json!({ "op": "remove", "path": format!("/spec/taints/{at}") });
-        api.patch(&name, &plain, &Patch::<()>::Json(pod::patch(vec![test, remove]))).await?;
+        api.patch(
+            &name,
+            &plain,
+            &Patch::<()>::Json(pod::patch(vec![test, remove])),
+        )
+        .await?;
     }
-    if names::NODE_LABELS.iter().any(|key| node.labels().contains_key(*key)) {
-        api.patch_status(&name, &plain, &without_condition(names::HEALTHY)).await?;
-        let labels: Map<String, Value> =
-            names::NODE_LABELS.iter().map(|key| ((*key).to_owned(), Value::Null)).collect();
-        let patch = json!({ "metadata": { "labels": labels, "annotations": { names::FACTS: null } } });
+    if names::NODE_LABELS
+        .iter()
+        .any(|key| node.labels().contains_key(*key))
+    {
+        api.patch_status(&name, &plain, &without_condition(names::HEALTHY))
+            .await?;
+        let labels: Map<String, Value> = names::NODE_LABELS
+            .iter()
+            .map(|key| ((*key).to_owned(), Value::Null))
+            .collect();
+        let patch =
+            json!({ "metadata": { "labels": labels, "annotations": { names::FACTS: null } } });
         api.patch(&name, &plain, &Patch::Merge(patch)).await?;
     }
     Ok(())

@@ -36,36 +36,72 @@ impl Reply {
 
 /// Where objects like this one are listed.
 pub fn collection_of(object: &Value) -> String {
-    let (version, kind) = (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap().to_lowercase());
+    let (version, kind) = (
+        object["apiVersion"].as_str().unwrap(),
+        object["kind"].as_str().unwrap().to_lowercase(),
+    );
     let root = if version == "v1" { "api" } else { "apis" };
-    let namespace = object["metadata"]["namespace"].as_str().map(|name| format!("namespaces/{name}/"));
+    let namespace = object["metadata"]["namespace"]
+        .as_str()
+        .map(|name| format!("namespaces/{name}/"));
     let plural = match kind.strip_suffix('y') {
         Some(stem) => format!("{stem}ies"),
         None => format!("{kind}{}", if kind.ends_with('s') { "es" } else { "s" }),
     };
-    format!("/{root}/{version}/{}{plural}", namespace.unwrap_or_default())
+    format!(
+        "/{root}/{version}/{}{plural}",
+        namespace.unwrap_or_default()
+    )
 }
 
 pub fn path_of(object: &Value) -> String {
-    format!("{}/{}", collection_of(object), object["metadata"]["name"].as_str().unwrap())
+    format!(
+        "{}/{}",
+        collection_of(object),
+        object["metadata"]["name"].as_str().unwrap()
+    )
 }
 
 impl Api {
     pub fn with_token(&self, token: &str) -> Self {
-        Self { token: token.to_owned(), ..self.clone() }
+        Self {
+            token: token.to_owned(),
+            ..self.clone()
+        }
     }
 
-    pub fn call(&self, method: Method, path: &str, content_type: &str, body: Option<&Value>) -> Reply {
-        let request = self.client.request(method, format!("{}{path}", self.server)).bearer_auth(&self.token);
-        let request =
-            body.into_iter().fold(request, |it, body| it.header("content-type", content_type).body(body.to_string()));
+    pub fn call(
+        &self,
+        method: Method,
+        path: &str,
+        content_type: &str,
+        body: Option<&Value>,
+    ) -> Reply {
+        let request = self
+            .client
+            .request(method, format!("{}{path}", self.server))
+            .bearer_auth(&self.token);
+        let request = body.into_iter().fold(request, |it, body| {
+            it.header("content-type", content_type)
+                .body(body.to_string())
+        });
         match request.send() {
             Ok(response) => {
                 let warnings = response.headers().get_all("warning").iter();
-                let warnings = warnings.map(|it| format!("{}\n", String::from_utf8_lossy(it.as_bytes()))).collect();
-                Reply { status: response.status().as_u16(), warnings, body: response.json().unwrap_or_default() }
+                let warnings = warnings
+                    .map(|it| format!("{}\n", String::from_utf8_lossy(it.as_bytes())))
+                    .collect();
+                Reply {
+                    status: response.status().as_u16(),
+                    warnings,
+                    body: response.json().unwrap_or_default(),
+                }
             }
-            Err(error) => Reply { status: 0, body: error.to_string().into(), warnings: String::new() },
+            Err(error) => Reply {
+                status: 0,
+                body: error.to_string().into(),
+                warnings: String::new(),
+            },
         }
     }
 
@@ -93,19 +129,39 @@ impl Api {
     /// Creates or replaces, on the server's side.
     pub fn apply(&self, object: &Value) -> Reply {
         let path = format!("{}?fieldManager=tests&force=true", path_of(object));
-        self.call(Method::PATCH, &path, "application/apply-patch+yaml", Some(object))
+        self.call(
+            Method::PATCH,
+            &path,
+            "application/apply-patch+yaml",
+            Some(object),
+        )
     }
 
     /// A strategic merge patch.
     pub fn patch(&self, path: &str, patch: &Value) -> Reply {
-        self.call(Method::PATCH, path, "application/strategic-merge-patch+json", Some(patch))
+        self.call(
+            Method::PATCH,
+            path,
+            "application/strategic-merge-patch+json",
+            Some(patch),
+        )
     }
 
     pub fn merge(&self, path: &str, patch: &Value) -> Reply {
-        self.call(Method::PATCH, path, "application/merge-patch+json", Some(patch))
+        self.call(
+            Method::PATCH,
+            path,
+            "application/merge-patch+json",
+            Some(patch),
+        )
     }
 
     pub fn delete(&self, path: &str) -> Reply {
-        self.call(Method::DELETE, &format!("{path}?gracePeriodSeconds=0"), "", None)
+        self.call(
+            Method::DELETE,
+            &format!("{path}?gracePeriodSeconds=0"),
+            "",
+            None,
+        )
     }
 }

@@ -34,7 +34,10 @@ impl Cluster {
     pub fn start(config: Value, nodes: &[Value]) -> Self {
         let dir = tempfile::tempdir().unwrap();
         let cluster = Self::start_in(dir.path(), config, nodes);
-        Self { _dir: Some(dir), ..cluster }
+        Self {
+            _dir: Some(dir),
+            ..cluster
+        }
     }
 
     pub fn start_in(dir: &Path, config: Value, nodes: &[Value]) -> Self {
@@ -47,7 +50,13 @@ impl Cluster {
         let operator = Operator::start(&plane, &config, &[]);
         operator.take_webhooks(&plane);
         operator.wait_for_calls(&plane);
-        let cluster = Self { api: plane.api.clone(), operator, registry, plane, _dir: None };
+        let cluster = Self {
+            api: plane.api.clone(),
+            operator,
+            registry,
+            plane,
+            _dir: None,
+        };
         nodes.iter().for_each(|node| cluster.add_node(node));
         cluster
     }
@@ -72,12 +81,16 @@ impl Cluster {
 
     /// One of our own.
     pub fn label(&self, node: &str, name: &str) -> Option<String> {
-        self.node(node)["metadata"]["labels"][format!("cudafit.dev/{name}")].as_str().map(str::to_owned)
+        self.node(node)["metadata"]["labels"][format!("cudafit.dev/{name}")]
+            .as_str()
+            .map(str::to_owned)
     }
 
     #[track_caller]
     pub fn wait_for_label(&self, node: &str, name: &str, value: &str) {
-        crate::until(&format!("{name}={value} on {node}"), || self.label(node, name).as_deref() == Some(value));
+        crate::until(&format!("{name}={value} on {node}"), || {
+            self.label(node, name).as_deref() == Some(value)
+        });
     }
 
     pub fn add_namespace(&self, name: &str, mode: Option<&str>) {
@@ -114,37 +127,56 @@ impl Cluster {
 
     /// The pods with this `app` label, in any namespace.
     pub fn pods(&self, app: &str) -> Vec<Value> {
-        self.api.list(&format!("/api/v1/pods?labelSelector=app%3D{app}"))
+        self.api
+            .list(&format!("/api/v1/pods?labelSelector=app%3D{app}"))
     }
 
     #[track_caller]
     pub fn wait_for_pod(&self, app: &str, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
-        let _explain = Explain(|| self.pods(app).iter().map(compatible).collect::<Vec<_>>().join("\n"));
-        eventually(&format!("{app} {what}"), || self.pods(app).into_iter().find(&holds))
+        let _explain = Explain(|| {
+            self.pods(app)
+                .iter()
+                .map(compatible)
+                .collect::<Vec<_>>()
+                .join("\n")
+        });
+        eventually(&format!("{app} {what}"), || {
+            self.pods(app).into_iter().find(&holds)
+        })
     }
 
     /// The name of its node, once the scheduler has bound it.
     #[track_caller]
     pub fn node_of(&self, app: &str) -> String {
-        let pod = self.wait_for_pod(app, "to be bound", |pod| pod["spec"]["nodeName"].is_string());
+        let pod = self.wait_for_pod(app, "to be bound", |pod| {
+            pod["spec"]["nodeName"].is_string()
+        });
         pod["spec"]["nodeName"].as_str().unwrap().to_owned()
     }
 
     /// The pod, once its condition holds this text.
     #[track_caller]
     pub fn marked(&self, app: &str, text: &str) -> Value {
-        self.wait_for_pod(app, &format!("to say {text:?}"), |pod| compatible(pod).contains(text))
+        self.wait_for_pod(app, &format!("to say {text:?}"), |pod| {
+            compatible(pod).contains(text)
+        })
     }
 
     pub fn events(&self, name: &str, reason: &str) -> Vec<String> {
-        let events =
-            self.api.list(&format!("/api/v1/events?fieldSelector=involvedObject.name%3D{name},reason%3D{reason}"));
-        events.iter().map(|event| event["message"].as_str().unwrap().to_owned()).collect()
+        let events = self.api.list(&format!(
+            "/api/v1/events?fieldSelector=involvedObject.name%3D{name},reason%3D{reason}"
+        ));
+        events
+            .iter()
+            .map(|event| event["message"].as_str().unwrap().to_owned())
+            .collect()
     }
 
     #[track_caller]
     pub fn event(&self, name: &str, reason: &str) -> String {
-        eventually(&format!("the event {reason} on {name}"), || self.events(name, reason).pop())
+        eventually(&format!("the event {reason} on {name}"), || {
+            self.events(name, reason).pop()
+        })
     }
 }
 

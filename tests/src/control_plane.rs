@@ -32,7 +32,8 @@ fn command(name: &str, flags: &str) -> Command {
 impl ControlPlane {
     /// On loopback, for simulated nodes.
     pub fn start(dir: &Path) -> Self {
-        let flags = "--endpoint-reconciler-type=none --disable-admission-plugins=TaintNodesByCondition";
+        let flags =
+            "--endpoint-reconciler-type=none --disable-admission-plugins=TaintNodesByCondition";
         Self::start_at(dir, "127.0.0.1", free_port(), flags)
     }
 
@@ -45,18 +46,24 @@ impl ControlPlane {
         };
         let (certificate, key) = self_signed(&[address]);
         let signing = rcgen::KeyPair::generate().unwrap();
-        let token = cudafit_scan::Digest::sha256(signing.serialized_der()).hex().to_owned();
+        let token = cudafit_scan::Digest::sha256(signing.serialized_der())
+            .hex()
+            .to_owned();
         for (name, content) in [
             ("server.crt", certificate.clone()),
             ("server.key", key),
             ("signing.key", signing.serialize_pem()),
             ("signing.pub", signing.public_key_pem()),
-            ("tokens.csv", format!("{token},admin,admin,system:masters\n")),
+            (
+                "tokens.csv",
+                format!("{token},admin,admin,system:masters\n"),
+            ),
         ] {
             fs::write(dir.join(name), content).unwrap();
         }
 
-        let [clients, peers] = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
+        let [clients, peers] =
+            [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
         let etcd = start(
             "etcd",
             &format!(
@@ -82,11 +89,21 @@ impl ControlPlane {
         api_server.wait_for("the API server", || api.get("/readyz").status == 200);
 
         let (kubeconfig, dir) = (dir.join("admin.kubeconfig"), dir.to_owned());
-        let mut plane = Self { api, kubeconfig, api_server, controllers: Vec::new(), _etcd: etcd, dir };
+        let mut plane = Self {
+            api,
+            kubeconfig,
+            api_server,
+            controllers: Vec::new(),
+            _etcd: etcd,
+            dir,
+        };
         plane.write_kubeconfig("admin", &plane.api.token);
         let common = "--kubeconfig=admin.kubeconfig --secure-port=0 --leader-elect=false --kube-api-qps=500 --kube-api-burst=500";
         let manager = format!("{common} --controllers=*,-nodelifecycle --root-ca-file=server.crt");
-        plane.controllers = vec![start("kube-scheduler", common), start("kube-controller-manager", &manager)];
+        plane.controllers = vec![
+            start("kube-scheduler", common),
+            start("kube-controller-manager", &manager),
+        ];
         plane.wait_for_namespace("default");
         plane
     }
@@ -94,7 +111,9 @@ impl ControlPlane {
     /// Pods are refused until their namespace has its service account.
     pub fn wait_for_namespace(&self, name: &str) {
         let account = format!("/api/v1/namespaces/{name}/serviceaccounts/default");
-        crate::until("the default service account", || self.api.get(&account).status == 200);
+        crate::until("the default service account", || {
+            self.api.get(&account).status == 200
+        });
     }
 
     pub fn write_kubeconfig(&self, name: &str, token: &str) -> PathBuf {
@@ -113,15 +132,22 @@ impl ControlPlane {
     /// A token for a service account, bound to one of its pods if a name is given.
     pub fn token(&self, namespace: &str, account: &str, pod: Option<&str>) -> String {
         let bound = pod.map(|name| json!({ "apiVersion": "v1", "kind": "Pod", "name": name }));
-        let request = json!({ "spec": { "expirationSeconds": 30 * 24 * 3600, "boundObjectRef": bound } });
+        let request =
+            json!({ "spec": { "expirationSeconds": 30 * 24 * 3600, "boundObjectRef": bound } });
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
-        self.api.post(&path, &request).ok()["status"]["token"].as_str().unwrap().to_owned()
+        self.api.post(&path, &request).ok()["status"]["token"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     /// It finds our plugin, and reads nothing of the user's own.
     pub fn kubectl_command(&self, arguments: &str) -> Command {
         let mut command = command("kubectl", arguments);
-        command.env_clear().env("KUBECONFIG", &self.kubeconfig).env("HOME", &self.dir);
+        command
+            .env_clear()
+            .env("KUBECONFIG", &self.kubeconfig)
+            .env("HOME", &self.dir);
         command.env("PATH", binary("kubectl-cudafit").parent().unwrap());
         command
     }
@@ -131,11 +157,15 @@ impl ControlPlane {
     }
 
     pub fn kubectl_apply(&self, manifest: impl ToString) -> Output {
-        run_with(&mut self.kubectl_command("apply -f -"), manifest.to_string().as_bytes())
+        run_with(
+            &mut self.kubectl_command("apply -f -"),
+            manifest.to_string().as_bytes(),
+        )
     }
 
     pub fn restart_api_server(&mut self) {
         self.api_server.restart();
-        self.api_server.wait_for("the API server", || self.api.get("/readyz").status == 200);
+        self.api_server
+            .wait_for("the API server", || self.api.get("/readyz").status == 200);
     }
 }

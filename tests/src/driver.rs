@@ -11,10 +11,13 @@ pub struct Driver {
 impl Driver {
     /// See [`Driver::set`].
     pub fn build(state: &str) -> Self {
-        let driver = Self { dir: tempfile::tempdir().unwrap() };
+        let driver = Self {
+            dir: tempfile::tempdir().unwrap(),
+        };
         for (source, library) in [("nvml.c", "libnvidia-ml.so.1"), ("cuda.c", "libcuda.so.1")] {
             let mut cc = Command::new("cc");
-            cc.args(["-shared", "-fPIC", "-Wall", "-Werror", "-o"]).arg(driver.dir().join(library));
+            cc.args(["-shared", "-fPIC", "-Wall", "-Werror", "-o"])
+                .arg(driver.dir().join(library));
             run(cc.arg(checkout("tests/fixtures/driver").join(source))).success();
         }
         driver.set(state);
@@ -33,7 +36,11 @@ impl Driver {
 
     /// The words in one of the libraries' logs: `inventories`, or `launches` with their devices.
     pub fn log(&self, name: &str) -> Vec<String> {
-        fs::read_to_string(self.dir().join(name)).unwrap_or_default().lines().map(str::to_owned).collect()
+        fs::read_to_string(self.dir().join(name))
+            .unwrap_or_default()
+            .lines()
+            .map(str::to_owned)
+            .collect()
     }
 
     /// The real probe, which finds these libraries as it would the real ones.

@@ -14,16 +14,27 @@ pub fn start(api: &Api, patch: Value) -> Proxy {
     let server = Proxy::start_with("nowhere", Some((certificate.clone(), key)));
     server.on(move |seen| {
         let mut review: Value = serde_json::from_slice(&seen.body).unwrap();
-        let (uid, patch) = (&review["request"]["uid"], BASE64_STANDARD.encode(patch.to_string()));
-        review["response"] = json!({ "uid": uid, "allowed": true, "patchType": "JSONPatch", "patch": patch });
-        Action::Answer(200, vec![("content-type", "application/json".to_owned())], review.to_string().into())
+        let (uid, patch) = (
+            &review["request"]["uid"],
+            BASE64_STANDARD.encode(patch.to_string()),
+        );
+        review["response"] =
+            json!({ "uid": uid, "allowed": true, "patchType": "JSONPatch", "patch": patch });
+        Action::Answer(
+            200,
+            vec![("content-type", "application/json".to_owned())],
+            review.to_string().into(),
+        )
     });
     let webhook = json!({
         "name": "injector.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
         "clientConfig": { "url": format!("https://{}/", server.host), "caBundle": BASE64_STANDARD.encode(certificate) },
         "rules": [{ "apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"] }],
     });
-    let (version, kind) = ("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration");
+    let (version, kind) = (
+        "admissionregistration.k8s.io/v1",
+        "MutatingWebhookConfiguration",
+    );
     api.create(&json!({ "apiVersion": version, "kind": kind, "metadata": { "name": "later" }, "webhooks": [webhook] }))
         .ok();
     server

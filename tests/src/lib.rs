@@ -27,20 +27,27 @@ const PATIENCE: Duration = Duration::from_secs(90);
 
 /// A path in the checkout.
 pub fn checkout(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .unwrap()
+        .join(path)
 }
 
 /// A path in `.tools`, which must exist.
 pub fn tool(path: &str) -> PathBuf {
     let tool = checkout(".tools").join(path);
-    assert!(tool.exists(), "{} is missing; `make tools` fetches it", tool.display());
+    assert!(
+        tool.exists(),
+        "{} is missing; `make tools` fetches it",
+        tool.display()
+    );
     tool
 }
 
 /// A path in `.tools` that only Debian supplies. Elsewhere the test that needs it is left out, and says so.
 pub fn debian_tool(path: &str) -> Option<PathBuf> {
-    let is_debian =
-        std::fs::read_to_string("/etc/os-release").is_ok_and(|text| text.lines().any(|it| it == "ID=debian"));
+    let is_debian = std::fs::read_to_string("/etc/os-release")
+        .is_ok_and(|text| text.lines().any(|it| it == "ID=debian"));
     if !is_debian && !checkout(".tools").join(path).exists() {
         eprintln!("left out, because {path} comes from Debian");
         return None;
@@ -51,7 +58,12 @@ pub fn debian_tool(path: &str) -> Option<PathBuf> {
 /// One of our programs, of the same profile as the running one.
 pub fn binary(name: &str) -> PathBuf {
     let own = std::env::current_exe().unwrap();
-    let found = own.ancestors().skip(1).take(2).map(|dir| dir.join(name)).find(|path| path.is_file());
+    let found = own
+        .ancestors()
+        .skip(1)
+        .take(2)
+        .map(|dir| dir.join(name))
+        .find(|path| path.is_file());
     found.unwrap_or_else(|| panic!("{name} is not built; run `cargo build --workspace`"))
 }
 
@@ -95,22 +107,33 @@ pub fn stays(what: &str, seconds: u64, mut holds: impl FnMut() -> bool) {
 #[track_caller]
 pub fn assert_says(text: impl AsRef<str>, parts: &[&str]) {
     for part in parts {
-        assert!(text.as_ref().contains(part), "expected {part:?} in:\n{}", text.as_ref());
+        assert!(
+            text.as_ref().contains(part),
+            "expected {part:?} in:\n{}",
+            text.as_ref()
+        );
     }
 }
 
 /// It trusts only the given authority, and uses no proxy.
 pub fn http_client(authority: Option<&[u8]>) -> reqwest::blocking::Client {
     cudafit_image::install_tls_provider();
-    let authorities = authority.into_iter().flat_map(|pem| reqwest::Certificate::from_pem_bundle(pem).unwrap());
-    let builder = reqwest::blocking::Client::builder().no_proxy().tls_certs_only(authorities);
+    let authorities = authority
+        .into_iter()
+        .flat_map(|pem| reqwest::Certificate::from_pem_bundle(pem).unwrap());
+    let builder = reqwest::blocking::Client::builder()
+        .no_proxy()
+        .tls_certs_only(authorities);
     builder.timeout(Duration::from_secs(600)).build().unwrap()
 }
 
 /// A certificate for loopback that is its own authority, and its key.
 pub fn self_signed(more_names: &[&str]) -> (String, String) {
-    let names: Vec<String> =
-        ["127.0.0.1", "localhost"].iter().chain(more_names).map(|name| (*name).to_owned()).collect();
+    let names: Vec<String> = ["127.0.0.1", "localhost"]
+        .iter()
+        .chain(more_names)
+        .map(|name| (*name).to_owned())
+        .collect();
     let made = rcgen::generate_simple_self_signed(names).unwrap();
     (made.cert.pem(), made.signing_key.serialize_pem())
 }

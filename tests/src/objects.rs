@@ -68,7 +68,10 @@ pub fn plain_pod(name: &str, image: &str) -> Value {
 
 /// It asks for one GPU.
 pub fn pod(name: &str, image: &str) -> Value {
-    with(plain_pod(name, image), json!({ "spec": { "containers": [container("main", image)] } }))
+    with(
+        plain_pod(name, image),
+        json!({ "spec": { "containers": [container("main", image)] } }),
+    )
 }
 
 /// Applies a JSON merge patch.
@@ -84,16 +87,26 @@ pub fn in_namespace(object: Value, namespace: &str) -> Value {
 /// A workload of this kind, named after the pod that is its template.
 pub fn workload(kind: &str, pod: &Value) -> Value {
     let labels = &pod["metadata"]["labels"];
-    let mut template =
-        json!({ "metadata": { "labels": labels, "annotations": pod["metadata"]["annotations"] }, "spec": pod["spec"] });
+    let mut template = json!({ "metadata": { "labels": labels, "annotations": pod["metadata"]["annotations"] }, "spec": pod["spec"] });
     let (group, spec) = if kind.ends_with("Job") {
         template["spec"]["restartPolicy"] = "Never".into();
         let job = json!({ "template": template });
-        ("batch", if kind == "Job" { job } else { json!({ "schedule": "0 0 29 2 *", "jobTemplate": { "spec": job } }) })
+        (
+            "batch",
+            if kind == "Job" {
+                job
+            } else {
+                json!({ "schedule": "0 0 29 2 *", "jobTemplate": { "spec": job } })
+            },
+        )
     } else {
-        ("apps", json!({ "selector": { "matchLabels": labels }, "template": template }))
+        (
+            "apps",
+            json!({ "selector": { "matchLabels": labels }, "template": template }),
+        )
     };
-    let metadata = json!({ "name": pod["metadata"]["name"], "namespace": pod["metadata"]["namespace"] });
+    let metadata =
+        json!({ "name": pod["metadata"]["name"], "namespace": pod["metadata"]["namespace"] });
     json!({ "apiVersion": format!("{group}/v1"), "kind": kind, "metadata": metadata, "spec": spec })
 }
 
@@ -109,10 +122,21 @@ pub fn is_gated(pod: &Value) -> bool {
 
 /// "Status Reason: message", or nothing.
 pub fn condition(object: &Value, kind: &str) -> String {
-    let conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    let conditions = object["status"]["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten();
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let ours = conditions.filter(|condition| condition["type"] == kind);
-    ours.map(|it| format!("{} {}: {}", text(&it["status"]), text(&it["reason"]), text(&it["message"]))).collect()
+    ours.map(|it| {
+        format!(
+            "{} {}: {}",
+            text(&it["status"]),
+            text(&it["reason"]),
+            text(&it["message"])
+        )
+    })
+    .collect()
 }
 
 pub fn compatible(pod: &Value) -> String {
@@ -120,13 +144,23 @@ pub fn compatible(pod: &Value) -> String {
 }
 
 pub fn required_terms(pod: &Value) -> Vec<Value> {
-    let terms = &pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
-    terms["nodeSelectorTerms"].as_array().cloned().unwrap_or_default()
+    let terms =
+        &pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+    terms["nodeSelectorTerms"]
+        .as_array()
+        .cloned()
+        .unwrap_or_default()
 }
 
 /// The values of a label that the pod's first term rules out.
 pub fn excluded(pod: &Value, key: &str) -> Vec<String> {
-    let expressions = required_terms(pod).first().and_then(|term| term["matchExpressions"].as_array().cloned());
-    let ours = expressions.into_iter().flatten().filter(|it| it["key"] == key && it["operator"] == "NotIn");
-    ours.flat_map(|it| serde_json::from_value::<Vec<String>>(it["values"].clone()).unwrap()).collect()
+    let expressions = required_terms(pod)
+        .first()
+        .and_then(|term| term["matchExpressions"].as_array().cloned());
+    let ours = expressions
+        .into_iter()
+        .flatten()
+        .filter(|it| it["key"] == key && it["operator"] == "NotIn");
+    ours.flat_map(|it| serde_json::from_value::<Vec<String>>(it["values"].clone()).unwrap())
+        .collect()
 }

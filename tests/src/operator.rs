@@ -10,11 +10,15 @@ use cudafit_cluster::yaml;
 use serde_json::{Value, json};
 use std::{fs, process::Command};
 
-pub const MUTATING: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/cudafit";
-pub const VALIDATING: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/cudafit";
+pub const MUTATING: &str =
+    "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/cudafit";
+pub const VALIDATING: &str =
+    "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/cudafit";
 
 pub fn manifest(name: &str) -> Vec<Value> {
-    let objects = yaml::objects(&fs::read(checkout("manifests").join(format!("{name}.yaml"))).unwrap()).unwrap();
+    let objects =
+        yaml::objects(&fs::read(checkout("manifests").join(format!("{name}.yaml"))).unwrap())
+            .unwrap();
     objects.into_iter().map(|(_, object)| object).collect()
 }
 
@@ -24,7 +28,13 @@ pub fn install(plane: &ControlPlane) {
         plane.api.apply(&object).ok();
     }
     for kind in ["gpunodes", "imagereports"] {
-        crate::until("the definitions", || plane.api.get(&format!("/apis/cudafit.dev/v1alpha1/{kind}")).status == 200);
+        crate::until("the definitions", || {
+            plane
+                .api
+                .get(&format!("/apis/cudafit.dev/v1alpha1/{kind}"))
+                .status
+                == 200
+        });
     }
 }
 
@@ -42,24 +52,42 @@ impl Operator {
         let file = |extension| plane.dir.join(format!("operator-{port}.{extension}"));
         fs::write(file("yaml"), yaml::to_string(config).unwrap()).unwrap();
         let mut command = Command::new(binary("cudafit-operator"));
+        command.env_clear().env(
+            "KUBECONFIG",
+            plane.write_kubeconfig("operator", &plane.token("cudafit", "cudafit", None)),
+        );
         command
-            .env_clear()
-            .env("KUBECONFIG", plane.write_kubeconfig("operator", &plane.token("cudafit", "cudafit", None)));
-        command.arg("--config").arg(file("yaml")).arg("--layer-cache").arg(file("cache")).args(flags);
-        command.args([format!("--listen=127.0.0.1:{port}"), format!("--metrics-listen=127.0.0.1:{status_port}")]);
+            .arg("--config")
+            .arg(file("yaml"))
+            .arg("--layer-cache")
+            .arg(file("cache"))
+            .args(flags);
+        command.args([
+            format!("--listen=127.0.0.1:{port}"),
+            format!("--metrics-listen=127.0.0.1:{status_port}"),
+        ]);
         command.arg("--shutdown-delay=2s");
         if !flags.contains(&"--tls-dir") {
             command.arg("--tls-name=127.0.0.1");
         }
         let process = Process::start(command, &file("log"));
-        let mut operator =
-            Self { process, port, status_url: format!("http://127.0.0.1:{status_port}"), client: http_client(None) };
+        let mut operator = Self {
+            process,
+            port,
+            status_url: format!("http://127.0.0.1:{status_port}"),
+            client: http_client(None),
+        };
         operator.wait_until_ready();
         operator
     }
 
     pub fn wait_until_ready(&mut self) {
-        let ready = || self.client.get(format!("{}/readyz", self.status_url)).send().is_ok_and(|it| it.status() == 200);
+        let ready = || {
+            self.client
+                .get(format!("{}/readyz", self.status_url))
+                .send()
+                .is_ok_and(|it| it.status() == 200)
+        };
         self.process.wait_for("the operator", ready);
     }
 
@@ -68,7 +96,8 @@ impl Operator {
         for mut configuration in manifest("webhooks") {
             for webhook in configuration["webhooks"].as_array_mut().unwrap() {
                 let path = webhook["clientConfig"]["service"]["path"].as_str().unwrap();
-                webhook["clientConfig"] = json!({ "url": format!("https://127.0.0.1:{}{path}", self.port) });
+                webhook["clientConfig"] =
+                    json!({ "url": format!("https://127.0.0.1:{}{path}", self.port) });
             }
             plane.api.apply(&configuration).ok();
         }
@@ -78,25 +107,42 @@ impl Operator {
     pub fn wait_for_calls(&self, plane: &ControlPlane) {
         let mut pod = crate::objects::pod("are-you-there", "none");
         pod["metadata"]["annotations"] = json!({ "cudafit.dev/skip": "true" });
-        let calls =
-            || ["mutate", "validate", "workload"].map(|it| self.metric(&format!("admissions_total{{webhook=\"{it}\"")));
+        let calls = || {
+            ["mutate", "validate", "workload"]
+                .map(|it| self.metric(&format!("admissions_total{{webhook=\"{it}\"")))
+        };
         let before = calls();
         crate::until("the webhooks to be called", || {
             plane.api.dry_run(&pod);
-            plane.api.dry_run(&crate::objects::workload("Deployment", &pod));
-            calls().iter().zip(before).all(|(now, before)| *now > before)
+            plane
+                .api
+                .dry_run(&crate::objects::workload("Deployment", &pod));
+            calls()
+                .iter()
+                .zip(before)
+                .all(|(now, before)| *now > before)
         });
     }
 
     pub fn status(&self, path: &str) -> Option<(u16, String)> {
-        let response = self.client.get(format!("{}{path}", self.status_url)).send().ok()?;
+        let response = self
+            .client
+            .get(format!("{}{path}", self.status_url))
+            .send()
+            .ok()?;
         Some((response.status().as_u16(), response.text().ok()?))
     }
 
     /// The sum of the series that start with this, after `cudafit_`.
     pub fn metric(&self, start: &str) -> f64 {
-        let (_, text) = self.status("/metrics").expect("the operator does not answer");
-        let series = text.lines().filter(|line| line.starts_with(&format!("cudafit_{start}")));
-        series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+        let (_, text) = self
+            .status("/metrics")
+            .expect("the operator does not answer");
+        let series = text
+            .lines()
+            .filter(|line| line.starts_with(&format!("cudafit_{start}")));
+        series
+            .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
+            .sum()
     }
 }

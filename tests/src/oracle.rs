@@ -13,15 +13,24 @@ pub struct RealDriver {
 
 /// The oldest first. Only Debian's two have NVML.
 pub fn drivers() -> Vec<RealDriver> {
-    let debian = [("470.256.02", "tesla-470"), ("535.261.03", "current")].into_iter().filter_map(|(version, name)| {
-        Some(RealDriver {
-            version,
-            dir: debian_tool(&format!("drivers/{}/usr/lib/x86_64-linux-gnu/nvidia/{name}", &version[..3]))?,
-        })
-    });
-    let compat =
-        |version: &'static str| RealDriver { version, dir: tool(&format!("drivers/{}/cuda-compat", &version[..3])) };
-    debian.chain(["575.57.08", "590.48.01", "595.45.04"].map(compat)).collect()
+    let debian = [("470.256.02", "tesla-470"), ("535.261.03", "current")]
+        .into_iter()
+        .filter_map(|(version, name)| {
+            Some(RealDriver {
+                version,
+                dir: debian_tool(&format!(
+                    "drivers/{}/usr/lib/x86_64-linux-gnu/nvidia/{name}",
+                    &version[..3]
+                ))?,
+            })
+        });
+    let compat = |version: &'static str| RealDriver {
+        version,
+        dir: tool(&format!("drivers/{}/cuda-compat", &version[..3])),
+    };
+    debian
+        .chain(["575.57.08", "590.48.01", "595.45.04"].map(compat))
+        .collect()
 }
 
 /// Whether the driver's PTX compiler takes this source for this GPU.
@@ -31,17 +40,29 @@ pub fn compiles(driver: &RealDriver, ptx: &str, sm: u32) -> bool {
     static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();
     // The driver compiles for the GPU with all its features, which is the `a` target.
-    let target = CString::new(format!("--gpu-name=sm_{sm}{}", if sm >= 90 { "a" } else { "" })).unwrap();
-    let (ptx, path) =
-        (CString::new(ptx).unwrap(), driver.dir.join(format!("libnvidia-ptxjitcompiler.so.{}", driver.version)));
+    let target = CString::new(format!(
+        "--gpu-name=sm_{sm}{}",
+        if sm >= 90 { "a" } else { "" }
+    ))
+    .unwrap();
+    let (ptx, path) = (
+        CString::new(ptx).unwrap(),
+        driver
+            .dir
+            .join(format!("libnvidia-ptxjitcompiler.so.{}", driver.version)),
+    );
     // SAFETY: the types are those of nvPTXCompiler.h, and the library is never unloaded.
     unsafe {
         let library = std::mem::ManuallyDrop::new(libloading::Library::new(path).unwrap());
         let create = library
-            .get::<unsafe extern "C" fn(*mut Handle, usize, *const c_char) -> c_int>(b"nvPTXCompilerCreate")
+            .get::<unsafe extern "C" fn(*mut Handle, usize, *const c_char) -> c_int>(
+                b"nvPTXCompilerCreate",
+            )
             .unwrap();
         let compile = library
-            .get::<unsafe extern "C" fn(Handle, c_int, *const *const c_char) -> c_int>(b"nvPTXCompilerCompile")
+            .get::<unsafe extern "C" fn(Handle, c_int, *const *const c_char) -> c_int>(
+                b"nvPTXCompilerCompile",
+            )
             .unwrap();
         let mut compiler = std::ptr::null_mut();
         assert_eq!(create(&mut compiler, ptx.as_bytes().len(), ptx.as_ptr()), 0);

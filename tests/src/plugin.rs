@@ -14,14 +14,20 @@ pub struct Plugin {
 
 impl Default for Plugin {
     fn default() -> Self {
-        Self { home: tempfile::tempdir().unwrap() }
+        Self {
+            home: tempfile::tempdir().unwrap(),
+        }
     }
 }
 
 impl Plugin {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(binary("kubectl-cudafit"));
-        command.env_clear().env("HOME", self.home.path()).env("PATH", self.home.path().join("bin")).args(arguments);
+        command
+            .env_clear()
+            .env("HOME", self.home.path())
+            .env("PATH", self.home.path().join("bin"))
+            .args(arguments);
         command
     }
 
@@ -45,7 +51,15 @@ impl Plugin {
     /// Also asserts that the exit status goes with the verdict.
     #[track_caller]
     pub fn check(&self, source: &str, gpu: &str, driver: &str, more: &[&str]) -> Checked {
-        let output = self.run(&[&["check", source, "--gpu", gpu, "--driver", driver, "-o", "json"], more].concat());
+        let output = self.run(
+            &[
+                &[
+                    "check", source, "--gpu", gpu, "--driver", driver, "-o", "json",
+                ],
+                more,
+            ]
+            .concat(),
+        );
         let checked = Checked(output.json());
         output.exits(match checked.verdict() {
             "incompatible" => 1,
@@ -73,9 +87,14 @@ impl Checked {
     #[track_caller]
     pub fn is(&self, verdict: &str, code: &str) -> String {
         assert_eq!(self.verdict(), verdict, "{:#}", self.0);
-        let finding = self.findings().iter().find(|finding| finding["code"] == code);
+        let finding = self
+            .findings()
+            .iter()
+            .find(|finding| finding["code"] == code);
         let finding = finding.unwrap_or_else(|| panic!("no {code} in {:#}", self.0));
-        ["message", "path", "symptom", "remedy"].map(|field| finding[field].as_str().unwrap()).join("\n")
+        ["message", "path", "symptom", "remedy"]
+            .map(|field| finding[field].as_str().unwrap())
+            .join("\n")
     }
 
     #[track_caller]

@@ -13,8 +13,13 @@ use std::{
 /// Below the range that outgoing connections take theirs from.
 pub fn free_port() -> u16 {
     static TAKEN: AtomicU32 = AtomicU32::new(0);
-    let next = || (12_000 + (std::process::id().wrapping_mul(997) + TAKEN.fetch_add(1, Relaxed)) % 18_000) as u16;
-    std::iter::repeat_with(next).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+    let next = || {
+        (12_000 + (std::process::id().wrapping_mul(997) + TAKEN.fetch_add(1, Relaxed)) % 18_000)
+            as u16
+    };
+    std::iter::repeat_with(next)
+        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .unwrap()
 }
 
 /// Once this is set, processes are started so that they can outlive us, and their ids are written here.
@@ -29,15 +34,24 @@ pub struct Process {
 impl Process {
     pub fn start(mut command: Command, log: &Path) -> Self {
         let file = File::options().create(true).append(true).open(log).unwrap();
-        command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file);
+        command
+            .stdin(Stdio::null())
+            .stdout(file.try_clone().unwrap())
+            .stderr(file);
         if LEDGER.get().is_some() {
             command.process_group(0);
         }
-        let child = command.spawn().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
+        let child = command
+            .spawn()
+            .unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
         if let Some(mut ledger) = LEDGER.get() {
             writeln!(ledger, "{}", child.id()).unwrap();
         }
-        Self { command, child, log: log.to_owned() }
+        Self {
+            command,
+            child,
+            log: log.to_owned(),
+        }
     }
 
     pub fn log(&self) -> String {
@@ -51,7 +65,11 @@ impl Process {
     /// Waits for a sign of life, and fails at once if the process ends.
     pub fn wait_for(&mut self, what: &str, mut is_up: impl FnMut() -> bool) {
         crate::until(what, || {
-            assert_eq!(self.exit_status(), None, "it ended while we waited for {what}");
+            assert_eq!(
+                self.exit_status(),
+                None,
+                "it ended while we waited for {what}"
+            );
             is_up()
         });
     }
@@ -75,7 +93,12 @@ impl Process {
     pub fn memory_mib(&self, field: &str) -> f64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
         let line = status.lines().find(|line| line.starts_with(field)).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+        line.split_whitespace()
+            .nth(1)
+            .unwrap()
+            .parse::<f64>()
+            .unwrap()
+            / 1024.0
     }
 
     pub fn id(&self) -> u32 {
@@ -87,11 +110,22 @@ impl Drop for Process {
     fn drop(&mut self) {
         let had_ended = self.exit_status().is_some();
         self.kill();
-        let is_ours = self.command.get_program().to_string_lossy().rsplit('/').next().unwrap().contains("cudafit");
+        let is_ours = self
+            .command
+            .get_program()
+            .to_string_lossy()
+            .rsplit('/')
+            .next()
+            .unwrap()
+            .contains("cudafit");
         if std::thread::panicking() && (is_ours || had_ended) {
             let log = self.log();
             let lines: Vec<&str> = log.lines().collect();
-            eprintln!("--- {}\n{}", self.log.display(), lines[lines.len().saturating_sub(15)..].join("\n"));
+            eprintln!(
+                "--- {}\n{}",
+                self.log.display(),
+                lines[lines.len().saturating_sub(15)..].join("\n")
+            );
         }
     }
 }
@@ -113,7 +147,13 @@ impl Output {
 
     #[track_caller]
     pub fn exits(self, status: i32) -> Self {
-        assert_eq!(self.status, Some(status), "\n{}\n{}", self.stdout, self.stderr);
+        assert_eq!(
+            self.status,
+            Some(status),
+            "\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
@@ -128,7 +168,11 @@ pub fn run(command: &mut Command) -> Output {
 }
 
 pub fn run_with(command: &mut Command, input: &[u8]) -> Output {
-    let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn();
     let mut child = child.unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
     let mut stdin = child.stdin.take().unwrap();
     let output = std::thread::scope(|scope| {
@@ -136,5 +180,9 @@ pub fn run_with(command: &mut Command, input: &[u8]) -> Output {
         child.wait_with_output().unwrap()
     });
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-    Output { status: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    Output {
+        status: output.status.code(),
+        stdout: text(&output.stdout),
+        stderr: text(&output.stderr),
+    }
 }

@@ -72,20 +72,42 @@ impl Proxy {
     /// With a certificate and its key it speaks TLS.
     pub fn start_with(upstream: &str, tls: Option<(String, String)>) -> Self {
         cudafit_image::install_tls_provider();
-        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let client = reqwest::Client::builder()
+            .no_proxy()
+            .tls_certs_only([])
+            .build()
+            .unwrap();
         let rule: Mutex<Rule> = Mutex::new(Box::new(|_| Action::Pass));
-        let shared = Arc::new(Shared { upstream: upstream.to_owned(), client, rule, seen: Mutex::default() });
+        let shared = Arc::new(Shared {
+            upstream: upstream.to_owned(),
+            client,
+            rule,
+            seen: Mutex::default(),
+        });
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
-        let proxy =
-            Self { host: listener.local_addr().unwrap().to_string(), shared, handle: axum_server::Handle::new() };
-        let routes = axum::Router::new().fallback(answer).with_state(proxy.shared.clone()).into_make_service();
+        let proxy = Self {
+            host: listener.local_addr().unwrap().to_string(),
+            shared,
+            handle: axum_server::Handle::new(),
+        };
+        let routes = axum::Router::new()
+            .fallback(answer)
+            .with_state(proxy.shared.clone())
+            .into_make_service();
         let handle = proxy.handle.clone();
         RUNTIME.spawn(async move {
             let server = axum_server::from_tcp(listener)?.handle(handle);
-            let Some((certificate, key)) = tls else { return server.serve(routes).await };
-            let config = axum_server::tls_rustls::RustlsConfig::from_pem(certificate.into(), key.into()).await?;
-            server.acceptor(axum_server::tls_rustls::RustlsAcceptor::new(config)).serve(routes).await
+            let Some((certificate, key)) = tls else {
+                return server.serve(routes).await;
+            };
+            let config =
+                axum_server::tls_rustls::RustlsConfig::from_pem(certificate.into(), key.into())
+                    .await?;
+            server
+                .acceptor(axum_server::tls_rustls::RustlsAcceptor::new(config))
+                .serve(routes)
+                .await
         });
         proxy
     }
@@ -97,7 +119,13 @@ impl Proxy {
     /// Stalls every download of a blob, until the rule is replaced.
     pub fn stall(&self, blob: &[u8]) {
         let blob = blob.to_vec();
-        self.on(move |seen| if seen.downloads(&blob) { Action::Stall } else { Action::Pass });
+        self.on(move |seen| {
+            if seen.downloads(&blob) {
+                Action::Stall
+            } else {
+                Action::Pass
+            }
+        });
     }
 
     pub fn heal(&self) {
@@ -109,7 +137,10 @@ impl Proxy {
     }
 
     pub fn downloads_of(&self, blob: &[u8]) -> usize {
-        self.seen().iter().filter(|seen| seen.downloads(blob)).count()
+        self.seen()
+            .iter()
+            .filter(|seen| seen.downloads(blob))
+            .count()
     }
 
     /// An image's name, with this proxy for its registry.
@@ -143,14 +174,21 @@ async fn answer(State(shared): State<Arc<Shared>>, request: Request) -> Response
     };
     match action {
         Action::Answer(status, headers, body) => {
-            let response = headers.into_iter().fold(Response::builder(), |it, (name, value)| it.header(name, value));
+            let response = headers
+                .into_iter()
+                .fold(Response::builder(), |it, (name, value)| {
+                    it.header(name, value)
+                });
             return response.status(status).body(body.into()).unwrap();
         }
         Action::Delay(delay) => tokio::time::sleep(delay).await,
         Action::IgnoreRange => drop(seen.headers.remove("range")),
         _ => {}
     }
-    let forwarded = shared.client.request(seen.method, format!("http://{}{}", shared.upstream, seen.path));
+    let forwarded = shared.client.request(
+        seen.method,
+        format!("http://{}{}", shared.upstream, seen.path),
+    );
     let Ok(upstream) = forwarded.headers(seen.headers).body(seen.body).send().await else {
         return Response::builder().status(502).body(Body::empty()).unwrap();
     };

@@ -32,19 +32,32 @@ pub fn descriptor(media_type: &str, content: &[u8]) -> Value {
 
 impl Image {
     pub fn of(layers: Vec<Vec<u8>>) -> Self {
-        Self { architecture: "amd64".to_owned(), config: json!({}), layers }
+        Self {
+            architecture: "amd64".to_owned(),
+            config: json!({}),
+            layers,
+        }
     }
 
     pub fn config_blob(&self) -> Vec<u8> {
         let unpacked = |layer: &Vec<u8>| {
             let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
             // Some tests' layers are bombs, and no honest one is this large.
-            let (mut reader, mut buffer) =
-                (cudafit_scan::decompress(&layer[..]).unwrap().take(1 << 30), vec![0; 1 << 16]);
+            let (mut reader, mut buffer) = (
+                cudafit_scan::decompress(&layer[..]).unwrap().take(1 << 30),
+                vec![0; 1 << 16],
+            );
             while let Ok(count @ 1..) = reader.read(&mut buffer) {
                 hash.update(&buffer[..count]);
             }
-            format!("sha256:{}", hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+            format!(
+                "sha256:{}",
+                hash.finish()
+                    .as_ref()
+                    .iter()
+                    .map(|byte| format!("{byte:02x}"))
+                    .collect::<String>()
+            )
         };
         let rootfs = json!({ "type": "layers", "diff_ids": Vec::from_iter(self.layers.iter().map(unpacked)) });
         json!({ "architecture": self.architecture, "os": "linux", "config": self.config, "rootfs": rootfs })
@@ -59,7 +72,10 @@ impl Image {
                 [0x28, 0xb5, ..] => "+zstd",
                 _ => "",
             };
-            descriptor(&format!("application/vnd.oci.image.layer.v1.tar{suffix}"), layer)
+            descriptor(
+                &format!("application/vnd.oci.image.layer.v1.tar{suffix}"),
+                layer,
+            )
         };
         json!({
             "schemaVersion": 2, "mediaType": MANIFEST,
@@ -74,7 +90,11 @@ impl Image {
         let manifest = self.manifest(&config).to_string().into_bytes();
         fs::create_dir_all(dir.join("blobs/sha256")).unwrap();
         for blob in self.layers.iter().chain([&config, &manifest]) {
-            fs::write(dir.join("blobs/sha256").join(Digest::sha256(blob).hex()), blob).unwrap();
+            fs::write(
+                dir.join("blobs/sha256").join(Digest::sha256(blob).hex()),
+                blob,
+            )
+            .unwrap();
         }
         let index = json!({ "schemaVersion": 2, "manifests": [descriptor(MANIFEST, &manifest)] });
         fs::write(dir.join("index.json"), index.to_string()).unwrap();
@@ -109,36 +129,59 @@ impl Registry {
     }
 
     pub fn start_at(address: &str, auth: Auth) -> Self {
-        let (dir, host) = (tempfile::tempdir().unwrap(), format!("{address}:{}", free_port()));
+        let (dir, host) = (
+            tempfile::tempdir().unwrap(),
+            format!("{address}:{}", free_port()),
+        );
         let (blobs, secret) = (dir.path().join("blobs"), dir.path().join("secret"));
         fs::create_dir(&blobs).unwrap();
         let guard = match &auth {
             Auth::Open => None,
-            Auth::Basic => Some((HTPASSWD, json!({ "htpasswd": { "realm": "tests", "path": secret } }))),
+            Auth::Basic => Some((
+                HTPASSWD,
+                json!({ "htpasswd": { "realm": "tests", "path": secret } }),
+            )),
             Auth::Token(tokens) => {
-                let token =
-                    json!({ "realm": tokens.realm(), "service": "tests", "issuer": "tests", "rootcertbundle": secret });
+                let token = json!({ "realm": tokens.realm(), "service": "tests", "issuer": "tests", "rootcertbundle": secret });
                 Some((tokens.certificate.as_str(), json!({ "token": token })))
             }
         };
-        let mut command =
-            Command::new(tool(if guard.is_some() { "registry/usr/bin/docker-registry" } else { "cluster/bin/crane" }));
+        let mut command = Command::new(tool(if guard.is_some() {
+            "registry/usr/bin/docker-registry"
+        } else {
+            "cluster/bin/crane"
+        }));
         if let Some((content, guard)) = guard {
             let storage = json!({ "filesystem": { "rootdirectory": blobs } });
             let config = json!({ "version": "0.1", "storage": storage, "http": { "addr": host, "relativeurls": true }, "auth": guard });
             fs::write(secret, content).unwrap();
             fs::write(dir.path().join("config.yml"), config.to_string()).unwrap();
-            command.env_clear().arg("serve").arg(dir.path().join("config.yml"));
+            command
+                .env_clear()
+                .arg("serve")
+                .arg(dir.path().join("config.yml"));
         } else {
-            command.args(["registry", "serve", "--address", &host, "--disk"]).arg(&blobs);
+            command
+                .args(["registry", "serve", "--address", &host, "--disk"])
+                .arg(&blobs);
         }
         let mut process = Process::start(command, &dir.path().join("registry.log"));
-        process.wait_for("the registry", || std::net::TcpStream::connect(&host).is_ok());
-        Self { host, process, auth, client: http_client(None), _dir: dir }
+        process.wait_for("the registry", || {
+            std::net::TcpStream::connect(&host).is_ok()
+        });
+        Self {
+            host,
+            process,
+            auth,
+            client: http_client(None),
+            _dir: dir,
+        }
     }
 
     fn request(&self, method: Method, repository: &str, path: &str) -> RequestBuilder {
-        let request = self.client.request(method, format!("http://{}{path}", self.host));
+        let request = self
+            .client
+            .request(method, format!("http://{}{path}", self.host));
         match &self.auth {
             Auth::Open => request,
             Auth::Basic => request.basic_auth("alice", Some("alice-secret")),
@@ -146,21 +189,45 @@ impl Registry {
         }
     }
 
-    pub fn push_blob(&self, repository: &str, digest: &Digest, content: impl Into<reqwest::blocking::Body>) {
-        let started =
-            self.request(Method::POST, repository, &format!("/v2/{repository}/blobs/uploads/")).send().unwrap();
+    pub fn push_blob(
+        &self,
+        repository: &str,
+        digest: &Digest,
+        content: impl Into<reqwest::blocking::Body>,
+    ) {
+        let started = self
+            .request(
+                Method::POST,
+                repository,
+                &format!("/v2/{repository}/blobs/uploads/"),
+            )
+            .send()
+            .unwrap();
         let started = started.error_for_status().unwrap();
         let location = started.headers()["location"].to_str().unwrap();
-        let path = format!("{location}{}digest={digest}", if location.contains('?') { '&' } else { '?' });
-        self.request(Method::PUT, repository, &path).body(content).send().unwrap().error_for_status().unwrap();
+        let path = format!(
+            "{location}{}digest={digest}",
+            if location.contains('?') { '&' } else { '?' }
+        );
+        self.request(Method::PUT, repository, &path)
+            .body(content)
+            .send()
+            .unwrap()
+            .error_for_status()
+            .unwrap();
     }
 
     /// Takes `REPOSITORY[:TAG]`, and returns the full name.
     pub fn push_manifest(&self, name: &str, manifest: &Value) -> String {
         let (repository, tag) = name.split_once(':').unwrap_or((name, "latest"));
-        let request = self.request(Method::PUT, repository, &format!("/v2/{repository}/manifests/{tag}"));
-        let request =
-            request.header("content-type", manifest["mediaType"].as_str().unwrap()).body(manifest.to_string());
+        let request = self.request(
+            Method::PUT,
+            repository,
+            &format!("/v2/{repository}/manifests/{tag}"),
+        );
+        let request = request
+            .header("content-type", manifest["mediaType"].as_str().unwrap())
+            .body(manifest.to_string());
         let response = request.send().unwrap();
         assert!(response.status().is_success(), "{:?}", response.text());
         format!("{}/{name}", self.host)
@@ -170,7 +237,11 @@ impl Registry {
     pub fn push_blobs(&self, name: &str, image: &Image) -> Value {
         let config = image.config_blob();
         for blob in image.layers.iter().chain([&config]) {
-            self.push_blob(name.split(':').next().unwrap(), &Digest::sha256(blob), blob.clone());
+            self.push_blob(
+                name.split(':').next().unwrap(),
+                &Digest::sha256(blob),
+                blob.clone(),
+            );
         }
         image.manifest(&config)
     }
@@ -183,22 +254,42 @@ impl Registry {
     pub fn push_index(&self, name: &str, images: &[Image]) -> String {
         let entry = |image: &Image| {
             let manifest = self.push_blobs(name, image);
-            self.push_manifest(&format!("{}:{}", name.split(':').next().unwrap(), image.architecture), &manifest);
+            self.push_manifest(
+                &format!("{}:{}", name.split(':').next().unwrap(), image.architecture),
+                &manifest,
+            );
             let mut entry = descriptor(MANIFEST, manifest.to_string().as_bytes());
-            let os = if image.architecture == "unknown" { "unknown" } else { "linux" };
+            let os = if image.architecture == "unknown" {
+                "unknown"
+            } else {
+                "linux"
+            };
             entry["platform"] = json!({ "os": os, "architecture": image.architecture });
             entry
         };
         let manifests: Vec<Value> = images.iter().map(entry).collect();
-        self.push_manifest(name, &json!({ "schemaVersion": 2, "mediaType": INDEX, "manifests": manifests }))
+        self.push_manifest(
+            name,
+            &json!({ "schemaVersion": 2, "mediaType": INDEX, "manifests": manifests }),
+        )
     }
 
     pub fn digest_of(&self, name: &str) -> String {
         let name = name.trim_start_matches(&format!("{}/", self.host));
         let (repository, tag) = name.split_once(':').unwrap_or((name, "latest"));
-        let request = self.request(Method::HEAD, repository, &format!("/v2/{repository}/manifests/{tag}"));
-        let response = request.header("accept", format!("{MANIFEST}, {INDEX}")).send().unwrap();
-        response.headers()["docker-content-digest"].to_str().unwrap().to_owned()
+        let request = self.request(
+            Method::HEAD,
+            repository,
+            &format!("/v2/{repository}/manifests/{tag}"),
+        );
+        let response = request
+            .header("accept", format!("{MANIFEST}, {INDEX}"))
+            .send()
+            .unwrap();
+        response.headers()["docker-content-digest"]
+            .to_str()
+            .unwrap()
+            .to_owned()
     }
 }
 

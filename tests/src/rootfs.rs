@@ -19,7 +19,9 @@ pub struct Rootfs {
 /// C source that puts a fixture where nvcc puts device code.
 pub fn kernels(name: &str) -> String {
     let path = fixture(name).display().to_string();
-    format!(r#"__asm__(".pushsection .nv_fatbin,\"a\"\n.balign 8\n.incbin \"{path}\"\n.popsection");"#)
+    format!(
+        r#"__asm__(".pushsection .nv_fatbin,\"a\"\n.balign 8\n.incbin \"{path}\"\n.popsection");"#
+    )
 }
 
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {
@@ -30,7 +32,9 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
 
 impl Default for Rootfs {
     fn default() -> Self {
-        Self { dir: tempfile::tempdir().unwrap() }
+        Self {
+            dir: tempfile::tempdir().unwrap(),
+        }
     }
 }
 
@@ -65,7 +69,11 @@ impl Rootfs {
 
     pub fn script(&self, path: &str, body: &str) -> &Self {
         self.file(path, format!("#!/bin/sh\n{body}\n"));
-        fs::set_permissions(self.path(path), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        fs::set_permissions(
+            self.path(path),
+            std::os::unix::fs::PermissionsExt::from_mode(0o755),
+        )
+        .unwrap();
         self
     }
 
@@ -82,35 +90,69 @@ impl Rootfs {
     /// Paths in `flags` are relative to the root. Every library that they name becomes a `DT_NEEDED`.
     fn compile(&self, path: &str, source: &str, flags: &str) -> &Self {
         let mut cc = Command::new("cc");
-        cc.current_dir(self.root()).args(["-w", "-x", "c", "-", "-x", "none", "-o"]).arg(self.path(path));
-        cc.args(["-s", "-Wl,--no-as-needed", "-Wl,--allow-shlib-undefined"]).args(flags.split_whitespace());
+        cc.current_dir(self.root())
+            .args(["-w", "-x", "c", "-", "-x", "none", "-o"])
+            .arg(self.path(path));
+        cc.args(["-s", "-Wl,--no-as-needed", "-Wl,--allow-shlib-undefined"])
+            .args(flags.split_whitespace());
         run_with(&mut cc, source.as_bytes()).success();
         self
     }
 
     /// Its soname is its file name.
     pub fn library(&self, path: &str, source: &str, flags: &str) -> &Self {
-        self.compile(path, source, &format!("-shared -fPIC -Wl,-soname,{} {flags}", path.rsplit('/').next().unwrap()))
+        self.compile(
+            path,
+            source,
+            &format!(
+                "-shared -fPIC -Wl,-soname,{} {flags}",
+                path.rsplit('/').next().unwrap()
+            ),
+        )
     }
 
     /// A `main` is added if the source has none.
     pub fn program(&self, path: &str, source: &str, flags: &str) -> &Self {
-        let main = if source.contains("main(") { "" } else { "int main(void) { return 0; }" };
+        let main = if source.contains("main(") {
+            ""
+        } else {
+            "int main(void) { return 0; }"
+        };
         self.compile(path, &format!("{source}\n{main}"), flags)
     }
 
     /// Records everything below `site/name` as a pip package.
     pub fn package(&self, site: &str, name: &str, version: &str, requires: &[&str]) -> &Self {
         fn walk(dir: &Path) -> Vec<PathBuf> {
-            let entries = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
-            entries.flat_map(|path| if path.is_dir() { walk(&path) } else { vec![path] }).collect()
+            let entries = fs::read_dir(dir)
+                .unwrap()
+                .map(|entry| entry.unwrap().path());
+            entries
+                .flat_map(|path| {
+                    if path.is_dir() {
+                        walk(&path)
+                    } else {
+                        vec![path]
+                    }
+                })
+                .collect()
         }
         self.file(&format!("{site}/{name}/__init__.py"), "");
         let base = self.root().join(site);
-        let record = |path: &PathBuf| format!("{},,\n", path.strip_prefix(&base).unwrap().display());
-        let requires: String = requires.iter().map(|name| format!("Requires-Dist: {name}\n")).collect();
+        let record =
+            |path: &PathBuf| format!("{},,\n", path.strip_prefix(&base).unwrap().display());
+        let requires: String = requires
+            .iter()
+            .map(|name| format!("Requires-Dist: {name}\n"))
+            .collect();
         let info = format!("{site}/{name}-{version}.dist-info");
-        self.file(&format!("{info}/RECORD"), walk(&base.join(name)).iter().map(record).collect::<String>());
+        self.file(
+            &format!("{info}/RECORD"),
+            walk(&base.join(name))
+                .iter()
+                .map(record)
+                .collect::<String>(),
+        );
         self.file(
             &format!("{info}/METADATA"),
             format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{requires}"),
@@ -119,8 +161,12 @@ impl Rootfs {
 
     /// A pip package whose one library holds these kernels.
     pub fn framework(&self, site: &str, name: &str, fatbin: &str, requires: &[&str]) -> &Self {
-        self.library(&format!("{site}/{name}/lib{name}_ops.so"), &kernels(fatbin), "")
-            .package(site, name, "1.0", requires)
+        self.library(
+            &format!("{site}/{name}/lib{name}_ops.so"),
+            &kernels(fatbin),
+            "",
+        )
+        .package(site, name, "1.0", requires)
     }
 
     pub fn tar(&self) -> Vec<u8> {
@@ -134,7 +180,14 @@ impl Rootfs {
 
     /// One gzip layer. It starts `/app/trainer`, if there is one.
     pub fn image(&self) -> Image {
-        let entrypoint = self.root().join("app/trainer").exists().then_some(["/app/trainer"]);
-        Image { config: json!({ "Entrypoint": entrypoint }), ..Image::of(vec![gzip(&self.tar())]) }
+        let entrypoint = self
+            .root()
+            .join("app/trainer")
+            .exists()
+            .then_some(["/app/trainer"]);
+        Image {
+            config: json!({ "Entrypoint": entrypoint }),
+            ..Image::of(vec![gzip(&self.tar())])
+        }
     }
 }

@@ -18,12 +18,20 @@ impl Signer {
     fn token(&self, repository: &str, is_allowed: bool, seconds: i64) -> String {
         let now = k8s_openapi::jiff::Timestamp::now().as_second();
         let header = json!({ "typ": "JWT", "alg": "ES256", "x5c": [BASE64_STANDARD.encode(&self.certificate)] });
-        let actions = if is_allowed { vec!["pull", "push"] } else { Vec::new() };
+        let actions = if is_allowed {
+            vec!["pull", "push"]
+        } else {
+            Vec::new()
+        };
         let access = json!([{ "type": "repository", "name": repository, "actions": actions }]);
-        let claims =
-            json!({ "iss": "tests", "aud": "tests", "nbf": 0, "exp": now + seconds - LEEWAY, "access": access });
-        let signed = [header, claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
-        let signature = self.key.sign(&ring::rand::SystemRandom::new(), signed.as_bytes()).unwrap();
+        let claims = json!({ "iss": "tests", "aud": "tests", "nbf": 0, "exp": now + seconds - LEEWAY, "access": access });
+        let signed = [header, claims]
+            .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()))
+            .join(".");
+        let signature = self
+            .key
+            .sign(&ring::rand::SystemRandom::new(), signed.as_bytes())
+            .unwrap();
         format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature))
     }
 }
@@ -38,25 +46,43 @@ impl Tokens {
     /// Its tokens are good for this many seconds.
     pub fn start(seconds: i64) -> Self {
         let pair = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
-        let certificate = rcgen::CertificateParams::default().self_signed(&pair).unwrap();
+        let certificate = rcgen::CertificateParams::default()
+            .self_signed(&pair)
+            .unwrap();
         let (key, random) = (pair.serialized_der(), ring::rand::SystemRandom::new());
         let key = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, key, &random).unwrap();
-        let signer = Arc::new(Signer { key, certificate: certificate.der().to_vec() });
+        let signer = Arc::new(Signer {
+            key,
+            certificate: certificate.der().to_vec(),
+        });
         let (server, issuer) = (Proxy::start("nowhere"), signer.clone());
         server.on(move |seen: &Seen| {
             let url = reqwest::Url::parse(&format!("http://localhost{}", seen.path)).unwrap();
-            let scope = url.query_pairs().find(|(key, _)| key == "scope").unwrap_or_default().1;
+            let scope = url
+                .query_pairs()
+                .find(|(key, _)| key == "scope")
+                .unwrap_or_default()
+                .1;
             let repository = scope.split(':').nth(1).unwrap_or_default();
             let owner = repository.split('/').next().unwrap();
-            let expected = format!("Basic {}", BASE64_STANDARD.encode(format!("{owner}:{owner}-secret")));
+            let expected = format!(
+                "Basic {}",
+                BASE64_STANDARD.encode(format!("{owner}:{owner}-secret"))
+            );
             let is_allowed = owner == "public" || seen.header("authorization") == Some(&expected);
             Action::Answer(
                 200,
                 vec![],
-                json!({ "token": issuer.token(repository, is_allowed, seconds) }).to_string().into(),
+                json!({ "token": issuer.token(repository, is_allowed, seconds) })
+                    .to_string()
+                    .into(),
             )
         });
-        Self { server, certificate: certificate.pem(), signer }
+        Self {
+            server,
+            certificate: certificate.pem(),
+            signer,
+        }
     }
 
     pub(crate) fn realm(&self) -> String {

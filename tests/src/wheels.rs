@@ -9,12 +9,23 @@ use std::{
 
 /// The wheel in a directory of `.tools` whose name starts so.
 pub fn wheel(dir: &str, start: &str) -> PathBuf {
-    let mut all = std::fs::read_dir(tool(dir)).unwrap().map(|entry| entry.unwrap().path());
-    all.find(|path| path.file_name().unwrap().to_string_lossy().starts_with(start)).unwrap()
+    let mut all = std::fs::read_dir(tool(dir))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    all.find(|path| {
+        path.file_name()
+            .unwrap()
+            .to_string_lossy()
+            .starts_with(start)
+    })
+    .unwrap()
 }
 
 pub fn unpack(wheel: &Path, into: &Path) {
-    zip::ZipArchive::new(File::open(wheel).unwrap()).unwrap().extract(into).unwrap();
+    zip::ZipArchive::new(File::open(wheel).unwrap())
+        .unwrap()
+        .extract(into)
+        .unwrap();
 }
 
 /// Installs a wheel into a tar stream, as pip would into `site-packages`.
@@ -27,7 +38,13 @@ fn install<W: Write>(start: &str, into: W) -> W {
             let mut header = tar::Header::new_gnu();
             header.set_size(member.size());
             header.set_mode(0o755);
-            archive.append_data(&mut header, Path::new(SITE).join(member.enclosed_name().unwrap()), member).unwrap();
+            archive
+                .append_data(
+                    &mut header,
+                    Path::new(SITE).join(member.enclosed_name().unwrap()),
+                    member,
+                )
+                .unwrap();
         }
     }
     archive.into_inner().unwrap()
@@ -42,5 +59,8 @@ pub fn xgboost() -> Image {
 /// cuBLAS in a zstd layer, and CTranslate2 in a plain one.
 pub fn ctranslate2() -> Image {
     let zstd = zstd::Encoder::new(Vec::new(), 1).unwrap();
-    Image::of(vec![install("nvidia_cublas_cu12", zstd).finish().unwrap(), install("ctranslate2-4.7.1", Vec::new())])
+    Image::of(vec![
+        install("nvidia_cublas_cu12", zstd).finish().unwrap(),
+        install("ctranslate2-4.7.1", Vec::new()),
+    ])
 }

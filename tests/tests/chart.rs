@@ -20,8 +20,13 @@ fn render(flags: &str) -> Output {
 }
 
 fn object(rendered: &str, kind: &str) -> Value {
-    let mut objects = yaml::objects(rendered.as_bytes()).unwrap().into_iter().map(|(_, object)| object);
-    objects.find(|object| object["kind"] == kind).unwrap_or_else(|| panic!("no {kind}"))
+    let mut objects = yaml::objects(rendered.as_bytes())
+        .unwrap()
+        .into_iter()
+        .map(|(_, object)| object);
+    objects
+        .find(|object| object["kind"] == kind)
+        .unwrap_or_else(|| panic!("no {kind}"))
 }
 
 #[test]
@@ -40,30 +45,65 @@ fn it_renders_the_same_twice_with_no_certificate_and_refuses_mistaken_values() {
 
 #[test]
 fn every_documented_setting_passes_through_the_chart_to_the_operator() {
-    let (files, manual) = (Rootfs::default(), std::fs::read_to_string(checkout("docs/configuration.md")).unwrap());
-    for example in manual.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap()) {
-        files.file("values.json", json!({ "config": yaml::objects(example.as_bytes()).unwrap()[0].1 }).to_string());
-        let config = object(&render(&format!("-f {}", files.path("values.json").display())).success(), "ConfigMap");
-        files.file("config.yaml", config["data"]["config.yaml"].as_str().unwrap());
-        run(Command::new(binary("cudafit-operator")).arg("check-config").arg(files.path("config.yaml"))).success();
+    let (files, manual) = (
+        Rootfs::default(),
+        std::fs::read_to_string(checkout("docs/configuration.md")).unwrap(),
+    );
+    for example in manual
+        .split("```yaml\n")
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap())
+    {
+        files.file(
+            "values.json",
+            json!({ "config": yaml::objects(example.as_bytes()).unwrap()[0].1 }).to_string(),
+        );
+        let config = object(
+            &render(&format!("-f {}", files.path("values.json").display())).success(),
+            "ConfigMap",
+        );
+        files.file(
+            "config.yaml",
+            config["data"]["config.yaml"].as_str().unwrap(),
+        );
+        run(Command::new(binary("cudafit-operator"))
+            .arg("check-config")
+            .arg(files.path("config.yaml")))
+        .success();
     }
 }
 
 #[test]
 fn the_options_add_their_objects_and_prometheus_accepts_the_alerts() {
-    let rendered =
-        render("--set tls.certManager.enabled=true,monitoring.serviceMonitor=true,monitoring.alerts=true").success();
-    assert_eq!(object(&rendered, "Certificate")["spec"]["dnsNames"], json!(["cudafit.cudafit.svc"]));
-    assert_says(object(&rendered, "Deployment").to_string(), &["--tls-dir", "cudafit-issued-tls"]);
+    let rendered = render(
+        "--set tls.certManager.enabled=true,monitoring.serviceMonitor=true,monitoring.alerts=true",
+    )
+    .success();
+    assert_eq!(
+        object(&rendered, "Certificate")["spec"]["dnsNames"],
+        json!(["cudafit.cudafit.svc"])
+    );
+    assert_says(
+        object(&rendered, "Deployment").to_string(),
+        &["--tls-dir", "cudafit-issued-tls"],
+    );
     assert_eq!(
         object(&rendered, "ServiceMonitor")["spec"]["selector"]["matchLabels"],
         object(&rendered, "Service")["metadata"]["labels"]
     );
-    let Some(promtool) = cudafit_tests::debian_tool("promtool/usr/bin/promtool") else { return };
+    let Some(promtool) = cudafit_tests::debian_tool("promtool/usr/bin/promtool") else {
+        return;
+    };
     let files = Rootfs::default();
-    files.file("rules.json", object(&rendered, "PrometheusRule")["spec"].to_string());
+    files.file(
+        "rules.json",
+        object(&rendered, "PrometheusRule")["spec"].to_string(),
+    );
     assert_says(
-        run(Command::new(promtool).args(["check", "rules"]).arg(files.path("rules.json"))).success(),
+        run(Command::new(promtool)
+            .args(["check", "rules"])
+            .arg(files.path("rules.json")))
+        .success(),
         &["6 rules"],
     );
 }
@@ -77,16 +117,32 @@ fn the_api_server_accepts_the_manifests_at_the_restricted_level_and_every_exampl
         cudafit_tests::process::free_port(),
         "--endpoint-reconciler-type=none --allow-privileged",
     );
-    let apply = |flags: &str, path| run(plane.kubectl_command(&format!("apply {flags}")).arg(checkout(path))).exits(0);
-    plane.kubectl("create namespace cudafit --save-config").success();
-    plane.kubectl("label namespace cudafit pod-security.kubernetes.io/warn=restricted").success();
-    for (flags, path) in [("-k", "manifests"), ("-f", "manifests/examples"), ("-k", "manifests/uninstall")] {
+    let apply = |flags: &str, path| {
+        run(plane
+            .kubectl_command(&format!("apply {flags}"))
+            .arg(checkout(path)))
+        .exits(0)
+    };
+    plane
+        .kubectl("create namespace cudafit --save-config")
+        .success();
+    plane
+        .kubectl("label namespace cudafit pod-security.kubernetes.io/warn=restricted")
+        .success();
+    for (flags, path) in [
+        ("-k", "manifests"),
+        ("-f", "manifests/examples"),
+        ("-k", "manifests/uninstall"),
+    ] {
         assert_eq!(apply(flags, path).stderr, "", "{path}");
     }
     for example in ["gpu-operator", "device-plugin", "gke"] {
         plane
             .kubectl_apply(
-                render(&format!("-f examples/{example}.yaml --set networkPolicy.enabled=true --no-hooks")).success(),
+                render(&format!(
+                    "-f examples/{example}.yaml --set networkPolicy.enabled=true --no-hooks"
+                ))
+                .success(),
             )
             .success();
     }

@@ -45,7 +45,11 @@ impl Pipeline {
             json!({ "kind": "List", "items": [node("p100", P100, "535.104.05"), node("h100", H100, "550.54.15")] })
                 .to_string(),
         );
-        Self { plugin, image: registry.push("trainer", &Rootfs::trainer(VOLTA_TO_HOPPER).image()), _registry: registry }
+        Self {
+            plugin,
+            image: registry.push("trainer", &Rootfs::trainer(VOLTA_TO_HOPPER).image()),
+            _registry: registry,
+        }
     }
 
     fn run(&self, arguments: &str) -> Output {
@@ -57,7 +61,8 @@ impl Pipeline {
     }
 
     fn check(&self, text: &str, encode: impl Fn(&str) -> Vec<u8>) -> Output {
-        self.plugin.write("job.yaml", encode(&text.replace("IMAGE", &self.image)));
+        self.plugin
+            .write("job.yaml", encode(&text.replace("IMAGE", &self.image)));
         self.run("-f job.yaml -o json")
     }
 }
@@ -100,7 +105,9 @@ fn every_way_of_saving_a_manifest_gives_the_same_answer() {
     }
     for unit in [u16::to_le_bytes, u16::to_be_bytes] {
         assert_eq!(
-            answer(pipeline.check(&format!("\u{feff}{JOB}"), |text| text.encode_utf16().flat_map(unit).collect())),
+            answer(pipeline.check(&format!("\u{feff}{JOB}"), |text| {
+                text.encode_utf16().flat_map(unit).collect()
+            })),
             expected
         );
     }
@@ -110,19 +117,34 @@ fn every_way_of_saving_a_manifest_gives_the_same_answer() {
 fn a_broken_manifest_gets_its_file_and_line() {
     let pipeline = Pipeline::new();
     for (text, words) in [
-        (JOB.replace("image: IMAGE", "image: [IMAGE]"), "job.yaml:12: spec.template.spec.containers.0.image"),
+        (
+            JOB.replace("image: IMAGE", "image: [IMAGE]"),
+            "job.yaml:12: spec.template.spec.containers.0.image",
+        ),
         (
             format!("kind: Secret\n---\n{}", JOB.replace("- name", "  name")),
             "job.yaml:13: spec.template.spec.containers",
         ),
         (JOB.replace("          image", "\timage"), "line 12"),
-        (format!("{JOB}---\nname: no kind\n"), "job.yaml:17: this is no Kubernetes object"),
+        (
+            format!("{JOB}---\nname: no kind\n"),
+            "job.yaml:17: this is no Kubernetes object",
+        ),
         (format!("```yaml\n{JOB}```\n"), "at line 1"),
         ("# nothing\n".to_owned(), "job.yaml holds no objects"),
     ] {
-        assert_says(pipeline.check(&text, plain).exits(2).stderr, &["job.yaml", words]);
+        assert_says(
+            pipeline.check(&text, plain).exits(2).stderr,
+            &["job.yaml", words],
+        );
     }
-    assert_says(pipeline.check(&JOB.replace("IMAGE", "dir:/"), plain).exits(2).stderr, &["not an image reference"]);
+    assert_says(
+        pipeline
+            .check(&JOB.replace("IMAGE", "dir:/"), plain)
+            .exits(2)
+            .stderr,
+        &["not an image reference"],
+    );
 }
 
 #[test]
@@ -131,19 +153,41 @@ fn templates_are_found_in_custom_resources_and_in_directories() {
     let spec = cudafit_tests::objects::pod("any", &pipeline.image)["spec"].take();
     let template = json!({ "template": { "spec": spec } });
     for (file, kind, spec) in [
-        ("all/a.json", "PyTorchJob", json!({ "pytorchReplicaSpecs": { "Master": template, "Worker": template } })),
-        ("all/b.yaml", "RayCluster", json!({ "workerGroupSpecs": [template] })),
-        ("all/below/c.yml", "JobSet", json!({ "replicatedJobs": [{ "template": { "spec": template } }] })),
+        (
+            "all/a.json",
+            "PyTorchJob",
+            json!({ "pytorchReplicaSpecs": { "Master": template, "Worker": template } }),
+        ),
+        (
+            "all/b.yaml",
+            "RayCluster",
+            json!({ "workerGroupSpecs": [template] }),
+        ),
+        (
+            "all/below/c.yml",
+            "JobSet",
+            json!({ "replicatedJobs": [{ "template": { "spec": template } }] }),
+        ),
     ] {
-        pipeline.plugin.write(file, json!({ "kind": kind, "metadata": { "name": "it" }, "spec": spec }).to_string());
+        pipeline.plugin.write(
+            file,
+            json!({ "kind": kind, "metadata": { "name": "it" }, "spec": spec }).to_string(),
+        );
     }
     pipeline.plugin.write("all/README.md", "not: [a manifest");
     let kinds = |flags| {
         Vec::from_iter(
-            pipeline.run(flags).exits(0).json()["templates"].as_array().unwrap().iter().map(|it| it["kind"].clone()),
+            pipeline.run(flags).exits(0).json()["templates"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|it| it["kind"].clone()),
         )
     };
-    assert_eq!(kinds("-f all -o json"), ["PyTorchJob", "PyTorchJob", "RayCluster"]);
+    assert_eq!(
+        kinds("-f all -o json"),
+        ["PyTorchJob", "PyTorchJob", "RayCluster"]
+    );
     assert_eq!(kinds("-f all -R -o json")[3], "JobSet");
     let on_one_gpu = |gpu| {
         pipeline.plugin.run(&[
@@ -156,7 +200,10 @@ fn templates_are_found_in_custom_resources_and_in_directories() {
             "550",
         ])
     };
-    assert_eq!([on_one_gpu("A100").status, on_one_gpu("P100").status], [Some(0), Some(1)]);
+    assert_eq!(
+        [on_one_gpu("A100").status, on_one_gpu("P100").status],
+        [Some(0), Some(1)]
+    );
 }
 
 #[test]
@@ -167,18 +214,33 @@ fn it_completes_through_kubectl_has_examples_and_is_quiet_on_a_closed_pipe() {
     }
     let complete = |words: &[&str]| {
         let mut kubectl = Command::new(tool("cluster/bin/kubectl"));
-        run(kubectl.env_clear().env("PATH", bin.root()).args(["__complete", "cudafit"]).args(words)).success()
+        run(kubectl
+            .env_clear()
+            .env("PATH", bin.root())
+            .args(["__complete", "cudafit"])
+            .args(words))
+        .success()
     };
     assert_eq!(complete(&["wh"]), "what-if\n:4\n");
     assert_eq!(complete(&["what-if", "--dri"]), "--driver\n:4\n");
     assert_eq!(complete(&["matrix", "-o", "h"]), "html\n:4\n");
     assert_says(plugin.run(&["completion", "zsh"]).success(), &["what-if"]);
-    for command in complete(&[""]).lines().filter(|word| !matches!(*word, "help" | ":4")) {
+    for command in complete(&[""])
+        .lines()
+        .filter(|word| !matches!(*word, "help" | ":4"))
+    {
         assert_says(plugin.run(&[command, "--help"]).success(), &["Examples:"]);
     }
 
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let output = plugin.command(&["completion", "bash"]).stdout(writer).output().unwrap();
-    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+    let output = plugin
+        .command(&["completion", "bash"])
+        .stdout(writer)
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success() && output.stderr.is_empty(),
+        "{output:?}"
+    );
 }

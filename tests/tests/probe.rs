@@ -27,10 +27,18 @@ fn a_healthy_node_is_described_and_the_kernel_runs_on_every_gpu() {
         &["Driver 535.104.05", "MIG devices: 2"],
     );
     assert_eq!(driver.log("launches")[2..], ["MIG-0-0", "MIG-0-1"]);
-    let lines = ["state=Healthy", "compute-capability=7.5", "cuda=12.2", "driver=535.104.05", "ptx=8.2"];
+    let lines = [
+        "state=Healthy",
+        "compute-capability=7.5",
+        "cuda=12.2",
+        "driver=535.104.05",
+        "ptx=8.2",
+    ];
     assert_eq!(
         std::fs::read_to_string(features).unwrap(),
-        lines.map(|it| format!("feature.node.kubernetes.io/cudafit.{it}\n")).concat()
+        lines
+            .map(|it| format!("feature.node.kubernetes.io/cudafit.{it}\n"))
+            .concat()
     );
 }
 
@@ -51,7 +59,11 @@ fn every_other_state_is_told_apart_in_one_sentence() {
         ("nvmlInit=hang", "Hung", "NVML did not answer"),
         ("cuCtxSynchronize=hang", "Hung", "did not answer"),
         ("gpus=3 wrong=1 only=GPU-1", "WrongResult", "On GPU-1"),
-        ("mig=3 cuLaunchKernel=719 only=MIG-0-2", "Failed", "On MIG-0-2"),
+        (
+            "mig=3 cuLaunchKernel=719 only=MIG-0-2",
+            "Failed",
+            "On MIG-0-2",
+        ),
         ("cuInit=crash", "Failed", "crashed"),
         ("gpus=2 lost=0", "Failed", "fell off the bus"),
         ("mig=1 cuInit=100", "NotProbed", "no device"),
@@ -61,7 +73,11 @@ fn every_other_state_is_told_apart_in_one_sentence() {
         driver.set(pretence);
         let output = run(&mut driver.probe("--once -o json --deadline=2s")).exits(1);
         assert_eq!(output.json()["state"], state, "{pretence}");
-        assert!(output.stderr.contains(words) && output.stderr.lines().count() == 1, "{pretence}: {}", output.stderr);
+        assert!(
+            output.stderr.contains(words) && output.stderr.lines().count() == 1,
+            "{pretence}: {}",
+            output.stderr
+        );
     }
 }
 
@@ -71,9 +87,16 @@ fn real_libraries_with_no_driver_behind_them_are_reported_as_that() {
         return eprintln!("left out, because this machine has a driver");
     }
     let driver = Driver::build("");
-    let once = |path: String| run(driver.probe("--once -o json").env("LD_LIBRARY_PATH", path)).exits(1);
-    for real in oracle::drivers().iter().filter(|real| real.dir.join("libnvidia-ml.so.1").exists()) {
-        assert_eq!(once(real.dir.display().to_string()).stderr, "The NVIDIA driver is not loaded.\n");
+    let once =
+        |path: String| run(driver.probe("--once -o json").env("LD_LIBRARY_PATH", path)).exits(1);
+    for real in oracle::drivers()
+        .iter()
+        .filter(|real| real.dir.join("libnvidia-ml.so.1").exists())
+    {
+        assert_eq!(
+            once(real.dir.display().to_string()).stderr,
+            "The NVIDIA driver is not loaded.\n"
+        );
     }
     // With the stand-in's NVML the real libcuda is reached.
     std::fs::remove_file(driver.dir().join("libcuda.so.1")).unwrap();
@@ -93,10 +116,19 @@ fn real_compilers_take_the_kernel_and_the_measurement_finds_their_limits() {
             "590" => (&[75, 100, 121], "9.1"),
             _ => (&[75, 90, 110], "9.2"),
         };
-        let compiles =
-            |version, sm: i32| oracle::compiles(&driver, &kernel::source(version, (sm / 10, sm % 10)), sm as u32);
+        let compiles = |version, sm: i32| {
+            oracle::compiles(
+                &driver,
+                &kernel::source(version, (sm / 10, sm % 10)),
+                sm as u32,
+            )
+        };
         for sm in gpus {
-            assert!(compiles(kernel::OLDEST_PTX, *sm), "sm_{sm} on {}", driver.version);
+            assert!(
+                compiles(kernel::OLDEST_PTX, *sm),
+                "sm_{sm} on {}",
+                driver.version
+            );
         }
         let measured = kernel::candidates().find(|version| compiles(*version, gpus[0]));
         assert_eq!(measured.unwrap().to_string(), newest, "{}", driver.version);
@@ -113,10 +145,21 @@ fn gpu_check_reports_where_the_gpu_and_the_verdicts_disagree() {
     );
     let check = |status| {
         let mut command = std::process::Command::new(cudafit_tests::binary("gpu-check"));
-        command.env("LD_LIBRARY_PATH", driver.dir()).env("STAND_IN", driver.dir()).env("PATH", tools.root());
-        run(command.arg(cudafit_tests::fixture(""))).exits(status).stdout
+        command
+            .env("LD_LIBRARY_PATH", driver.dir())
+            .env("STAND_IN", driver.dir())
+            .env("PATH", tools.root());
+        run(command.arg(cudafit_tests::fixture("")))
+            .exits(status)
+            .stdout
     };
-    let line = |text: &str, file| text.lines().find(|line| line.contains(file)).unwrap().trim_end().to_owned();
+    let line = |text: &str, file| {
+        text.lines()
+            .find(|line| line.contains(file))
+            .unwrap()
+            .trim_end()
+            .to_owned()
+    };
     let permissive = check(1);
     assert_says(&permissive, &["nvidia-smi agrees"]);
     assert!(

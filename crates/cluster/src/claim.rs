@@ -30,13 +30,21 @@ impl Claim {
 
     /// Of a claim or a template. A request that some other device can satisfy is not for a GPU.
     pub fn is_for_gpu(object: &Value) -> bool {
-        let names_gpu = |request: &Value| request["deviceClassName"].as_str().is_some_and(is_gpu_class);
-        let requests = object.pointer("/spec/devices/requests").or(object.pointer("/spec/spec/devices/requests"));
-        requests.and_then(Value::as_array).into_iter().flatten().any(|request| {
-            match request["firstAvailable"].as_array() {
+        let names_gpu = |request: &Value| {
+            request["deviceClassName"]
+                .as_str()
+                .is_some_and(is_gpu_class)
+        };
+        let requests = object
+            .pointer("/spec/devices/requests")
+            .or(object.pointer("/spec/spec/devices/requests"));
+        requests
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten()
+            .any(|request| match request["firstAvailable"].as_array() {
                 Some(choices) if !choices.is_empty() => choices.iter().all(names_gpu),
                 _ => names_gpu(&request["exactly"]) || names_gpu(request),
-            }
-        })
+            })
     }
 }

@@ -6,7 +6,10 @@
 const MODEL_LABELS: &[(&str, &[&str])] = &[
     (
         "karpenter.k8s.aws/instance-gpu-name",
-        &["k80", "m60", "v100", "t4", "t4g", "a100", "a10g", "l4", "l40s", "h100", "h200", "b200", "b300"],
+        &[
+            "k80", "m60", "v100", "t4", "t4g", "a100", "a10g", "l4", "l40s", "h100", "h200",
+            "b200", "b300",
+        ],
     ),
     (
         "cloud.google.com/gke-accelerator",
@@ -59,7 +62,10 @@ pub(crate) fn is_model_label(key: &str) -> bool {
 }
 
 pub(crate) fn known_models(key: &str) -> impl Iterator<Item = &'static str> {
-    MODEL_LABELS.iter().filter(move |(known, _)| *known == key).flat_map(|(_, values)| values.iter().copied())
+    MODEL_LABELS
+        .iter()
+        .filter(move |(known, _)| *known == key)
+        .flat_map(|(_, values)| values.iter().copied())
 }
 
 /// Whether a new node gets this label from its kubelet, cloud or an add-on, so that a pool need not declare it.
@@ -74,5 +80,6 @@ pub(crate) fn is_automatic(key: &str) -> bool {
         "google.com",
         "amazonaws.com",
     ];
-    key.split_once('/').is_some_and(|(domain, _)| DOMAINS.iter().any(|known| domain.ends_with(known)))
+    key.split_once('/')
+        .is_some_and(|(domain, _)| DOMAINS.iter().any(|known| domain.ends_with(known)))
 }

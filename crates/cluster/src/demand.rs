@@ -30,8 +30,17 @@ impl Demand {
     /// `None` if no container may get a GPU, or the pod asks to be skipped.
     /// Pass no annotations where pods may not use them.
     pub fn of_pod(spec: &PodSpec, annotations: Option<&BTreeMap<String, String>>) -> Option<Self> {
-        let annotation = |name| annotations.and_then(|all| all.get(name)).map_or("", |value| value.trim());
-        let list = |name| annotation(name).split([',', ' ', '\n']).map(str::trim).filter(|item| !item.is_empty());
+        let annotation = |name| {
+            annotations
+                .and_then(|all| all.get(name))
+                .map_or("", |value| value.trim())
+        };
+        let list = |name| {
+            annotation(name)
+                .split([',', ' ', '\n'])
+                .map(str::trim)
+                .filter(|item| !item.is_empty())
+        };
         let mut mistakes = Vec::new();
         match annotation(names::SKIP).to_ascii_lowercase().as_str() {
             "true" => return None,
@@ -47,13 +56,23 @@ impl Demand {
             }
         }
 
-        let all = spec.init_containers.iter().flatten().chain(&spec.containers);
-        let containers: Vec<GpuContainer> =
-            all.filter_map(|container| gpu_container(spec, container, &common)).collect();
+        let all = spec
+            .init_containers
+            .iter()
+            .flatten()
+            .chain(&spec.containers);
+        let containers: Vec<GpuContainer> = all
+            .filter_map(|container| gpu_container(spec, container, &common))
+            .collect();
         (!containers.is_empty()).then(|| Self {
             containers,
             selector: Selector::of(spec),
-            pull_secrets: spec.image_pull_secrets.iter().flatten().map(|secret| secret.name.clone()).collect(),
+            pull_secrets: spec
+                .image_pull_secrets
+                .iter()
+                .flatten()
+                .map(|secret| secret.name.clone())
+                .collect(),
             service_account: None,
             mistakes,
         })
@@ -61,16 +80,35 @@ impl Demand {
 
     /// With the images that its node really pulled, and without the containers that have finished.
     pub fn as_running(pod: &core::Pod, allow_annotations: bool) -> Option<Self> {
-        let annotations = pod.metadata.annotations.as_ref().filter(|_| allow_annotations);
+        let annotations = pod
+            .metadata
+            .annotations
+            .as_ref()
+            .filter(|_| allow_annotations);
         let mut demand = Self::of_pod(pod.spec.as_ref()?, annotations)?;
-        let statuses = pod.status.iter().flat_map(|it| it.init_container_statuses.iter().chain(&it.container_statuses));
+        let statuses = pod.status.iter().flat_map(|it| {
+            it.init_container_statuses
+                .iter()
+                .chain(&it.container_statuses)
+        });
         for status in statuses.flatten() {
-            let ended = status.state.as_ref().and_then(|state| state.terminated.as_ref());
-            demand.containers.retain(|it| it.name != status.name || ended.is_none_or(|ended| ended.exit_code != 0));
+            let ended = status
+                .state
+                .as_ref()
+                .and_then(|state| state.terminated.as_ref());
+            demand.containers.retain(|it| {
+                it.name != status.name || ended.is_none_or(|ended| ended.exit_code != 0)
+            });
             // An ID with no repository names a configuration, which no registry can resolve.
             let pulled = status.image_id.split_once('@').map(|(_, digest)| digest);
-            let container = demand.containers.iter_mut().find(|container| container.name == status.name);
-            if let Some((container, digest)) = container.zip(pulled).filter(|(it, _)| !it.image.contains('@')) {
+            let container = demand
+                .containers
+                .iter_mut()
+                .find(|container| container.name == status.name);
+            if let Some((container, digest)) = container
+                .zip(pulled)
+                .filter(|(it, _)| !it.image.contains('@'))
+            {
                 container.image = format!("{}@{digest}", container.image);
             }
         }
@@ -79,33 +117,69 @@ impl Demand {
 
     pub fn of_template(template: &core::PodTemplateSpec, allow_annotations: bool) -> Option<Self> {
         let spec = template.spec.as_ref()?;
-        let annotations = template.metadata.as_ref().and_then(|metadata| metadata.annotations.as_ref());
+        let annotations = template
+            .metadata
+            .as_ref()
+            .and_then(|metadata| metadata.annotations.as_ref());
         let demand = Self::of_pod(spec, annotations.filter(|_| allow_annotations))?;
-        let account = spec.service_account_name.clone().unwrap_or_else(|| "default".to_owned());
-        Some(Self { service_account: demand.pull_secrets.is_empty().then_some(account), ..demand })
+        let account = spec
+            .service_account_name
+            .clone()
+            .unwrap_or_else(|| "default".to_owned());
+        Some(Self {
+            service_account: demand.pull_secrets.is_empty().then_some(account),
+            ..demand
+        })
     }
 }
 
-fn gpu_container(spec: &PodSpec, container: &core::Container, common: &Container) -> Option<GpuContainer> {
+fn gpu_container(
+    spec: &PodSpec,
+    container: &core::Container,
+    common: &Container,
+) -> Option<GpuContainer> {
     let resources = container.resources.as_ref();
-    let mut quantities =
-        resources.into_iter().flat_map(|resources| resources.limits.iter().chain(&resources.requests)).flatten();
-    let by_resource = quantities.any(|(name, quantity)| names::is_gpu_resource(name) && quantity.0 != "0");
-    let visible = container.env.iter().flatten().rfind(|variable| variable.name == "NVIDIA_VISIBLE_DEVICES");
-    let by_runtime = spec.runtime_class_name.as_ref().is_some_and(|class| class.starts_with("nvidia"))
-        && visible.is_some_and(|variable| !matches!(variable.value.as_deref(), None | Some("" | "none" | "void")));
+    let mut quantities = resources
+        .into_iter()
+        .flat_map(|resources| resources.limits.iter().chain(&resources.requests))
+        .flatten();
+    let by_resource =
+        quantities.any(|(name, quantity)| names::is_gpu_resource(name) && quantity.0 != "0");
+    let visible = container
+        .env
+        .iter()
+        .flatten()
+        .rfind(|variable| variable.name == "NVIDIA_VISIBLE_DEVICES");
+    let by_runtime = spec
+        .runtime_class_name
+        .as_ref()
+        .is_some_and(|class| class.starts_with("nvidia"))
+        && visible.is_some_and(|variable| {
+            !matches!(variable.value.as_deref(), None | Some("" | "none" | "void"))
+        });
 
     let mut claims = Vec::new();
     if !by_resource && !by_runtime {
-        let used = resources.into_iter().flat_map(|resources| resources.claims.iter().flatten());
-        let declared =
-            used.filter_map(|used| spec.resource_claims.iter().flatten().find(|claim| claim.name == used.name));
+        let used = resources
+            .into_iter()
+            .flat_map(|resources| resources.claims.iter().flatten());
+        let declared = used.filter_map(|used| {
+            spec.resource_claims
+                .iter()
+                .flatten()
+                .find(|claim| claim.name == used.name)
+        });
         claims.extend(declared.filter_map(|claim| {
             claim
                 .resource_claim_name
                 .clone()
                 .map(Claim::Named)
-                .or_else(|| claim.resource_claim_template_name.clone().map(Claim::Template))
+                .or_else(|| {
+                    claim
+                        .resource_claim_template_name
+                        .clone()
+                        .map(Claim::Template)
+                })
         }));
         claims.first()?;
     }
@@ -119,19 +193,30 @@ fn gpu_container(spec: &PodSpec, container: &core::Container, common: &Container
 
 fn settings(container: &core::Container, common: &Container) -> Container {
     let mut settings = common.clone();
-    settings.hidden_env_prefixes =
-        container.env_from.iter().flatten().map(|source| source.prefix.clone().unwrap_or_default()).collect();
+    settings.hidden_env_prefixes = container
+        .env_from
+        .iter()
+        .flatten()
+        .map(|source| source.prefix.clone().unwrap_or_default())
+        .collect();
     let has_hidden = !settings.hidden_env_prefixes.is_empty();
     let mut env: BTreeMap<&str, Option<String>> = BTreeMap::new();
     for variable in container.env.iter().flatten() {
-        let value = variable
-            .value_from
-            .is_none()
-            .then(|| expand(variable.value.as_deref().unwrap_or_default(), &env, has_hidden));
+        let value = variable.value_from.is_none().then(|| {
+            expand(
+                variable.value.as_deref().unwrap_or_default(),
+                &env,
+                has_hidden,
+            )
+        });
         env.insert(&variable.name, value.flatten());
     }
     let words = |words: &Option<Vec<String>>| {
-        words.iter().flatten().map(|word| expand(word, &env, false).unwrap_or_else(|| word.clone())).collect()
+        words
+            .iter()
+            .flatten()
+            .map(|word| expand(word, &env, false).unwrap_or_else(|| word.clone()))
+            .collect()
     };
     (settings.command, settings.args) = (words(&container.command), words(&container.args));
     settings.env = env
@@ -140,7 +225,12 @@ fn settings(container: &core::Container, common: &Container) -> Container {
         .map(|(name, value)| (name.to_owned(), value))
         .collect();
     settings.working_dir = container.working_dir.clone().filter(|dir| !dir.is_empty());
-    settings.mounts = container.volume_mounts.iter().flatten().map(|mount| mount.mount_path.clone()).collect();
+    settings.mounts = container
+        .volume_mounts
+        .iter()
+        .flatten()
+        .map(|mount| mount.mount_path.clone())
+        .collect();
     settings
 }
 
@@ -151,12 +241,17 @@ fn expand(text: &str, env: &BTreeMap<&str, Option<String>>, has_hidden: bool) ->
     let (mut expanded, mut rest) = (String::new(), text);
     while let Some((before, after)) = rest.split_once('$') {
         expanded.push_str(before);
-        rest = match after.strip_prefix('(').and_then(|after| after.split_once(')')) {
+        rest = match after
+            .strip_prefix('(')
+            .and_then(|after| after.split_once(')'))
+        {
             Some((name, tail)) => {
                 match env.get(name) {
-                    Some(value) => {
-                        expanded.push_str(value.as_ref().filter(|value| expanded.len() + value.len() <= MAX_BYTES)?)
-                    }
+                    Some(value) => expanded.push_str(
+                        value
+                            .as_ref()
+                            .filter(|value| expanded.len() + value.len() <= MAX_BYTES)?,
+                    ),
                     None if has_hidden => return None,
                     None => expanded.push_str(&format!("$({name})")),
                 }
@@ -201,9 +296,13 @@ mod tests {
             .collect();
         assert_eq!(
             found,
-            [("init", 0), ("whole", 0), ("all", 0), ("claimed", 1)].map(|(name, claims)| (name.to_owned(), claims))
+            [("init", 0), ("whole", 0), ("all", 0), ("claimed", 1)]
+                .map(|(name, claims)| (name.to_owned(), claims))
         );
-        assert_eq!(demand(json!({"containers": [visible("no-runtime-class", "all")]})), None);
+        assert_eq!(
+            demand(json!({"containers": [visible("no-runtime-class", "all")]})),
+            None
+        );
     }
 
     #[test]
@@ -213,8 +312,13 @@ mod tests {
             {"name": "PATH", "value": "$(A)/bin:$$(A):$(LATER)"}, {"name": "LD_LIBRARY_PATH", "value": "$(S)/lib"},
         ]);
         let spec = json!({"containers": [{"name": "c", "image": "i", "env": env, "resources": {"limits": {"nvidia.com/gpu": "1"}}}]});
-        let expected =
-            [("LD_LIBRARY_PATH".to_owned(), None), ("PATH".to_owned(), Some("/a/bin:$(A):$(LATER)".to_owned()))];
-        assert_eq!(demand(spec).unwrap().containers[0].settings.env, expected.into());
+        let expected = [
+            ("LD_LIBRARY_PATH".to_owned(), None),
+            ("PATH".to_owned(), Some("/a/bin:$(A):$(LATER)".to_owned())),
+        ];
+        assert_eq!(
+            demand(spec).unwrap().containers[0].settings.env,
+            expected.into()
+        );
     }
 }

@@ -11,8 +11,18 @@ const MAX_FINDINGS: usize = 2;
 /// A heading, and under it the first findings of at least this severity.
 pub fn describe(heading: &str, judgement: &Judgement, least: Severity) -> String {
     let mut message = text::printable(heading).into_owned();
-    for finding in judgement.findings.iter().filter(|finding| finding.severity >= least).take(MAX_FINDINGS) {
-        let _ = write!(message, "\n  {}: {}", finding.code, finding.to_string().replace('\n', "\n  "));
+    for finding in judgement
+        .findings
+        .iter()
+        .filter(|finding| finding.severity >= least)
+        .take(MAX_FINDINGS)
+    {
+        let _ = write!(
+            message,
+            "\n  {}: {}",
+            finding.code,
+            finding.to_string().replace('\n', "\n  ")
+        );
     }
     message
 }
@@ -21,7 +31,11 @@ pub fn describe(heading: &str, judgement: &Judgement, least: Severity) -> String
 fn count<'a>(places: impl Iterator<Item = &'a Arc<Place>>) -> String {
     let (pools, nodes): (Vec<_>, Vec<_>) = places.partition(|place| place.is_pool);
     let nodes = (!nodes.is_empty()).then(|| text::count(nodes.len(), "node"));
-    text::list(nodes.into_iter().chain(pools.iter().map(|pool| format!("pool {}", pool.name))))
+    text::list(
+        nodes
+            .into_iter()
+            .chain(pools.iter().map(|pool| format!("pool {}", pool.name))),
+    )
 }
 
 /// Why none of the groups that a pod selects will do, and which others would.
@@ -31,16 +45,38 @@ pub(crate) fn unfit<'a>(
     selector: &Selector,
 ) -> String {
     let mut lines: Vec<String> = (unfit.iter().take(MAX_GROUPS))
-        .map(|(group, Assessment { container, judgement, .. })| {
-            let selected = count(group.places.iter().filter(|place| selector.selects(place)));
-            let gravest = judgement.findings.first().map_or(Severity::Error, |finding| finding.severity);
-            let verb =
-                if gravest == Severity::Error { "cannot run" } else { "is degraded, which this cluster refuses," };
-            describe(&format!("{container}: {verb} on {selected} with {}", group.profile), judgement, gravest)
-        })
+        .map(
+            |(
+                group,
+                Assessment {
+                    container,
+                    judgement,
+                    ..
+                },
+            )| {
+                let selected = count(group.places.iter().filter(|place| selector.selects(place)));
+                let gravest = judgement
+                    .findings
+                    .first()
+                    .map_or(Severity::Error, |finding| finding.severity);
+                let verb = if gravest == Severity::Error {
+                    "cannot run"
+                } else {
+                    "is degraded, which this cluster refuses,"
+                };
+                describe(
+                    &format!("{container}: {verb} on {selected} with {}", group.profile),
+                    judgement,
+                    gravest,
+                )
+            },
+        )
         .collect();
     if unfit.len() > MAX_GROUPS {
-        lines.push(format!("Nor can it run on {}", text::count(unfit.len() - MAX_GROUPS, "other profile")));
+        lines.push(format!(
+            "Nor can it run on {}",
+            text::count(unfit.len() - MAX_GROUPS, "other profile")
+        ));
     }
     lines.extend(elsewhere.take(MAX_GROUPS).filter_map(|group| {
         let objection = selector.objection_to(group.places.first()?)?;

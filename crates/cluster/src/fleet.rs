@@ -18,11 +18,16 @@ pub struct Labels(Box<[Label]>);
 
 impl Labels {
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.binary_search_by(|label| label.0.as_str().cmp(key)).ok().map(|at| self.0[at].1.as_str())
+        self.0
+            .binary_search_by(|label| label.0.as_str().cmp(key))
+            .ok()
+            .map(|at| self.0[at].1.as_str())
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|label| (label.0.as_str(), label.1.as_str()))
+        self.0
+            .iter()
+            .map(|label| (label.0.as_str(), label.1.as_str()))
     }
 
     /// Replaces each pair by the equal one in `known`, or adds it there.
@@ -56,7 +61,13 @@ pub enum Health {
 }
 
 impl Health {
-    pub const ALL: [Self; 5] = [Self::Healthy, Self::Unhealthy, Self::Suspect, Self::Stale, Self::Unknown];
+    pub const ALL: [Self; 5] = [
+        Self::Healthy,
+        Self::Unhealthy,
+        Self::Suspect,
+        Self::Stale,
+        Self::Unknown,
+    ];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -85,20 +96,30 @@ pub struct Place {
 impl Place {
     pub fn of(node: &core::Node) -> Self {
         let (spec, status) = (node.spec.as_ref(), node.status.as_ref());
-        let resources =
-            status.into_iter().flat_map(|status| status.capacity.iter().chain(&status.allocatable)).flatten();
-        let offers = resources.into_iter().any(|(name, quantity)| names::is_gpu_resource(name) && quantity.0 != "0");
+        let resources = status
+            .into_iter()
+            .flat_map(|status| status.capacity.iter().chain(&status.allocatable))
+            .flatten();
+        let offers = resources
+            .into_iter()
+            .any(|(name, quantity)| names::is_gpu_resource(name) && quantity.0 != "0");
         let is_labelled = |(key, value): (&String, &String)| {
-            (matches!(key.as_str(), "nvidia.com/gpu.present" | "feature.node.kubernetes.io/pci-10de.present")
-                && value == "true")
+            (matches!(
+                key.as_str(),
+                "nvidia.com/gpu.present" | "feature.node.kubernetes.io/pci-10de.present"
+            ) && value == "true")
                 || key == "nvidia.com/gpu.product"
                 || clouds::is_model_label(key)
         };
-        let mut conditions = status.into_iter().flat_map(|status| status.conditions.iter().flatten());
+        let mut conditions = status
+            .into_iter()
+            .flat_map(|status| status.conditions.iter().flatten());
         Self {
             name: node.name_any(),
             labels: node.labels().clone().into(),
-            taints: spec.and_then(|spec| spec.taints.clone()).unwrap_or_default(),
+            taints: spec
+                .and_then(|spec| spec.taints.clone())
+                .unwrap_or_default(),
             is_pool: false,
             is_closed: spec.is_some_and(|spec| spec.unschedulable == Some(true))
                 || conditions.any(|c| c.type_ == "Ready" && c.status != "True"),
@@ -118,7 +139,9 @@ impl Place {
     }
 
     pub fn is_upgrading_driver(&self) -> bool {
-        self.labels.get(names::UPGRADE_STATE).is_some_and(|state| !matches!(state, "" | "upgrade-done"))
+        self.labels
+            .get(names::UPGRADE_STATE)
+            .is_some_and(|state| !matches!(state, "" | "upgrade-done"))
     }
 }
 
@@ -137,7 +160,10 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub fn as_member(&self, runtime: Option<RuntimeMode>) -> (Arc<Place>, Option<(Arc<Profile>, FactSource)>) {
+    pub fn as_member(
+        &self,
+        runtime: Option<RuntimeMode>,
+    ) -> (Arc<Place>, Option<(Arc<Profile>, FactSource)>) {
         let place = Place {
             name: self.name.clone(),
             labels: self.labels.clone().into(),
@@ -146,9 +172,15 @@ impl Pool {
             is_closed: false,
             has_gpus: true,
         };
-        let profile = Profile { architecture: String::new(), node: Node::new(self.gpu.clone(), self.driver) }
-            .on(place.architecture(), runtime);
-        (Arc::new(place), Some((Arc::new(profile), FactSource::Declared)))
+        let profile = Profile {
+            architecture: String::new(),
+            node: Node::new(self.gpu.clone(), self.driver),
+        }
+        .on(place.architecture(), runtime);
+        (
+            Arc::new(place),
+            Some((Arc::new(profile), FactSource::Declared)),
+        )
     }
 }
 
@@ -163,8 +195,16 @@ pub struct Group {
 impl Group {
     /// A note, because the state may pass and says nothing about the image.
     pub fn health_finding(&self) -> Option<Finding> {
-        let failing: Vec<_> = self.places.iter().filter(|place| place.health() == Health::Unhealthy).collect();
-        let message = format!("CUDA fails its test on {} of them, such as {}", failing.len(), failing.first()?.name);
+        let failing: Vec<_> = self
+            .places
+            .iter()
+            .filter(|place| place.health() == Health::Unhealthy)
+            .collect();
+        let message = format!(
+            "CUDA fails its test on {} of them, such as {}",
+            failing.len(),
+            failing.first()?.name
+        );
         Some(Finding::new(
             Code::NodeUnhealthy,
             Severity::Note,
@@ -191,11 +231,20 @@ impl Fleet {
         members: impl IntoIterator<Item = (Arc<Place>, Option<(Arc<Profile>, FactSource)>)>,
         is_complete: bool,
     ) -> Self {
-        let mut fleet = Self { is_complete, ..Self::default() };
+        let mut fleet = Self {
+            is_complete,
+            ..Self::default()
+        };
         let mut groups: HashMap<Arc<Profile>, Group> = HashMap::new();
         for (place, facts) in members {
-            for (key, value) in clouds::model_labels().filter_map(|key| Some((key, place.labels.get(key)?))) {
-                fleet.model_labels.entry(key.to_owned()).or_default().insert(value.to_owned());
+            for (key, value) in
+                clouds::model_labels().filter_map(|key| Some((key, place.labels.get(key)?)))
+            {
+                fleet
+                    .model_labels
+                    .entry(key.to_owned())
+                    .or_default()
+                    .insert(value.to_owned());
             }
             match facts {
                 Some((profile, source)) => {
@@ -223,10 +272,19 @@ impl Fleet {
         let member = |node: &core::Node| {
             let place = Place::of(node);
             let recorded = Profile::recorded_on(node);
-            let runtime = runtime.or(recorded.as_ref().and_then(|(profile, _)| profile.node.runtime));
-            let labelled = Profile::from_labels(node.labels()).map(|profile| (profile, FactSource::FeatureDiscovery));
-            let facts = recorded.clone().filter(|(_, source)| *source == FactSource::Probe).or(labelled).or(recorded);
-            let facts = facts.map(|(profile, source)| (Arc::new(profile.on(place.architecture(), runtime)), source));
+            let runtime = runtime.or(recorded
+                .as_ref()
+                .and_then(|(profile, _)| profile.node.runtime));
+            let labelled = Profile::from_labels(node.labels())
+                .map(|profile| (profile, FactSource::FeatureDiscovery));
+            let facts = recorded
+                .clone()
+                .filter(|(_, source)| *source == FactSource::Probe)
+                .or(labelled)
+                .or(recorded);
+            let facts = facts.map(|(profile, source)| {
+                (Arc::new(profile.on(place.architecture(), runtime)), source)
+            });
             (Arc::new(place), facts)
         };
         Self::new(nodes.iter().map(member), true)
@@ -236,6 +294,9 @@ impl Fleet {
     pub fn may_use(&self, architecture: &str) -> bool {
         let is_open = !self.is_complete || self.groups.is_empty();
         (is_open && matches!(architecture, "amd64" | "arm64"))
-            || self.groups.iter().any(|group| group.profile.architecture == architecture)
+            || self
+                .groups
+                .iter()
+                .any(|group| group.profile.architecture == architecture)
     }
 }

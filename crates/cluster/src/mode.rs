@@ -20,7 +20,9 @@ impl std::str::FromStr for Mode {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let all = [Self::Off, Self::Audit, Self::Steer, Self::Enforce];
-        let found = all.into_iter().find(|mode| format!("{mode:?}").eq_ignore_ascii_case(text));
+        let found = all
+            .into_iter()
+            .find(|mode| format!("{mode:?}").eq_ignore_ascii_case(text));
         found.ok_or_else(|| format!("{text:?} is not off, audit, steer or enforce"))
     }
 }

@@ -19,8 +19,13 @@ pub const HEALTHY: &str = "cudafit.dev/Healthy";
 pub const UNHEALTHY_TAINT: &str = "cudafit.dev/unhealthy";
 
 /// Pods in these are what repairs a node or a cluster.
-pub const EXEMPT_NAMESPACES: [&str; 5] =
-    ["kube-system", "kube-public", "kube-node-lease", "gpu-operator", "nvidia-gpu-operator"];
+pub const EXEMPT_NAMESPACES: [&str; 5] = [
+    "kube-system",
+    "kube-public",
+    "kube-node-lease",
+    "gpu-operator",
+    "nvidia-gpu-operator",
+];
 
 /// The namespace label.
 pub const MODE: &str = "cudafit.dev/mode";
@@ -43,14 +48,20 @@ pub const UPGRADE_STATE: &str = "nvidia.com/gpu-driver-upgrade-state";
 
 /// Whole, MIG and shared GPUs, and DRA's implicit extended resources.
 pub fn is_gpu_resource(name: &str) -> bool {
-    let by_class = name.strip_prefix("deviceclass.resource.kubernetes.io/").is_some_and(crate::claim::is_gpu_class);
-    by_class || matches!(name, "nvidia.com/gpu" | "nvidia.com/gpu.shared") || name.starts_with("nvidia.com/mig-")
+    let by_class = name
+        .strip_prefix("deviceclass.resource.kubernetes.io/")
+        .is_some_and(crate::claim::is_gpu_class);
+    by_class
+        || matches!(name, "nvidia.com/gpu" | "nvidia.com/gpu.shared")
+        || name.starts_with("nvidia.com/mig-")
 }
 
 /// A name becomes part of a URL, and those in manifests and in pods under admission are not yet validated.
 pub fn is_object_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.'))
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.'))
 }
 
 #[cfg(test)]
@@ -58,7 +69,13 @@ mod tests {
     #[test]
     fn a_name_cannot_leave_its_namespace() {
         assert!(super::is_object_name("pull.team-1"));
-        for name in ["", "..", "../../other/secrets/pull", "a?watch=true", "a%2Fb"] {
+        for name in [
+            "",
+            "..",
+            "../../other/secrets/pull",
+            "a?watch=true",
+            "a%2Fb",
+        ] {
             assert!(!super::is_object_name(name), "{name}");
         }
     }

@@ -47,7 +47,11 @@ impl Subject {
     ) -> Self {
         let mut without_lowered = settings.clone();
         without_lowered.ignore.extend(
-            policy.severities.iter().filter(|(_, severity)| **severity < Severity::Error).map(|(code, _)| *code),
+            policy
+                .severities
+                .iter()
+                .filter(|(_, severity)| **severity < Severity::Error)
+                .map(|(code, _)| *code),
         );
         let mut subject = Self {
             judges: BTreeMap::new(),
@@ -58,9 +62,14 @@ impl Subject {
                 && policy.severities.get(&Code::NodeUnhealthy) != Some(&Severity::Note),
         };
         for (architecture, report) in builds {
-            subject.judges.insert(architecture.to_owned(), report.map(|report| Judge::new(report, settings)));
+            subject.judges.insert(
+                architecture.to_owned(),
+                report.map(|report| Judge::new(report, settings)),
+            );
             subject.lenient.extend(
-                report.filter(|_| without_lowered != *settings).map(|report| Judge::new(report, &without_lowered)),
+                report
+                    .filter(|_| without_lowered != *settings)
+                    .map(|report| Judge::new(report, &without_lowered)),
             );
         }
         subject
@@ -69,14 +78,20 @@ impl Subject {
     /// `None` if the image has no build for that processor.
     pub fn on(&self, profile: &Profile) -> Option<Judgement> {
         Some(match self.judges.get(&profile.architecture)? {
-            Some(judge) => judge.on(&profile.node).with_severities(&self.policy.severities),
+            Some(judge) => judge
+                .on(&profile.node)
+                .with_severities(&self.policy.severities),
             None => Judgement::new(Vec::new(), Verdict::Unknown),
         })
     }
 
     /// Incompatible by the judge's own rules and by the policy, so that a stricter policy evicts nothing.
     pub fn is_proven_to_fail(&self, profile: &Profile) -> bool {
-        let own = self.judges.get(&profile.architecture).and_then(Option::as_ref).map(|judge| judge.on(&profile.node));
+        let own = self
+            .judges
+            .get(&profile.architecture)
+            .and_then(Option::as_ref)
+            .map(|judge| judge.on(&profile.node));
         own.is_some_and(|own| {
             own.verdict == Verdict::Incompatible
                 && own.with_severities(&self.policy.severities).verdict == Verdict::Incompatible
@@ -90,7 +105,9 @@ impl Subject {
             } else {
                 self.lenient.iter().collect()
             };
-            let all = |fails: &dyn Fn(&Judge) -> bool| !judges.is_empty() && judges.iter().all(|judge| fails(judge));
+            let all = |fails: &dyn Fn(&Judge) -> bool| {
+                !judges.is_empty() && judges.iter().all(|judge| fails(judge))
+            };
             Hopeless {
                 capabilities: ARCHITECTURES
                     .iter()
@@ -111,15 +128,22 @@ impl Subject {
         let is_about_loading = |judgement: &Judgement| {
             judgement.findings.iter().any(|f| {
                 f.severity == Severity::Error
-                    && matches!(f.code, Code::UndefinedSymbol | Code::MissingLibrary | Code::StubDriver)
+                    && matches!(
+                        f.code,
+                        Code::UndefinedSymbol | Code::MissingLibrary | Code::StubDriver
+                    )
             })
         };
-        let newest = cudafit_compat::Node::new(ARCHITECTURES.last()?.capability.into(), RELEASES.last()?.driver);
+        let newest = cudafit_compat::Node::new(
+            ARCHITECTURES.last()?.capability.into(),
+            RELEASES.last()?.driver,
+        );
         let on_each = self.judges.values().flatten().map(|judge| {
             let with_gpu = |gpu: Capability| {
                 let mut node = newest.clone();
                 node.gpus = vec![gpu.into()];
-                Some(judge.on(&node).with_severities(&self.policy.severities)).filter(is_about_loading)
+                Some(judge.on(&node).with_severities(&self.policy.severities))
+                    .filter(is_about_loading)
             };
             ARCHITECTURES
                 .iter()
@@ -142,17 +166,29 @@ impl Assessment {
     /// `None` if one of the images has no build for the profile's processor.
     pub fn of(subjects: &[(&str, &Subject)], profile: &Profile) -> Option<Self> {
         let rank = |verdict| {
-            [Verdict::Compatible, Verdict::Unknown, Verdict::Degraded, Verdict::Incompatible]
-                .iter()
-                .position(|v| *v == verdict)
+            [
+                Verdict::Compatible,
+                Verdict::Unknown,
+                Verdict::Degraded,
+                Verdict::Incompatible,
+            ]
+            .iter()
+            .position(|v| *v == verdict)
         };
         let each = subjects.iter().map(|(name, subject)| {
             let judgement = subject.on(profile)?;
             let fits = judgement.verdict != Verdict::Incompatible
                 && !(judgement.verdict == Verdict::Degraded && subject.policy.refuse_degraded);
-            Some(Self { container: (*name).to_owned(), judgement, fits })
+            Some(Self {
+                container: (*name).to_owned(),
+                judgement,
+                fits,
+            })
         });
-        each.collect::<Option<Vec<_>>>()?.into_iter().rev().max_by_key(|assessment| rank(assessment.judgement.verdict))
+        each.collect::<Option<Vec<_>>>()?
+            .into_iter()
+            .rev()
+            .max_by_key(|assessment| rank(assessment.judgement.verdict))
     }
 }
 
@@ -170,52 +206,102 @@ pub struct Placement {
 /// `subjects` are the pod's GPU containers, by name.
 pub fn place(subjects: &[(&str, &Subject)], selector: &Selector, fleet: &Fleet) -> Placement {
     // A node with a processor that the image is not built for is no place to run, and is not ours to exclude.
-    let assessed: Vec<(&Group, Assessment)> =
-        fleet.groups.iter().filter_map(|group| Some((group, Assessment::of(subjects, &group.profile)?))).collect();
+    let assessed: Vec<(&Group, Assessment)> = fleet
+        .groups
+        .iter()
+        .filter_map(|group| Some((group, Assessment::of(subjects, &group.profile)?)))
+        .collect();
     let is_selected = |group: &Group| group.places.iter().any(|place| selector.selects(place));
-    let (fitting, unfit): (Vec<_>, Vec<_>) =
-        assessed.iter().filter(|(group, _)| is_selected(group)).partition(|(_, assessment)| assessment.fits);
+    let (fitting, unfit): (Vec<_>, Vec<_>) = assessed
+        .iter()
+        .filter(|(group, _)| is_selected(group))
+        .partition(|(_, assessment)| assessment.fits);
     let may_fit = !fitting.is_empty() || fleet.unprobed.iter().any(|place| selector.selects(place));
 
-    let mut placement = Placement { steering: steer(subjects, &assessed, fleet), ..Placement::default() };
-    if let Some((name, judgement)) =
-        subjects.iter().find_map(|(name, subject)| Some((name, subject.fails_everywhere()?)))
+    let mut placement = Placement {
+        steering: steer(subjects, &assessed, fleet),
+        ..Placement::default()
+    };
+    if let Some((name, judgement)) = subjects
+        .iter()
+        .find_map(|(name, subject)| Some((name, subject.fails_everywhere()?)))
     {
-        placement.nothing_fits =
-            Some(explain::describe(&format!("{name}: cannot run on any GPU"), &judgement, Severity::Error));
+        placement.nothing_fits = Some(explain::describe(
+            &format!("{name}: cannot run on any GPU"),
+            &judgement,
+            Severity::Error,
+        ));
     } else if !may_fit && !unfit.is_empty() {
-        let elsewhere = assessed.iter().filter(|(_, assessment)| assessment.fits).map(|(group, _)| *group);
+        let elsewhere = assessed
+            .iter()
+            .filter(|(_, assessment)| assessment.fits)
+            .map(|(group, _)| *group);
         let reason = Some(explain::unfit(&unfit, elsewhere, selector));
-        *(if fleet.is_complete { &mut placement.nothing_fits } else { &mut placement.nothing_fits_yet }) = reason;
-    } else if fitting.iter().all(|(_, assessment)| assessment.judgement.verdict == Verdict::Degraded) {
+        *(if fleet.is_complete {
+            &mut placement.nothing_fits
+        } else {
+            &mut placement.nothing_fits_yet
+        }) = reason;
+    } else if fitting
+        .iter()
+        .all(|(_, assessment)| assessment.judgement.verdict == Verdict::Degraded)
+    {
         placement.degraded = fitting.first().and_then(|(_, assessment)| {
-            Some(format!("{}: {}", assessment.container, assessment.judgement.findings.first()?.message))
+            Some(format!(
+                "{}: {}",
+                assessment.container,
+                assessment.judgement.findings.first()?.message
+            ))
         });
     }
     placement
 }
 
-fn steer(subjects: &[(&str, &Subject)], assessed: &[(&Group, Assessment)], fleet: &Fleet) -> Steering {
+fn steer(
+    subjects: &[(&str, &Subject)],
+    assessed: &[(&Group, Assessment)],
+    fleet: &Fleet,
+) -> Steering {
     let mut steering = Steering::default();
-    let fitting: Vec<&Group> =
-        assessed.iter().filter(|(_, assessment)| assessment.fits).map(|(group, _)| *group).collect();
+    let fitting: Vec<&Group> = assessed
+        .iter()
+        .filter(|(_, assessment)| assessment.fits)
+        .map(|(group, _)| *group)
+        .collect();
     let spares_the_fitting = |key: &str, value: &str| {
-        fitting.iter().flat_map(|group| &group.places).all(|place| place.labels.get(key) != Some(value))
+        fitting
+            .iter()
+            .flat_map(|group| &group.places)
+            .all(|place| place.labels.get(key) != Some(value))
     };
     let has_nodes = |group: &Group| group.places.iter().any(|place| !place.is_pool);
 
     for (_, subject) in subjects {
         // The label follows the node, so this holds for nodes that fail or recover later.
-        steering.exclude(names::HEALTH, subject.minds_health.then_some(Health::Unhealthy.as_str()));
+        steering.exclude(
+            names::HEALTH,
+            subject.minds_health.then_some(Health::Unhealthy.as_str()),
+        );
         let hopeless = subject.hopeless();
         steering.exclude(names::COMPUTE_CAPABILITY, &hopeless.capabilities);
         // A measured PTX limit can make a node better than its CUDA version suggests.
-        let has_fitting = |cuda: &&CudaVersion| fitting.iter().any(|group| group.profile.node.cuda == Some(**cuda));
-        steering.exclude(names::CUDA, hopeless.cuda.iter().filter(|cuda| !has_fitting(cuda)));
+        let has_fitting = |cuda: &&CudaVersion| {
+            fitting
+                .iter()
+                .any(|group| group.profile.node.cuda == Some(**cuda))
+        };
+        steering.exclude(
+            names::CUDA,
+            hopeless.cuda.iter().filter(|cuda| !has_fitting(cuda)),
+        );
         for (key, seen) in &fleet.model_labels {
-            let models = seen.iter().map(String::as_str).chain(clouds::known_models(key).map(|model| model as &str));
-            let unfit = models
-                .filter(|model| gpus::capability_of(model).is_some_and(|gpu| hopeless.capabilities.contains(&gpu)));
+            let models = seen
+                .iter()
+                .map(String::as_str)
+                .chain(clouds::known_models(key).map(|model| model as &str));
+            let unfit = models.filter(|model| {
+                gpus::capability_of(model).is_some_and(|gpu| hopeless.capabilities.contains(&gpu))
+            });
             steering.exclude(key, unfit.filter(|model| spares_the_fitting(key, model)));
         }
     }
@@ -238,12 +324,26 @@ fn steer(subjects: &[(&str, &Subject)], assessed: &[(&Group, Assessment)], fleet
 }
 
 /// A label by which an autoscaler can tell this pool from all that fit. One that names the pool is best.
-fn telling_label(pool: &Place, spares_the_fitting: impl Fn(&str, &str) -> bool) -> Option<(&str, &str)> {
-    let candidates = pool.labels.iter().filter(|(key, value)| spares_the_fitting(key, value));
+fn telling_label(
+    pool: &Place,
+    spares_the_fitting: impl Fn(&str, &str) -> bool,
+) -> Option<(&str, &str)> {
+    let candidates = pool
+        .labels
+        .iter()
+        .filter(|(key, value)| spares_the_fitting(key, value));
     let specific = candidates.filter(|(key, _)| {
-        !key.starts_with("kubernetes.io/") && !key.starts_with("topology.") && !key.ends_with("capacity-type")
+        !key.starts_with("kubernetes.io/")
+            && !key.starts_with("topology.")
+            && !key.ends_with("capacity-type")
     });
     specific.min_by_key(|(key, _)| {
-        (clouds::POOL_LABELS.iter().position(|known| known == key).unwrap_or(usize::MAX), !clouds::is_model_label(key))
+        (
+            clouds::POOL_LABELS
+                .iter()
+                .position(|known| known == key)
+                .unwrap_or(usize::MAX),
+            !clouds::is_model_label(key),
+        )
     })
 }

@@ -44,7 +44,13 @@ fn gpu(capability: Capability, model: Option<&str>, brand: Option<&str>) -> Gpu 
 
 /// From `9.0.0`.
 fn major_minor<T: std::str::FromStr>(version: &str) -> Option<T> {
-    version.split('.').take(2).collect::<Vec<_>>().join(".").parse().ok()
+    version
+        .split('.')
+        .take(2)
+        .collect::<Vec<_>>()
+        .join(".")
+        .parse()
+        .ok()
 }
 
 impl Profile {
@@ -53,7 +59,10 @@ impl Profile {
         gpus.dedup();
         let mut node = Node::new(gpus.first()?.clone(), driver.parse().ok()?);
         (node.gpus, node.cuda) = (gpus, cuda);
-        Some(Self { architecture: String::new(), node })
+        Some(Self {
+            architecture: String::new(),
+            node,
+        })
     }
 
     /// Adds what comes from the Node object and from configuration.
@@ -64,22 +73,35 @@ impl Profile {
     }
 
     pub fn from_probe(spec: &GpuNodeSpec) -> Option<Self> {
-        let gpus = spec
-            .gpus
-            .iter()
-            .map(|info| Some(gpu(info.compute_capability.parse().ok()?, Some(&info.model), info.brand.as_deref())));
-        let mut profile =
-            Self::new(gpus.collect::<Option<_>>()?, spec.driver.as_ref()?, spec.cuda.as_deref().and_then(major_minor))?;
+        let gpus = spec.gpus.iter().map(|info| {
+            Some(gpu(
+                info.compute_capability.parse().ok()?,
+                Some(&info.model),
+                info.brand.as_deref(),
+            ))
+        });
+        let mut profile = Self::new(
+            gpus.collect::<Option<_>>()?,
+            spec.driver.as_ref()?,
+            spec.cuda.as_deref().and_then(major_minor),
+        )?;
         profile.node.ptx = spec.ptx.as_deref().and_then(major_minor);
         Some(profile)
     }
 
     /// Reads GPU Feature Discovery's labels, in their current or their older spelling.
     pub fn from_labels(labels: &BTreeMap<String, String>) -> Option<Self> {
-        let get =
-            |key: &str| labels.get(&format!("nvidia.com/{key}")).map(String::as_str).filter(|value| !value.is_empty());
+        let get = |key: &str| {
+            labels
+                .get(&format!("nvidia.com/{key}"))
+                .map(String::as_str)
+                .filter(|value| !value.is_empty())
+        };
         let joined = |prefix: &str, parts: &[&str]| {
-            let parts: Vec<&str> = parts.iter().map_while(|part| get(&format!("{prefix}.{part}"))).collect();
+            let parts: Vec<&str> = parts
+                .iter()
+                .map_while(|part| get(&format!("{prefix}.{part}")))
+                .collect();
             (!parts.is_empty()).then(|| parts.join("."))
         };
         let driver = joined("cuda.driver-version", &["full"])
@@ -90,24 +112,51 @@ impl Profile {
             .or_else(|| joined("cuda.runtime-version", &["major", "minor"]))
             .or_else(|| joined("cuda.runtime", &["major", "minor"]));
         let model = get("gpu.product").map(|product| {
-            product.trim_end_matches("-SHARED").split("-MIG-").next().unwrap_or(product).replace('-', " ")
+            product
+                .trim_end_matches("-SHARED")
+                .split("-MIG-")
+                .next()
+                .unwrap_or(product)
+                .replace('-', " ")
         });
         let capability = match joined("gpu.compute", &["major", "minor"]) {
-            Some(stated) => stated.parse().ok().filter(|capability: &Capability| capability.major > 0)?,
+            Some(stated) => stated
+                .parse()
+                .ok()
+                .filter(|capability: &Capability| capability.major > 0)?,
             None => cudafit_compat::tables::gpus::capability_of(model.as_ref()?)?,
         };
-        Self::new(vec![gpu(capability, model.as_deref(), None)], &driver, cuda.as_deref().and_then(major_minor))
+        Self::new(
+            vec![gpu(capability, model.as_deref(), None)],
+            &driver,
+            cuda.as_deref().and_then(major_minor),
+        )
     }
 
     /// Reads what NVIDIA's DRA driver publishes.
     pub fn from_slice(slice: &ResourceSlice) -> Option<Self> {
-        let devices = slice.spec.devices.iter().flatten().filter_map(|device| device.attributes.as_ref());
+        let devices = slice
+            .spec
+            .devices
+            .iter()
+            .flatten()
+            .filter_map(|device| device.attributes.as_ref());
         let mut found = devices.filter_map(|attributes| {
             let get = |name: &str| {
-                attributes.get(name).and_then(|value| value.version.as_deref().or(value.string.as_deref()))
+                attributes
+                    .get(name)
+                    .and_then(|value| value.version.as_deref().or(value.string.as_deref()))
             };
-            let gpu = gpu(major_minor(get("cudaComputeCapability")?)?, get("productName"), get("brand"));
-            Self::new(vec![gpu], get("driverVersion")?, get("cudaDriverVersion").and_then(major_minor))
+            let gpu = gpu(
+                major_minor(get("cudaComputeCapability")?)?,
+                get("productName"),
+                get("brand"),
+            );
+            Self::new(
+                vec![gpu],
+                get("driverVersion")?,
+                get("cudaDriverVersion").and_then(major_minor),
+            )
         });
         let first = found.next()?;
         Some(found.fold(first, |all, next| all.with_gpus_of(&next)))
@@ -122,24 +171,38 @@ impl Profile {
 
     /// What the operator last wrote on a node.
     pub fn recorded_on(node: &core::Node) -> Option<(Self, FactSource)> {
-        let recorded: Recorded = serde_json::from_str(node.annotations().get(names::FACTS)?).ok()?;
+        let recorded: Recorded =
+            serde_json::from_str(node.annotations().get(names::FACTS)?).ok()?;
         (!recorded.profile.node.gpus.is_empty()).then_some((recorded.profile, recorded.source))
     }
 
     pub fn annotation(&self, source: FactSource) -> String {
-        serde_json::to_string(&Recorded { schema_version: 1, source, profile: self.clone() }).unwrap_or_default()
+        serde_json::to_string(&Recorded {
+            schema_version: 1,
+            source,
+            profile: self.clone(),
+        })
+        .unwrap_or_default()
     }
 
     /// A readable prefix and a hash of everything, such as `a100-sxm4-40gb-535-1f0e3dad`.
     pub fn label(&self) -> String {
         let name = match &self.node.gpus[..] {
-            [only] => only.model.clone().unwrap_or_else(|| format!("cc{}", only.capability)),
+            [only] => only
+                .model
+                .clone()
+                .unwrap_or_else(|| format!("cc{}", only.capability)),
             _ => "mixed".to_owned(),
         };
         let name = name.to_ascii_lowercase();
-        let words = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '.').map(|word| word.trim_matches('.'));
-        let words =
-            words.filter(|word| !matches!(*word, "" | "nvidia" | "tesla" | "geforce") && word.len() <= 12).take(3);
+        let words = name
+            .split(|c: char| !c.is_ascii_alphanumeric() && c != '.')
+            .map(|word| word.trim_matches('.'));
+        let words = words
+            .filter(|word| {
+                !matches!(*word, "" | "nvidia" | "tesla" | "geforce") && word.len() <= 12
+            })
+            .take(3);
         let hash = xxhash_rust::xxh3::xxh3_64(&serde_json::to_vec(self).unwrap_or_default());
         format!(
             "{}{}-{:010x}",
@@ -159,7 +222,11 @@ impl Profile {
         let listed = releases::around(self.node.driver.branch())
             .0
             .filter(|release| release.driver.branch() == self.node.driver.branch());
-        let cuda = self.node.cuda.or(listed.map(|release| release.cuda)).map(|cuda| (names::CUDA, cuda.to_string()));
+        let cuda = self
+            .node
+            .cuda
+            .or(listed.map(|release| release.cuda))
+            .map(|cuda| (names::CUDA, cuda.to_string()));
         let always = [
             (names::COMPUTE_CAPABILITY, capability),
             (names::DRIVER, self.node.driver.to_string()),
@@ -173,7 +240,12 @@ impl Profile {
 impl std::fmt::Display for Profile {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let gpus: Vec<String> = self.node.gpus.iter().map(Gpu::to_string).collect();
-        write!(f, "{} and driver {}", text::printable(&gpus.join(", ")), self.node.driver)
+        write!(
+            f,
+            "{} and driver {}",
+            text::printable(&gpus.join(", ")),
+            self.node.driver
+        )
     }
 }
 
@@ -183,7 +255,10 @@ mod tests {
 
     fn profile(labels: &[(&str, &str)]) -> Option<Profile> {
         Profile::from_labels(
-            &labels.iter().map(|(key, value)| (format!("nvidia.com/{key}"), (*value).to_owned())).collect(),
+            &labels
+                .iter()
+                .map(|(key, value)| (format!("nvidia.com/{key}"), (*value).to_owned()))
+                .collect(),
         )
     }
 
@@ -203,7 +278,10 @@ mod tests {
             ("cuda.runtime.major", "12"),
             ("cuda.runtime.minor", "8"),
         ];
-        let (new, old) = (profile(&[&gpu[..], &new].concat()).unwrap(), profile(&[&gpu[..], &old].concat()).unwrap());
+        let (new, old) = (
+            profile(&[&gpu[..], &new].concat()).unwrap(),
+            profile(&[&gpu[..], &old].concat()).unwrap(),
+        );
         assert_eq!(new, old);
         assert_eq!(new.to_string(), "A100 SXM4 40GB (8.0) and driver 570.26");
     }
@@ -211,22 +289,44 @@ mod tests {
     #[test]
     fn a_value_that_cannot_be_parsed_means_not_probed() {
         assert_eq!(
-            profile(&[("gpu.compute.major", "x"), ("gpu.compute.minor", "0"), ("cuda.driver.major", "535")]),
+            profile(&[
+                ("gpu.compute.major", "x"),
+                ("gpu.compute.minor", "0"),
+                ("cuda.driver.major", "535")
+            ]),
             None
         );
         assert_eq!(
-            profile(&[("gpu.product", "Tesla-T4"), ("cuda.driver.major", "7364")]).map(|p| p.node.cuda),
+            profile(&[("gpu.product", "Tesla-T4"), ("cuda.driver.major", "7364")])
+                .map(|p| p.node.cuda),
             Some(None)
         );
-        assert_eq!(profile(&[("gpu.product", "Tesla-T4"), ("cuda.driver.major", "unknown")]), None);
+        assert_eq!(
+            profile(&[
+                ("gpu.product", "Tesla-T4"),
+                ("cuda.driver.major", "unknown")
+            ]),
+            None
+        );
     }
 
     /// Pending pods name profiles in affinity that cannot be changed, so a release must not rename them.
     #[test]
     fn the_label_is_stable_and_covers_every_fact() {
-        let base = profile(&[("gpu.product", "Tesla-T4"), ("cuda.driver-version.full", "535.104.05")]).unwrap();
+        let base = profile(&[
+            ("gpu.product", "Tesla-T4"),
+            ("cuda.driver-version.full", "535.104.05"),
+        ])
+        .unwrap();
         assert_eq!(base.clone().on("amd64", None).label(), "t4-535-d6b6eb31f0");
-        let others = [base.clone().on("arm64", None), base.clone().on("amd64", Some(RuntimeMode::Cdi))];
-        assert!(others.iter().all(|other| other.label() != base.clone().on("amd64", None).label()));
+        let others = [
+            base.clone().on("arm64", None),
+            base.clone().on("amd64", Some(RuntimeMode::Cdi)),
+        ];
+        assert!(
+            others
+                .iter()
+                .all(|other| other.label() != base.clone().on("amd64", None).label())
+        );
     }
 }

@@ -28,7 +28,10 @@ fn not_in(key: &str, values: &BTreeSet<String>) -> NodeSelectorRequirement {
 impl Steering {
     pub(crate) fn exclude(&mut self, key: &str, values: impl IntoIterator<Item = impl ToString>) {
         for value in values {
-            self.excluded.entry(key.to_owned()).or_default().insert(value.to_string());
+            self.excluded
+                .entry(key.to_owned())
+                .or_default()
+                .insert(value.to_string());
         }
     }
 
@@ -42,8 +45,12 @@ impl Steering {
         let mut affinity = original.cloned().unwrap_or_default();
         let nodes = affinity.node_affinity.get_or_insert_default();
         if !self.excluded.is_empty() {
-            let is_new = nodes.required_during_scheduling_ignored_during_execution.is_none();
-            let fresh = || NodeSelector { node_selector_terms: vec![NodeSelectorTerm::default()] };
+            let is_new = nodes
+                .required_during_scheduling_ignored_during_execution
+                .is_none();
+            let fresh = || NodeSelector {
+                node_selector_terms: vec![NodeSelectorTerm::default()],
+            };
             // Terms are ORed, so each needs the exclusions. An empty one matches nothing, and must stay so.
             let terms = nodes
                 .required_during_scheduling_ignored_during_execution
@@ -51,7 +58,12 @@ impl Steering {
                 .node_selector_terms
                 .iter_mut();
             for term in terms.filter(|term| {
-                is_new || term.match_expressions.iter().chain(&term.match_fields).any(|list| !list.is_empty())
+                is_new
+                    || term
+                        .match_expressions
+                        .iter()
+                        .chain(&term.match_fields)
+                        .any(|list| !list.is_empty())
             }) {
                 let expressions = term.match_expressions.get_or_insert_default();
                 let mut missing: Vec<_> = self
@@ -70,8 +82,13 @@ impl Steering {
                 match_expressions: Some(vec![not_in(names::PROFILE, &self.avoided)]),
                 match_fields: None,
             };
-            let term = PreferredSchedulingTerm { weight: PREFERENCE_WEIGHT, preference };
-            let preferred = nodes.preferred_during_scheduling_ignored_during_execution.get_or_insert_default();
+            let term = PreferredSchedulingTerm {
+                weight: PREFERENCE_WEIGHT,
+                preference,
+            };
+            let preferred = nodes
+                .preferred_during_scheduling_ignored_during_execution
+                .get_or_insert_default();
             if !preferred.contains(&term) {
                 preferred.push(term);
             }
@@ -97,7 +114,9 @@ mod tests {
         let ours = json!({"key": names::CUDA, "operator": "NotIn", "values": ["11.4"]});
 
         let steered = steering
-            .applied_to(Some(&affinity(json!([{"matchExpressions": [own]}, {}, {"matchFields": field}]))))
+            .applied_to(Some(&affinity(
+                json!([{"matchExpressions": [own]}, {}, {"matchFields": field}]),
+            )))
             .unwrap();
         assert_eq!(
             steered,
@@ -106,6 +125,9 @@ mod tests {
             )
         );
         assert_eq!(steering.applied_to(Some(&steered)), None);
-        assert_eq!(steering.applied_to(None), Some(affinity(json!([{"matchExpressions": [ours]}]))));
+        assert_eq!(
+            steering.applied_to(None),
+            Some(affinity(json!([{"matchExpressions": [ours]}])))
+        );
     }
 }

@@ -17,20 +17,46 @@ pub fn why_waiting(
     if let Some(why) = &placement.nothing_fits_yet {
         return Some(("NothingFitsYet", why.clone()));
     }
-    let groups = fleet.groups.iter().filter(|group| Assessment::of(subjects, &group.profile).is_some_and(|it| it.fits));
+    let groups = fleet
+        .groups
+        .iter()
+        .filter(|group| Assessment::of(subjects, &group.profile).is_some_and(|it| it.fits));
     let asked = selector.unsteered();
-    let wanted: Vec<&Arc<Place>> =
-        groups.flat_map(|group| &group.places).chain(&fleet.unprobed).filter(|place| asked.selects(place)).collect();
+    let wanted: Vec<&Arc<Place>> = groups
+        .flat_map(|group| &group.places)
+        .chain(&fleet.unprobed)
+        .filter(|place| asked.selects(place))
+        .collect();
     if wanted.is_empty() || wanted.iter().any(|place| selector.selects(place)) {
         return None;
     }
-    Some(match wanted.iter().find(|place| place.health() != Health::Unhealthy) {
-        None => ("NodeUnhealthy", format!("CUDA fails its test on every node that fits, such as {}", wanted[0].name)),
-        Some(place) => {
-            let objection = selector.objection_to(place)?;
-            let message = format!("It would now run on {}, which {objection} excludes", place.name);
-            let remedy = "That was decided for an earlier image or policy, and cannot be changed. Recreate the pod";
-            ("StaleAffinity", format!("{}\n{remedy}", text::shorten(&text::printable(&message), 600)))
-        }
-    })
+    Some(
+        match wanted
+            .iter()
+            .find(|place| place.health() != Health::Unhealthy)
+        {
+            None => (
+                "NodeUnhealthy",
+                format!(
+                    "CUDA fails its test on every node that fits, such as {}",
+                    wanted[0].name
+                ),
+            ),
+            Some(place) => {
+                let objection = selector.objection_to(place)?;
+                let message = format!(
+                    "It would now run on {}, which {objection} excludes",
+                    place.name
+                );
+                let remedy = "That was decided for an earlier image or policy, and cannot be changed. Recreate the pod";
+                (
+                    "StaleAffinity",
+                    format!(
+                        "{}\n{remedy}",
+                        text::shorten(&text::printable(&message), 600)
+                    ),
+                )
+            }
+        },
+    )
 }

@@ -21,22 +21,44 @@ pub enum Error {
 }
 
 /// The documents that are not empty, each with its position among all. JSON is read as well.
-fn documents<V: DeserializeOwned + PartialEq + Default>(bytes: &[u8]) -> Result<Vec<(usize, V)>, Error> {
+fn documents<V: DeserializeOwned + PartialEq + Default>(
+    bytes: &[u8],
+) -> Result<Vec<(usize, V)>, Error> {
     let text = text::decode(bytes).ok_or(Error::Encoding)?;
     // JSON may be indented with tabs, which YAML forbids, and its documents follow each other with no separator.
-    let as_json = serde_json::Deserializer::from_str(&text).into_iter().collect::<Result<Vec<V>, _>>();
-    let as_yaml = || serde_yaml::Deserializer::from_str(&text).map(V::deserialize).collect();
-    Ok(as_json.or_else(|_| as_yaml())?.into_iter().enumerate().filter(|(_, value)| *value != V::default()).collect())
+    let as_json = serde_json::Deserializer::from_str(&text)
+        .into_iter()
+        .collect::<Result<Vec<V>, _>>();
+    let as_yaml = || {
+        serde_yaml::Deserializer::from_str(&text)
+            .map(V::deserialize)
+            .collect()
+    };
+    Ok(as_json
+        .or_else(|_| as_yaml())?
+        .into_iter()
+        .enumerate()
+        .filter(|(_, value)| *value != V::default())
+        .collect())
 }
 
 /// Reads as kubectl does: merge keys are applied, and of two equal keys the last counts.
 pub fn objects(bytes: &[u8]) -> Result<Vec<(usize, serde_json::Value)>, Error> {
     fn merge(value: &mut serde_json::Value) {
         value.as_array_mut().into_iter().flatten().for_each(merge);
-        let Some(object) = value.as_object_mut() else { return };
+        let Some(object) = value.as_object_mut() else {
+            return;
+        };
         object.values_mut().for_each(merge);
-        let bases = object.remove("<<").map(|bases| bases.as_array().cloned().unwrap_or(vec![bases]));
-        for (key, value) in bases.iter().flatten().filter_map(serde_json::Value::as_object).flatten() {
+        let bases = object
+            .remove("<<")
+            .map(|bases| bases.as_array().cloned().unwrap_or(vec![bases]));
+        for (key, value) in bases
+            .iter()
+            .flatten()
+            .filter_map(serde_json::Value::as_object)
+            .flatten()
+        {
             object.entry(key).or_insert_with(|| value.clone());
         }
     }
@@ -49,7 +71,13 @@ pub fn objects(bytes: &[u8]) -> Result<Vec<(usize, serde_json::Value)>, Error> {
 pub fn line_of(bytes: &[u8], document: usize, path: &[String]) -> Option<usize> {
     // The parser tells a position only with an error.
     let text = text::decode(bytes)?;
-    let error = Seek(path).deserialize(serde_yaml::Deserializer::from_str(&text).take(document + 1).last()?).err()?;
+    let error = Seek(path)
+        .deserialize(
+            serde_yaml::Deserializer::from_str(&text)
+                .take(document + 1)
+                .last()?,
+        )
+        .err()?;
     Some(error.location()?.line())
 }
 
@@ -97,10 +125,14 @@ pub fn from_slice<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
     if documents.len() > 1 {
         return Err(Error::Several(documents.len()));
     }
-    let mut value = documents.pop().map_or(Value::Mapping(Default::default()), |(_, value)| value);
+    let mut value = documents
+        .pop()
+        .map_or(Value::Mapping(Default::default()), |(_, value)| value);
     value.apply_merge()?;
-    serde_path_to_error::deserialize(value)
-        .map_err(|error| Error::Value { key: error.path().to_string(), problem: error.inner().to_string() })
+    serde_path_to_error::deserialize(value).map_err(|error| Error::Value {
+        key: error.path().to_string(),
+        problem: error.inner().to_string(),
+    })
 }
 
 pub fn to_string(value: &impl Serialize) -> Result<String, Error> {
@@ -108,7 +140,11 @@ pub fn to_string(value: &impl Serialize) -> Result<String, Error> {
 }
 
 /// For fields such as `driver: 535`, which people do not quote.
-pub fn text_or_integer<'de, D: serde::Deserializer<'de>, T: std::str::FromStr<Err: std::fmt::Display>>(
+pub fn text_or_integer<
+    'de,
+    D: serde::Deserializer<'de>,
+    T: std::str::FromStr<Err: std::fmt::Display>,
+>(
     deserializer: D,
 ) -> Result<T, D::Error> {
     use serde::de::Error;

@@ -61,8 +61,12 @@ impl FromStr for Code {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let found = Self::ALL.iter().find(|code| code.to_string().eq_ignore_ascii_case(text));
-        found.copied().ok_or_else(|| ParseError::new(text, "a finding code such as PtxJit"))
+        let found = Self::ALL
+            .iter()
+            .find(|code| code.to_string().eq_ignore_ascii_case(text));
+        found
+            .copied()
+            .ok_or_else(|| ParseError::new(text, "a finding code such as PtxJit"))
     }
 }
 
@@ -111,19 +115,37 @@ impl Finding {
     #[doc(hidden)]
     pub fn new(code: Code, severity: Severity, message: &str, remedy: &str) -> Self {
         let (message, remedy) = (tidy(message), tidy(remedy));
-        Self { code, severity, package: String::new(), path: String::new(), message, symptom: String::new(), remedy }
+        Self {
+            code,
+            severity,
+            package: String::new(),
+            path: String::new(),
+            message,
+            symptom: String::new(),
+            remedy,
+        }
     }
 
     pub(crate) fn about(self, package: &str, path: &str) -> Self {
-        Self { package: tidy(package), path: tidy(path), ..self }
+        Self {
+            package: tidy(package),
+            path: tidy(path),
+            ..self
+        }
     }
 
     pub(crate) fn seen_as(self, symptom: &str) -> Self {
-        Self { symptom: tidy(symptom), ..self }
+        Self {
+            symptom: tidy(symptom),
+            ..self
+        }
     }
 
     pub(crate) fn at_most(self, severity: Severity) -> Self {
-        Self { severity: self.severity.min(severity), ..self }
+        Self {
+            severity: self.severity.min(severity),
+            ..self
+        }
     }
 
     /// Lowers an error to a warning, and says why it is not proof.
@@ -131,7 +153,11 @@ impl Finding {
         match reason {
             Some(reason) if self.is_error() => {
                 let message = tidy(&format!("{}; not certain, because {reason}", self.message));
-                Self { severity: Severity::Warning, message, ..self }
+                Self {
+                    severity: Severity::Warning,
+                    message,
+                    ..self
+                }
             }
             _ => self,
         }
@@ -148,7 +174,11 @@ impl fmt::Display for Finding {
         f.write_str(&self.message)?;
         if !self.path.is_empty() {
             let site = crate::path::site_packages(&self.path);
-            write!(f, " ({})", &self.path[site.map_or(0, |site| site.len() + 1)..])?;
+            write!(
+                f,
+                " ({})",
+                &self.path[site.map_or(0, |site| site.len() + 1)..]
+            )?;
         }
         if !self.symptom.is_empty() {
             let mood = if self.is_error() { "would" } else { "may" };
@@ -188,7 +218,11 @@ impl Judgement {
                 finding.severity = *severity;
             }
         }
-        let otherwise = if self.verdict == Verdict::Unknown { Verdict::Unknown } else { Verdict::Compatible };
+        let otherwise = if self.verdict == Verdict::Unknown {
+            Verdict::Unknown
+        } else {
+            Verdict::Compatible
+        };
         Self::new(self.findings, otherwise)
     }
 }

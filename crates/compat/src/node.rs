@@ -1,7 +1,8 @@
 //! Where an image would run: GPUs, driver and container runtime.
 
 use crate::{
-    Capability, CudaVersion, DriverVersion, ParseError, PtxVersion, serde_as_text, tables::gpus, version::number,
+    Capability, CudaVersion, DriverVersion, ParseError, PtxVersion, serde_as_text, tables::gpus,
+    version::number,
 };
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
@@ -27,7 +28,13 @@ pub struct Node {
 
 impl Node {
     pub fn new(gpu: Gpu, driver: DriverVersion) -> Self {
-        Self { gpus: vec![gpu], driver, cuda: None, ptx: None, runtime: None }
+        Self {
+            gpus: vec![gpu],
+            driver,
+            cuda: None,
+            ptx: None,
+            runtime: None,
+        }
     }
 }
 
@@ -55,13 +62,21 @@ impl Gpu {
 
     /// Forward compatibility is refused on these.
     pub(crate) fn is_consumer(&self) -> bool {
-        self.brands().is_some_and(|brands| brands.iter().all(|b| b.starts_with("geforce") || b.starts_with("titan")))
+        self.brands().is_some_and(|brands| {
+            brands
+                .iter()
+                .all(|b| b.starts_with("geforce") || b.starts_with("titan"))
+        })
     }
 }
 
 impl From<Capability> for Gpu {
     fn from(capability: Capability) -> Self {
-        Self { capability, model: None, brand: None }
+        Self {
+            capability,
+            model: None,
+            brand: None,
+        }
     }
 }
 
@@ -71,14 +86,27 @@ impl FromStr for Gpu {
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let text = text.trim();
         let lower = text.to_ascii_lowercase();
-        let sm = ["sm_", "sm", "compute_"].iter().find_map(|prefix| lower.strip_prefix(prefix));
-        let sm = sm.and_then(|sm| number(sm.trim_end_matches(['a', 'f']))).map(Capability::from_sm);
-        if let Some(capability) = sm.or(text.parse().ok()).filter(|c| (1..100).contains(&c.major) && c.minor < 10) {
+        let sm = ["sm_", "sm", "compute_"]
+            .iter()
+            .find_map(|prefix| lower.strip_prefix(prefix));
+        let sm = sm
+            .and_then(|sm| number(sm.trim_end_matches(['a', 'f'])))
+            .map(Capability::from_sm);
+        if let Some(capability) = sm
+            .or(text.parse().ok())
+            .filter(|c| (1..100).contains(&c.major) && c.minor < 10)
+        {
             return Ok(capability.into());
         }
-        let expected = "a GPU model that cudafit knows; give its compute capability, such as 8.6 or sm_86";
-        let capability = gpus::capability_of(text).ok_or_else(|| ParseError::new(text, expected))?;
-        Ok(Self { capability, model: Some(text.to_owned()), brand: None })
+        let expected =
+            "a GPU model that cudafit knows; give its compute capability, such as 8.6 or sm_86";
+        let capability =
+            gpus::capability_of(text).ok_or_else(|| ParseError::new(text, expected))?;
+        Ok(Self {
+            capability,
+            model: Some(text.to_owned()),
+            brand: None,
+        })
     }
 }
 

@@ -14,7 +14,8 @@ pub fn parent(path: &str) -> &str {
 
 /// The directories above `path`, nearest first, without the root.
 pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
-    std::iter::successors(Some(parent(path)), |dir| Some(parent(dir))).take_while(|dir| !dir.is_empty())
+    std::iter::successors(Some(parent(path)), |dir| Some(parent(dir)))
+        .take_while(|dir| !dir.is_empty())
 }
 
 /// Whether `path` is `dir` or lies below it.
@@ -25,7 +26,11 @@ pub fn is_within(path: &str, dir: &str) -> bool {
 
 /// `path` itself if it is absolute.
 pub fn join(dir: &str, path: &str) -> String {
-    if path.starts_with('/') { path.to_owned() } else { format!("{dir}/{path}") }
+    if path.starts_with('/') {
+        path.to_owned()
+    } else {
+        format!("{dir}/{path}")
+    }
 }
 
 /// Removes `.`, `..` and doubled slashes. `..` stops at the root, as it does in a container.
@@ -34,7 +39,10 @@ pub fn clean(path: &str) -> String {
 }
 
 /// Follows symbolic links, whose targets `read_link` gives. A loop gives `None`.
-pub fn resolve<'a>(path: &'a str, mut read_link: impl FnMut(&str) -> Option<&'a str>) -> Option<String> {
+pub fn resolve<'a>(
+    path: &'a str,
+    mut read_link: impl FnMut(&str) -> Option<&'a str>,
+) -> Option<String> {
     let mut pending: Vec<&str> = path.rsplit('/').collect();
     let mut resolved = String::with_capacity(path.len() + 1);
     let mut hops = 0;
@@ -79,7 +87,10 @@ mod tests {
     #[test]
     fn dots_apply_after_links() {
         let link = |path: &str| (path == "/lib").then_some("usr/lib");
-        assert_eq!(resolve("/lib/../share", link).as_deref(), Some("/usr/share"));
+        assert_eq!(
+            resolve("/lib/../share", link).as_deref(),
+            Some("/usr/share")
+        );
     }
 
     #[test]

@@ -4,7 +4,8 @@ use std::{borrow::Cow, fmt::Display};
 
 /// Whether a terminal would act on it, or it would reorder or break a line.
 pub fn is_active(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    c.is_control()
+        || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Escapes every active character.
@@ -12,7 +13,13 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(is_active) {
         return Cow::Borrowed(text);
     }
-    let escape = |c: char| if is_active(c) { c.escape_default().to_string() } else { c.to_string() };
+    let escape = |c: char| {
+        if is_active(c) {
+            c.escape_default().to_string()
+        } else {
+            c.to_string()
+        }
+    };
     Cow::Owned(text.chars().map(escape).collect())
 }
 
@@ -21,7 +28,10 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return Cow::Borrowed(text);
     }
-    Cow::Owned(format!("{}...", &text[..text.floor_char_boundary(limit.saturating_sub(3))]))
+    Cow::Owned(format!(
+        "{}...",
+        &text[..text.floor_char_boundary(limit.saturating_sub(3))]
+    ))
 }
 
 /// "a", "a and b", "a, b and c".
@@ -40,7 +50,8 @@ pub fn count(n: usize, noun: &str) -> String {
 
 /// The words of a line of shell or Python, without quotes and punctuation.
 pub fn words(line: &str) -> impl Iterator<Item = &str> {
-    line.split(|c: char| c.is_whitespace() || "\"'`;&|()[]<>,".contains(c)).filter(|word| !word.is_empty())
+    line.split(|c: char| c.is_whitespace() || "\"'`;&|()[]<>,".contains(c))
+        .filter(|word| !word.is_empty())
 }
 
 /// An error followed by its causes, on one line.
@@ -58,8 +69,13 @@ pub fn error_chain(error: &(dyn std::error::Error + 'static)) -> String {
 /// Decodes a file as editors and shells save it: UTF-8 or UTF-16, with or without a byte-order mark.
 pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, []) = bytes.as_chunks() else { return None };
-        char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok().map(Cow::Owned)
+        let (pairs, []) = bytes.as_chunks() else {
+            return None;
+        };
+        char::decode_utf16(pairs.iter().copied().map(unit))
+            .collect::<Result<String, _>>()
+            .ok()
+            .map(Cow::Owned)
     };
     match bytes {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
@@ -86,7 +102,13 @@ mod tests {
 
     #[test]
     fn every_usual_encoding_gives_the_same_text() {
-        for bytes in [&b"{}"[..], b"\xef\xbb\xbf{}", b"\xff\xfe{\0}\0", b"\xfe\xff\0{\0}", b"{\0}\0"] {
+        for bytes in [
+            &b"{}"[..],
+            b"\xef\xbb\xbf{}",
+            b"\xff\xfe{\0}\0",
+            b"\xfe\xff\0{\0}",
+            b"{\0}\0",
+        ] {
             assert_eq!(decode(bytes).as_deref(), Some("{}"));
         }
         assert_eq!(decode(b"\xff\xfe{"), None);

@@ -12,7 +12,10 @@ pub struct ParseError {
 
 impl ParseError {
     pub(crate) fn new(text: &str, expected: &'static str) -> Self {
-        Self { text: text.chars().take(80).collect(), expected }
+        Self {
+            text: text.chars().take(80).collect(),
+            expected,
+        }
     }
 }
 
@@ -29,7 +32,9 @@ macro_rules! serde_as_text {
 
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+                String::deserialize(deserializer)?
+                    .parse()
+                    .map_err(serde::de::Error::custom)
             }
         }
     };
@@ -37,7 +42,9 @@ macro_rules! serde_as_text {
 
 /// Digits only: `str::parse` would also take a sign.
 pub(crate) fn number<T: FromStr>(text: &str) -> Option<T> {
-    text.bytes().all(|b| b.is_ascii_digit()).then(|| text.parse().ok())?
+    text.bytes()
+        .all(|b| b.is_ascii_digit())
+        .then(|| text.parse().ok())?
 }
 
 macro_rules! major_minor {
@@ -105,7 +112,9 @@ impl Capability {
 impl CudaVersion {
     /// From the form that CUDA's own interfaces use: 12040 is 12.4.
     pub fn from_packed(packed: u32) -> Option<Self> {
-        let major = u16::try_from(packed / 1000).ok().filter(|major| *major > 0)?;
+        let major = u16::try_from(packed / 1000)
+            .ok()
+            .filter(|major| *major > 0)?;
         Some(Self::new(major, (packed % 1000 / 10) as u16))
     }
 }
@@ -120,7 +129,11 @@ pub struct DriverVersion {
 
 impl DriverVersion {
     pub(crate) const fn new(branch: u16, minor: Option<u16>, patch: Option<u16>) -> Self {
-        Self { branch, minor, patch }
+        Self {
+            branch,
+            minor,
+            patch,
+        }
     }
 
     pub const fn branch(self) -> u16 {
@@ -129,20 +142,26 @@ impl DriverVersion {
 
     /// The components that were given.
     pub(crate) fn components(self) -> impl Iterator<Item = u16> {
-        [Some(self.branch), self.minor, self.patch].into_iter().flatten()
+        [Some(self.branch), self.minor, self.patch]
+            .into_iter()
+            .flatten()
     }
 
     /// Compares the components that both versions give, so `535` equals `535.104.05`.
     pub(crate) fn compare(self, other: Self) -> Ordering {
         let mut pairs = self.components().zip(other.components());
-        pairs.find(|(a, b)| a != b).map_or(Ordering::Equal, |(a, b)| a.cmp(&b))
+        pairs
+            .find(|(a, b)| a != b)
+            .map_or(Ordering::Equal, |(a, b)| a.cmp(&b))
     }
 }
 
 impl fmt::Display for DriverVersion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.branch)?;
-        self.components().skip(1).try_for_each(|part| write!(f, ".{part:02}"))
+        self.components()
+            .skip(1)
+            .try_for_each(|part| write!(f, ".{part:02}"))
     }
 }
 
@@ -154,10 +173,15 @@ impl FromStr for DriverVersion {
         let parts: Option<Vec<u16>> = bare.split('.').map(number).collect();
         match parts.as_deref() {
             // A smaller branch is a CUDA version given by mistake.
-            Some([branch, rest @ ..]) if *branch >= 100 && rest.len() <= 2 => {
-                Ok(Self::new(*branch, rest.first().copied(), rest.get(1).copied()))
-            }
-            _ => Err(ParseError::new(text, "a driver version such as 535 or 535.104.05")),
+            Some([branch, rest @ ..]) if *branch >= 100 && rest.len() <= 2 => Ok(Self::new(
+                *branch,
+                rest.first().copied(),
+                rest.get(1).copied(),
+            )),
+            _ => Err(ParseError::new(
+                text,
+                "a driver version such as 535 or 535.104.05",
+            )),
         }
     }
 }
@@ -170,14 +194,26 @@ mod tests {
 
     #[test]
     fn driver_versions_print_as_nvidia_writes_them() {
-        for (given, printed) in [("535.104.5", "535.104.05"), ("R550", "550"), (" 570.26", "570.26")] {
+        for (given, printed) in [
+            ("535.104.5", "535.104.05"),
+            ("R550", "550"),
+            (" 570.26", "570.26"),
+        ] {
             assert_eq!(given.parse::<DriverVersion>().unwrap().to_string(), printed);
         }
     }
 
     #[test]
     fn other_numbers_are_not_driver_versions() {
-        for text in ["", "12.4", "535.", "535.+1", "535.1.2.3", "latest", "99999999"] {
+        for text in [
+            "",
+            "12.4",
+            "535.",
+            "535.+1",
+            "535.1.2.3",
+            "latest",
+            "99999999",
+        ] {
             assert!(text.parse::<DriverVersion>().is_err(), "{text}");
         }
     }

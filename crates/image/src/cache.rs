@@ -33,7 +33,10 @@ pub(crate) struct Slot {
 
 impl Cache {
     pub fn new(dir: &Path, max_bytes: u64) -> Self {
-        Self { dir: dir.join("layers"), max_bytes }
+        Self {
+            dir: dir.join("layers"),
+            max_bytes,
+        }
     }
 
     /// Entries of different scopes are kept apart.
@@ -43,7 +46,13 @@ impl Cache {
         } else {
             format!("-{}", &Digest::sha256(scope.as_bytes()).hex()[..32])
         };
-        Slot { cache: self.clone(), file: self.dir.join(format!("v{SCANNER_VERSION}-{}{scope}.{ENTRY}", digest.hex())) }
+        Slot {
+            cache: self.clone(),
+            file: self.dir.join(format!(
+                "v{SCANNER_VERSION}-{}{scope}.{ENTRY}",
+                digest.hex()
+            )),
+        }
     }
 
     /// Removes the entries used longest ago until the rest fit, and what killed processes left.
@@ -51,14 +60,18 @@ impl Cache {
         let mut entries = Vec::new();
         for child in fs::read_dir(&self.dir)?.flatten() {
             // Another process may be trimming too.
-            let Ok((used, size)) = child.metadata().and_then(|metadata| Ok((metadata.modified()?, metadata.len())))
+            let Ok((used, size)) = child
+                .metadata()
+                .and_then(|metadata| Ok((metadata.modified()?, metadata.len())))
             else {
                 continue;
             };
             let file = child.path();
             match file.extension().and_then(|extension| extension.to_str()) {
                 Some(ENTRY) => entries.push((used, size, file)),
-                Some(LOCK | PARTIAL) if used.elapsed().is_ok_and(|age| age > ABANDONED) => drop(fs::remove_file(file)),
+                Some(LOCK | PARTIAL) if used.elapsed().is_ok_and(|age| age > ABANDONED) => {
+                    drop(fs::remove_file(file))
+                }
                 _ => {}
             }
         }
@@ -85,7 +98,9 @@ impl Slot {
 
     pub(crate) fn store(&self, layer: &Layer) {
         let write = || {
-            let partial = tempfile::Builder::new().suffix(&format!(".{PARTIAL}")).tempfile_in(&self.cache.dir)?;
+            let partial = tempfile::Builder::new()
+                .suffix(&format!(".{PARTIAL}"))
+                .tempfile_in(&self.cache.dir)?;
             let mut encoder = zstd::Encoder::new(partial, 1)?;
             encoder.include_checksum(true)?;
             encoder.write_all(&serde_json::to_vec(layer)?)?;
@@ -105,7 +120,9 @@ impl Slot {
         loop {
             match file.try_lock() {
                 Ok(()) => return Some(file),
-                Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(50)).await,
+                Err(TryLockError::WouldBlock) => {
+                    tokio::time::sleep(Duration::from_millis(50)).await
+                }
                 Err(TryLockError::Error(_)) => return None,
             }
         }
@@ -133,7 +150,10 @@ mod tests {
         let second = stored(&cache, "second").await;
         first.load().unwrap();
         let third = stored(&cache, "third").await;
-        assert_eq!([first, second, third].map(|slot| slot.load().is_some()), [true, false, true]);
+        assert_eq!(
+            [first, second, third].map(|slot| slot.load().is_some()),
+            [true, false, true]
+        );
     }
 
     #[tokio::test]

@@ -14,13 +14,20 @@ pub enum Error {
     #[error("refusing to connect to {0}")]
     Forbidden(String),
     #[error("cannot reach {host}")]
-    Unreachable { host: String, source: reqwest::Error },
+    Unreachable {
+        host: String,
+        source: reqwest::Error,
+    },
     #[error("{host} denied access{detail}; check the image's name and the credentials for it")]
     Denied { host: String, detail: String },
     #[error("{host} does not have it{detail}")]
     NotFound { host: String, detail: String },
     #[error("{host} answered {status}{detail}")]
-    Status { host: String, status: reqwest::StatusCode, detail: String },
+    Status {
+        host: String,
+        status: reqwest::StatusCode,
+        detail: String,
+    },
     #[error("{host} {problem}")]
     Protocol { host: String, problem: &'static str },
     #[error("{what} is not valid: {reason}")]
@@ -36,7 +43,10 @@ pub enum Error {
     #[error("cannot set up TLS")]
     Tls(#[source] reqwest::Error),
     #[error("layer {digest}")]
-    Layer { digest: Digest, source: cudafit_scan::Error },
+    Layer {
+        digest: Digest,
+        source: cudafit_scan::Error,
+    },
     #[error(transparent)]
     Scan(#[from] cudafit_scan::Error),
     #[error(transparent)]
@@ -47,11 +57,17 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn malformed(what: &'static str, reason: impl ToString) -> Self {
-        Self::Malformed { what, reason: cudafit_compat::text::shorten(&reason.to_string(), 200).into_owned() }
+        Self::Malformed {
+            what,
+            reason: cudafit_compat::text::shorten(&reason.to_string(), 200).into_owned(),
+        }
     }
 
     pub(crate) fn file(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
-        move |source| Self::File { path: path.into(), source }
+        move |source| Self::File {
+            path: path.into(),
+            source,
+        }
     }
 
     /// Whether the same request might work a moment later.

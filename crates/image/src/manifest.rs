@@ -46,11 +46,19 @@ pub(crate) trait Documents {
 }
 
 pub(crate) fn verified(digest: &Digest, bytes: Vec<u8>) -> Result<Vec<u8>, Error> {
-    if digest.matches(&bytes) { Ok(bytes) } else { Err(Error::DigestMismatch(digest.clone())) }
+    if digest.matches(&bytes) {
+        Ok(bytes)
+    } else {
+        Err(Error::DigestMismatch(digest.clone()))
+    }
 }
 
 pub(crate) fn digest_of(descriptor: &Descriptor) -> Result<Digest, Error> {
-    descriptor.digest().as_ref().parse().map_err(|error| Error::malformed("the manifest", error))
+    descriptor
+        .digest()
+        .as_ref()
+        .parse()
+        .map_err(|error| Error::malformed("the manifest", error))
 }
 
 pub(crate) enum Document {
@@ -68,39 +76,60 @@ impl Document {
         }
         let malformed = |error| Error::malformed("the manifest", error);
         match serde_json::from_slice(bytes).map_err(malformed)? {
-            Shape { schema_version: 1, .. } => {
-                Err(Error::malformed("the manifest", "Docker's schema 1 is obsolete; push the image again"))
-            }
-            Shape { manifests: Some(_), .. } => serde_json::from_slice(bytes).map(Self::Index).map_err(malformed),
-            Shape { .. } => serde_json::from_slice(bytes).map(Self::Manifest).map_err(malformed),
+            Shape {
+                schema_version: 1, ..
+            } => Err(Error::malformed(
+                "the manifest",
+                "Docker's schema 1 is obsolete; push the image again",
+            )),
+            Shape {
+                manifests: Some(_), ..
+            } => serde_json::from_slice(bytes)
+                .map(Self::Index)
+                .map_err(malformed),
+            Shape { .. } => serde_json::from_slice(bytes)
+                .map(Self::Manifest)
+                .map_err(malformed),
         }
     }
 }
 
 /// Lists what `top` offers. Attestations and other systems' images are left out.
-pub(crate) async fn platforms(store: &impl Documents, top: &Digest, bytes: &[u8]) -> Result<Platforms, Error> {
+pub(crate) async fn platforms(
+    store: &impl Documents,
+    top: &Digest,
+    bytes: &[u8],
+) -> Result<Platforms, Error> {
     let mut platforms = Platforms::new();
     let mut pending = vec![(top.clone(), Document::parse(bytes)?)];
     let mut fetched = 0;
     while let Some((digest, document)) = pending.pop() {
         match document {
             Document::Manifest(manifest) => {
-                platforms.entry(settings(store, &manifest).await?.architecture).or_insert(digest);
+                platforms
+                    .entry(settings(store, &manifest).await?.architecture)
+                    .or_insert(digest);
             }
             Document::Index(index) => {
-                for entry in index
-                    .manifests()
-                    .iter()
-                    .filter(|entry| entry.artifact_type().as_ref().is_none_or(|kind| is_image_config(kind.as_ref())))
-                {
+                for entry in index.manifests().iter().filter(|entry| {
+                    entry
+                        .artifact_type()
+                        .as_ref()
+                        .is_none_or(|kind| is_image_config(kind.as_ref()))
+                }) {
                     let digest = digest_of(entry)?;
                     match entry.platform() {
                         Some(platform) if *platform.os() == Os::Linux => {
-                            platforms.entry(platform.architecture().to_string()).or_insert(digest);
+                            platforms
+                                .entry(platform.architecture().to_string())
+                                .or_insert(digest);
                         }
                         None if fetched < MAX_INDEXES => {
                             fetched += 1;
-                            let nested = Document::parse(&verified(&digest, store.manifest(&digest).await?)?)?;
+                            let nested = Document::parse(&verified(
+                                &digest,
+                                store.manifest(&digest).await?,
+                            )?)?;
                             pending.insert(0, (digest, nested));
                         }
                         _ => {}
@@ -113,8 +142,14 @@ pub(crate) async fn platforms(store: &impl Documents, top: &Digest, bytes: &[u8]
 }
 
 /// With no wish, amd64, or else the only one there is.
-pub(crate) fn choose<'a>(platforms: &'a Platforms, wanted: Option<&str>) -> Result<&'a Digest, Error> {
-    let only = platforms.values().next().filter(|_| wanted.is_none() && platforms.len() == 1);
+pub(crate) fn choose<'a>(
+    platforms: &'a Platforms,
+    wanted: Option<&str>,
+) -> Result<&'a Digest, Error> {
+    let only = platforms
+        .values()
+        .next()
+        .filter(|_| wanted.is_none() && platforms.len() == 1);
     let wanted = wanted.unwrap_or("amd64");
     platforms.get(wanted).or(only).ok_or_else(|| {
         let found = if platforms.is_empty() {
@@ -122,16 +157,29 @@ pub(crate) fn choose<'a>(platforms: &'a Platforms, wanted: Option<&str>) -> Resu
         } else {
             cudafit_compat::text::list(platforms.keys().take(20))
         };
-        Error::Platform { wanted: wanted.to_owned(), found }
+        Error::Platform {
+            wanted: wanted.to_owned(),
+            found,
+        }
     })
 }
 
 pub(crate) async fn image(store: &impl Documents, digest: &Digest) -> Result<Image, Error> {
-    let Document::Manifest(manifest) = Document::parse(&verified(digest, store.manifest(digest).await?)?)? else {
-        return Err(Error::malformed("the manifest", "it is an index where an image was announced"));
+    let Document::Manifest(manifest) =
+        Document::parse(&verified(digest, store.manifest(digest).await?)?)?
+    else {
+        return Err(Error::malformed(
+            "the manifest",
+            "it is an index where an image was announced",
+        ));
     };
     // A descriptor's `urls` are never followed: the image's author could point them anywhere.
-    let layers = manifest.layers().iter().map(|layer| Ok(Blob { digest: digest_of(layer)?, size: layer.size() }));
+    let layers = manifest.layers().iter().map(|layer| {
+        Ok(Blob {
+            digest: digest_of(layer)?,
+            size: layer.size(),
+        })
+    });
     Ok(Image {
         digest: Some(digest.clone()),
         layers: layers.collect::<Result<_, Error>>()?,
@@ -151,7 +199,10 @@ fn is_image_config(media_type: &str) -> bool {
 async fn settings(store: &impl Documents, manifest: &ImageManifest) -> Result<Settings, Error> {
     let kind = manifest.config().media_type().to_string();
     if !is_image_config(&kind) {
-        return Err(Error::malformed("the manifest", format!("it describes {kind}, and not a container image")));
+        return Err(Error::malformed(
+            "the manifest",
+            format!("it describes {kind}, and not a container image"),
+        ));
     }
     let digest = digest_of(manifest.config())?;
     Settings::parse(&verified(&digest, store.blob(&digest).await?)?)
@@ -187,15 +238,27 @@ impl Settings {
         struct RootFs {
             diff_ids: Option<Vec<Digest>>,
         }
-        let stored: Stored =
-            serde_json::from_slice(bytes).map_err(|error| Error::malformed("the image's configuration", error))?;
+        let stored: Stored = serde_json::from_slice(bytes)
+            .map_err(|error| Error::malformed("the image's configuration", error))?;
         let start = stored.config.unwrap_or_default();
-        let variables = start.env.iter().flatten().filter_map(|variable| variable.split_once('='));
+        let variables = start
+            .env
+            .iter()
+            .flatten()
+            .filter_map(|variable| variable.split_once('='));
         Ok(Self {
-            architecture: stored.architecture.filter(|name| !name.is_empty()).unwrap_or_else(|| "amd64".to_owned()),
-            diff_ids: stored.rootfs.and_then(|rootfs| rootfs.diff_ids).unwrap_or_default(),
+            architecture: stored
+                .architecture
+                .filter(|name| !name.is_empty())
+                .unwrap_or_else(|| "amd64".to_owned()),
+            diff_ids: stored
+                .rootfs
+                .and_then(|rootfs| rootfs.diff_ids)
+                .unwrap_or_default(),
             config: Config {
-                env: variables.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+                env: variables
+                    .map(|(name, value)| (name.to_owned(), value.to_owned()))
+                    .collect(),
                 entrypoint: start.entrypoint.unwrap_or_default(),
                 cmd: start.cmd.unwrap_or_default(),
                 working_dir: start.working_dir.unwrap_or_default(),

@@ -63,7 +63,10 @@ impl Scanner {
     /// The workers are doubled, and one image still gets no more than before, so that a slow one cannot take them all.
     pub fn for_tenants(self) -> Self {
         self.workers.add_permits(self.per_image);
-        Self { serves_tenants: true, ..self }
+        Self {
+            serves_tenants: true,
+            ..self
+        }
     }
 
     pub async fn scan(
@@ -76,21 +79,44 @@ impl Scanner {
         let (mut local, tag) = match source.clone() {
             Source::Registry(reference) => {
                 let image = registries.resolve(&reference, keychain).await?;
-                return self.scan_remote(&image, manifest::choose(&image.platforms, architecture)?).await;
+                return self
+                    .scan_remote(&image, manifest::choose(&image.platforms, architecture)?)
+                    .await;
             }
             Source::Layout(dir, tag) => (Local::layout(&dir), tag),
-            Source::Archive(file, tag) => (spawn_blocking(move || Local::archive(&file)).await??, tag),
-            Source::Report(file) => return Ok(Report::from_json(&read_report(&file).map_err(Error::file(&file))?)?),
+            Source::Archive(file, tag) => {
+                (spawn_blocking(move || Local::archive(&file)).await??, tag)
+            }
+            Source::Report(file) => {
+                return Ok(Report::from_json(
+                    &read_report(&file).map_err(Error::file(&file))?,
+                )?);
+            }
             Source::Dir(root) => {
-                let origin = Origin { architecture: architecture.map(str::to_owned), ..Origin::default() };
-                return spawn_blocking(move || alone(&cudafit_scan::scan_dir(&root)?, origin)).await?;
+                let origin = Origin {
+                    architecture: architecture.map(str::to_owned),
+                    ..Origin::default()
+                };
+                return spawn_blocking(move || alone(&cudafit_scan::scan_dir(&root)?, origin))
+                    .await?;
             }
             Source::File(file) => {
                 // A program given by itself is the one to judge.
-                let entrypoint = file.file_name().iter().map(|name| format!("/{}", name.to_string_lossy())).collect();
-                let origin =
-                    Origin { partial: true, config: Config { entrypoint, ..Config::default() }, ..Origin::default() };
-                return spawn_blocking(move || alone(&cudafit_scan::scan_file(&file)?, origin)).await?;
+                let entrypoint = file
+                    .file_name()
+                    .iter()
+                    .map(|name| format!("/{}", name.to_string_lossy()))
+                    .collect();
+                let origin = Origin {
+                    partial: true,
+                    config: Config {
+                        entrypoint,
+                        ..Config::default()
+                    },
+                    ..Origin::default()
+                };
+                return spawn_blocking(move || alone(&cudafit_scan::scan_file(&file)?, origin))
+                    .await?;
             }
         };
         let image = local.image(tag.as_deref(), architecture).await?;
@@ -98,21 +124,35 @@ impl Scanner {
     }
 
     /// Scans one of the image's platforms.
-    pub async fn scan_remote(&self, remote: &RemoteImage, manifest: &Digest) -> Result<Report, Error> {
+    pub async fn scan_remote(
+        &self,
+        remote: &RemoteImage,
+        manifest: &Digest,
+    ) -> Result<Report, Error> {
         let image = manifest::image(&*remote.repository, manifest).await?;
-        self.scan_image(&Store::Remote(remote.repository.clone()), image).await
+        self.scan_image(&Store::Remote(remote.repository.clone()), image)
+            .await
     }
 
     async fn scan_image(&self, store: &Store, image: Image) -> Result<Report, Error> {
         if image.layers.len() > MAX_LAYERS {
-            return Err(cudafit_scan::Error::Limit { what: "layers", limit: MAX_LAYERS as u64 }.into());
+            return Err(cudafit_scan::Error::Limit {
+                what: "layers",
+                limit: MAX_LAYERS as u64,
+            }
+            .into());
         }
-        self.progress
-            .total
-            .fetch_add(image.layers.iter().fold(0, |sum: u64, blob| sum.saturating_add(blob.size)), Relaxed);
+        self.progress.total.fetch_add(
+            image
+                .layers
+                .iter()
+                .fold(0, |sum: u64, blob| sum.saturating_add(blob.size)),
+            Relaxed,
+        );
         let turns = Semaphore::new(self.per_image);
-        let layers =
-            futures::stream::iter(image.layers).map(|blob| self.layer(store, blob, &turns)).buffered(LOOKAHEAD);
+        let layers = futures::stream::iter(image.layers)
+            .map(|blob| self.layer(store, blob, &turns))
+            .buffered(LOOKAHEAD);
         let merge = |mut tree: Tree, layer: Layer| async move {
             Ok(spawn_blocking(move || tree.apply(&layer).map(|()| tree)).await??)
         };
@@ -128,12 +168,17 @@ impl Scanner {
     }
 
     async fn layer(&self, store: &Store, blob: Blob, turns: &Semaphore) -> Result<Layer, Error> {
-        let Some(cache) = &self.cache else { return self.read_layer(store, &blob, turns).await };
+        let Some(cache) = &self.cache else {
+            return self.read_layer(store, &blob, turns).await;
+        };
         let guarded = match store {
             Store::Remote(repository) if self.serves_tenants => Some(repository),
             _ => None,
         };
-        let slot = cache.slot(guarded.map_or("", |repository| repository.host()), &blob.digest);
+        let slot = cache.slot(
+            guarded.map_or("", |repository| repository.host()),
+            &blob.digest,
+        );
         let load = || {
             let slot = slot.clone();
             spawn_blocking(move || slot.load())
@@ -162,7 +207,12 @@ impl Scanner {
     }
 
     /// Dropping the future ends the download, and with it the scan.
-    async fn read_layer(&self, store: &Store, blob: &Blob, turns: &Semaphore) -> Result<Layer, Error> {
+    async fn read_layer(
+        &self,
+        store: &Store,
+        blob: &Blob,
+        turns: &Semaphore,
+    ) -> Result<Layer, Error> {
         let _turn = turns.acquire().await;
         match store {
             Store::Local(local) => {
@@ -191,8 +241,14 @@ impl Scanner {
         let (digest, progress) = (blob.digest.clone(), self.progress.clone());
         spawn_blocking(move || {
             let _worker = worker;
-            cudafit_scan::scan_blob(Counted { inner: open()?, progress }, &digest)
-                .map_err(|source| Error::Layer { digest, source })
+            cudafit_scan::scan_blob(
+                Counted {
+                    inner: open()?,
+                    progress,
+                },
+                &digest,
+            )
+            .map_err(|source| Error::Layer { digest, source })
         })
         .await?
     }
@@ -208,7 +264,9 @@ fn alone(layer: &Layer, origin: Origin) -> Result<Report, Error> {
 fn read_report(file: &Path) -> io::Result<Vec<u8>> {
     const MAX_BYTES: u64 = 256 << 20;
     let mut bytes = Vec::new();
-    std::fs::File::open(file)?.take(MAX_BYTES).read_to_end(&mut bytes)?;
+    std::fs::File::open(file)?
+        .take(MAX_BYTES)
+        .read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 

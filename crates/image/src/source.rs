@@ -25,17 +25,24 @@ impl FromStr for Source {
     /// Looks at the file system, because paths and tags may both hold colons.
     fn from_str(text: &str) -> Result<Self, Error> {
         let tagged = |rest: &str| {
-            let split = rest.match_indices(':').map(|(at, _)| at).find(|&at| Path::new(&rest[..at]).exists());
+            let split = rest
+                .match_indices(':')
+                .map(|(at, _)| at)
+                .find(|&at| Path::new(&rest[..at]).exists());
             match split.filter(|_| !Path::new(rest).exists()) {
                 Some(at) => (PathBuf::from(&rest[..at]), Some(rest[at + 1..].to_owned())),
                 None => (PathBuf::from(rest), None),
             }
         };
         let looks_like_path = text.starts_with(['/', '.', '~'])
-            || [".whl", ".so", ".fatbin", ".cubin"].iter().any(|end| text.ends_with(end));
+            || [".whl", ".so", ".fatbin", ".cubin"]
+                .iter()
+                .any(|end| text.ends_with(end));
         Ok(match text.split_once(':') {
             Some(("oci" | "oci-archive" | "docker-archive" | "dir" | "report", "")) => {
-                return Err(Error::Source(format!("{text} needs a path after the colon")));
+                return Err(Error::Source(format!(
+                    "{text} needs a path after the colon"
+                )));
             }
             Some(("oci", rest)) => {
                 let (dir, tag) = tagged(rest);

@@ -29,7 +29,11 @@ impl Digest {
     }
 
     fn algorithm(&self) -> &'static Algorithm {
-        if self.algorithm_name() == "sha512" { &SHA512 } else { &SHA256 }
+        if self.algorithm_name() == "sha512" {
+            &SHA512
+        } else {
+            &SHA256
+        }
     }
 
     pub(crate) fn hasher(&self) -> Context {
@@ -37,7 +41,11 @@ impl Digest {
     }
 
     pub(crate) fn from_hash(hash: ring::digest::Digest) -> Self {
-        let hex: String = hash.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+        let hex: String = hash
+            .as_ref()
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
         Self(format!("sha{}:{hex}", hex.len() * 4))
     }
 }
@@ -46,8 +54,9 @@ impl FromStr for Digest {
     type Err = DigestError;
 
     fn from_str(text: &str) -> Result<Self, DigestError> {
-        let is_hex =
-            |hex: &str, length| hex.len() == length && hex.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
+        let is_hex = |hex: &str, length| {
+            hex.len() == length && hex.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'))
+        };
         match text.split_once(':') {
             Some(("sha256", hex)) if is_hex(hex, 64) => Ok(Self(text.to_owned())),
             Some(("sha512", hex)) if is_hex(hex, 128) => Ok(Self(text.to_owned())),
@@ -72,7 +81,12 @@ mod tests {
     fn a_digest_cannot_carry_a_path() {
         let empty = "sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
         assert_eq!(Digest::sha256(b""), empty.parse().unwrap());
-        for text in ["sha256:../../etc/passwd", "md5:d41d8cd98f00b204e9800998ecf8427e", &empty.to_uppercase(), ""] {
+        for text in [
+            "sha256:../../etc/passwd",
+            "md5:d41d8cd98f00b204e9800998ecf8427e",
+            &empty.to_uppercase(),
+            "",
+        ] {
             assert!(text.parse::<Digest>().is_err(), "{text}");
         }
     }

@@ -15,7 +15,10 @@ pub enum Error {
     DigestMismatch { expected: Digest, actual: Digest },
     #[error("it goes over the limit of {limit} {what}")]
     Limit { what: &'static str, limit: u64 },
-    #[error("it unpacks to over {} times its size, which no real layer does", crate::limits::EXPANSION_RATIO)]
+    #[error(
+        "it unpacks to over {} times its size, which no real layer does",
+        crate::limits::EXPANSION_RATIO
+    )]
     Bomb,
     #[error("{} is not a wheel, an ELF file or a fatbin", .0.display())]
     UnknownFormat(PathBuf),

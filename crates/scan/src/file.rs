@@ -34,7 +34,12 @@ pub(crate) struct Code {
 }
 
 /// `None` for the great majority of files, which say nothing. Those may be left partly unread.
-pub(crate) fn read(path: &str, size: u64, reader: &mut dyn Read, scratch: &mut Scratch) -> io::Result<Option<Facts>> {
+pub(crate) fn read(
+    path: &str,
+    size: u64,
+    reader: &mut dyn Read,
+    scratch: &mut Scratch,
+) -> io::Result<Option<Facts>> {
     let mut window = Window::new(reader, size, scratch);
     let start = window.fill(128)?;
     let is_script = script::is_candidate(path, start);
@@ -51,7 +56,9 @@ pub(crate) fn read(path: &str, size: u64, reader: &mut dyn Read, scratch: &mut S
     } else if size > limits::SCRIPT_BYTES {
         None
     } else if ldso::is_text(path) {
-        Some(Facts::LoaderText(String::from_utf8_lossy(&window.read_all()?).into_owned()))
+        Some(Facts::LoaderText(
+            String::from_utf8_lossy(&window.read_all()?).into_owned(),
+        ))
     } else if is_script {
         script::parse(path, window.fill(size as usize)?).map(Facts::Script)
     } else {
@@ -69,7 +76,11 @@ fn bare_fatbin(window: &mut Window) -> io::Result<Code> {
         kernels: containers.into_sets(|_| Section::Main),
         ..Binary::default()
     };
-    Ok(Code { machine: None, binary, symbols: Symbols::default() })
+    Ok(Code {
+        machine: None,
+        binary,
+        symbols: Symbols::default(),
+    })
 }
 
 impl Facts {
@@ -81,8 +92,16 @@ impl Facts {
         size_of::<Self>()
             + match self {
                 Self::Code(code) => {
-                    let Binary { needed, soname, rpath, runpath, kernels, .. } = &code.binary;
-                    let kernels: usize = kernels.iter().map(|set| 64 + 32 * set.entries.len()).sum();
+                    let Binary {
+                        needed,
+                        soname,
+                        rpath,
+                        runpath,
+                        kernels,
+                        ..
+                    } = &code.binary;
+                    let kernels: usize =
+                        kernels.iter().map(|set| 64 + 32 * set.entries.len()).sum();
                     size_of::<Code>()
                         + texts(needed.iter().chain(soname).chain(rpath).chain(runpath))
                         + kernels
@@ -91,7 +110,9 @@ impl Facts {
                 Self::Package(manifest) => texts(manifest.texts()),
                 Self::Script(script) => texts(&script.calls),
                 Self::LoaderText(text) => text.len(),
-                Self::LoaderCache(entries) => texts(entries.iter().flat_map(|(name, path)| [name, path])),
+                Self::LoaderCache(entries) => {
+                    texts(entries.iter().flat_map(|(name, path)| [name, path]))
+                }
             }
     }
 }

@@ -102,7 +102,10 @@ impl Builder {
             match hidden {
                 ".wh..opq" => self.layer.opaque.insert(path::parent(&path).to_owned()),
                 "" | "." | ".." => false,
-                _ => self.layer.whiteouts.insert(format!("{}/{hidden}", path::parent(&path))),
+                _ => self
+                    .layer
+                    .whiteouts
+                    .insert(format!("{}/{hidden}", path::parent(&path))),
             };
             return Ok(());
         }
@@ -114,15 +117,22 @@ impl Builder {
                 self.layer.dirs.insert(hash(&path));
                 return Ok(());
             }
-            Entry::File { size, content } => {
-                file::read(&path, size, content, &mut self.scratch)?.map(|facts| Change::File(Arc::new(facts)))
+            Entry::File { size, content } => file::read(&path, size, content, &mut self.scratch)?
+                .map(|facts| Change::File(Arc::new(facts))),
+            Entry::Symlink(target) | Entry::HardLink(target)
+                if target.len() > limits::PATH_BYTES =>
+            {
+                None
             }
-            Entry::Symlink(target) | Entry::HardLink(target) if target.len() > limits::PATH_BYTES => None,
             Entry::Symlink(target) => Some(Change::Symlink(target.to_owned())),
             Entry::HardLink(target) => {
                 let target = path::clean(target);
                 let is_inert = self.layer.files.contains(&hash(&target));
-                self.layer.changes.get(&target).cloned().or((!is_inert).then_some(Change::HardLink(target)))
+                self.layer
+                    .changes
+                    .get(&target)
+                    .cloned()
+                    .or((!is_inert).then_some(Change::HardLink(target)))
             }
             Entry::Other => None,
         };

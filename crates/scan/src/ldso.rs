@@ -26,17 +26,24 @@ pub(crate) fn is_text(path: &str) -> bool {
 pub(crate) fn parse_cache(bytes: &[u8]) -> Vec<(String, String)> {
     const MAX_ENTRIES: usize = 100_000;
     const ARCHITECTURE_FLAGS: usize = 0xff00;
-    let Some(cache) = memchr::memmem::find(bytes, b"glibc-ld.so.cache1.1").map(|at| &bytes[at..]) else {
+    let Some(cache) = memchr::memmem::find(bytes, b"glibc-ld.so.cache1.1").map(|at| &bytes[at..])
+    else {
         return Vec::new();
     };
     let word = |at: usize| Some(u32::from_le_bytes(*cache.get(at..)?.first_chunk()?) as usize);
     let string = |at: usize| {
         let rest = cache.get(word(at)?..)?;
-        Some(String::from_utf8_lossy(&rest[..memchr::memchr(0, &rest[..rest.len().min(512)])?]).into_owned())
+        Some(
+            String::from_utf8_lossy(&rest[..memchr::memchr(0, &rest[..rest.len().min(512)])?])
+                .into_owned(),
+        )
     };
     let entries = (0..word(20).unwrap_or(0).min(MAX_ENTRIES)).map(|index| 48 + 24 * index);
-    let native = entries.filter(|&at| word(at).is_some_and(|flags| flags & ARCHITECTURE_FLAGS != 0));
-    native.filter_map(|at| Some((string(at + 4)?, string(at + 8)?))).collect()
+    let native =
+        entries.filter(|&at| word(at).is_some_and(|flags| flags & ARCHITECTURE_FLAGS != 0));
+    native
+        .filter_map(|at| Some((string(at + 4)?, string(at + 8)?)))
+        .collect()
 }
 
 /// The loader's configuration, for the library names that `is_wanted` accepts.
@@ -45,17 +52,30 @@ pub(crate) fn config(tree: &Tree, is_wanted: impl Fn(&str) -> bool) -> LoaderCon
     read_conf(tree, CONF, &mut BTreeSet::new(), &mut config.conf);
     if let Some(Facts::LoaderCache(entries)) = tree.facts_at(CACHE) {
         // In reverse, so that the first entry for a name stays.
-        config.cache = entries.iter().rev().filter(|(name, _)| is_wanted(name)).cloned().collect();
+        config.cache = entries
+            .iter()
+            .rev()
+            .filter(|(name, _)| is_wanted(name))
+            .cloned()
+            .collect();
     }
-    let preload =
-        lines(tree, PRELOAD).flat_map(|line| line.split([' ', '\t', ':'])).filter(|name| is_wanted(path::name(name)));
+    let preload = lines(tree, PRELOAD)
+        .flat_map(|line| line.split([' ', '\t', ':']))
+        .filter(|name| is_wanted(path::name(name)));
     config.preload = preload.take(limits::CONF_DIRS).map(str::to_owned).collect();
     config
 }
 
 fn lines<'a>(tree: &'a Tree, file: &str) -> impl Iterator<Item = &'a str> + use<'a> {
-    let text = if let Some(Facts::LoaderText(text)) = tree.facts_at(file) { text.as_str() } else { "" };
-    text.lines().filter_map(|line| line.split('#').next()).map(str::trim).filter(|line| !line.is_empty())
+    let text = if let Some(Facts::LoaderText(text)) = tree.facts_at(file) {
+        text.as_str()
+    } else {
+        ""
+    };
+    text.lines()
+        .filter_map(|line| line.split('#').next())
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
 }
 
 fn read_conf(tree: &Tree, file: &str, seen: &mut BTreeSet<String>, dirs: &mut Vec<ConfDir>) {
@@ -71,8 +91,14 @@ fn read_conf(tree: &Tree, file: &str, seen: &mut BTreeSet<String>, dirs: &mut Ve
                     }
                 }
             }
-            _ if line.starts_with('/') && line.len() <= limits::PATH_BYTES && dirs.len() < limits::CONF_DIRS => {
-                dirs.push(ConfDir { dir: path::clean(line), file: file.to_owned() });
+            _ if line.starts_with('/')
+                && line.len() <= limits::PATH_BYTES
+                && dirs.len() < limits::CONF_DIRS =>
+            {
+                dirs.push(ConfDir {
+                    dir: path::clean(line),
+                    file: file.to_owned(),
+                });
             }
             _ => {}
         }
@@ -81,11 +107,22 @@ fn read_conf(tree: &Tree, file: &str, seen: &mut BTreeSet<String>, dirs: &mut Ve
 
 /// The files that match a pattern with at most one `*`, in its last part.
 fn expand<'a>(tree: &'a Tree, pattern: &str) -> Vec<&'a str> {
-    let Some(dir) = tree.resolve(path::parent(pattern)) else { return Vec::new() };
+    let Some(dir) = tree.resolve(path::parent(pattern)) else {
+        return Vec::new();
+    };
     let wanted = path::name(pattern);
     let matches = |name: &str| {
-        wanted.split_once('*').map_or(name == wanted, |(start, end)| name.starts_with(start) && name.ends_with(end))
+        wanted
+            .split_once('*')
+            .map_or(name == wanted, |(start, end)| {
+                name.starts_with(start) && name.ends_with(end)
+            })
     };
-    let children = tree.below(&dir).take(4 * limits::CONF_DIRS).map(|(file, _): (&str, &Node)| file);
-    children.filter(|file| path::parent(file) == dir && matches(path::name(file))).collect()
+    let children = tree
+        .below(&dir)
+        .take(4 * limits::CONF_DIRS)
+        .map(|(file, _): (&str, &Node)| file);
+    children
+        .filter(|file| path::parent(file) == dir && matches(path::name(file)))
+        .collect()
 }

@@ -34,13 +34,19 @@ pub(crate) fn parser_for(file: &str) -> Option<Parser> {
 
 impl Manifest {
     pub(crate) fn texts(&self) -> impl Iterator<Item = &String> {
-        self.files.iter().chain(&self.requires).chain(&self.modules).chain(&self.commands)
+        self.files
+            .iter()
+            .chain(&self.requires)
+            .chain(&self.modules)
+            .chain(&self.commands)
     }
 
     fn add_file(&mut self, file: &str) {
         let name = path::name(file);
         let extension = name.rsplit_once('.').map(|(_, extension)| extension);
-        if name.contains(".so") || matches!(extension, None | Some("cubin" | "fatbin" | "o" | "bin")) {
+        if name.contains(".so")
+            || matches!(extension, None | Some("cubin" | "fatbin" | "o" | "bin"))
+        {
             self.files.push(file.to_owned());
         }
         if path::parent(file.trim_start_matches("../")) == "bin" {
@@ -50,7 +56,10 @@ impl Manifest {
 
     /// Takes the name from `torch (>=2.0)`, `numpy<2; python_version < "3.12"` or `cuda-cudart >=12`.
     fn add_requirement(&mut self, requirement: &str) {
-        let name = requirement.trim().split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)).next();
+        let name = requirement
+            .trim()
+            .split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c))
+            .next();
         add(&mut self.requires, &package_name(name.unwrap_or_default()));
     }
 }
@@ -68,11 +77,16 @@ fn short(text: &str) -> String {
 fn metadata(bytes: &[u8]) -> Option<Manifest> {
     let mut manifest = Manifest::default();
     let text = String::from_utf8_lossy(bytes);
-    let headers = text.trim_start_matches('\u{feff}').lines().take_while(|line| !line.is_empty());
+    let headers = text
+        .trim_start_matches('\u{feff}')
+        .lines()
+        .take_while(|line| !line.is_empty());
     for (key, value) in headers.filter_map(|line| line.split_once(':')) {
         // An extra is not a dependency, except that frameworks ask for NVIDIA's wheels in that way.
         let is_wanted = || {
-            !value.split_once(';').is_some_and(|(_, marker)| marker.contains("extra"))
+            !value
+                .split_once(';')
+                .is_some_and(|(_, marker)| marker.contains("extra"))
                 || value.trim().starts_with("nvidia")
         };
         match key {
@@ -88,12 +102,18 @@ fn metadata(bytes: &[u8]) -> Option<Manifest> {
 /// Each line is a path, a hash and a size.
 fn record(bytes: &[u8]) -> Option<Manifest> {
     let mut manifest = Manifest::default();
-    for file in String::from_utf8_lossy(bytes).lines().filter_map(|line| line.rsplitn(3, ',').last()) {
+    for file in String::from_utf8_lossy(bytes)
+        .lines()
+        .filter_map(|line| line.rsplitn(3, ',').last())
+    {
         let file = file.trim_matches('"');
         let top = file.split('/').next().unwrap_or_default();
         if !top.ends_with(".dist-info") {
             manifest.add_file(file);
-            add(&mut manifest.modules, top.split('.').next().unwrap_or_default());
+            add(
+                &mut manifest.modules,
+                top.split('.').next().unwrap_or_default(),
+            );
         }
     }
     Some(manifest)
@@ -110,9 +130,15 @@ fn conda(bytes: &[u8]) -> Option<Manifest> {
         files: Vec<Box<str>>,
     }
     let record: Record = serde_json::from_slice(bytes).ok()?;
-    let mut manifest =
-        Manifest { name: package_name(&short(&record.name)), version: short(&record.version), ..Manifest::default() };
-    record.depends.iter().for_each(|requirement| manifest.add_requirement(requirement));
+    let mut manifest = Manifest {
+        name: package_name(&short(&record.name)),
+        version: short(&record.version),
+        ..Manifest::default()
+    };
+    record
+        .depends
+        .iter()
+        .for_each(|requirement| manifest.add_requirement(requirement));
     record.files.iter().for_each(|file| manifest.add_file(file));
     Some(manifest)
 }
@@ -126,8 +152,14 @@ mod tests {
         let text = "Name: Flash_Attn\r\nVersion: 2.7\r\nRequires-Dist: torch (>=2)\r\nRequires-Dist: cupy; extra == 'x'\r\n\
                     Requires-Dist: nvidia_nccl_cu12; extra == 'cuda'\r\n\r\nName: not a header";
         let manifest = metadata(text.as_bytes()).unwrap();
-        assert_eq!((manifest.name.as_str(), manifest.version.as_str()), ("flash-attn", "2.7"));
-        assert_eq!(Vec::from_iter(manifest.requires), ["nvidia-nccl-cu12", "torch"]);
+        assert_eq!(
+            (manifest.name.as_str(), manifest.version.as_str()),
+            ("flash-attn", "2.7")
+        );
+        assert_eq!(
+            Vec::from_iter(manifest.requires),
+            ["nvidia-nccl-cu12", "torch"]
+        );
     }
 
     #[test]

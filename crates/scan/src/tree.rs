@@ -22,10 +22,17 @@ impl Tree {
     pub fn apply(&mut self, layer: &Layer) -> Result<(), Error> {
         // A hard link keeps its content even if this layer deletes the other name.
         let linked = |change: &Change| {
-            if let Change::HardLink(target) = change { self.nodes.get(&self.place_of(target)?).cloned() } else { None }
+            if let Change::HardLink(target) = change {
+                self.nodes.get(&self.place_of(target)?).cloned()
+            } else {
+                None
+            }
         };
-        let lower: BTreeMap<&String, Node> =
-            layer.changes.iter().filter_map(|(path, change)| Some((path, linked(change)?))).collect();
+        let lower: BTreeMap<&String, Node> = layer
+            .changes
+            .iter()
+            .filter_map(|(path, change)| Some((path, linked(change)?)))
+            .collect();
 
         self.nodes.retain(|path, _| !layer.covers(path));
         for dir in &layer.opaque {
@@ -37,9 +44,17 @@ impl Tree {
         for (path, change) in &layer.changes {
             self.weight += change.weight(path);
             if self.weight > limits::FACT_BYTES {
-                return Err(Error::Limit { what: "bytes of facts", limit: limits::FACT_BYTES });
+                return Err(Error::Limit {
+                    what: "bytes of facts",
+                    limit: limits::FACT_BYTES,
+                });
             }
-            let Some(place) = self.place_of(path).filter(|place| place.len() <= limits::PATH_BYTES) else { continue };
+            let Some(place) = self
+                .place_of(path)
+                .filter(|place| place.len() <= limits::PATH_BYTES)
+            else {
+                continue;
+            };
             self.remove(&place);
             let node = match change {
                 Change::File(facts) => Some(Node::File(facts.clone())),
@@ -54,7 +69,11 @@ impl Tree {
 
     /// Follows links in the directories of a path, but not in its last part.
     pub(crate) fn place_of(&self, path: &str) -> Option<String> {
-        Some(format!("{}/{}", self.resolve(path::parent(path))?, path::name(path)))
+        Some(format!(
+            "{}/{}",
+            self.resolve(path::parent(path))?,
+            path::name(path)
+        ))
     }
 
     fn remove(&mut self, path: &str) {
@@ -64,15 +83,23 @@ impl Tree {
 
     fn remove_below(&mut self, dir: &str) {
         // '0' follows '/'.
-        self.nodes.extract_if(format!("{dir}/")..format!("{dir}0"), |_, _| true).for_each(drop);
+        self.nodes
+            .extract_if(format!("{dir}/")..format!("{dir}0"), |_, _| true)
+            .for_each(drop);
     }
 
     pub(crate) fn below(&self, dir: &str) -> impl Iterator<Item = (&str, &Node)> + use<'_> {
-        self.nodes.range(format!("{dir}/")..format!("{dir}0")).map(|(path, node)| (path.as_str(), node))
+        self.nodes
+            .range(format!("{dir}/")..format!("{dir}0"))
+            .map(|(path, node)| (path.as_str(), node))
     }
 
     pub(crate) fn link_at(&self, path: &str) -> Option<&str> {
-        if let Node::Link(target) = self.nodes.get(path)? { Some(target) } else { None }
+        if let Node::Link(target) = self.nodes.get(path)? {
+            Some(target)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn resolve(&self, path: &str) -> Option<String> {
@@ -80,15 +107,26 @@ impl Tree {
     }
 
     pub(crate) fn facts_at(&self, path: &str) -> Option<&Facts> {
-        if let Node::File(facts) = self.nodes.get(&self.resolve(path)?)? { Some(facts) } else { None }
+        if let Node::File(facts) = self.nodes.get(&self.resolve(path)?)? {
+            Some(facts)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn files(&self) -> impl Iterator<Item = (&str, &Facts)> {
-        self.below("")
-            .filter_map(|(path, node)| if let Node::File(facts) = node { Some((path, &**facts)) } else { None })
+        self.below("").filter_map(|(path, node)| {
+            if let Node::File(facts) = node {
+                Some((path, &**facts))
+            } else {
+                None
+            }
+        })
     }
 
     pub(crate) fn links(&self) -> impl Iterator<Item = &str> {
-        self.below("").filter(|(_, node)| matches!(node, Node::Link(_))).map(|(path, _)| path)
+        self.below("")
+            .filter(|(_, node)| matches!(node, Node::Link(_)))
+            .map(|(path, _)| path)
     }
 }

@@ -31,7 +31,14 @@ impl<'a> Window<'a> {
     pub(crate) fn new(reader: &'a mut dyn Read, size: u64, scratch: &'a mut Scratch) -> Self {
         scratch.view.resize(CAPACITY, 0);
         scratch.kept.clear();
-        Self { reader, scratch, live: 0..0, position: 0, size, wanted: Vec::new() }
+        Self {
+            reader,
+            scratch,
+            live: 0..0,
+            position: 0,
+            size,
+            wanted: Vec::new(),
+        }
     }
 
     pub(crate) fn position(&self) -> u64 {
@@ -51,9 +58,14 @@ impl<'a> Window<'a> {
         }
         while self.live.len() < least {
             let end = self.remaining().min(CAPACITY as u64) as usize;
-            let count = self.reader.read(&mut self.scratch.view[self.live.end..end])?;
+            let count = self
+                .reader
+                .read(&mut self.scratch.view[self.live.end..end])?;
             if count == 0 {
-                return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "a file ends early"));
+                return Err(io::Error::new(
+                    io::ErrorKind::UnexpectedEof,
+                    "a file ends early",
+                ));
             }
             self.keep_from(self.live.end..self.live.end + count);
             self.live.end += count;
@@ -87,8 +99,10 @@ impl<'a> Window<'a> {
     /// Keeps these ranges as they pass. Call it once, before anything is skipped.
     pub(crate) fn keep(&mut self, mut ranges: Vec<Range<u64>>) {
         ranges.sort_by_key(|range| range.start);
-        for range in
-            ranges.into_iter().map(|range| range.start..range.end.min(self.size)).filter(|range| !range.is_empty())
+        for range in ranges
+            .into_iter()
+            .map(|range| range.start..range.end.min(self.size))
+            .filter(|range| !range.is_empty())
         {
             match self.wanted.last_mut() {
                 Some(last) if range.start <= last.end => last.end = last.end.max(range.end),
@@ -101,15 +115,25 @@ impl<'a> Window<'a> {
     fn keep_from(&mut self, fresh: Range<usize>) {
         let start = self.position + (fresh.start - self.live.start) as u64;
         let end = start + fresh.len() as u64;
-        for range in self.wanted.iter().filter(|range| range.start < end && start < range.end) {
+        for range in self
+            .wanted
+            .iter()
+            .filter(|range| range.start < end && start < range.end)
+        {
             let (from, to) = (range.start.max(start) - start, range.end.min(end) - start);
-            self.scratch.kept.extend_from_slice(&self.scratch.view[fresh.clone()][from as usize..to as usize]);
+            self.scratch
+                .kept
+                .extend_from_slice(&self.scratch.view[fresh.clone()][from as usize..to as usize]);
         }
     }
 
     /// What has been kept so far.
     pub(crate) fn kept(&self) -> Kept<'_> {
-        Kept { ranges: &self.wanted, bytes: &self.scratch.kept, size: self.size }
+        Kept {
+            ranges: &self.wanted,
+            bytes: &self.scratch.kept,
+            size: self.size,
+        }
     }
 }
 
@@ -128,7 +152,10 @@ impl<'a> Kept<'a> {
         for range in self.ranges {
             let end = base + (range.end - range.start) as usize;
             if range.contains(&offset) {
-                return self.bytes.get(base + (offset - range.start) as usize..end).unwrap_or_default();
+                return self
+                    .bytes
+                    .get(base + (offset - range.start) as usize..end)
+                    .unwrap_or_default();
             }
             base = end;
         }
@@ -148,13 +175,17 @@ impl<'a> object::ReadRef<'a> for Kept<'a> {
     }
 
     fn read_bytes_at(self, offset: u64, size: u64) -> Result<&'a [u8], ()> {
-        self.from(offset).get(..usize::try_from(size).map_err(drop)?).ok_or(())
+        self.from(offset)
+            .get(..usize::try_from(size).map_err(drop)?)
+            .ok_or(())
     }
 
     /// Bounded, because a million symbols could all point at one endless name.
     fn read_bytes_at_until(self, range: Range<u64>, delimiter: u8) -> Result<&'a [u8], ()> {
         const MAX_NAME: u64 = 512;
         let limit = range.end.saturating_sub(range.start).min(MAX_NAME) as usize;
-        self.string(range.start, limit).filter(|_| delimiter == 0).ok_or(())
+        self.string(range.start, limit)
+            .filter(|_| delimiter == 0)
+            .ok_or(())
     }
 }

@@ -32,10 +32,20 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<Answer> {
         .resolve_for_push(&reference, &images.keychain)
         .await
         .with_context(|| reference.to_string())?;
-    let is_wanted = |architecture: &String| arguments.images.platform.as_ref().is_none_or(|only| only == architecture);
+    let is_wanted = |architecture: &String| {
+        arguments
+            .images
+            .platform
+            .as_ref()
+            .is_none_or(|only| only == architecture)
+    };
 
     let (mut attached, mut text) = (Vec::new(), String::new());
-    for (architecture, subject) in image.platforms.iter().filter(|(architecture, _)| is_wanted(architecture)) {
+    for (architecture, subject) in image
+        .platforms
+        .iter()
+        .filter(|(architecture, _)| is_wanted(architecture))
+    {
         let report = images
             .with_progress(images.scanner.scan_remote(&image, subject))
             .await
@@ -45,10 +55,16 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<Answer> {
             .await
             .with_context(|| format!("cannot push the report to {}", reference.name()))?;
         let platform = format!("linux/{}", cudafit_compat::text::printable(architecture));
-        text += &format!("Attached the report for {platform} as {}@{referrer}\n", reference.name());
+        text += &format!(
+            "Attached the report for {platform} as {}@{referrer}\n",
+            reference.name()
+        );
         attached.push(json!({ "platform": platform, "subject": subject, "referrer": referrer }));
     }
-    ensure!(!attached.is_empty(), "{reference} has no image for that platform");
+    ensure!(
+        !attached.is_empty(),
+        "{reference} has no image for that platform"
+    );
     arguments.output.answer(
         &json!({ "schemaVersion": SCHEMA_VERSION, "repository": reference.name(), "attached": attached }),
         || text,

@@ -68,20 +68,39 @@ impl<'a> Auditor<'a> {
         };
 
         let (mut running, mut known) = (BTreeMap::<_, Vec<_>>::new(), HashMap::new());
-        for (pod, node) in workload.pods.iter().filter_map(|pod| Some((pod, pod.node.as_deref()?))) {
+        for (pod, node) in workload
+            .pods
+            .iter()
+            .filter_map(|pod| Some((pod, pod.node.as_deref()?)))
+        {
             let group = self.groups.get(node);
-            let verdict = *known.entry((Rc::as_ptr(&pod.demand), group.map(|it| &it.label))).or_insert_with(|| {
-                let assessment = judged(&*pod.demand)?.zip(group).and_then(|(judged, group)| judged.on(&group.profile));
-                let verdict = assessment.as_ref().map_or(Verdict::Unknown, |it| it.judgement.verdict);
-                findings.extend(assessment.into_iter().flat_map(|it| it.judgement.findings));
-                Some(verdict)
-            });
+            let verdict = *known
+                .entry((Rc::as_ptr(&pod.demand), group.map(|it| &it.label)))
+                .or_insert_with(|| {
+                    let assessment = judged(&*pod.demand)?
+                        .zip(group)
+                        .and_then(|(judged, group)| judged.on(&group.profile));
+                    let verdict = assessment
+                        .as_ref()
+                        .map_or(Verdict::Unknown, |it| it.judgement.verdict);
+                    findings.extend(assessment.into_iter().flat_map(|it| it.judgement.findings));
+                    Some(verdict)
+                });
             verdicts.extend(verdict);
-            verdict.into_iter().for_each(|it| running.entry(it.to_string()).or_default().push(&*pod.lineage[0].name));
+            verdict.into_iter().for_each(|it| {
+                running
+                    .entry(it.to_string())
+                    .or_default()
+                    .push(&*pod.lineage[0].name)
+            });
         }
 
         let mut counts = Vec::new();
-        for (demand, judged) in workload.demands.iter().filter_map(|demand| Some((demand, judged(&**demand)?))) {
+        for (demand, judged) in workload
+            .demands
+            .iter()
+            .filter_map(|demand| Some((demand, judged(&**demand)?)))
+        {
             let prospects = judged.map(|judged| judged.prospects(&demand.selector, self.fleet));
             verdicts.push(prospects.as_ref().map_or(Verdict::Unknown, |it| it.verdict));
             let profiles = prospects.map(|it| it.profiles).unwrap_or_default();
@@ -93,16 +112,27 @@ impl<'a> Auditor<'a> {
                     .sum()
             };
             counts.push((nodes(true), nodes(false)));
-            findings.extend(profiles.into_iter().flat_map(|profile| profile.judgement.findings));
+            findings.extend(
+                profiles
+                    .into_iter()
+                    .flat_map(|profile| profile.judgement.findings),
+            );
         }
         let (fitting_nodes, unfit_nodes) = counts.into_iter().min().unwrap_or_default();
         let mut seen = BTreeSet::new();
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-        findings.retain(|it| it.severity > Severity::Note && seen.insert((it.code, it.package.clone())));
+        findings.retain(|it| {
+            it.severity > Severity::Note && seen.insert((it.code, it.package.clone()))
+        });
         Some(Row {
             verdict: verdicts.into_iter().max_by_key(|verdict| rank(*verdict))?,
             pods: workload.pods.len(),
-            images: workload.demands.iter().flat_map(|demand| &demand.containers).map(|it| it.image.as_str()).collect(),
+            images: workload
+                .demands
+                .iter()
+                .flat_map(|demand| &demand.containers)
+                .map(|it| it.image.as_str())
+                .collect(),
             name,
             running,
             fitting_nodes,
@@ -121,8 +151,16 @@ impl Row<'_> {
             self.name.to_string(),
             self.verdict.to_string(),
             self.pods.to_string(),
-            output::commas(self.running.iter().map(|(verdict, pods)| format!("{} {verdict}", pods.len()))),
-            format!("{} of {}", self.fitting_nodes, self.fitting_nodes + self.unfit_nodes),
+            output::commas(
+                self.running
+                    .iter()
+                    .map(|(verdict, pods)| format!("{} {verdict}", pods.len())),
+            ),
+            format!(
+                "{} of {}",
+                self.fitting_nodes,
+                self.fitting_nodes + self.unfit_nodes
+            ),
             output::commas(codes),
             output::commas(&self.images),
         ]
@@ -131,25 +169,57 @@ impl Row<'_> {
 
 pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::Result<Answer> {
     let (cluster, images) = (flags.connect().await?, arguments.images.open()?);
-    let workloads =
-        Workloads::read(&cluster, cluster.namespace_in(&arguments.scope), arguments.scope.selector.as_deref());
+    let workloads = Workloads::read(
+        &cluster,
+        cluster.namespace_in(&arguments.scope),
+        arguments.scope.selector.as_deref(),
+    );
     let (nodes, workloads) = tokio::try_join!(cluster.nodes(None), workloads)?;
-    let (fleet, mut judges) = (Fleet::of_nodes(nodes.as_deref().unwrap_or_default(), None), Judges::default());
-    judges.read(workloads.demands(), &images, Some(&cluster), &fleet).await?;
+    let (fleet, mut judges) = (
+        Fleet::of_nodes(nodes.as_deref().unwrap_or_default(), None),
+        Judges::default(),
+    );
+    judges
+        .read(workloads.demands(), &images, Some(&cluster), &fleet)
+        .await?;
 
-    let auditor = Auditor { judges: &judges, groups: groups_by_node(&fleet), fleet: &fleet };
-    let rows: Vec<Row> = workloads.all.iter().filter_map(|(name, workload)| auditor.row(name, workload)).collect();
+    let auditor = Auditor {
+        judges: &judges,
+        groups: groups_by_node(&fleet),
+        fleet: &fleet,
+    };
+    let rows: Vec<Row> = workloads
+        .all
+        .iter()
+        .filter_map(|(name, workload)| auditor.row(name, workload))
+        .collect();
     let has_failures = rows.iter().any(|row| row.verdict == Verdict::Incompatible);
     let data = json!({ "schemaVersion": SCHEMA_VERSION, "workloads": rows, "missingRights": cluster.missing_rights() });
     let answer = arguments.output.answer(&data, || {
-        let columns = "NAMESPACE,WORKLOAD,VERDICT,PODS,ON THEIR NODES,NODES THAT FIT,FINDINGS,+IMAGES";
-        let hint = rows.iter().find(|row| row.verdict == Verdict::Incompatible).map(|row| {
-            let command = format!("kubectl cudafit explain -n {} {}", row.name.namespace, row.name);
-            format!("\nFor the reasons: {}\n", cudafit_compat::text::printable(&command))
-        });
-        arguments.output.listing(columns, rows.iter().map(Row::cells), "No GPU workloads were found")
-            + &hint.unwrap_or_default()
+        let columns =
+            "NAMESPACE,WORKLOAD,VERDICT,PODS,ON THEIR NODES,NODES THAT FIT,FINDINGS,+IMAGES";
+        let hint = rows
+            .iter()
+            .find(|row| row.verdict == Verdict::Incompatible)
+            .map(|row| {
+                let command = format!(
+                    "kubectl cudafit explain -n {} {}",
+                    row.name.namespace, row.name
+                );
+                format!(
+                    "\nFor the reasons: {}\n",
+                    cudafit_compat::text::printable(&command)
+                )
+            });
+        arguments.output.listing(
+            columns,
+            rows.iter().map(Row::cells),
+            "No GPU workloads were found",
+        ) + &hint.unwrap_or_default()
     })?;
     let saw_fleet = nodes.is_some() && (!fleet.groups.is_empty() || rows.is_empty());
-    Ok(answer.with_outcome(has_failures, workloads.is_complete && saw_fleet && judges.has_read_all()))
+    Ok(answer.with_outcome(
+        has_failures,
+        workloads.is_complete && saw_fleet && judges.has_read_all(),
+    ))
 }

@@ -10,7 +10,9 @@ use crate::{
 };
 use anyhow::bail;
 use cudafit_cluster::{FactSource, Fleet, Place, Profile};
-use cudafit_compat::{Container, DriverVersion, Finding, Gpu, Judge, Judgement, Node, RuntimeMode, Verdict, text};
+use cudafit_compat::{
+    Container, DriverVersion, Finding, Gpu, Judge, Judgement, Node, RuntimeMode, Verdict, text,
+};
 use serde::Serialize;
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
@@ -80,14 +82,34 @@ impl Arguments {
 
     async fn fleet(&self, flags: &ClusterFlags) -> anyhow::Result<(Fleet, Option<Cluster>)> {
         if let Some(node) = self.node() {
-            let profile =
-                Profile { architecture: self.images.platform.clone().unwrap_or_else(|| "amd64".to_owned()), node };
-            let place = Place { name: "imagined".to_owned(), ..Place::of(&Default::default()) };
-            return Ok((Fleet::new([(Arc::new(place), Some((Arc::new(profile), FactSource::Declared)))], true), None));
+            let profile = Profile {
+                architecture: self
+                    .images
+                    .platform
+                    .clone()
+                    .unwrap_or_else(|| "amd64".to_owned()),
+                node,
+            };
+            let place = Place {
+                name: "imagined".to_owned(),
+                ..Place::of(&Default::default())
+            };
+            return Ok((
+                Fleet::new(
+                    [(
+                        Arc::new(place),
+                        Some((Arc::new(profile), FactSource::Declared)),
+                    )],
+                    true,
+                ),
+                None,
+            ));
         }
         let (fleet, cluster) = flags.fleet(self.fleet.as_deref(), self.runtime).await?;
         if fleet.groups.is_empty() {
-            bail!("no node has labels from cudafit or GPU Feature Discovery; give --gpu and --driver");
+            bail!(
+                "no node has labels from cudafit or GPU Feature Discovery; give --gpu and --driver"
+            );
         }
         Ok((fleet, cluster))
     }
@@ -97,21 +119,40 @@ pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::R
     let images = arguments.images.open()?;
     if !arguments.filename.is_empty() {
         let (fleet, cluster) = arguments.fleet(flags).await?;
-        let namespace = cluster.as_ref().map(|it| &*it.namespace).or(flags.namespace.as_deref()).unwrap_or("default");
+        let namespace = cluster
+            .as_ref()
+            .map(|it| &*it.namespace)
+            .or(flags.namespace.as_deref())
+            .unwrap_or("default");
         let templates = Templates::read(&arguments.filename, arguments.recursive, namespace)?;
-        return templates.check(&images, cluster.as_ref(), (&fleet, arguments.gpu.is_some()), &arguments.output).await;
+        return templates
+            .check(
+                &images,
+                cluster.as_ref(),
+                (&fleet, arguments.gpu.is_some()),
+                &arguments.output,
+            )
+            .await;
     }
     let mut container = Container::default();
-    container.env = arguments.env.iter().map(|(name, value)| (name.clone(), Some(value.clone()))).collect();
+    container.env = arguments
+        .env
+        .iter()
+        .map(|(name, value)| (name.clone(), Some(value.clone())))
+        .collect();
     (container.command, container.uses) = (arguments.command.clone(), arguments.uses.clone());
     let Some(node) = arguments.node() else {
         let (fleet, cluster) = arguments.fleet(flags).await?;
         return on_fleet(&arguments, &images, &container, &fleet, cluster.as_ref()).await;
     };
     let place = format!("{} with driver {}", node.gpus[0], node.driver);
-    let report = images.scan(&arguments.source, arguments.images.platform.as_deref()).await?;
+    let report = images
+        .scan(&arguments.source, arguments.images.platform.as_deref())
+        .await?;
     let judgement = Judge::new(&report, &container).on(&node);
-    answer(&arguments, &judgement, &[], || output::section(&arguments.source, &place, &judgement))
+    answer(&arguments, &judgement, &[], || {
+        output::section(&arguments.source, &place, &judgement)
+    })
 }
 
 async fn on_fleet(
@@ -127,17 +168,30 @@ async fn on_fleet(
     for group in &fleet.groups {
         let architecture = group.profile.architecture.as_str();
         if !judges.contains_key(architecture) {
-            let is_wanted = arguments.images.platform.as_deref().is_none_or(|only| only == architecture);
+            let is_wanted = arguments
+                .images
+                .platform
+                .as_deref()
+                .is_none_or(|only| only == architecture);
             let report = if is_wanted {
-                images.scan_if_built_for(&arguments.source, architecture, cluster).await?
+                images
+                    .scan_if_built_for(&arguments.source, architecture, cluster)
+                    .await?
             } else {
                 None
             };
-            judges.insert(architecture, report.map(|report| Judge::new(&report, container)));
+            judges.insert(
+                architecture,
+                report.map(|report| Judge::new(&report, container)),
+            );
         }
 
         match &judges[architecture] {
-            Some(judge) => profiles.push(OnProfile::new(group, String::new(), judge.on(&group.profile.node))),
+            Some(judge) => profiles.push(OnProfile::new(
+                group,
+                String::new(),
+                judge.on(&group.profile.node),
+            )),
             None => skipped.push(format!(
                 "Not judged on {} with {}: it has no {architecture} build\n",
                 text::count(group.places.len(), "node"),
@@ -147,7 +201,10 @@ async fn on_fleet(
     }
     profiles.sort_by_key(|profile| rank(profile.judgement.verdict));
     let Some(mut best) = profiles.first().map(|profile| profile.judgement.clone()) else {
-        bail!("{} is not built for the processor of any GPU node", arguments.source);
+        bail!(
+            "{} is not built for the processor of any GPU node",
+            arguments.source
+        );
     };
     if !fleet.unprobed.is_empty() {
         skipped.push(format!(
@@ -159,7 +216,11 @@ async fn on_fleet(
         }
     }
     answer(arguments, &best, &profiles, || {
-        profiles.iter().map(|profile| profile.describe(&arguments.source)).chain(skipped).collect()
+        profiles
+            .iter()
+            .map(|profile| profile.describe(&arguments.source))
+            .chain(skipped)
+            .collect()
     })
 }
 
@@ -176,5 +237,8 @@ fn answer(
         findings: &judgement.findings,
         profiles,
     };
-    Ok(arguments.output.answer(&checked, as_text)?.with_verdict(judgement.verdict))
+    Ok(arguments
+        .output
+        .answer(&checked, as_text)?
+        .with_verdict(judgement.verdict))
 }

@@ -19,7 +19,12 @@ pub(crate) struct Arguments {
 
 pub(crate) fn script(arguments: &Arguments) -> Answer {
     let mut script = Vec::new();
-    clap_complete::generate(arguments.shell, &mut Cli::command(), "kubectl-cudafit", &mut script);
+    clap_complete::generate(
+        arguments.shell,
+        &mut Cli::command(),
+        "kubectl-cudafit",
+        &mut script,
+    );
     Answer::of(String::from_utf8_lossy(&script).into_owned())
 }
 
@@ -27,17 +32,39 @@ pub(crate) fn script(arguments: &Arguments) -> Answer {
 pub(crate) fn candidates(words: &[String]) -> Answer {
     let mut root = Cli::command();
     root.build();
-    let (partial, earlier) = words.split_last().map_or(("", words), |(last, earlier)| (last, earlier));
-    let command = earlier.iter().find_map(|word| root.find_subcommand(word)).unwrap_or(&root);
-    let spellings =
-        |flag: &clap::Arg| [flag.get_long().map(|it| format!("--{it}")), flag.get_short().map(|it| format!("-{it}"))];
+    let (partial, earlier) = words
+        .split_last()
+        .map_or(("", words), |(last, earlier)| (last, earlier));
+    let command = earlier
+        .iter()
+        .find_map(|word| root.find_subcommand(word))
+        .unwrap_or(&root);
+    let spellings = |flag: &clap::Arg| {
+        [
+            flag.get_long().map(|it| format!("--{it}")),
+            flag.get_short().map(|it| format!("-{it}")),
+        ]
+    };
     let awaiting = command.get_arguments().find(|flag| {
-        flag.get_action().takes_values() && spellings(flag).contains(&Some(earlier.last().cloned().unwrap_or_default()))
+        flag.get_action().takes_values()
+            && spellings(flag).contains(&Some(earlier.last().cloned().unwrap_or_default()))
     });
     let mut all: Vec<String> = match awaiting {
-        Some(flag) => flag.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect(),
-        None if partial.starts_with('-') => command.get_arguments().flat_map(spellings).flatten().collect(),
-        None => command.get_subcommands().filter(|it| !it.is_hide_set()).map(|it| it.get_name().to_owned()).collect(),
+        Some(flag) => flag
+            .get_possible_values()
+            .iter()
+            .map(|value| value.get_name().to_owned())
+            .collect(),
+        None if partial.starts_with('-') => command
+            .get_arguments()
+            .flat_map(spellings)
+            .flatten()
+            .collect(),
+        None => command
+            .get_subcommands()
+            .filter(|it| !it.is_hide_set())
+            .map(|it| it.get_name().to_owned())
+            .collect(),
     };
     all.retain(|candidate| candidate.starts_with(partial));
     all.push(if all.is_empty() { ":0" } else { ":4" }.to_owned());

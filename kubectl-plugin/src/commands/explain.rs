@@ -61,27 +61,54 @@ struct OfContainer<'a> {
 
 async fn kind_named(cluster: &Cluster, word: &str) -> anyhow::Result<ApiResource> {
     let word = word.to_lowercase();
-    let (name, group) = word.split_once('.').map_or((&*word, None), |(name, group)| (name, Some(group)));
-    let name = SHORT_NAMES.iter().find(|(short, _)| *short == name).map_or(name, |(_, long)| long);
+    let (name, group) = word
+        .split_once('.')
+        .map_or((&*word, None), |(name, group)| (name, Some(group)));
+    let name = SHORT_NAMES
+        .iter()
+        .find(|(short, _)| *short == name)
+        .map_or(name, |(_, long)| long);
     let is_it = |kind: &ApiResource| {
-        (kind.plural == name || kind.kind.eq_ignore_ascii_case(name)) && group.is_none_or(|it| it == kind.group)
+        (kind.plural == name || kind.kind.eq_ignore_ascii_case(name))
+            && group.is_none_or(|it| it == kind.group)
     };
-    if let Some(kind) = workloads::built_in_kinds().into_iter().chain([ApiResource::erase::<Pod>(&())]).find(is_it) {
+    if let Some(kind) = workloads::built_in_kinds()
+        .into_iter()
+        .chain([ApiResource::erase::<Pod>(&())])
+        .find(is_it)
+    {
         return Ok(kind);
     }
-    let discovery = Discovery::new(cluster.client.clone()).run_aggregated().await?;
-    let mut served = discovery.groups().flat_map(|group| group.recommended_resources()).map(|(kind, _)| kind);
-    served.find(is_it).with_context(|| format!("the cluster has no kind named {word}"))
+    let discovery = Discovery::new(cluster.client.clone())
+        .run_aggregated()
+        .await?;
+    let mut served = discovery
+        .groups()
+        .flat_map(|group| group.recommended_resources())
+        .map(|(kind, _)| kind);
+    served
+        .find(is_it)
+        .with_context(|| format!("the cluster has no kind named {word}"))
 }
 
 pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::Result<Answer> {
     let (cluster, images) = (flags.connect().await?, arguments.images.open()?);
     let (kind, name) = match &arguments.name {
         Some(name) => (&*arguments.target, &**name),
-        None => arguments.target.split_once('/').unwrap_or(("pod", &arguments.target)),
+        None => arguments
+            .target
+            .split_once('/')
+            .unwrap_or(("pod", &arguments.target)),
     };
-    let (kind, namespace) = (kind_named(&cluster, kind).await?, cluster.namespace.as_str());
-    let target = Name { namespace: namespace.to_owned(), kind: kind.kind.clone(), name: name.to_owned() };
+    let (kind, namespace) = (
+        kind_named(&cluster, kind).await?,
+        cluster.namespace.as_str(),
+    );
+    let target = Name {
+        namespace: namespace.to_owned(),
+        kind: kind.kind.clone(),
+        name: name.to_owned(),
+    };
     let object = cluster
         .get(&kind, Some(namespace), name)
         .await?
@@ -89,34 +116,73 @@ pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::R
     let (pods, mut demands): (Vec<GpuPod>, Vec<Demand>) = if kind.kind == "Pod" {
         (Vec::from_iter(GpuPod::of(&object.try_parse()?)), Vec::new())
     } else {
-        let templates = manifests::templates(&object.data).map_err(|problem| anyhow!("{target}: {problem}"))?;
-        let all = Workloads::read(&cluster, Some(namespace), None).await?.all.into_values().flat_map(|it| it.pods);
-        (all.filter(|pod| pod.lineage.contains(&target)).collect(), templates.into_iter().map(|it| it.demand).collect())
+        let templates =
+            manifests::templates(&object.data).map_err(|problem| anyhow!("{target}: {problem}"))?;
+        let all = Workloads::read(&cluster, Some(namespace), None)
+            .await?
+            .all
+            .into_values()
+            .flat_map(|it| it.pods);
+        (
+            all.filter(|pod| pod.lineage.contains(&target)).collect(),
+            templates.into_iter().map(|it| it.demand).collect(),
+        )
     };
     if demands.is_empty() {
-        demands.extend(workloads::distinct_demands(&pods).iter().map(|demand| Demand::clone(demand)));
+        demands.extend(
+            workloads::distinct_demands(&pods)
+                .iter()
+                .map(|demand| Demand::clone(demand)),
+        );
     }
-    let (fleet, mut judges) =
-        (Fleet::of_nodes(&cluster.nodes(None).await?.unwrap_or_default(), None), Judges::default());
-    let all = demands.iter().chain(pods.iter().map(|pod| &*pod.demand)).map(|demand| (namespace, demand));
+    let (fleet, mut judges) = (
+        Fleet::of_nodes(&cluster.nodes(None).await?.unwrap_or_default(), None),
+        Judges::default(),
+    );
+    let all = demands
+        .iter()
+        .chain(pods.iter().map(|pod| &*pod.demand))
+        .map(|demand| (namespace, demand));
     judges.read(all, &images, Some(&cluster), &fleet).await?;
 
-    let mut story = Story { fleet: &fleet, verdicts: Vec::new(), containers: Vec::new(), advice: Vec::new() };
+    let mut story = Story {
+        fleet: &fleet,
+        verdicts: Vec::new(),
+        containers: Vec::new(),
+        advice: Vec::new(),
+    };
     let mut alike: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     for pod in &pods {
         let judged = judges.of(namespace, &pod.demand).and_then(Result::ok);
-        alike.entry(story.status_of(pod, judged.as_ref())).or_default().push(&pod.lineage[0].name);
+        alike
+            .entry(story.status_of(pod, judged.as_ref()))
+            .or_default()
+            .push(&pod.lineage[0].name);
     }
     for demand in &demands {
-        judges.of(namespace, demand).into_iter().for_each(|judged| story.add(demand, judged));
+        judges
+            .of(namespace, demand)
+            .into_iter()
+            .for_each(|judged| story.add(demand, judged));
     }
-    let pods: Vec<Alike> = alike.into_iter().map(|(status, pods)| Alike { pods, status }).collect();
-    let verdict = story.verdicts.iter().copied().max_by_key(|verdict| rank(*verdict)).unwrap_or(Verdict::Unknown);
+    let pods: Vec<Alike> = alike
+        .into_iter()
+        .map(|(status, pods)| Alike { pods, status })
+        .collect();
+    let verdict = story
+        .verdicts
+        .iter()
+        .copied()
+        .max_by_key(|verdict| rank(*verdict))
+        .unwrap_or(Verdict::Unknown);
     let data = json!({
         "schemaVersion": SCHEMA_VERSION, "workload": target, "verdict": verdict, "pods": pods,
         "containers": story.containers, "advice": story.advice, "missingRights": cluster.missing_rights(),
     });
-    Ok(arguments.output.answer(&data, || story.describe(&target, verdict, &pods))?.with_verdict(verdict))
+    Ok(arguments
+        .output
+        .answer(&data, || story.describe(&target, verdict, &pods))?
+        .with_verdict(verdict))
 }
 
 struct Story<'a> {
@@ -170,29 +236,47 @@ impl<'a> Story<'a> {
                     self.fleet,
                 )
             });
-            let status =
-                if waiting.is_some() { "waiting, with no node that it can take" } else { "waiting for the scheduler" };
+            let status = if waiting.is_some() {
+                "waiting, with no node that it can take"
+            } else {
+                "waiting for the scheduler"
+            };
             waiting
                 .filter(|(reason, _)| !reason.starts_with("NothingFits"))
                 .into_iter()
                 .for_each(|(_, why)| self.advise(why));
             status.to_owned()
         };
-        status.extend(pod.demand.selector.steering().iter().map(|rule| format!("\nsteered by {rule}")));
+        status.extend(
+            pod.demand
+                .selector
+                .steering()
+                .iter()
+                .map(|rule| format!("\nsteered by {rule}")),
+        );
         // The operator's last line is its own decision. The lines above it are the findings, which are shown anyway.
-        let decision =
-            message.lines().last().filter(|line| !line.starts_with(' ') && !matches!(&*reason, "Steered" | "Fits"));
+        let decision = message
+            .lines()
+            .last()
+            .filter(|line| !line.starts_with(' ') && !matches!(&*reason, "Steered" | "Fits"));
         status.extend(decision.map(|line| {
             format!(
                 "\nthe operator says: {}",
-                if reason == "ScanFailed" { message.replace('\n', ". ") } else { line.to_owned() }
+                if reason == "ScanFailed" {
+                    message.replace('\n', ". ")
+                } else {
+                    line.to_owned()
+                }
             )
         }));
         status
     }
 
     fn add(&mut self, demand: &'a Demand, judged: Result<Judged<'a>, &str>) {
-        demand.mistakes.iter().for_each(|mistake| self.advise(mistake));
+        demand
+            .mistakes
+            .iter()
+            .for_each(|mistake| self.advise(mistake));
         let judged = match judged {
             Ok(judged) => judged,
             Err(error) => {
@@ -202,22 +286,38 @@ impl<'a> Story<'a> {
         };
         for (container, subject) in &judged.0 {
             let groups = self.fleet.groups.iter();
-            let mut profiles: Vec<_> =
-                groups.filter_map(|it| Some(OnProfile::new(it, String::new(), subject.on(&it.profile)?))).collect();
+            let mut profiles: Vec<_> = groups
+                .filter_map(|it| Some(OnProfile::new(it, String::new(), subject.on(&it.profile)?)))
+                .collect();
             profiles.sort_by_key(|profile| rank(profile.judgement.verdict));
-            self.containers.push(OfContainer { container: &container.name, image: &container.image, profiles });
+            self.containers.push(OfContainer {
+                container: &container.name,
+                image: &container.image,
+                profiles,
+            });
         }
         let prospects = judged.prospects(&demand.selector, self.fleet);
         self.verdicts.push(prospects.verdict);
         if prospects.verdict == Verdict::Incompatible {
-            let why =
-                place(&judged.subjects(), &demand.selector.unsteered(), self.fleet).nothing_fits.unwrap_or_default();
-            why.lines().filter(|line| line.starts_with("It would run on")).for_each(|line| self.advise(line));
-            let findings = prospects.profiles.iter().filter_map(|profile| profile.judgement.findings.first());
+            let why = place(&judged.subjects(), &demand.selector.unsteered(), self.fleet)
+                .nothing_fits
+                .unwrap_or_default();
+            why.lines()
+                .filter(|line| line.starts_with("It would run on"))
+                .for_each(|line| self.advise(line));
+            let findings = prospects
+                .profiles
+                .iter()
+                .filter_map(|profile| profile.judgement.findings.first());
             findings.for_each(|finding| self.advise(&finding.remedy));
-            self.advise(format!("If this verdict is wrong, give the pod the annotation {}=true", names::SKIP));
+            self.advise(format!(
+                "If this verdict is wrong, give the pod the annotation {}=true",
+                names::SKIP
+            ));
         } else if prospects.profiles.is_empty() {
-            self.advise("It selects no node whose GPU and driver are known; see `kubectl cudafit nodes`");
+            self.advise(
+                "It selects no node whose GPU and driver are known; see `kubectl cudafit nodes`",
+            );
         }
     }
 
@@ -228,8 +328,13 @@ impl<'a> Story<'a> {
                 text::printable(&target.to_string())
             );
         }
-        let mut parts =
-            vec![format!("{}\n", text::printable(&format!("{target} in namespace {}: {verdict}", target.namespace)))];
+        let mut parts = vec![format!(
+            "{}\n",
+            text::printable(&format!(
+                "{target} in namespace {}: {verdict}",
+                target.namespace
+            ))
+        )];
         parts.extend(pods.iter().map(|Alike { pods, status }| {
             let who = if let [only] = pods[..] {
                 format!("Pod {only} is")
@@ -237,16 +342,35 @@ impl<'a> Story<'a> {
                 format!("{} pods, such as {}, are", pods.len(), pods[0])
             };
             let (first, rest) = status.split_once('\n').unwrap_or((status, ""));
-            format!("{}\n{}", text::printable(&format!("{who} {first}")), output::indented_text(rest))
+            format!(
+                "{}\n{}",
+                text::printable(&format!("{who} {first}")),
+                output::indented_text(rest)
+            )
         }));
-        parts.extend(self.containers.iter().map(|OfContainer { container, image, profiles }| {
-            let sections: String = profiles.iter().map(|profile| profile.describe(container)).collect();
-            format!("{}\n{}", text::printable(&format!("Container {container}, {image}")), output::indented(&sections))
+        parts.extend(self.containers.iter().map(
+            |OfContainer {
+                 container,
+                 image,
+                 profiles,
+             }| {
+                let sections: String = profiles
+                    .iter()
+                    .map(|profile| profile.describe(container))
+                    .collect();
+                format!(
+                    "{}\n{}",
+                    text::printable(&format!("Container {container}, {image}")),
+                    output::indented(&sections)
+                )
+            },
+        ));
+        parts.extend((!self.advice.is_empty()).then(|| {
+            format!(
+                "What to do\n{}",
+                output::indented_text(&self.advice.join("\n"))
+            )
         }));
-        parts.extend(
-            (!self.advice.is_empty())
-                .then(|| format!("What to do\n{}", output::indented_text(&self.advice.join("\n")))),
-        );
         parts.join("\n")
     }
 }

@@ -41,31 +41,72 @@ struct Inspection<'a> {
 }
 
 pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<Answer> {
-    let report = arguments.images.open()?.scan(&arguments.source, arguments.images.platform.as_deref()).await?;
+    let report = arguments
+        .images
+        .open()?
+        .scan(&arguments.source, arguments.images.platform.as_deref())
+        .await?;
     let judge = Judge::new(&report, &Container::default());
     let needs = judge.needs();
-    arguments.output.answer(&Inspection { report: &report, needs: &needs }, || {
-        let mut text = format!("{} ({})\n", printable(&arguments.source), printable(&report.architecture));
-        text.extend(needs.iter().take(MAX_ROOTS).map(root));
-        if needs.len() > MAX_ROOTS {
-            text += &format!("\n{}, listed by -o json\n", text::count(needs.len() - MAX_ROOTS, "more root"));
-        }
-        text + &rest(&report, &needs) + &output::findings(judge.constant_findings())
-    })
+    arguments.output.answer(
+        &Inspection {
+            report: &report,
+            needs: &needs,
+        },
+        || {
+            let mut text = format!(
+                "{} ({})\n",
+                printable(&arguments.source),
+                printable(&report.architecture)
+            );
+            text.extend(needs.iter().take(MAX_ROOTS).map(root));
+            if needs.len() > MAX_ROOTS {
+                text += &format!(
+                    "\n{}, listed by -o json\n",
+                    text::count(needs.len() - MAX_ROOTS, "more root")
+                );
+            }
+            text + &rest(&report, &needs) + &output::findings(judge.constant_findings())
+        },
+    )
 }
 
 fn root(needs: &RootNeeds) -> String {
-    let heading = format!("\n{} ({})\n", printable(&needs.root), printable(&needs.path));
-    let listed = ARCHITECTURES.iter().filter(|architecture| !architecture.examples.is_empty());
+    let heading = format!(
+        "\n{} ({})\n",
+        printable(&needs.root),
+        printable(&needs.path)
+    );
+    let listed = ARCHITECTURES
+        .iter()
+        .filter(|architecture| !architecture.examples.is_empty());
     let all: Vec<_> = listed
-        .map(|architecture| (architecture, needs.gpus.iter().find(|need| need.capability == architecture.capability)))
+        .map(|architecture| {
+            (
+                architecture,
+                needs
+                    .gpus
+                    .iter()
+                    .find(|need| need.capability == architecture.capability),
+            )
+        })
         .collect();
     let answer = |need: Option<&Need>| need.map(|need| (need.least_driver, need.jit));
 
-    let mut rows = vec![["CAPABILITY", "GPUS", "RUNS", "LEAST DRIVER"].map(str::to_owned).to_vec()];
+    let mut rows = vec![
+        ["CAPABILITY", "GPUS", "RUNS", "LEAST DRIVER"]
+            .map(str::to_owned)
+            .to_vec(),
+    ];
     for run in all.chunk_by(|a, b| answer(a.1) == answer(b.1)) {
         let (first, last) = (run[0].0, run[run.len() - 1].0);
-        let span = |from: String, to: String| if run.len() == 1 { from } else { format!("{from} to {to}") };
+        let span = |from: String, to: String| {
+            if run.len() == 1 {
+                from
+            } else {
+                format!("{from} to {to}")
+            }
+        };
         let (runs, driver) = match answer(run[0].1) {
             Some((driver, false)) => ("yes", driver.to_string()),
             Some((driver, true)) => ("after compiling PTX", driver.to_string()),
@@ -84,21 +125,35 @@ fn root(needs: &RootNeeds) -> String {
 
 /// Names the other holders of CUDA code.
 fn rest(report: &Report, needs: &[RootNeeds]) -> String {
-    let with_code = report
-        .binaries
-        .iter()
-        .filter(|binary| !binary.kernels.is_empty() || binary.runtime.is_some() || binary.compiler.is_some());
-    let owner = |binary: &cudafit_compat::facts::Binary| match binary.package.and_then(|at| report.packages.get(at)) {
-        Some(package) => format!("{} {}", package.name, package.version).trim_end().to_owned(),
+    let with_code = report.binaries.iter().filter(|binary| {
+        !binary.kernels.is_empty() || binary.runtime.is_some() || binary.compiler.is_some()
+    });
+    let owner = |binary: &cudafit_compat::facts::Binary| match binary
+        .package
+        .and_then(|at| report.packages.get(at))
+    {
+        Some(package) => format!("{} {}", package.name, package.version)
+            .trim_end()
+            .to_owned(),
         None => binary.file_name().to_owned(),
     };
-    let names: BTreeSet<String> =
-        with_code.map(owner).filter(|name| needs.iter().all(|root| root.root != *name)).collect();
+    let names: BTreeSet<String> = with_code
+        .map(owner)
+        .filter(|name| needs.iter().all(|root| root.root != *name))
+        .collect();
     if names.is_empty() {
         return String::new();
     }
     let more = (names.len() > MAX_NAMES).then(|| format!("{} more", names.len() - MAX_NAMES));
-    let lead =
-        if needs.is_empty() { "No program or framework has kernels. CUDA code is in" } else { "Other CUDA code is in" };
-    format!("\n{lead} {}\n", printable(&text::list(names.iter().take(MAX_NAMES).cloned().chain(more))))
+    let lead = if needs.is_empty() {
+        "No program or framework has kernels. CUDA code is in"
+    } else {
+        "Other CUDA code is in"
+    };
+    format!(
+        "\n{lead} {}\n",
+        printable(&text::list(
+            names.iter().take(MAX_NAMES).cloned().chain(more)
+        ))
+    )
 }

@@ -40,11 +40,17 @@ struct Row<'a> {
 impl<'a> Row<'a> {
     fn of(group: Option<&'a Group>, places: &'a [Arc<Place>]) -> Self {
         let mut health = BTreeMap::new();
-        places.iter().for_each(|place| *health.entry(place.health()).or_default() += 1);
+        places
+            .iter()
+            .for_each(|place| *health.entry(place.health()).or_default() += 1);
         Self {
             profile: group.map(|group| group.label.as_str()),
             facts: group.map(|group| &*group.profile),
-            sources: group.iter().flat_map(|group| &group.sources).copied().collect(),
+            sources: group
+                .iter()
+                .flat_map(|group| &group.sources)
+                .copied()
+                .collect(),
             nodes: places.iter().map(|place| place.name.as_str()).collect(),
             health,
         }
@@ -58,7 +64,11 @@ impl<'a> Row<'a> {
             fact(|it| Some(output::commas(&it.node.gpus))),
             fact(|it| Some(it.node.driver.to_string())),
             fact(|it| it.labels().remove(names::CUDA)),
-            output::commas(self.health.iter().map(|(health, count)| format!("{count} {}", health.as_str()))),
+            output::commas(
+                self.health
+                    .iter()
+                    .map(|(health, count)| format!("{count} {}", health.as_str())),
+            ),
             output::commas(self.sources.iter().map(|source| format!("{source:?}"))),
             fact(|it| Some(it.architecture.clone())),
             fact(|it| Some(it.node.ptx?.to_string())),
@@ -70,15 +80,29 @@ impl<'a> Row<'a> {
 pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::Result<Answer> {
     let nodes = match &arguments.fleet {
         Some(file) => Manifest::read(file)?.nodes()?,
-        None => {
-            flags.connect().await?.nodes(arguments.selector.as_deref()).await?.context("nothing is left to show")?
-        }
+        None => flags
+            .connect()
+            .await?
+            .nodes(arguments.selector.as_deref())
+            .await?
+            .context("nothing is left to show")?,
     };
     let fleet = Fleet::of_nodes(&nodes, None);
-    let mut rows: Vec<Row> = fleet.groups.iter().map(|group| Row::of(Some(group), &group.places)).collect();
+    let mut rows: Vec<Row> = fleet
+        .groups
+        .iter()
+        .map(|group| Row::of(Some(group), &group.places))
+        .collect();
     rows.extend((!fleet.unprobed.is_empty()).then(|| Row::of(None, &fleet.unprobed)));
-    arguments.output.answer(&json!({ "schemaVersion": SCHEMA_VERSION, "profiles": rows }), || {
-        let columns = "PROFILE,NODES,GPU,DRIVER,CUDA,HEALTH,SOURCE,+ARCH,+PTX,+NAMES";
-        arguments.output.listing(columns, rows.iter().map(Row::cells), "No GPU nodes were found")
-    })
+    arguments.output.answer(
+        &json!({ "schemaVersion": SCHEMA_VERSION, "profiles": rows }),
+        || {
+            let columns = "PROFILE,NODES,GPU,DRIVER,CUDA,HEALTH,SOURCE,+ARCH,+PTX,+NAMES";
+            arguments.output.listing(
+                columns,
+                rows.iter().map(Row::cells),
+                "No GPU nodes were found",
+            )
+        },
+    )
 }

@@ -10,11 +10,21 @@ pub(crate) fn markdown() -> Answer {
     root.build();
     let block = |command: &clap::Command| {
         let help = command.clone().render_help().to_string();
-        format!("```text\n{}```\n", help.lines().map(|line| format!("{}\n", line.trim_end())).collect::<String>())
+        format!(
+            "```text\n{}```\n",
+            help.lines()
+                .map(|line| format!("{}\n", line.trim_end()))
+                .collect::<String>()
+        )
     };
-    let mut page =
-        format!("# Commands\n\nGenerated from `kubectl cudafit --help` by `make generate`.\n\n{}", block(&root));
-    for command in root.get_subcommands().filter(|command| !command.is_hide_set()) {
+    let mut page = format!(
+        "# Commands\n\nGenerated from `kubectl cudafit --help` by `make generate`.\n\n{}",
+        block(&root)
+    );
+    for command in root
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set())
+    {
         page += &format!("\n## {}\n\n{}", command.get_name(), block(command));
     }
     Answer::of(page)

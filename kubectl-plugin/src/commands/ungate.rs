@@ -42,21 +42,35 @@ pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::R
         .as_deref()
         .filter(|_| !arguments.scope.all_namespaces)
         .map_or(Api::all(cluster.client.clone()), within);
-    let name_of = |pod: Pod| pod::is_gated(&pod).then(|| (pod.namespace().unwrap_or_default(), pod.name_any()));
-    let gated =
-        cluster.list(api, &kind, arguments.scope.selector.as_deref(), name_of).await?.context("no pod was released")?;
+    let name_of = |pod: Pod| {
+        pod::is_gated(&pod).then(|| (pod.namespace().unwrap_or_default(), pod.name_any()))
+    };
+    let gated = cluster
+        .list(api, &kind, arguments.scope.selector.as_deref(), name_of)
+        .await?
+        .context("no pod was released")?;
 
-    let (options, patch) =
-        (PatchParams { dry_run: arguments.dry_run, ..PatchParams::default() }, Patch::Strategic(pod::without_gate()));
-    let release =
-        async |(namespace, name): &(String, String)| match within(namespace).patch(name, &options, &patch).await {
-            Err(kube::Error::Api(status)) if status.code == 404 => true,
-            outcome => cluster
-                .allowed(outcome, "patch", &kind, Some(namespace))
-                .inspect_err(|error| output::warn(&format!("{name}: {error:#}")))
-                .is_ok_and(|it| it.is_some()),
-        };
-    let outcomes: Vec<bool> = futures::stream::iter(gated.iter().map(release)).buffered(CONCURRENCY).collect().await;
+    let (options, patch) = (
+        PatchParams {
+            dry_run: arguments.dry_run,
+            ..PatchParams::default()
+        },
+        Patch::Strategic(pod::without_gate()),
+    );
+    let release = async |(namespace, name): &(String, String)| match within(namespace)
+        .patch(name, &options, &patch)
+        .await
+    {
+        Err(kube::Error::Api(status)) if status.code == 404 => true,
+        outcome => cluster
+            .allowed(outcome, "patch", &kind, Some(namespace))
+            .inspect_err(|error| output::warn(&format!("{name}: {error:#}")))
+            .is_ok_and(|it| it.is_some()),
+    };
+    let outcomes: Vec<bool> = futures::stream::iter(gated.iter().map(release))
+        .buffered(CONCURRENCY)
+        .collect()
+        .await;
     let pods = |wanted| {
         gated
             .iter()
@@ -67,13 +81,27 @@ pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::R
     let (released, left): (Vec<_>, Vec<_>) = (pods(true).collect(), pods(false).collect());
     let data = json!({ "schemaVersion": SCHEMA_VERSION, "dryRun": arguments.dry_run, "released": released, "stillGated": left });
     let answer = arguments.output.answer(&data, || {
-        let verb = if arguments.dry_run { "would be released" } else { "released" };
+        let verb = if arguments.dry_run {
+            "would be released"
+        } else {
+            "released"
+        };
         let lines = released
             .iter()
             .map(|pod| format!("{pod} {verb}"))
             .chain(left.iter().map(|pod| format!("{pod} is still gated")));
-        let lines = lines.chain(gated.is_empty().then(|| "No pod has cudafit's gate".to_owned()));
-        lines.map(|line| format!("{}\n", text::printable(&line))).collect()
+        let lines = lines.chain(
+            gated
+                .is_empty()
+                .then(|| "No pod has cudafit's gate".to_owned()),
+        );
+        lines
+            .map(|line| format!("{}\n", text::printable(&line)))
+            .collect()
     })?;
-    Ok(if left.is_empty() { answer } else { answer.failed() })
+    Ok(if left.is_empty() {
+        answer
+    } else {
+        answer.failed()
+    })
 }

@@ -87,14 +87,18 @@ fn with_driver(profile: &Profile, driver: DriverVersion) -> Profile {
 /// Why the driver would not even find the GPU.
 fn unsupported(profile: &Profile) -> Option<String> {
     profile.node.gpus.iter().find_map(|gpu| {
-        let branches = ARCHITECTURES.iter().find(|it| it.capability == gpu.capability)?.branches();
+        let branches = ARCHITECTURES
+            .iter()
+            .find(|it| it.capability == gpu.capability)?
+            .branches();
         let (driver, (first, last)) = (profile.node.driver, branches.into_inner());
         let limit = if driver.branch() < first {
             format!("the first branch that does is {first}")
         } else {
             format!("the last branch that does is {last}")
         };
-        (!(first..=last).contains(&driver.branch())).then(|| format!("driver {driver} does not support {gpu}; {limit}"))
+        (!(first..=last).contains(&driver.branch()))
+            .then(|| format!("driver {driver} does not support {gpu}; {limit}"))
     })
 }
 
@@ -105,7 +109,11 @@ fn fares(judged: &Judged, profile: &Profile) -> Option<(Verdict, String, Vec<Fin
         Some(reason) => (Verdict::Incompatible, reason, Vec::new()),
         None => (
             judgement.verdict,
-            judgement.findings.first().map(|it| it.message.clone()).unwrap_or_default(),
+            judgement
+                .findings
+                .first()
+                .map(|it| it.message.clone())
+                .unwrap_or_default(),
             judgement.findings,
         ),
     })
@@ -123,24 +131,48 @@ struct Rehearsal<'a> {
 
 impl<'a> Rehearsal<'a> {
     fn play(&mut self, name: &'a Name, workload: &Workload) -> Option<Affected<'a>> {
-        let nodes: HashSet<&str> = workload.pods.iter().filter_map(|pod| pod.node.as_deref()).collect();
+        let nodes: HashSet<&str> = workload
+            .pods
+            .iter()
+            .filter_map(|pod| pod.node.as_deref())
+            .collect();
         let mut effects = Vec::new();
         // Its pods may run an earlier image than its template names.
-        let running = distinct_demands(&workload.pods).into_iter().filter(|demand| !workload.demands.contains(demand));
-        for (demand, is_template) in
-            workload.demands.iter().map(|it| (it.clone(), true)).chain(running.map(|it| (it, false)))
+        let running = distinct_demands(&workload.pods)
+            .into_iter()
+            .filter(|demand| !workload.demands.contains(demand));
+        for (demand, is_template) in workload
+            .demands
+            .iter()
+            .map(|it| (it.clone(), true))
+            .chain(running.map(|it| (it, false)))
         {
-            let Some(Ok(judged)) = self.judges.of(&name.namespace, &demand) else { continue };
-            let selector = demand.selector.unsteered();
-            let hosts: HashSet<&str> =
-                workload.pods.iter().filter(|pod| pod.demand == demand).filter_map(|pod| pod.node.as_deref()).collect();
-            let reaches = |places: &[&Place]| {
-                places.iter().any(|it| hosts.contains(&*it.name) || (is_template && selector.selects(it)))
+            let Some(Ok(judged)) = self.judges.of(&name.namespace, &demand) else {
+                continue;
             };
-            let mut has_place = !is_template || self.fleet.unprobed.iter().any(|place| selector.selects(place));
+            let selector = demand.selector.unsteered();
+            let hosts: HashSet<&str> = workload
+                .pods
+                .iter()
+                .filter(|pod| pod.demand == demand)
+                .filter_map(|pod| pod.node.as_deref())
+                .collect();
+            let reaches = |places: &[&Place]| {
+                places
+                    .iter()
+                    .any(|it| hosts.contains(&*it.name) || (is_template && selector.selects(it)))
+            };
+            let mut has_place = !is_template
+                || self
+                    .fleet
+                    .unprobed
+                    .iter()
+                    .any(|place| selector.selects(place));
             let mut own = Vec::new();
             for change in &self.changes {
-                let Some((before, old_reason, _)) = fares(&judged, change.before) else { continue };
+                let Some((before, old_reason, _)) = fares(&judged, change.before) else {
+                    continue;
+                };
                 has_place |= before != Verdict::Incompatible && reaches(&change.kept);
                 let Some((after, reason, findings)) =
                     fares(&judged, &change.after).filter(|_| reaches(&change.changed))
@@ -151,13 +183,18 @@ impl<'a> Rehearsal<'a> {
                 own.extend(match (before, after) {
                     (Verdict::Incompatible, Verdict::Incompatible) => None,
                     (_, Verdict::Incompatible) => Some((Effect::Breaks, reason, findings)),
-                    (Verdict::Compatible, Verdict::Degraded) => Some((Effect::Degrades, reason, findings)),
+                    (Verdict::Compatible, Verdict::Degraded) => {
+                        Some((Effect::Degrades, reason, findings))
+                    }
                     (Verdict::Incompatible, _) | (Verdict::Degraded, Verdict::Compatible) => {
                         Some((Effect::Fixed, format!("until then, {old_reason}"), findings))
                     }
                     _ => None,
                 });
-                let is_here = change.changed.iter().any(|place| nodes.contains(&*place.name));
+                let is_here = change
+                    .changed
+                    .iter()
+                    .any(|place| nodes.contains(&*place.name));
                 if is_here || before != Verdict::Incompatible {
                     let works = |driver: &DriverVersion| {
                         fares(&judged, &with_driver(&change.after, *driver))
@@ -170,15 +207,38 @@ impl<'a> Rehearsal<'a> {
                 }
             }
             effects.extend(own.into_iter().map(|(effect, reason, findings)| {
-                (if effect == Effect::Breaks && !has_place { Effect::NowhereToRun } else { effect }, reason, findings)
+                (
+                    if effect == Effect::Breaks && !has_place {
+                        Effect::NowhereToRun
+                    } else {
+                        effect
+                    },
+                    reason,
+                    findings,
+                )
             }));
         }
-        let (effect, reason, mut findings) = effects.into_iter().min_by_key(|(effect, ..)| *effect)?;
+        let (effect, reason, mut findings) =
+            effects.into_iter().min_by_key(|(effect, ..)| *effect)?;
         findings.retain(|finding| finding.severity > Severity::Note);
-        let changed: HashSet<&str> =
-            self.changes.iter().flat_map(|change| &change.changed).map(|place| &*place.name).collect();
-        let pods = workload.pods.iter().filter(|pod| pod.node.as_deref().is_some_and(|node| changed.contains(node)));
-        Some(Affected { name, effect, pods_on_changed_nodes: pods.count(), reason, findings })
+        let changed: HashSet<&str> = self
+            .changes
+            .iter()
+            .flat_map(|change| &change.changed)
+            .map(|place| &*place.name)
+            .collect();
+        let pods = workload.pods.iter().filter(|pod| {
+            pod.node
+                .as_deref()
+                .is_some_and(|node| changed.contains(node))
+        });
+        Some(Affected {
+            name,
+            effect,
+            pods_on_changed_nodes: pods.count(),
+            reason,
+            findings,
+        })
     }
 
     /// Each from a version up to a branch. `None` is an open end.
@@ -187,39 +247,105 @@ impl<'a> Rehearsal<'a> {
         let runs = all
             .chunk_by(|a, b| self.drivers.contains(a) == self.drivers.contains(b))
             .filter(|run| self.drivers.contains(&run[0]));
-        runs.map(|run| (run[0], run.last().filter(|last| Some(*last) != all.last()).map(|last| last.branch())))
-            .collect()
+        runs.map(|run| {
+            (
+                run[0],
+                run.last()
+                    .filter(|last| Some(*last) != all.last())
+                    .map(|last| last.branch()),
+            )
+        })
+        .collect()
     }
 }
 
 pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::Result<Answer> {
     let (cluster, images) = (flags.connect().await?, arguments.images.open()?);
-    let nodes = cluster.nodes(None).await?.context("there are no nodes to change")?;
-    let chosen = if arguments.selector.is_some() { cluster.nodes(arguments.selector.as_deref()).await? } else { None };
-    let chosen: HashSet<String> = chosen.as_ref().unwrap_or(&nodes).iter().map(ResourceExt::name_any).collect();
+    let nodes = cluster
+        .nodes(None)
+        .await?
+        .context("there are no nodes to change")?;
+    let chosen = if arguments.selector.is_some() {
+        cluster.nodes(arguments.selector.as_deref()).await?
+    } else {
+        None
+    };
+    let chosen: HashSet<String> = chosen
+        .as_ref()
+        .unwrap_or(&nodes)
+        .iter()
+        .map(ResourceExt::name_any)
+        .collect();
     let fleet = Fleet::of_nodes(&nodes, None);
     let changes = Vec::from_iter(fleet.groups.iter().map(|group| {
-        let (changed, kept) = group.places.iter().map(|place| &**place).partition(|place| chosen.contains(&place.name));
-        let mut after = with_driver(&group.profile, arguments.driver.unwrap_or(group.profile.node.driver));
-        after.node.gpus = arguments.gpu.clone().map_or(after.node.gpus, |gpu| vec![gpu]);
-        Change { before: &group.profile, after, changed, kept }
+        let (changed, kept) = group
+            .places
+            .iter()
+            .map(|place| &**place)
+            .partition(|place| chosen.contains(&place.name));
+        let mut after = with_driver(
+            &group.profile,
+            arguments.driver.unwrap_or(group.profile.node.driver),
+        );
+        after.node.gpus = arguments
+            .gpu
+            .clone()
+            .map_or(after.node.gpus, |gpu| vec![gpu]);
+        Change {
+            before: &group.profile,
+            after,
+            changed,
+            kept,
+        }
     }));
     let changing = || changes.iter().filter(|change| !change.changed.is_empty());
     let count: usize = changing().map(|change| change.changed.len()).sum();
-    ensure!(count > 0, "no node that would change has a known GPU and driver");
-    let unknown = fleet.unprobed.iter().filter(|place| chosen.contains(&place.name)).count();
+    ensure!(
+        count > 0,
+        "no node that would change has a known GPU and driver"
+    );
+    let unknown = fleet
+        .unprobed
+        .iter()
+        .filter(|place| chosen.contains(&place.name))
+        .count();
     if unknown > 0 {
-        output::warn(&format!("{} with an unknown GPU or driver could not be judged", text::count(unknown, "node")));
+        output::warn(&format!(
+            "{} with an unknown GPU or driver could not be judged",
+            text::count(unknown, "node")
+        ));
     }
-    let dropped: BTreeSet<String> = changing().filter_map(|change| unsupported(&change.after)).collect();
+    let dropped: BTreeSet<String> = changing()
+        .filter_map(|change| unsupported(&change.after))
+        .collect();
     let mut drivers = releases::milestones();
-    drivers.retain(|driver| changing().all(|change| unsupported(&with_driver(&change.after, *driver)).is_none()));
+    drivers.retain(|driver| {
+        changing().all(|change| unsupported(&with_driver(&change.after, *driver)).is_none())
+    });
 
-    let namespace = flags.namespace.as_deref().filter(|_| !arguments.all_namespaces);
-    let (workloads, mut judges) = (Workloads::read(&cluster, namespace, None).await?, Judges::default());
-    judges.read(workloads.demands(), &images, Some(&cluster), &fleet).await?;
-    let mut rehearsal = Rehearsal { changes, fleet: &fleet, judges: &judges, drivers, hopeless: BTreeSet::new() };
-    let mut affected: Vec<Affected> = workloads.all.iter().filter_map(|(name, it)| rehearsal.play(name, it)).collect();
+    let namespace = flags
+        .namespace
+        .as_deref()
+        .filter(|_| !arguments.all_namespaces);
+    let (workloads, mut judges) = (
+        Workloads::read(&cluster, namespace, None).await?,
+        Judges::default(),
+    );
+    judges
+        .read(workloads.demands(), &images, Some(&cluster), &fleet)
+        .await?;
+    let mut rehearsal = Rehearsal {
+        changes,
+        fleet: &fleet,
+        judges: &judges,
+        drivers,
+        hopeless: BTreeSet::new(),
+    };
+    let mut affected: Vec<Affected> = workloads
+        .all
+        .iter()
+        .filter_map(|(name, it)| rehearsal.play(name, it))
+        .collect();
     affected.sort_by_key(|it| it.effect);
 
     let breaks = !dropped.is_empty() || affected.iter().any(|it| it.effect <= Effect::Breaks);
@@ -229,19 +355,35 @@ pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::R
         "helpedByNoDriver": rehearsal.hopeless, "missingRights": cluster.missing_rights(),
     });
     let answer = arguments.output.answer(&data, || {
-        let new =
-            [arguments.gpu.as_ref().map(Gpu::to_string), arguments.driver.map(|driver| format!("driver {driver}"))];
-        let heading = format!("If {} had {}:", text::count(count, "node"), text::list(new.into_iter().flatten()));
-        let lines: String =
-            [heading].iter().chain(&dropped).map(|line| format!("{}\n", text::printable(line))).collect();
+        let new = [
+            arguments.gpu.as_ref().map(Gpu::to_string),
+            arguments.driver.map(|driver| format!("driver {driver}")),
+        ];
+        let heading = format!(
+            "If {} had {}:",
+            text::count(count, "node"),
+            text::list(new.into_iter().flatten())
+        );
+        let lines: String = [heading]
+            .iter()
+            .chain(&dropped)
+            .map(|line| format!("{}\n", text::printable(line)))
+            .collect();
         let columns = "EFFECT,NAMESPACE,WORKLOAD,PODS THERE,REASON";
         format!(
             "{lines}\n{}\n{}",
-            arguments.output.listing(columns, affected.iter().map(cells), "No workload would be affected"),
+            arguments.output.listing(
+                columns,
+                affected.iter().map(cells),
+                "No workload would be affected"
+            ),
             advice(&rehearsal)
         )
     })?;
-    Ok(answer.with_outcome(breaks, workloads.is_complete && judges.has_read_all() && unknown == 0))
+    Ok(answer.with_outcome(
+        breaks,
+        workloads.is_complete && judges.has_read_all() && unknown == 0,
+    ))
 }
 
 fn cells(it: &Affected) -> Vec<String> {
@@ -262,16 +404,24 @@ fn cells(it: &Affected) -> Vec<String> {
 
 fn advice(rehearsal: &Rehearsal) -> String {
     let range = |(from, to): (DriverVersion, Option<u16>)| {
-        to.map_or(format!("{from} and newer"), |to| format!("{from} to branch {to}"))
+        to.map_or(format!("{from} and newer"), |to| {
+            format!("{from} to branch {to}")
+        })
     };
     let mut line = match rehearsal.ranges() {
         ranges if ranges.is_empty() => "No one driver suits everything on those nodes".to_owned(),
         ranges => {
-            format!("Drivers that suit everything on those nodes: {}", output::commas(ranges.into_iter().map(range)))
+            format!(
+                "Drivers that suit everything on those nodes: {}",
+                output::commas(ranges.into_iter().map(range))
+            )
         }
     };
     if !rehearsal.hopeless.is_empty() {
-        line += &format!(", leaving out {}, which no driver helps", text::list(&rehearsal.hopeless));
+        line += &format!(
+            ", leaving out {}, which no driver helps",
+            text::list(&rehearsal.hopeless)
+        );
     }
     format!("{}\n", text::printable(&line))
 }

@@ -65,10 +65,20 @@ impl<'a> Review<'a> {
     }
 
     /// An answer that `would_reject` rests on names resolved after the request arrived: a tag may just have been fixed.
-    async fn decide(&self, demand: &Demand, would_reject: impl Fn(&Decision) -> bool) -> Result<Arc<Decision>, Unread> {
+    async fn decide(
+        &self,
+        demand: &Demand,
+        would_reject: impl Fn(&Decision) -> bool,
+    ) -> Result<Arc<Decision>, Unread> {
         let decide = |resolved_after| {
-            let patience = Patience { until: self.until, resolved_after, may_scan: !self.is_dry_run };
-            self.operator.decider.decide(self.namespace, demand, &self.snapshot, patience)
+            let patience = Patience {
+                until: self.until,
+                resolved_after,
+                may_scan: !self.is_dry_run,
+            };
+            self.operator
+                .decider
+                .decide(self.namespace, demand, &self.snapshot, patience)
         };
         match decide(None).await? {
             decision if would_reject(&decision) => decide(Some(self.arrived)).await,
@@ -78,13 +88,24 @@ impl<'a> Review<'a> {
 
     /// A warning is one line.
     fn warn(&mut self, message: &str) {
-        let lines = message.lines().map(|line| format!("cudafit: {}", text::printable(line)));
-        self.warnings.extend(lines.map(|line| text::shorten(&line, MAX_WARNING_BYTES).into_owned()));
+        let lines = message
+            .lines()
+            .map(|line| format!("cudafit: {}", text::printable(line)));
+        self.warnings
+            .extend(lines.map(|line| text::shorten(&line, MAX_WARNING_BYTES).into_owned()));
     }
 
     fn warn_of_mistakes(&mut self, demand: &Demand) {
-        demand.mistakes.iter().for_each(|mistake| self.warn(mistake));
-        if let Some(label) = self.snapshot.modes.get(self.namespace).filter(|label| label.parse::<Mode>().is_err()) {
+        demand
+            .mistakes
+            .iter()
+            .for_each(|mistake| self.warn(mistake));
+        if let Some(label) = self
+            .snapshot
+            .modes
+            .get(self.namespace)
+            .filter(|label| label.parse::<Mode>().is_err())
+        {
             self.warn(&format!(
                 "the namespace's label {}={label} is no mode, so pods are at most audited",
                 names::MODE
@@ -92,15 +113,37 @@ impl<'a> Review<'a> {
         }
     }
 
-    fn answer<K: Resource>(mut self, webhook: &'static str, request: &AdmissionRequest<K>, outcome: Outcome) -> Answer {
+    fn answer<K: Resource>(
+        mut self,
+        webhook: &'static str,
+        request: &AdmissionRequest<K>,
+        outcome: Outcome,
+    ) -> Answer {
         let allowed = AdmissionResponse::from(request);
-        let patched = |patch| allowed.clone().with_patch(patch).unwrap_or_else(|_| allowed.clone());
+        let patched = |patch| {
+            allowed
+                .clone()
+                .with_patch(patch)
+                .unwrap_or_else(|_| allowed.clone())
+        };
         let (label, mut response) = match outcome {
-            Outcome::Allowed => (if self.warnings.is_empty() { "allowed" } else { "warned" }, allowed),
+            Outcome::Allowed => (
+                if self.warnings.is_empty() {
+                    "allowed"
+                } else {
+                    "warned"
+                },
+                allowed,
+            ),
             Outcome::Steered(patch) => ("steered", patched(patch)),
             Outcome::Gated(patch) => ("gated", patched(patch)),
             Outcome::Rejected(reason) => {
-                tracing::info!(namespace = self.namespace, name = request.name, reason, "rejected");
+                tracing::info!(
+                    namespace = self.namespace,
+                    name = request.name,
+                    reason,
+                    "rejected"
+                );
                 let mut response = allowed.deny(reason);
                 (response.result.code, response.result.reason) = (403, "Forbidden".to_owned());
                 ("rejected", response)
@@ -109,8 +152,13 @@ impl<'a> Review<'a> {
         self.warnings.truncate(MAX_WARNINGS);
         response.warnings = Some(self.warnings).filter(|warnings| !warnings.is_empty());
         let metrics = &self.operator.metrics;
-        metrics.admissions.get_or_create(&[("webhook", webhook), ("outcome", label)]).inc();
-        metrics.admission_seconds.observe(self.arrived.elapsed().as_secs_f64());
+        metrics
+            .admissions
+            .get_or_create(&[("webhook", webhook), ("outcome", label)])
+            .inc();
+        metrics
+            .admission_seconds
+            .observe(self.arrived.elapsed().as_secs_f64());
         Json(response.into_review())
     }
 }
@@ -124,10 +172,16 @@ macro_rules! webhook {
             Json(review): Json<AdmissionReview<$kind>>,
         ) -> Answer {
             let Ok::<AdmissionRequest<$kind>, _>(request) = review.try_into() else {
-                return Json(AdmissionResponse::invalid("the review holds no request").into_review());
+                return Json(
+                    AdmissionResponse::invalid("the review holds no request").into_review(),
+                );
             };
             let mut review = Review::new(&operator, &request);
-            let outcome = if review.mode == Mode::Off { None } else { $decide(&mut review, &request).await };
+            let outcome = if review.mode == Mode::Off {
+                None
+            } else {
+                $decide(&mut review, &request).await
+            };
             review.answer($label, &request, outcome.unwrap_or(Outcome::Allowed))
         }
     };
@@ -135,4 +189,9 @@ macro_rules! webhook {
 
 webhook!(mutate_pod, "mutate", Pod, pods::mutate);
 webhook!(validate_pod, "validate", Pod, pods::validate);
-webhook!(validate_workload, "workload", DynamicObject, workloads::validate);
+webhook!(
+    validate_workload,
+    "workload",
+    DynamicObject,
+    workloads::validate
+);

@@ -12,22 +12,42 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::core::admission::{AdmissionRequest, Operation};
 
 fn demand_of(review: &Review, pod: &Pod) -> Option<Demand> {
-    let annotations = pod.metadata.annotations.as_ref().filter(|_| review.operator.config.allow_annotations);
+    let annotations = pod
+        .metadata
+        .annotations
+        .as_ref()
+        .filter(|_| review.operator.config.allow_annotations);
     Demand::of_pod(pod.spec.as_ref()?, annotations)
 }
 
-pub(super) async fn mutate(review: &mut Review<'_>, request: &AdmissionRequest<Pod>) -> Option<Outcome> {
-    let pod = request.object.as_ref().filter(|_| request.operation == Operation::Create)?;
+pub(super) async fn mutate(
+    review: &mut Review<'_>,
+    request: &AdmissionRequest<Pod>,
+) -> Option<Outcome> {
+    let pod = request
+        .object
+        .as_ref()
+        .filter(|_| request.operation == Operation::Create)?;
     // A pod that names its node cannot be gated, and its kubelet would fail it for an affinity that does not match.
-    if review.mode < Mode::Steer || pod::node_of(pod).is_some() || pod::belongs_to_its_node(pod) || pod::is_gated(pod) {
+    if review.mode < Mode::Steer
+        || pod::node_of(pod).is_some()
+        || pod::belongs_to_its_node(pod)
+        || pod::is_gated(pod)
+    {
         return None;
     }
     let demand = demand_of(review, pod)?;
-    let (is_enforced, is_bare) = (review.mode == Mode::Enforce, pod::controller_of(pod).is_none());
-    let would_reject = |decision: &Decision| is_enforced && is_bare && decision.placement.nothing_fits.is_some();
+    let (is_enforced, is_bare) = (
+        review.mode == Mode::Enforce,
+        pod::controller_of(pod).is_none(),
+    );
+    let would_reject =
+        |decision: &Decision| is_enforced && is_bare && decision.placement.nothing_fits.is_some();
     let gated = || Some(Outcome::Gated(steer::gate(pod)));
     match review.decide(&demand, would_reject).await {
-        Ok(decision) if decision.placement.nothing_fits.is_some() => gated().filter(|_| is_enforced && !is_bare),
+        Ok(decision) if decision.placement.nothing_fits.is_some() => {
+            gated().filter(|_| is_enforced && !is_bare)
+        }
         Ok(decision) => {
             let patch = steer::apply(pod, &decision, review.operator.config.pin_digests);
             (!patch.is_empty()).then_some(Outcome::Steered(patch))
@@ -37,15 +57,21 @@ pub(super) async fn mutate(review: &mut Review<'_>, request: &AdmissionRequest<P
     }
 }
 
-pub(super) async fn validate(review: &mut Review<'_>, request: &AdmissionRequest<Pod>) -> Option<Outcome> {
+pub(super) async fn validate(
+    review: &mut Review<'_>,
+    request: &AdmissionRequest<Pod>,
+) -> Option<Outcome> {
     let pod = request.object.as_ref()?;
     let mut demand = demand_of(review, pod)?;
     if let Some(old) = &request.old_object {
         // The controller judges a gated pod again, and an unchanged image is never in the way of an update.
         let before = demand_of(review, old).filter(|_| !pod::is_gated(old))?;
-        demand
-            .containers
-            .retain(|new| !before.containers.iter().any(|old| (&old.name, &old.image) == (&new.name, &new.image)));
+        demand.containers.retain(|new| {
+            !before
+                .containers
+                .iter()
+                .any(|old| (&old.name, &old.image) == (&new.name, &new.image))
+        });
         demand.containers.first()?;
     } else {
         review.warn_of_mistakes(&demand);
@@ -63,10 +89,14 @@ pub(super) async fn validate(review: &mut Review<'_>, request: &AdmissionRequest
         None => Objection::in_fleet(decision),
         Some(name) => Objection::on_node(decision, name, snapshot.nodes.get(name)?),
     };
-    let would_reject = |decision: &Decision| may_reject && objection(decision).is_some_and(|found| found.is_proof);
+    let would_reject =
+        |decision: &Decision| may_reject && objection(decision).is_some_and(|found| found.is_proof);
     match review.decide(&demand, would_reject).await {
         Ok(decision) => match objection(&decision)? {
-            Objection { message, is_proof: true } if may_reject => return Some(Outcome::Rejected(message)),
+            Objection {
+                message,
+                is_proof: true,
+            } if may_reject => return Some(Outcome::Rejected(message)),
             Objection { message, .. } => review.warn(&message),
         },
         Err(Unread::Failed(failure)) => review.warn(&failure.message),
@@ -83,21 +113,45 @@ pub(super) struct Objection {
 impl Objection {
     pub(super) fn in_fleet(decision: &Decision) -> Option<Self> {
         let placement = &decision.placement;
-        let for_now =
-            placement.nothing_fits_yet.as_ref().map(|why| format!("{why}\nIt will wait for a node that fits"));
-        let message = placement.nothing_fits.clone().or(for_now).or(placement.degraded.clone())?;
-        Some(Self { message, is_proof: placement.nothing_fits.is_some() })
+        let for_now = placement
+            .nothing_fits_yet
+            .as_ref()
+            .map(|why| format!("{why}\nIt will wait for a node that fits"));
+        let message = placement
+            .nothing_fits
+            .clone()
+            .or(for_now)
+            .or(placement.degraded.clone())?;
+        Some(Self {
+            message,
+            is_proof: placement.nothing_fits.is_some(),
+        })
     }
 
-    fn on_node(decision: &Decision, name: &str, node: &crate::inventory::NodeState) -> Option<Self> {
+    fn on_node(
+        decision: &Decision,
+        name: &str,
+        node: &crate::inventory::NodeState,
+    ) -> Option<Self> {
         let (profile, _) = node.facts.as_ref()?;
-        let Assessment { container, judgement, fits } = Assessment::of(&subjects(&decision.containers), profile)?;
+        let Assessment {
+            container,
+            judgement,
+            fits,
+        } = Assessment::of(&subjects(&decision.containers), profile)?;
         let (verb, least) = match judgement.verdict {
             Verdict::Incompatible => ("cannot run", Severity::Error),
             Verdict::Degraded => ("is degraded", Severity::Warning),
             Verdict::Compatible | Verdict::Unknown => return None,
         };
-        let message = describe(&format!("{container}: {verb} on node {name} with {profile}"), &judgement, least);
-        Some(Self { message, is_proof: !fits && node.is_certain })
+        let message = describe(
+            &format!("{container}: {verb} on node {name} with {profile}"),
+            &judgement,
+            least,
+        );
+        Some(Self {
+            message,
+            is_proof: !fits && node.is_certain,
+        })
     }
 }

@@ -14,7 +14,10 @@ const MAX_PERIOD: Duration = Duration::from_secs(3600);
 pub(super) async fn run(operator: Arc<Operator>) {
     loop {
         tokio::time::sleep((operator.config.scans.keep_reports / 4).min(MAX_PERIOD)).await;
-        if let Err(error) = reports(&operator).await.and(operator.leases.collect(false).await) {
+        if let Err(error) = reports(&operator)
+            .await
+            .and(operator.leases.collect(false).await)
+        {
             tracing::warn!(%error, "cannot collect unused reports and leases");
         }
     }
@@ -25,8 +28,15 @@ async fn reports(operator: &Operator) -> kube::Result<()> {
     let oldest = Timestamp::now() - operator.config.scans.keep_reports;
     for report in api.list_metadata(&ListParams::default()).await? {
         if ImageReport::last_used(&report.metadata) < oldest {
-            let unchanged = Preconditions { resource_version: report.resource_version(), uid: None };
-            api.delete(&report.name_any(), &DeleteParams::default().preconditions(unchanged)).await?;
+            let unchanged = Preconditions {
+                resource_version: report.resource_version(),
+                uid: None,
+            };
+            api.delete(
+                &report.name_any(),
+                &DeleteParams::default().preconditions(unchanged),
+            )
+            .await?;
             tracing::info!(report = report.name_any(), "deleted an unused report");
         }
     }

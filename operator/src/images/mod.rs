@@ -29,13 +29,19 @@ pub(crate) struct Failure {
 
 impl Failure {
     fn transient(message: impl std::fmt::Display) -> Self {
-        Self { message: message.to_string().into(), is_transient: true }
+        Self {
+            message: message.to_string().into(),
+            is_transient: true,
+        }
     }
 }
 
 impl From<cudafit_image::Error> for Failure {
     fn from(error: cudafit_image::Error) -> Self {
-        Self { message: text::shorten(&text::error_chain(&error), 600).into(), is_transient: error.is_transient() }
+        Self {
+            message: text::shorten(&text::error_chain(&error), 600).into(),
+            is_transient: error.is_transient(),
+        }
     }
 }
 
@@ -58,7 +64,11 @@ pub(crate) struct Patience {
 impl Patience {
     /// Starts what is needed and returns at once.
     pub(crate) fn none() -> Self {
-        Self { until: Instant::now(), resolved_after: None, may_scan: true }
+        Self {
+            until: Instant::now(),
+            resolved_after: None,
+            may_scan: true,
+        }
     }
 }
 
@@ -96,9 +106,21 @@ impl Images {
         Ok(Self {
             remember: config.scans.remember_tags,
             resolutions: Memo::new(config.scans.remember_tags + RESOLVE_TIMEOUT),
-            registries: Arc::new(Registries::new(config.registries.options()).context("registries.caFiles")?),
-            credentials: Arc::new(Credentials::new(client.clone(), config.clone(), &flags.namespace)?),
-            reports: Arc::new(Reports::new(client, config, flags.layer_cache.as_deref(), leases, metrics)),
+            registries: Arc::new(
+                Registries::new(config.registries.options()).context("registries.caFiles")?,
+            ),
+            credentials: Arc::new(Credentials::new(
+                client.clone(),
+                config.clone(),
+                &flags.namespace,
+            )?),
+            reports: Arc::new(Reports::new(
+                client,
+                config,
+                flags.layer_cache.as_deref(),
+                leases,
+                metrics,
+            )),
         })
     }
 
@@ -110,12 +132,22 @@ impl Images {
         patience: Patience,
     ) -> Result<Image, Unread> {
         let holds = |age: Duration, outcome: &Result<_, _>| {
-            age < if outcome.is_ok() { self.remember } else { FAILURE_MEMORY }
-                && patience.resolved_after.is_none_or(|after| age <= after.elapsed())
+            age < if outcome.is_ok() {
+                self.remember
+            } else {
+                FAILURE_MEMORY
+            } && patience
+                .resolved_after
+                .is_none_or(|after| age <= after.elapsed())
         };
         let key = (access.clone(), name.to_owned());
-        let resolution = self.resolutions.get(&key, patience.until, holds, || self.resolve(key.clone(), fleet.clone()));
-        let resolved = resolution.await.ok_or(Unread::Pending)?.map_err(Unread::Failed)?;
+        let resolution = self.resolutions.get(&key, patience.until, holds, || {
+            self.resolve(key.clone(), fleet.clone())
+        });
+        let resolved = resolution
+            .await
+            .ok_or(Unread::Pending)?
+            .map_err(Unread::Failed)?;
 
         // Every scan is started before any is found to be missing.
         let mut builds = Vec::new();
@@ -123,12 +155,19 @@ impl Images {
             let report = match resolved.stored.get(digest) {
                 Some(report) => Ok(Some(report.clone())),
                 None if !fleet.may_use(architecture) => Ok(None),
-                None => self.reports.scanned(&resolved, digest, patience.may_scan).await.map(Some),
+                None => self
+                    .reports
+                    .scanned(&resolved, digest, patience.may_scan)
+                    .await
+                    .map(Some),
             };
             builds.push(report.map(|report| (architecture.clone(), report)));
         }
         let identity = (resolved.repository.clone(), resolved.remote.digest.clone());
-        Ok(Image { identity, builds: builds.into_iter().collect::<Result<_, _>>()? })
+        Ok(Image {
+            identity,
+            builds: builds.into_iter().collect::<Result<_, _>>()?,
+        })
     }
 
     fn resolve(
@@ -136,12 +175,22 @@ impl Images {
         (access, name): (Access, String),
         fleet: Arc<Fleet>,
     ) -> impl Future<Output = Result<Arc<Resolved>, Failure>> + use<> {
-        let (registries, credentials, reports) =
-            (self.registries.clone(), self.credentials.clone(), self.reports.clone());
+        let (registries, credentials, reports) = (
+            self.registries.clone(),
+            self.credentials.clone(),
+            self.reports.clone(),
+        );
         let resolve = async move {
             let reference: Reference = name.parse()?;
-            let remote = registries.resolve(&reference, &credentials.keychain(&access).await?).await?;
-            let mut resolved = Resolved { repository: reference.name(), reference, remote, stored: BTreeMap::new() };
+            let remote = registries
+                .resolve(&reference, &credentials.keychain(&access).await?)
+                .await?;
+            let mut resolved = Resolved {
+                repository: reference.name(),
+                reference,
+                remote,
+                stored: BTreeMap::new(),
+            };
             for (architecture, digest) in resolved.remote.platforms.clone() {
                 if fleet.may_use(&architecture)
                     && let Some(report) = reports.existing(&resolved, &digest).await
@@ -153,7 +202,8 @@ impl Images {
         };
         async {
             let outcome = tokio::time::timeout(RESOLVE_TIMEOUT, resolve).await;
-            outcome.unwrap_or_else(|_| Err(Failure::transient("the registry did not answer in time")))
+            outcome
+                .unwrap_or_else(|_| Err(Failure::transient("the registry did not answer in time")))
         }
     }
 }

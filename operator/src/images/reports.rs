@@ -65,7 +65,10 @@ impl Reports {
         Self {
             api: Api::all(client),
             scanner: Scanner::new(cache, config.scans.workers).for_tenants(),
-            loaded: moka::sync::Cache::builder().max_capacity(256).time_to_live(config.scans.remember_tags).build(),
+            loaded: moka::sync::Cache::builder()
+                .max_capacity(256)
+                .time_to_live(config.scans.remember_tags)
+                .build(),
             scans: Memo::new(config.scans.deadline + AFTER_FAILURE),
             config,
             leases,
@@ -88,20 +91,35 @@ impl Reports {
     }
 
     fn trusts(&self, repository: &str) -> bool {
-        self.config.registries.trust_reports_from.iter().any(|prefix| is_below(repository, prefix))
+        self.config
+            .registries
+            .trust_reports_from
+            .iter()
+            .any(|prefix| is_below(repository, prefix))
     }
 
     async fn stored(&self, image: &Resolved, digest: &Digest) -> Option<Arc<Report>> {
         let name = name_of(image, digest);
-        let stored = self.api.get_opt(&name).await.inspect_err(|error| tracing::warn!(%error, "cannot get a report"));
+        let stored = self
+            .api
+            .get_opt(&name)
+            .await
+            .inspect_err(|error| tracing::warn!(%error, "cannot get a report"));
         let stored = stored.ok()??;
         let is_usable = stored.spec.repository == image.repository
             && (stored.spec.origin != ImageReport::ATTACHED || self.trusts(&image.repository));
-        let report = stored.report().filter(|report| is_usable && report.scanner >= SCANNER_VERSION)?;
-        if ImageReport::last_used(&stored.metadata) < Timestamp::now() - self.config.scans.keep_reports / 10 {
+        let report = stored
+            .report()
+            .filter(|report| is_usable && report.scanner >= SCANNER_VERSION)?;
+        if ImageReport::last_used(&stored.metadata)
+            < Timestamp::now() - self.config.scans.keep_reports / 10
+        {
             let touch = json!({ "metadata": { "annotations": { names::LAST_USED: Timestamp::now().to_string() } } });
             // If this fails the report may be collected, which costs a scan.
-            let _ = self.api.patch(&name, &PatchParams::default(), &Patch::Merge(touch)).await;
+            let _ = self
+                .api
+                .patch(&name, &PatchParams::default(), &Patch::Merge(touch))
+                .await;
         }
         Some(Arc::new(report))
     }
@@ -111,7 +129,9 @@ impl Reports {
             return None;
         }
         let found = image.remote.attached_report(digest).await;
-        let report = found.inspect_err(|error| tracing::warn!(%error, "cannot read an attached report")).ok()??;
+        let report = found
+            .inspect_err(|error| tracing::warn!(%error, "cannot read an attached report"))
+            .ok()??;
         // The pod that is waiting needs the report, and not its copy.
         tokio::spawn(self.store(image, digest, ImageReport::ATTACHED, &report));
         Some(Arc::new(report))
@@ -127,16 +147,23 @@ impl Reports {
     ) -> impl Future<Output = ()> + use<> {
         let (api, name) = (self.api.clone(), name_of(image, digest));
         let object = ImageReport::of(&image.repository, &digest.to_string(), origin, report);
-        let references = vec![image.reference.to_string(), format!("{}@{}", image.repository, image.remote.digest)];
+        let references = vec![
+            image.reference.to_string(),
+            format!("{}@{}", image.repository, image.remote.digest),
+        ];
         async move {
             let Some(mut object) = object else {
                 return tracing::warn!(report = name, "the report is too large to store");
             };
             object.spec.references = references;
-            object.annotations_mut().insert(names::LAST_USED.to_owned(), Timestamp::now().to_string());
+            object
+                .annotations_mut()
+                .insert(names::LAST_USED.to_owned(), Timestamp::now().to_string());
             let write = async {
-                object.metadata.resource_version =
-                    api.get_metadata_opt(&name).await?.and_then(|old| old.resource_version());
+                object.metadata.resource_version = api
+                    .get_metadata_opt(&name)
+                    .await?
+                    .and_then(|old| old.resource_version());
                 match object.metadata.resource_version {
                     Some(_) => api.replace(&name, &PostParams::default(), &object).await,
                     None => api.create(&PostParams::default(), &object).await,
@@ -158,14 +185,23 @@ impl Reports {
         let name = name_of(image, digest);
         let holds = |age, outcome: &Result<_, Failure>| match outcome {
             Ok(_) => age < 2 * self.config.scans.remember_tags,
-            Err(failure) => age < if failure.is_transient { AFTER_TRANSIENT_FAILURE } else { AFTER_FAILURE },
+            Err(failure) => {
+                age < if failure.is_transient {
+                    AFTER_TRANSIENT_FAILURE
+                } else {
+                    AFTER_FAILURE
+                }
+            }
         };
         let start = || {
             let (reports, image, digest) = (self.clone(), image.clone(), digest.clone());
             async move { reports.share_scan(&image, &digest).await }
         };
-        let outcome =
-            if may_start { self.scans.get(&name, Instant::now(), holds, start).await } else { self.scans.peek(&name) };
+        let outcome = if may_start {
+            self.scans.get(&name, Instant::now(), holds, start).await
+        } else {
+            self.scans.peek(&name)
+        };
         outcome.ok_or(Unread::Pending)?.map_err(Unread::Failed)
     }
 
@@ -194,18 +230,30 @@ impl Reports {
         let (started, repository) = (Instant::now(), &image.repository);
         tracing::info!(repository, %digest, "scanning");
         let limit = self.config.scans.deadline * DEADLINES_PER_SCAN;
-        let outcome = match tokio::time::timeout(limit, self.scanner.scan_remote(&image.remote, digest)).await {
+        let outcome = match tokio::time::timeout(
+            limit,
+            self.scanner.scan_remote(&image.remote, digest),
+        )
+        .await
+        {
             Ok(scanned) => scanned.map_err(Failure::from),
-            Err(_) => Err(Failure { message: "the scan took too long".into(), is_transient: false }),
+            Err(_) => Err(Failure {
+                message: "the scan took too long".into(),
+                is_transient: false,
+            }),
         };
         let seconds = started.elapsed().as_secs_f64();
         return_free_memory();
-        self.metrics.scans.get_or_create(&[("outcome", if outcome.is_ok() { "done" } else { "failed" })]).inc();
+        self.metrics
+            .scans
+            .get_or_create(&[("outcome", if outcome.is_ok() { "done" } else { "failed" })])
+            .inc();
         self.metrics.scan_seconds.observe(seconds);
         let report = outcome
             .inspect_err(|failure| tracing::warn!(repository, %digest, error = %failure.message, "the scan failed"))?;
         tracing::info!(repository, %digest, seconds, "scanned");
-        self.store(image, digest, ImageReport::SCANNED, &report).await;
+        self.store(image, digest, ImageReport::SCANNED, &report)
+            .await;
         Ok(Arc::new(report))
     }
 }

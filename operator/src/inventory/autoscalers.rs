@@ -22,6 +22,14 @@ pub(super) async fn follow(client: &Client, tell: impl Fn(bool)) {
 
 async fn is_present(client: &Client) -> kube::Result<bool> {
     let system: Api<ConfigMap> = Api::namespaced(client.clone(), "kube-system");
-    Ok(system.get_metadata_opt("cluster-autoscaler-status").await?.is_some()
-        || client.list_api_groups().await?.groups.iter().any(|group| group.name == "karpenter.sh"))
+    Ok(system
+        .get_metadata_opt("cluster-autoscaler-status")
+        .await?
+        .is_some()
+        || client
+            .list_api_groups()
+            .await?
+            .groups
+            .iter()
+            .any(|group| group.name == "karpenter.sh"))
 }

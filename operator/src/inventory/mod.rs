@@ -63,7 +63,10 @@ impl Inventory {
     }
 
     pub(crate) async fn synced(&self) {
-        let _ = self.subscribe().wait_for(|snapshot| snapshot.generation > 0).await;
+        let _ = self
+            .subscribe()
+            .wait_for(|snapshot| snapshot.generation > 0)
+            .await;
     }
 
     pub(crate) fn mode_label(&self, namespace: &str) -> Option<Arc<String>> {
@@ -76,7 +79,9 @@ impl Inventory {
     }
 
     async fn run(&self, client: Client) {
-        let (all, changed) = (watcher::Config::default, |_: &Key| self.changed.notify_one());
+        let (all, changed) = (watcher::Config::default, |_: &Key| {
+            self.changed.notify_one()
+        });
         let (mut labels, mut in_use) = (HashSet::new(), 0);
         let node = |node: Node| {
             // Labels of nodes that are gone.
@@ -86,13 +91,35 @@ impl Inventory {
             }
             Some(NodeRecord::of(&node, &mut labels))
         };
-        let slice = |slice: ResourceSlice| slice.spec.node_name.clone().zip(Profile::from_slice(&slice));
+        let slice = |slice: ResourceSlice| {
+            slice
+                .spec
+                .node_name
+                .clone()
+                .zip(Profile::from_slice(&slice))
+        };
         let mode = |namespace: Namespace| namespace.labels().get(names::MODE).cloned();
         tokio::join!(
-            self.nodes.follow(Api::all(client.clone()), all(), node, changed),
-            self.probes.follow(Api::all(client.clone()), all(), |probe: GpuNode| Some(ProbeRecord::of(probe)), changed),
-            self.slices.follow(Api::all(client.clone()), all().fields("spec.driver=gpu.nvidia.com"), slice, changed),
-            self.modes.follow(Api::all(client.clone()), all().labels(names::MODE), mode, changed),
+            self.nodes
+                .follow(Api::all(client.clone()), all(), node, changed),
+            self.probes.follow(
+                Api::all(client.clone()),
+                all(),
+                |probe: GpuNode| Some(ProbeRecord::of(probe)),
+                changed
+            ),
+            self.slices.follow(
+                Api::all(client.clone()),
+                all().fields("spec.driver=gpu.nvidia.com"),
+                slice,
+                changed
+            ),
+            self.modes.follow(
+                Api::all(client.clone()),
+                all().labels(names::MODE),
+                mode,
+                changed
+            ),
             autoscalers::follow(&client, |is_present| {
                 if self.has_autoscaler.send_replace(Some(is_present)) != Some(is_present) {
                     self.changed.notify_one();
@@ -106,14 +133,25 @@ impl Inventory {
         let mut builder = Builder::default();
         loop {
             tokio::time::sleep(DEBOUNCE).await;
-            let is_synced =
-                self.nodes.is_synced() && self.probes.is_synced() && self.slices.is_synced() && self.modes.is_synced();
-            let Some(has_autoscaler) = self.has_autoscaler.borrow().filter(|_| is_synced) else { continue };
+            let is_synced = self.nodes.is_synced()
+                && self.probes.is_synced()
+                && self.slices.is_synced()
+                && self.modes.is_synced();
+            let Some(has_autoscaler) = self.has_autoscaler.borrow().filter(|_| is_synced) else {
+                continue;
+            };
             let previous = self.snapshot();
             let next = builder.build(self, has_autoscaler, &previous);
             for health in Health::ALL {
-                let count = next.nodes.values().filter(|node| node.health == Some(health)).count();
-                self.metrics.nodes.get_or_create(&[("health", health.as_str())]).set(count as i64);
+                let count = next
+                    .nodes
+                    .values()
+                    .filter(|node| node.health == Some(health))
+                    .count();
+                self.metrics
+                    .nodes
+                    .get_or_create(&[("health", health.as_str())])
+                    .set(count as i64);
             }
             if next != *previous {
                 self.snapshot.send_replace(Arc::new(next));

@@ -26,7 +26,8 @@ impl Source {
             Self::Own(issuer) => issuer.current().await,
             Self::Given(dir) => {
                 let read = |name| {
-                    std::fs::read(dir.join(name)).with_context(|| format!("cannot read {}", dir.join(name).display()))
+                    std::fs::read(dir.join(name))
+                        .with_context(|| format!("cannot read {}", dir.join(name).display()))
                 };
                 Ok(((read("tls.crt")?, read("tls.key")?), 2 * RETRY))
             }
@@ -42,14 +43,19 @@ pub(crate) async fn start(operator: &Operator, flags: &Flags) -> anyhow::Result<
     let (mut served, mut pause) = loop {
         match source.current().await {
             Err(error) if matches!(source, Source::Own(_)) => {
-                tracing::warn!(error = format!("{error:#}"), "cannot get a certificate; trying again");
+                tracing::warn!(
+                    error = format!("{error:#}"),
+                    "cannot get a certificate; trying again"
+                );
                 tokio::time::sleep(RETRY).await;
             }
             outcome => break outcome?,
         }
     };
     let (certificate, key) = served.clone();
-    let config = RustlsConfig::from_pem(certificate, key).await.context("cannot use the certificate and key")?;
+    let config = RustlsConfig::from_pem(certificate, key)
+        .await
+        .context("cannot use the certificate and key")?;
     let live = config.clone();
     tokio::spawn(async move {
         loop {
@@ -64,7 +70,10 @@ pub(crate) async fn start(operator: &Operator, flags: &Flags) -> anyhow::Result<
             };
             match reload.await {
                 Ok(current) => (served, pause) = current,
-                Err(error) => tracing::warn!(error = format!("{error:#}"), "cannot reload the certificate"),
+                Err(error) => tracing::warn!(
+                    error = format!("{error:#}"),
+                    "cannot reload the certificate"
+                ),
             }
         }
     });

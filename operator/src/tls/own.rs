@@ -53,38 +53,86 @@ impl Issuer {
             names.push(format!("{}.{}.svc", names::MANAGER, operator.namespace));
         }
         let secrets = Api::namespaced(operator.client.clone(), &operator.namespace);
-        Self { client: operator.client.clone(), secrets, names, lifetime: operator.config.certificate_lifetime }
+        Self {
+            client: operator.client.clone(),
+            secrets,
+            names,
+            lifetime: operator.config.certificate_lifetime,
+        }
     }
 
     pub(super) async fn current(&self) -> anyhow::Result<(Pair, Duration)> {
-        let (now, pause) = (Timestamp::now().as_second(), (self.lifetime / 20).min(MAX_PAUSE));
+        let (now, pause) = (
+            Timestamp::now().as_second(),
+            (self.lifetime / 20).min(MAX_PAUSE),
+        );
         let generations = self.generations(now).await?;
-        let bundle: String = generations.iter().map(|generation| generation.certificate.as_str()).collect();
+        let bundle: String = generations
+            .iter()
+            .map(|generation| generation.certificate.as_str())
+            .collect();
         let bundle = BASE64_STANDARD.encode(bundle);
-        let is_trusted = self.publish(ApiResource::erase::<MutatingWebhookConfiguration>(&()), &bundle).await?
-            & self.publish(ApiResource::erase::<ValidatingWebhookConfiguration>(&()), &bundle).await?;
+        let is_trusted = self
+            .publish(
+                ApiResource::erase::<MutatingWebhookConfiguration>(&()),
+                &bundle,
+            )
+            .await?
+            & self
+                .publish(
+                    ApiResource::erase::<ValidatingWebhookConfiguration>(&()),
+                    &bundle,
+                )
+                .await?;
 
-        let usable: Vec<_> = generations.iter().filter(|generation| generation.names == self.names).collect();
-        let is_settled = |generation: &&&Generation| now - generation.made >= (pause * 4).as_secs() as i64;
-        let served = usable.iter().rfind(is_settled).or(usable.first()).context("no certificate has our names")?;
-        let pair = (served.certificate.clone().into_bytes(), served.key.clone().into_bytes());
+        let usable: Vec<_> = generations
+            .iter()
+            .filter(|generation| generation.names == self.names)
+            .collect();
+        let is_settled =
+            |generation: &&&Generation| now - generation.made >= (pause * 4).as_secs() as i64;
+        let served = usable
+            .iter()
+            .rfind(is_settled)
+            .or(usable.first())
+            .context("no certificate has our names")?;
+        let pair = (
+            served.certificate.clone().into_bytes(),
+            served.key.clone().into_bytes(),
+        );
         Ok((pair, if is_trusted { pause } else { pause.min(RETRY) }))
     }
 
     /// The oldest first. A write fails if another replica came first.
     async fn generations(&self, now: i64) -> anyhow::Result<Vec<Generation>> {
         let mut secret = self.secrets.get_opt(SECRET).await?.unwrap_or_default();
-        let stored = secret.data.as_ref().and_then(|data| serde_json::from_slice(&data.get(KEY)?.0).ok());
+        let stored = secret
+            .data
+            .as_ref()
+            .and_then(|data| serde_json::from_slice(&data.get(KEY)?.0).ok());
         let mut generations: Vec<Generation> = stored.unwrap_or_default();
         generations.retain(|generation| now < generation.expires);
         let is_young = |generation: &Generation| now < generation.made.midpoint(generation.expires);
-        if generations.iter().any(|generation| generation.names == self.names && is_young(generation)) {
+        if generations
+            .iter()
+            .any(|generation| generation.names == self.names && is_young(generation))
+        {
             return Ok(generations);
         }
         generations.push(self.issue(now)?);
-        secret.data = Some([(KEY.to_owned(), ByteString(serde_json::to_vec(&generations)?))].into());
+        secret.data = Some(
+            [(
+                KEY.to_owned(),
+                ByteString(serde_json::to_vec(&generations)?),
+            )]
+            .into(),
+        );
         match secret.metadata.name.replace(SECRET.to_owned()) {
-            Some(_) => self.secrets.replace(SECRET, &PostParams::default(), &secret).await?,
+            Some(_) => {
+                self.secrets
+                    .replace(SECRET, &PostParams::default(), &secret)
+                    .await?
+            }
             None => self.secrets.create(&PostParams::default(), &secret).await?,
         };
         tracing::info!("made a certificate");
@@ -95,7 +143,9 @@ impl Issuer {
         let mut parameters = rcgen::CertificateParams::new(self.names.clone())?;
         let made = time::OffsetDateTime::from_unix_timestamp(now)?;
         (parameters.not_before, parameters.not_after) = (made - CLOCK_SKEW, made + self.lifetime);
-        parameters.distinguished_name.push(rcgen::DnType::CommonName, format!("cudafit {now}"));
+        parameters
+            .distinguished_name
+            .push(rcgen::DnType::CommonName, format!("cudafit {now}"));
         parameters.extended_key_usages = vec![rcgen::ExtendedKeyUsagePurpose::ServerAuth];
         let key = rcgen::KeyPair::generate()?;
         Ok(Generation {
@@ -110,8 +160,13 @@ impl Issuer {
     /// `false` if the webhook configuration does not exist yet.
     async fn publish(&self, kind: ApiResource, bundle: &str) -> anyhow::Result<bool> {
         let api: Api<DynamicObject> = Api::all_with(self.client.clone(), &kind);
-        let Some(configuration) = api.get_opt(names::MANAGER).await? else { return Ok(false) };
-        let webhooks = configuration.data["webhooks"].as_array().into_iter().flatten();
+        let Some(configuration) = api.get_opt(names::MANAGER).await? else {
+            return Ok(false);
+        };
+        let webhooks = configuration.data["webhooks"]
+            .as_array()
+            .into_iter()
+            .flatten();
         let outdated: Vec<_> = webhooks
             .filter(|webhook| webhook["clientConfig"]["caBundle"] != bundle)
             .map(|webhook| json!({ "name": webhook["name"], "clientConfig": { "caBundle": bundle } }))
@@ -119,7 +174,8 @@ impl Issuer {
         if !outdated.is_empty() {
             let metadata = json!({ "resourceVersion": configuration.metadata.resource_version });
             let patch = Patch::Strategic(json!({ "metadata": metadata, "webhooks": outdated }));
-            api.patch(names::MANAGER, &PatchParams::default(), &patch).await?;
+            api.patch(names::MANAGER, &PatchParams::default(), &patch)
+                .await?;
         }
         Ok(true)
     }

@@ -11,7 +11,10 @@ use serde_json::{Value, json};
 use std::{fs, path::Path, process::Command};
 
 fn main() {
-    let (dir, mode) = (checkout("target/demo"), std::env::args().nth(1).unwrap_or_default());
+    let (dir, mode) = (
+        checkout("target/demo"),
+        std::env::args().nth(1).unwrap_or_default(),
+    );
     stop(&dir);
     if mode == "down" {
         return;
@@ -19,14 +22,22 @@ fn main() {
     fs::create_dir_all(&dir).unwrap();
     tempfile::env::override_temp_dir(&dir).unwrap();
     if mode == "keep" {
-        LEDGER.set(fs::File::create(dir.join("pids")).unwrap()).unwrap();
+        LEDGER
+            .set(fs::File::create(dir.join("pids")).unwrap())
+            .unwrap();
     }
-    say("Starting a real etcd, API server, scheduler, controller manager and registry on loopback, and the operator.");
+    say(
+        "Starting a real etcd, API server, scheduler, controller manager and registry on loopback, and the operator.",
+    );
     say(
         "The nodes are simulated: they are Node objects with no kubelet and no GPU, so pods are bound but never start.",
     );
     let v100 = ("Tesla-V100-SXM2-16GB", "7.0");
-    let nodes = [node("k80", K80, "470.256.02"), node("v100", v100, "470.256.02"), node("h100", H100, "550.144.03")];
+    let nodes = [
+        node("k80", K80, "470.256.02"),
+        node("v100", v100, "470.256.02"),
+        node("h100", H100, "550.144.03"),
+    ];
     let cluster = Cluster::start_in(&dir, json!({}), &nodes);
     tour(&cluster);
     if mode != "keep" {
@@ -35,8 +46,12 @@ fn main() {
         return say("\nAll is stopped. `make demo KEEP=1` leaves it running.");
     }
     let quoted = |path: &Path| format!("'{}'", path.display().to_string().replace('\'', r"'\''"));
-    let path =
-        [tool("cluster/bin"), binary("kubectl-cudafit").parent().unwrap().to_owned()].map(|dir| quoted(&dir)).join(":");
+    let path = [
+        tool("cluster/bin"),
+        binary("kubectl-cudafit").parent().unwrap().to_owned(),
+    ]
+    .map(|dir| quoted(&dir))
+    .join(":");
     let (kubeconfig, registry) = (quoted(&cluster.plane.kubeconfig), &cluster.registry.host);
     fs::write(
         dir.join("env"),
@@ -56,7 +71,11 @@ fn stop(dir: &Path) {
         let output = fs::read_link(format!("/proc/{id}/fd/1")).unwrap_or_default();
         program.is_absolute() && dir.canonicalize().is_ok_and(|dir| output.starts_with(dir))
     };
-    for id in fs::read_to_string(dir.join("pids")).unwrap_or_default().lines().filter(is_ours) {
+    for id in fs::read_to_string(dir.join("pids"))
+        .unwrap_or_default()
+        .lines()
+        .filter(is_ours)
+    {
         run(Command::new("sh").args(["-c", &format!("kill -KILL {id}")]));
         cudafit_tests::until("it to end", || !is_ours(&id));
     }
@@ -70,18 +89,30 @@ fn say(text: &str) {
 }
 
 fn tour(cluster: &Cluster) {
-    let kubectl =
-        |arguments: &str| println!("\n$ kubectl {arguments}\n{}", cluster.plane.kubectl(arguments).stdout.trim_end());
+    let kubectl = |arguments: &str| {
+        println!(
+            "\n$ kubectl {arguments}\n{}",
+            cluster.plane.kubectl(arguments).stdout.trim_end()
+        )
+    };
     let apply = |object: Value, status| {
         let output = cluster.plane.kubectl_apply(&object).exits(status);
-        println!("\n$ kubectl apply -f {}.yaml\n{}", name_of(&object), (output.stderr + &output.stdout).trim_end());
+        println!(
+            "\n$ kubectl apply -f {}.yaml\n{}",
+            name_of(&object),
+            (output.stderr + &output.stdout).trim_end()
+        );
     };
     kubectl("cudafit nodes");
     say("\nBuilding two images from the PyPI wheels xgboost 1.6.2 and ctranslate2 4.7.1.");
     let xgboost = cluster.registry.push("xgboost:1.6.2", &wheels::xgboost());
-    let whisper = cluster.registry.push("ctranslate2:4.7.1", &wheels::ctranslate2());
+    let whisper = cluster
+        .registry
+        .push("ctranslate2:4.7.1", &wheels::ctranslate2());
 
-    say("\n1. A pod with a new image is gated, scanned, and bound by the real scheduler to a node that fits.");
+    say(
+        "\n1. A pod with a new image is gated, scanned, and bound by the real scheduler to a node that fits.",
+    );
     apply(pod("xgboost", &xgboost), 0);
     kubectl("get pod xgboost");
     assert_eq!(cluster.node_of("xgboost"), "v100");
@@ -103,5 +134,7 @@ fn tour(cluster: &Cluster) {
     say("\n5. A pod with no GPU never reaches cudafit.");
     apply(plain_pod("web", &whisper), 0);
     cluster.node_of("web");
-    kubectl("get pod web -o custom-columns=NODE:.spec.nodeName,GATES:.spec.schedulingGates,AFFINITY:.spec.affinity");
+    kubectl(
+        "get pod web -o custom-columns=NODE:.spec.nodeName,GATES:.spec.schedulingGates,AFFINITY:.spec.affinity",
+    );
 }

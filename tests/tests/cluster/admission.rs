@@ -4,40 +4,76 @@ use crate::prelude::*;
 use cudafit_tests::api::path_of;
 
 fn annotated(pod: Value, name: &str, value: &str) -> Value {
-    with(pod, json!({ "metadata": { "annotations": { format!("cudafit.dev/{name}"): value } } }))
+    with(
+        pod,
+        json!({ "metadata": { "annotations": { format!("cudafit.dev/{name}"): value } } }),
+    )
 }
 
 #[test]
 fn each_mode_goes_as_far_as_it_says_and_system_namespaces_are_left_alone() {
-    let mut cluster = Cluster::start(json!({ "exemptNamespaces": ["repairs"] }), &[p100(), h100()]);
-    let modes = [("off", Some("off")), ("audit", Some("audit")), ("steer", Some("steer")), ("typo", Some("of"))];
-    for (name, mode) in
-        modes.into_iter().chain([("gpu-operator", None), ("repairs", None), ("strict", Some("enforce"))])
-    {
+    let mut cluster = Cluster::start(
+        json!({ "exemptNamespaces": ["repairs"] }),
+        &[p100(), h100()],
+    );
+    let modes = [
+        ("off", Some("off")),
+        ("audit", Some("audit")),
+        ("steer", Some("steer")),
+        ("typo", Some("of")),
+    ];
+    for (name, mode) in modes.into_iter().chain([
+        ("gpu-operator", None),
+        ("repairs", None),
+        ("strict", Some("enforce")),
+    ]) {
         cluster.add_namespace(name, mode);
     }
-    let (some, none) = (cluster.known_image("some", VOLTA_TO_HOPPER), cluster.known_image("none", BLACKWELL_ONLY));
-    let try_in =
-        |cluster: &Cluster, namespace, image| cluster.api.dry_run(&in_namespace(pod("trainer", image), namespace));
+    let (some, none) = (
+        cluster.known_image("some", VOLTA_TO_HOPPER),
+        cluster.known_image("none", BLACKWELL_ONLY),
+    );
+    let try_in = |cluster: &Cluster, namespace, image| {
+        cluster
+            .api
+            .dry_run(&in_namespace(pod("trainer", image), namespace))
+    };
     for namespace in ["off", "kube-system", "gpu-operator", "cudafit", "repairs"] {
         let reply = try_in(&cluster, namespace, &none);
-        assert!(is_untouched(&reply.body) && reply.warnings.is_empty(), "{namespace}: {reply:?}");
+        assert!(
+            is_untouched(&reply.body) && reply.warnings.is_empty(),
+            "{namespace}: {reply:?}"
+        );
     }
     for namespace in ["audit", "steer", "typo"] {
         let reply = try_in(&cluster, namespace, &none);
         assert!(is_untouched(&reply.body), "{namespace}: {reply:?}");
         assert_says(reply.warnings, &["cannot run on"]);
-        assert_eq!(is_untouched(&try_in(&cluster, namespace, &some).ok()), namespace != "steer");
+        assert_eq!(
+            is_untouched(&try_in(&cluster, namespace, &some).ok()),
+            namespace != "steer"
+        );
     }
-    assert_says(try_in(&cluster, "typo", &some).warnings, &["cudafit.dev/mode=of is no mode"]);
+    assert_says(
+        try_in(&cluster, "typo", &some).warnings,
+        &["cudafit.dev/mode=of is no mode"],
+    );
 
     // Through the gate, too, steering leaves a pod that nothing fits as it came.
     let unseen = cluster.image("unseen", BLACKWELL_ONLY);
-    assert!(is_gated(&cluster.api.create(&in_namespace(pod("late", &unseen), "steer")).ok()));
+    assert!(is_gated(
+        &cluster
+            .api
+            .create(&in_namespace(pod("late", &unseen), "steer"))
+            .ok()
+    ));
     cluster.node_of("late");
     assert!(is_untouched(&cluster.pods("late")[0]));
 
-    cluster.api.create(&workload("Deployment", &pod("held", &none))).ok();
+    cluster
+        .api
+        .create(&workload("Deployment", &pod("held", &none)))
+        .ok();
     cluster.marked("held", "NothingFits");
     cluster.add_namespace("default", Some("audit"));
     cluster.node_of("held");
@@ -57,18 +93,41 @@ fn annotations_change_a_verdict_unless_they_are_forbidden() {
     cluster.learn(&both);
     let unfit = pod("trainer", &cluster.known_image("unfit", UP_TO_TURING));
 
-    assert!(is_untouched(&cluster.api.dry_run(&annotated(unfit.clone(), "skip", "true")).ok()));
-    cluster.api.dry_run(&annotated(unfit.clone(), "ignore", "PtxJit, NoKernelImage")).ok();
+    assert!(is_untouched(
+        &cluster
+            .api
+            .dry_run(&annotated(unfit.clone(), "skip", "true"))
+            .ok()
+    ));
+    cluster
+        .api
+        .dry_run(&annotated(unfit.clone(), "ignore", "PtxJit, NoKernelImage"))
+        .ok();
     assert_says(
-        cluster.api.dry_run(&annotated(unfit.clone(), "ignore", "NoKernel")).warnings,
+        cluster
+            .api
+            .dry_run(&annotated(unfit.clone(), "ignore", "NoKernel"))
+            .warnings,
         &["NoKernel", "finding code"],
     );
     cluster.api.dry_run(&pod("either", &both)).ok();
-    assert_says(cluster.api.dry_run(&annotated(pod("old", &both), "uses", "old")).refused(), &["old 1.0"]);
+    assert_says(
+        cluster
+            .api
+            .dry_run(&annotated(pod("old", &both), "uses", "old"))
+            .refused(),
+        &["old 1.0"],
+    );
 
     cluster.reconfigure(json!({ "allowAnnotations": false }));
-    cluster.api.dry_run(&annotated(unfit.clone(), "skip", "true")).refused();
-    cluster.api.dry_run(&annotated(unfit, "ignore", "NoKernelImage")).refused();
+    cluster
+        .api
+        .dry_run(&annotated(unfit.clone(), "skip", "true"))
+        .refused();
+    cluster
+        .api
+        .dry_run(&annotated(unfit, "ignore", "NoKernelImage"))
+        .refused();
 }
 
 #[test]
@@ -77,7 +136,9 @@ fn workloads_start_the_scan_and_are_warned_and_only_a_setting_rejects_them() {
     let image = cluster.image("unfit", VOLTA_TO_HOPPER);
     let kinds = ["Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob"];
     assert!(is_gated(&cluster.api.dry_run(&pod("trainer", &image)).ok()));
-    stays("a dry run starts no scan", 1, || cluster.api.list(REPORTS).is_empty());
+    stays("a dry run starts no scan", 1, || {
+        cluster.api.list(REPORTS).is_empty()
+    });
     cluster.learn(&image);
     let named = |kind: &str| workload(kind, &pod(&kind.to_lowercase(), &image));
     for kind in kinds {
@@ -93,22 +154,36 @@ fn workloads_start_the_scan_and_are_warned_and_only_a_setting_rejects_them() {
 
     cluster.reconfigure(json!({ "rejectWorkloads": true }));
     for kind in kinds {
-        let status = cluster.api.dry_run(&workload(kind, &pod("another", &image))).status;
-        assert_eq!(status, if kind == "DaemonSet" { 201 } else { 403 }, "{kind}");
+        let status = cluster
+            .api
+            .dry_run(&workload(kind, &pod("another", &image)))
+            .status;
+        assert_eq!(
+            status,
+            if kind == "DaemonSet" { 201 } else { 403 },
+            "{kind}"
+        );
     }
     let deployment = path_of(&named("Deployment"));
     let template = |change: Value| json!({ "spec": { "template": change } });
-    for unrelated in
-        [json!({ "spec": { "replicas": 2 } }), template(json!({ "metadata": { "annotations": { "a": "b" } } }))]
-    {
+    for unrelated in [
+        json!({ "spec": { "replicas": 2 } }),
+        template(json!({ "metadata": { "annotations": { "a": "b" } } })),
+    ] {
         let reply = cluster.api.patch(&deployment, &unrelated);
         assert_eq!((reply.status, reply.warnings.as_str()), (200, ""));
     }
-    cluster.plane.kubectl("scale deployment/deployment --replicas=0").success();
+    cluster
+        .plane
+        .kubectl("scale deployment/deployment --replicas=0")
+        .success();
     let other = cluster.known_image("other", BLACKWELL_ONLY);
     cluster
         .api
-        .patch(&deployment, &template(json!({ "spec": { "containers": [{ "name": "main", "image": other }] } })))
+        .patch(
+            &deployment,
+            &template(json!({ "spec": { "containers": [{ "name": "main", "image": other }] } })),
+        )
         .refused();
     cluster.api.delete(&deployment).ok();
 }
@@ -121,27 +196,49 @@ fn pinned_pods_name_the_digest_that_was_judged() {
         cluster.api.create(&pod(name, &image)).ok();
         cluster.node_of(name);
         let pinned = format!("{image}@{}", cluster.registry.digest_of(&image));
-        assert_eq!(cluster.pods(name)[0]["spec"]["containers"][0]["image"], pinned);
+        assert_eq!(
+            cluster.pods(name)[0]["spec"]["containers"][0]["image"],
+            pinned
+        );
     }
 }
 
 #[test]
 fn a_pod_with_a_node_is_judged_on_that_node_also_when_its_image_changes() {
     let cluster = Cluster::start(json!({}), &[p100(), h100()]);
-    let (new, old) = (cluster.known_image("new", VOLTA_TO_HOPPER), cluster.known_image("old", UP_TO_TURING));
-    let at = |node: &str, name, image| with(pod(name, image), json!({ "spec": { "nodeName": node } }));
-    assert_says(cluster.api.create(&at("p100", "unfit", &new)).refused(), &["cannot run on node p100"]);
-    assert!(is_untouched(&cluster.api.create(&at("h100", "fit", &new)).ok()));
+    let (new, old) = (
+        cluster.known_image("new", VOLTA_TO_HOPPER),
+        cluster.known_image("old", UP_TO_TURING),
+    );
+    let at =
+        |node: &str, name, image| with(pod(name, image), json!({ "spec": { "nodeName": node } }));
+    assert_says(
+        cluster.api.create(&at("p100", "unfit", &new)).refused(),
+        &["cannot run on node p100"],
+    );
+    assert!(is_untouched(
+        &cluster.api.create(&at("h100", "fit", &new)).ok()
+    ));
 
     let set_image = |image| {
-        cluster
-            .api
-            .patch(&format!("{PODS}/fit"), &json!({ "spec": { "containers": [{ "name": "main", "image": image }] } }))
+        cluster.api.patch(
+            &format!("{PODS}/fit"),
+            &json!({ "spec": { "containers": [{ "name": "main", "image": image }] } }),
+        )
     };
     assert_says(set_image(old).refused(), &["cannot run on node h100"]);
     set_image(cluster.image("unseen", BLACKWELL_ONLY)).ok();
-    assert_says(compatible(&cluster.marked("fit", "not evicted")), &["False Incompatible", "no controller"]);
-    cluster.api.merge(&format!("{PODS}/fit"), &json!({ "metadata": { "labels": { "still": "editable" } } })).ok();
+    assert_says(
+        compatible(&cluster.marked("fit", "not evicted")),
+        &["False Incompatible", "no controller"],
+    );
+    cluster
+        .api
+        .merge(
+            &format!("{PODS}/fit"),
+            &json!({ "metadata": { "labels": { "still": "editable" } } }),
+        )
+        .ok();
     set_image(new).ok();
     cluster.marked("fit", "True Fits");
 }
@@ -149,14 +246,23 @@ fn a_pod_with_a_node_is_judged_on_that_node_also_when_its_image_changes() {
 #[test]
 fn a_container_that_a_later_mutation_adds_is_judged_too() {
     let cluster = Cluster::start(json!({}), &[p100(), h100(), node("t4", T4, "535.104.05")]);
-    let (new, old) = (cluster.known_image("new", VOLTA_TO_HOPPER), cluster.known_image("old", UP_TO_TURING));
+    let (new, old) = (
+        cluster.known_image("new", VOLTA_TO_HOPPER),
+        cluster.known_image("old", UP_TO_TURING),
+    );
     let patch = json!([{ "op": "add", "path": "/spec/initContainers", "value": [container("injected", &old)] }]);
     let injector = cudafit_tests::injector::start(&cluster.api, patch);
     let admitted = eventually("the injector", || {
-        Some(cluster.api.dry_run(&pod("trainer", &new)).ok()).filter(|pod| pod["spec"]["initContainers"].is_array())
+        Some(cluster.api.dry_run(&pod("trainer", &new)).ok())
+            .filter(|pod| pod["spec"]["initContainers"].is_array())
     });
     let unfit = excluded(&admitted, PROFILE);
-    assert!(["p100", "h100"].iter().all(|node| unfit.contains(&cluster.label(node, "profile").unwrap())), "{unfit:?}");
+    assert!(
+        ["p100", "h100"]
+            .iter()
+            .all(|node| unfit.contains(&cluster.label(node, "profile").unwrap())),
+        "{unfit:?}"
+    );
     assert!(!unfit.contains(&cluster.label("t4", "profile").unwrap()));
     drop(injector);
 }

@@ -5,20 +5,37 @@ use crate::prelude::*;
 #[test]
 fn nothing_is_refused_while_an_undeclared_pool_might_fit_and_declared_pools_are_places_to_run() {
     let model = "karpenter.k8s.aws/instance-gpu-name";
-    let t4 = with(node("t4", T4, "535.104.05"), json!({ "metadata": { "labels": { model: "t4" } } }));
+    let t4 = with(
+        node("t4", T4, "535.104.05"),
+        json!({ "metadata": { "labels": { model: "t4" } } }),
+    );
     let mut cluster = Cluster::start(json!({}), &[t4]);
     let image = cluster.known_image("blackwell", BLACKWELL_ONLY);
     let trainer = pod("trainer", &image);
-    cluster.api.create(&workload("Deployment", &pod("held", &image))).ok();
+    cluster
+        .api
+        .create(&workload("Deployment", &pod("held", &image)))
+        .ok();
     cluster.marked("held", "False NothingFits:");
 
     let metadata = json!({ "name": "cluster-autoscaler-status", "namespace": "kube-system" });
-    cluster.api.create(&json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata })).ok();
-    assert!(!is_gated(&cluster.marked("held", "False NothingFitsYet")), "a gated pod causes no scale-up");
+    cluster
+        .api
+        .create(&json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata }))
+        .ok();
+    assert!(
+        !is_gated(&cluster.marked("held", "False NothingFitsYet")),
+        "a gated pod causes no scale-up"
+    );
     let reply = cluster.api.dry_run(&trainer);
     assert_says(&reply.warnings, &["It will wait for a node that fits"]);
     let unfit = excluded(&reply.ok(), model);
-    assert!(["t4", "a100", "h100"].iter().all(|name| unfit.contains(&(*name).to_owned())), "{unfit:?}");
+    assert!(
+        ["t4", "a100", "h100"]
+            .iter()
+            .all(|name| unfit.contains(&(*name).to_owned())),
+        "{unfit:?}"
+    );
 
     let pool = |name, gpu, driver| json!({ "name": name, "gpu": gpu, "driver": driver, "labels": { "karpenter.sh/nodepool": name } });
     cluster.reconfigure(json!({ "fleet": { "pools": [pool("hopper", "H100", 550)] } }));

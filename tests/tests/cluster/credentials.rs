@@ -24,20 +24,32 @@ fn pulling(namespace: &str, name: &str, image: &str) -> Value {
 
 #[test]
 fn a_tenant_learns_nothing_of_an_image_by_its_tag_its_digest_or_its_layers() {
-    let Some(registry) = Registry::guarded(Auth::Token(Tokens::start(600))) else { return };
-    let (cluster, proxy) = (Cluster::start(json!({}), &[p100()]), Proxy::start(&registry.host));
+    let Some(registry) = Registry::guarded(Auth::Token(Tokens::start(600))) else {
+        return;
+    };
+    let (cluster, proxy) = (
+        Cluster::start(json!({}), &[p100()]),
+        Proxy::start(&registry.host),
+    );
     for tenant in ["alice", "bob"] {
         cluster.add_namespace(tenant, None);
         add_secret(&cluster, tenant, &proxy.host, tenant);
     }
     let image = Rootfs::trainer(VOLTA_TO_HOPPER).image();
-    let (name, digest) = (proxy.before(&registry.push("alice/trainer", &image)), registry.digest_of("alice/trainer"));
+    let (name, digest) = (
+        proxy.before(&registry.push("alice/trainer", &image)),
+        registry.digest_of("alice/trainer"),
+    );
     cluster.api.create(&pulling("alice", "own", &name)).ok();
     cluster.marked("own", "/app/trainer");
 
     // This registry checks a manifest's layers on a push, so the proxy serves Bob's in its place.
     let config = image.config_blob();
-    registry.push_blob("bob/copy", &cudafit_scan::Digest::sha256(&config), config.clone());
+    registry.push_blob(
+        "bob/copy",
+        &cudafit_scan::Digest::sha256(&config),
+        config.clone(),
+    );
     let manifest = image.manifest(&config).to_string().into_bytes();
     proxy.on(move |seen| {
         if seen.path.starts_with("/v2/bob/copy/manifests/") {
@@ -47,32 +59,69 @@ fn a_tenant_learns_nothing_of_an_image_by_its_tag_its_digest_or_its_layers() {
         }
     });
     let by_layers = format!("{}/bob/copy", proxy.host);
-    for (way, name) in [("tag", name.clone()), ("digest", format!("{name}@{digest}")), ("layers", by_layers)] {
+    for (way, name) in [
+        ("tag", name.clone()),
+        ("digest", format!("{name}@{digest}")),
+        ("layers", by_layers),
+    ] {
         let reply = cluster.api.create(&pulling("bob", way, &name));
         cluster.node_of(way);
-        let told =
-            format!("{reply:?} {} {}", cluster.marked(way, "Unknown ScanFailed"), cluster.event(way, "ScanFailed"));
-        assert!(!told.contains("/app/trainer") && !told.contains("NotIn"), "{told}");
+        let told = format!(
+            "{reply:?} {} {}",
+            cluster.marked(way, "Unknown ScanFailed"),
+            cluster.event(way, "ScanFailed")
+        );
+        assert!(
+            !told.contains("/app/trainer") && !told.contains("NotIn"),
+            "{told}"
+        );
     }
 
-    let public = format!("{} {:?}", cluster.operator.process.log(), cluster.operator.status("/metrics"));
-    assert!(!public.contains("-secret") && !public.contains("Bearer"), "{public}");
-    assert!(cluster.operator.process.log().lines().all(|line| serde_json::from_str::<Value>(line).is_ok()));
-    let as_operator = cluster.api.with_token(&cluster.plane.token("cudafit", "cudafit", None));
+    let public = format!(
+        "{} {:?}",
+        cluster.operator.process.log(),
+        cluster.operator.status("/metrics")
+    );
+    assert!(
+        !public.contains("-secret") && !public.contains("Bearer"),
+        "{public}"
+    );
+    assert!(
+        cluster
+            .operator
+            .process
+            .log()
+            .lines()
+            .all(|line| serde_json::from_str::<Value>(line).is_ok())
+    );
+    let as_operator = cluster
+        .api
+        .with_token(&cluster.plane.token("cudafit", "cudafit", None));
     as_operator.get("/api/v1/secrets").refused();
-    cluster.api.with_token(&cluster.plane.token("bob", "default", None)).get(REPORTS).refused();
+    cluster
+        .api
+        .with_token(&cluster.plane.token("bob", "default", None))
+        .get(REPORTS)
+        .refused();
 }
 
 #[test]
 fn the_operators_own_credentials_serve_only_the_namespaces_and_registries_that_are_named() {
-    let Some(registry) = Registry::guarded(Auth::Basic) else { return };
+    let Some(registry) = Registry::guarded(Auth::Basic) else {
+        return;
+    };
     let plugins = Rootfs::default();
     let answer = json!({ "cacheKeyType": "Registry", "auth": docker_config(&registry.host, "alice")["auths"] });
-    plugins.script("cloud", &format!("read -r request; echo \"$request\" >> \"$0.log\"; echo '{answer}'"));
+    plugins.script(
+        "cloud",
+        &format!("read -r request; echo \"$request\" >> \"$0.log\"; echo '{answer}'"),
+    );
     let version = "credentialprovider.kubelet.k8s.io/v1";
-    let provider =
-        json!({ "name": "cloud", "apiVersion": version, "matchImages": [registry.host], "defaultCacheDuration": "1h" });
-    plugins.file("config.json", json!({ "providers": [provider] }).to_string());
+    let provider = json!({ "name": "cloud", "apiVersion": version, "matchImages": [registry.host], "defaultCacheDuration": "1h" });
+    plugins.file(
+        "config.json",
+        json!({ "providers": [provider] }).to_string(),
+    );
     let registries = json!({
         "allow": [registry.host],
         "secrets": [{ "name": "pull", "namespaces": ["by-secret"] }],
@@ -84,10 +133,16 @@ fn the_operators_own_credentials_serve_only_the_namespaces_and_registries_that_a
     cluster.api.create(&pod("outsider", &image)).ok();
     cluster.marked("outsider", "denied access");
     cluster.add_namespace("by-secret", None);
-    cluster.api.create(&in_namespace(pod("insider", &image), "by-secret")).ok();
+    cluster
+        .api
+        .create(&in_namespace(pod("insider", &image), "by-secret"))
+        .ok();
     cluster.marked("insider", "False NothingFits");
     cluster.add_namespace("by-plugin", None);
-    cluster.api.create(&in_namespace(pod("insider", &image), "by-plugin")).refused();
+    cluster
+        .api
+        .create(&in_namespace(pod("insider", &image), "by-plugin"))
+        .refused();
     let requests = std::fs::read_to_string(plugins.path("cloud.log")).unwrap();
     assert_eq!(requests.lines().count(), 1, "the answer is kept");
     assert_says(requests, &["CredentialProviderRequest", &image]);
@@ -101,11 +156,20 @@ fn the_operators_own_credentials_serve_only_the_namespaces_and_registries_that_a
             &json!({ "imagePullSecrets": [{ "name": "pull" }] }),
         )
         .ok();
-    assert_says(cluster.api.dry_run(&workload("Job", &pod("job", &image))).warnings, &["cannot run on"]);
+    assert_says(
+        cluster
+            .api
+            .dry_run(&workload("Job", &pod("job", &image)))
+            .warnings,
+        &["cannot run on"],
+    );
 
     let unlisted = Proxy::start(&cluster.registry.host);
     assert_says(
-        cluster.api.dry_run(&pod("far", &unlisted.before(&image))).warnings,
+        cluster
+            .api
+            .dry_run(&pod("far", &unlisted.before(&image)))
+            .warnings,
         &["not among the allowed registries"],
     );
     assert!(unlisted.seen().is_empty());
@@ -114,7 +178,10 @@ fn the_operators_own_credentials_serve_only_the_namespaces_and_registries_that_a
 #[test]
 fn an_attached_report_decides_at_first_sight_but_only_for_a_trusted_repository() {
     let registry = Registry::start(Auth::Open);
-    let (proxy, image) = (Proxy::start(&registry.host), Rootfs::trainer(VOLTA_TO_HOPPER).image());
+    let (proxy, image) = (
+        Proxy::start(&registry.host),
+        Rootfs::trainer(VOLTA_TO_HOPPER).image(),
+    );
     let trust = json!({ "registries": { "trustReportsFrom": [format!("{}/built", proxy.host)] } });
     let mut cluster = Cluster::start(trust, &[p100()]);
     let [trusted, other] = ["built/trainer", "built-elsewhere/trainer"].map(|name| {
@@ -124,11 +191,19 @@ fn an_attached_report_decides_at_first_sight_but_only_for_a_trusted_repository()
     });
     cluster.api.create(&pod("trusted", &trusted)).refused();
     assert_eq!(proxy.downloads_of(&image.layers[0]), 0);
-    assert_eq!(eventually("the report", || cluster.api.list(REPORTS).pop())["spec"]["origin"], "attached");
+    assert_eq!(
+        eventually("the report", || cluster.api.list(REPORTS).pop())["spec"]["origin"],
+        "attached"
+    );
 
     assert!(is_gated(&cluster.api.create(&pod("other", &other)).ok()));
     cluster.marked("other", "NothingFits");
     assert_eq!(proxy.downloads_of(&image.layers[0]), 1);
     cluster.reconfigure(json!({}));
-    assert!(is_gated(&cluster.api.dry_run(&pod("no-longer-trusted", &trusted)).ok()));
+    assert!(is_gated(
+        &cluster
+            .api
+            .dry_run(&pod("no-longer-trusted", &trusted))
+            .ok()
+    ));
 }

@@ -13,7 +13,9 @@ fn running(config: Value, workloads: impl Fn(&str) -> Vec<Value>) -> (Cluster, S
     for workload in workloads(&image) {
         cluster.api.create(&workload).ok();
         let replicas = workload["spec"]["replicas"].as_u64().unwrap_or(1) as usize;
-        until("the pods to be bound", || on_node(&cluster, name_of(&workload), "h100") == replicas);
+        until("the pods to be bound", || {
+            on_node(&cluster, name_of(&workload), "h100") == replicas
+        });
     }
     (cluster, image)
 }
@@ -21,7 +23,10 @@ fn running(config: Value, workloads: impl Fn(&str) -> Vec<Value>) -> (Cluster, S
 fn label_h100(cluster: &Cluster, key: &str, value: Option<&str>) {
     cluster
         .api
-        .merge("/api/v1/nodes/h100", &json!({ "metadata": { "labels": { format!("nvidia.com/{key}"): value } } }))
+        .merge(
+            "/api/v1/nodes/h100",
+            &json!({ "metadata": { "labels": { format!("nvidia.com/{key}"): value } } }),
+        )
         .ok();
 }
 
@@ -36,12 +41,22 @@ fn add_a100(cluster: &Cluster) {
 
 fn on_node(cluster: &Cluster, app: &str, node: &str) -> usize {
     let pods = cluster.pods(app);
-    pods.iter().filter(|pod| pod["spec"]["nodeName"] == node && pod["metadata"]["deletionTimestamp"].is_null()).count()
+    pods.iter()
+        .filter(|pod| {
+            pod["spec"]["nodeName"] == node && pod["metadata"]["deletionTimestamp"].is_null()
+        })
+        .count()
 }
 
 /// Writes what the kubelet would.
 fn set_status(cluster: &Cluster, app: &str, status: Value) {
-    cluster.api.patch(&format!("{PODS}/{}/status", name_of(&cluster.pods(app)[0])), &json!({ "status": status })).ok();
+    cluster
+        .api
+        .patch(
+            &format!("{PODS}/{}/status", name_of(&cluster.pods(app)[0])),
+            &json!({ "status": status }),
+        )
+        .ok();
 }
 
 fn ready() -> Value {
@@ -53,9 +68,12 @@ fn a_pod_is_evicted_only_if_that_loses_no_work_and_helps() {
     let (cluster, image) = running(json!({}), |image| {
         let of = |kind, name| workload(kind, &pod(name, image));
         let claim = json!({ "metadata": { "name": "data" }, "spec": { "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": "1Gi" } } } });
-        let pinned = json!({ "metadata": { "annotations": { "karpenter.sh/do-not-disrupt": "true" } } });
-        let mut stateful =
-            with(of("StatefulSet", "stateful"), json!({ "spec": { "replicas": 0, "volumeClaimTemplates": [claim] } }));
+        let pinned =
+            json!({ "metadata": { "annotations": { "karpenter.sh/do-not-disrupt": "true" } } });
+        let mut stateful = with(
+            of("StatefulSet", "stateful"),
+            json!({ "spec": { "replicas": 0, "volumeClaimTemplates": [claim] } }),
+        );
         stateful["spec"]["template"]["spec"]["containers"][0]["volumeMounts"] =
             json!([{ "name": "data", "mountPath": "/data" }]);
         vec![
@@ -65,40 +83,68 @@ fn a_pod_is_evicted_only_if_that_loses_no_work_and_helps() {
             of("Deployment", "pulled-earlier"),
             of("Job", "retrying"),
             of("DaemonSet", "daemon"),
-            with(of("Job", "last-try"), json!({ "spec": { "backoffLimit": 0 } })),
+            with(
+                of("Job", "last-try"),
+                json!({ "spec": { "backoffLimit": 0 } }),
+            ),
             workload("Deployment", &with(pod("pinned", image), pinned)),
             workload("Deployment", &on("h100", pod("selecting", image))),
             pod("bare", image),
             stateful,
         ]
     });
-    let volume =
-        json!({ "capacity": { "storage": "1Gi" }, "accessModes": ["ReadWriteOnce"], "hostPath": { "path": "/data" } });
+    let volume = json!({ "capacity": { "storage": "1Gi" }, "accessModes": ["ReadWriteOnce"], "hostPath": { "path": "/data" } });
     cluster
         .api
         .create(
             &json!({ "apiVersion": "v1", "kind": "PersistentVolume", "metadata": { "name": "data" }, "spec": volume }),
         )
         .ok();
-    cluster.plane.kubectl("scale statefulset/stateful --replicas=1").success();
+    cluster
+        .plane
+        .kubectl("scale statefulset/stateful --replicas=1")
+        .success();
     cluster.node_of("stateful");
-    let owner = cluster.api.get("/api/v1/namespaces/default/serviceaccounts/default").ok()["metadata"]["uid"].clone();
-    let foreign =
-        json!([{ "apiVersion": "v1", "kind": "ServiceAccount", "name": "default", "uid": owner, "controller": true }]);
-    cluster.api.create(&with(pod("foreign", &image), json!({ "metadata": { "ownerReferences": foreign } }))).ok();
+    let owner = cluster
+        .api
+        .get("/api/v1/namespaces/default/serviceaccounts/default")
+        .ok()["metadata"]["uid"]
+        .clone();
+    let foreign = json!([{ "apiVersion": "v1", "kind": "ServiceAccount", "name": "default", "uid": owner, "controller": true }]);
+    cluster
+        .api
+        .create(&with(
+            pod("foreign", &image),
+            json!({ "metadata": { "ownerReferences": foreign } }),
+        ))
+        .ok();
     cluster.node_of("foreign");
     set_status(&cluster, "ready", ready());
     set_status(&cluster, "budgeted", json!({ "phase": "Running" }));
-    cluster.plane.kubectl("create poddisruptionbudget budget --selector=app=budgeted --min-available=1").success();
-    let earlier = cluster.registry.digest_of(&cluster.image("trainer:earlier", VOLTA_TO_HOPPER));
+    cluster
+        .plane
+        .kubectl("create poddisruptionbudget budget --selector=app=budgeted --min-available=1")
+        .success();
+    let earlier = cluster
+        .registry
+        .digest_of(&cluster.image("trainer:earlier", VOLTA_TO_HOPPER));
     let pulled = json!({ "name": "main", "image": image, "imageID": format!("{image}@{earlier}"), "ready": false, "restartCount": 0 });
-    set_status(&cluster, "pulled-earlier", json!({ "containerStatuses": [pulled] }));
+    set_status(
+        &cluster,
+        "pulled-earlier",
+        json!({ "containerStatuses": [pulled] }),
+    );
 
     downgrade(&cluster);
     let first = cluster.marked("starting", "no node that fits");
-    assert_says(cluster.event(name_of(&first), "Incompatible"), &["cannot run on node h100", "PtxTooNew"]);
+    assert_says(
+        cluster.event(name_of(&first), "Incompatible"),
+        &["cannot run on node h100", "PtxTooNew"],
+    );
     add_a100(&cluster);
-    until("the replacement", || on_node(&cluster, "starting", "a100") == 1);
+    until("the replacement", || {
+        on_node(&cluster, "starting", "a100") == 1
+    });
     cluster.event(name_of(&first), "Evicted");
     for app in ["retrying", "stateful"] {
         until(app, || on_node(&cluster, app, "h100") == 0);
@@ -117,7 +163,10 @@ fn a_pod_is_evicted_only_if_that_loses_no_work_and_helps() {
         assert_eq!(on_node(&cluster, app, "h100"), 1, "{app}");
     }
     assert_eq!(
-        (on_node(&cluster, "pulled-earlier", "h100"), compatible(&cluster.pods("pulled-earlier")[0])),
+        (
+            on_node(&cluster, "pulled-earlier", "h100"),
+            compatible(&cluster.pods("pulled-earlier")[0])
+        ),
         (1, String::new())
     );
     assert_eq!(cluster.operator.metric("evictions_total"), 3.0);
@@ -125,13 +174,20 @@ fn a_pod_is_evicted_only_if_that_loses_no_work_and_helps() {
 
 #[test]
 fn nothing_is_evicted_during_an_upgrade_on_missing_labels_or_while_replacements_are_not_steered() {
-    let (cluster, _) =
-        running(json!({ "eviction": { "readyPods": true } }), |image| vec![workload("Deployment", &pod("app", image))]);
+    let (cluster, _) = running(json!({ "eviction": { "readyPods": true } }), |image| {
+        vec![workload("Deployment", &pod("app", image))]
+    });
     set_status(&cluster, "app", ready());
     add_a100(&cluster);
-    let is_left_alone =
-        || on_node(&cluster, "app", "h100") == 1 && !compatible(&cluster.pods("app")[0]).contains("False");
-    label_h100(&cluster, "gpu-driver-upgrade-state", Some("pod-restart-required"));
+    let is_left_alone = || {
+        on_node(&cluster, "app", "h100") == 1
+            && !compatible(&cluster.pods("app")[0]).contains("False")
+    };
+    label_h100(
+        &cluster,
+        "gpu-driver-upgrade-state",
+        Some("pod-restart-required"),
+    );
     downgrade(&cluster);
     stays("an upgrade causes no eviction", 2, is_left_alone);
     label_h100(&cluster, "cuda.driver-version.full", None);
@@ -144,32 +200,61 @@ fn nothing_is_evicted_during_an_upgrade_on_missing_labels_or_while_replacements_
     cluster.api.apply(&stale).ok();
     cluster.wait_for_label("h100", "health", "stale");
     stays("a stale report causes no eviction", 2, is_left_alone);
-    cluster.api.apply(&gpu_node("h100", &[], OLD_DRIVER, "NotProbed")).ok();
+    cluster
+        .api
+        .apply(&gpu_node("h100", &[], OLD_DRIVER, "NotProbed"))
+        .ok();
     cluster.wait_for_label("h100", "health", "unknown");
     label_h100(&cluster, "cuda.driver-version.full", Some(OLD_DRIVER));
-    stays("a probe that is restarting causes no eviction", 2, is_left_alone);
+    stays(
+        "a probe that is restarting causes no eviction",
+        2,
+        is_left_alone,
+    );
 
     let selector = |labels: Value| json!({ "webhooks": [{ "name": "steer.cudafit.dev", "objectSelector": { "matchLabels": labels } }] });
-    cluster.api.patch(MUTATING, &selector(json!({ "matches": "nothing" }))).ok();
+    cluster
+        .api
+        .patch(MUTATING, &selector(json!({ "matches": "nothing" })))
+        .ok();
     // A probe that was never given a driver leaves feature discovery's labels in force.
-    cluster.api.apply(&with(gpu_node("h100", &[], "", "NotProbed"), json!({ "spec": { "driver": null } }))).ok();
+    cluster
+        .api
+        .apply(&with(
+            gpu_node("h100", &[], "", "NotProbed"),
+            json!({ "spec": { "driver": null } }),
+        ))
+        .ok();
     cluster.marked("app", "its replacement would not be steered");
     cluster.api.patch(MUTATING, &selector(Value::Null)).ok();
-    until("the replacement of a Ready pod", || on_node(&cluster, "app", "a100") == 1);
+    until("the replacement of a Ready pod", || {
+        on_node(&cluster, "app", "a100") == 1
+    });
 }
 
 #[test]
 fn evictions_stop_at_the_cap_for_an_owner_and_at_the_clusters_rate() {
-    let replicas =
-        |name, image: &str| with(workload("Deployment", &pod(name, image)), json!({ "spec": { "replicas": 3 } }));
+    let replicas = |name, image: &str| {
+        with(
+            workload("Deployment", &pod(name, image)),
+            json!({ "spec": { "replicas": 3 } }),
+        )
+    };
     let limits = json!({ "eviction": { "perMinute": 3, "perOwnerPerHour": 2 } });
-    let (cluster, _) = running(limits, |image| vec![replicas("first", image), replicas("second", image)]);
+    let (cluster, _) = running(limits, |image| {
+        vec![replicas("first", image), replicas("second", image)]
+    });
     let pin = |pinned: Option<&str>| {
-        let annotations = json!({ "metadata": { "annotations": { "karpenter.sh/do-not-disrupt": pinned } } });
-        cluster
-            .pods("second")
-            .iter()
-            .for_each(|pod| drop(cluster.api.merge(&format!("{PODS}/{}", name_of(pod)), &annotations).ok()));
+        let annotations =
+            json!({ "metadata": { "annotations": { "karpenter.sh/do-not-disrupt": pinned } } });
+        cluster.pods("second").iter().for_each(|pod| {
+            drop(
+                cluster
+                    .api
+                    .merge(&format!("{PODS}/{}", name_of(pod)), &annotations)
+                    .ok(),
+            )
+        });
     };
     pin(Some("true"));
     add_a100(&cluster);
@@ -180,6 +265,11 @@ fn evictions_stop_at_the_cap_for_an_owner_and_at_the_clusters_rate() {
     cluster.marked("second", "the cluster's limit");
     assert_eq!(on_node(&cluster, "second", "h100"), 2);
 
-    let as_operator = cluster.api.with_token(&cluster.plane.token("cudafit", "cudafit", None));
-    assert_says(as_operator.create(&plain_pod("real", "any")).refused(), &["only in dry runs"]);
+    let as_operator = cluster
+        .api
+        .with_token(&cluster.plane.token("cudafit", "cudafit", None));
+    assert_says(
+        as_operator.create(&plain_pod("real", "any")).refused(),
+        &["only in dry runs"],
+    );
 }

@@ -6,14 +6,19 @@ use std::time::{Duration, Instant};
 
 /// An image behind a proxy that stalls its layer. Returns the proxy, the name and the layer.
 fn stalled(cluster: &Cluster) -> (Proxy, String, Vec<u8>) {
-    let (proxy, mut image) = (Proxy::start(&cluster.registry.host), Rootfs::trainer(VOLTA_TO_HOPPER).image());
+    let (proxy, mut image) = (
+        Proxy::start(&cluster.registry.host),
+        Rootfs::trainer(VOLTA_TO_HOPPER).image(),
+    );
     let name = proxy.before(&cluster.registry.push("slow", &image));
     proxy.stall(&image.layers[0]);
     (proxy, name, image.layers.remove(0))
 }
 
 fn assert_others_are_not_blocked(cluster: &Cluster, name: &str) {
-    assert!(is_untouched(&cluster.api.create(&plain_pod(name, "web")).ok()));
+    assert!(is_untouched(
+        &cluster.api.create(&plain_pod(name, "web")).ok()
+    ));
     cluster.node_of(name);
 }
 
@@ -21,30 +26,61 @@ fn assert_others_are_not_blocked(cluster: &Cluster, name: &str) {
 fn a_registry_that_is_down_or_hangs_delays_only_its_own_pods_and_only_until_the_deadline() {
     let mut cluster = Cluster::start(json!({ "scans": { "deadline": "8s" } }), &[p100(), h100()]);
     let down = format!("127.0.0.1:{}/trainer", cudafit_tests::process::free_port());
-    assert_says(cluster.api.create(&pod("down", &down)).warnings, &["could not be inspected", "cannot reach"]);
+    assert_says(
+        cluster.api.create(&pod("down", &down)).warnings,
+        &["could not be inspected", "cannot reach"],
+    );
     cluster.node_of("down");
-    assert_says(cluster.event("down", "ScanFailed"), &["cannot reach", "scheduled unjudged"]);
+    assert_says(
+        cluster.event("down", "ScanFailed"),
+        &["cannot reach", "scheduled unjudged"],
+    );
     assert!(is_untouched(&cluster.pods("down")[0]));
 
     // More hanging downloads than there are workers.
     let store = Proxy::start(&cluster.registry.host);
     let layers = Vec::from_iter((0..6).map(|at| Rootfs::default().file(&at.to_string(), "").tar()));
     let slow = layers.clone();
-    store.on(move |seen| if slow.iter().any(|layer| seen.downloads(layer)) { Action::Stall } else { Action::Pass });
+    store.on(move |seen| {
+        if slow.iter().any(|layer| seen.downloads(layer)) {
+            Action::Stall
+        } else {
+            Action::Pass
+        }
+    });
     for (at, pair) in layers.chunks(2).enumerate() {
         let name = format!("stuck-{at}");
-        cluster.api.create(&pod(&name, &store.before(&cluster.registry.push(&name, &Image::of(pair.to_vec()))))).ok();
+        cluster
+            .api
+            .create(&pod(
+                &name,
+                &store.before(&cluster.registry.push(&name, &Image::of(pair.to_vec()))),
+            ))
+            .ok();
     }
-    until("the downloads", || layers.iter().all(|layer| store.downloads_of(layer) > 0));
+    until("the downloads", || {
+        layers.iter().all(|layer| store.downloads_of(layer) > 0)
+    });
     let (proxy, hanging, _) = stalled(&cluster);
     proxy.on(|_| Action::Stall);
     let asked = Instant::now();
-    assert!(is_gated(&cluster.api.create(&pod("hanging", &hanging)).ok()));
-    assert!(asked.elapsed() < Duration::from_secs(5), "the webhook timed out");
+    assert!(is_gated(
+        &cluster.api.create(&pod("hanging", &hanging)).ok()
+    ));
+    assert!(
+        asked.elapsed() < Duration::from_secs(5),
+        "the webhook timed out"
+    );
     assert_others_are_not_blocked(&cluster, "web");
-    cluster.api.create(&pod("other", &cluster.image("other", VOLTA_TO_HOPPER))).ok();
+    cluster
+        .api
+        .create(&pod("other", &cluster.image("other", VOLTA_TO_HOPPER)))
+        .ok();
     cluster.marked("other", "True Steered");
-    assert_says(cluster.event("hanging", "ScanFailed"), &["not inspected within 8s"]);
+    assert_says(
+        cluster.event("hanging", "ScanFailed"),
+        &["not inspected within 8s"],
+    );
     cluster.node_of("hanging");
 
     cluster.reconfigure(json!({ "scans": { "holdOnFailure": true } }));
@@ -63,11 +99,22 @@ fn another_replica_finishes_the_work_of_a_leader_that_is_killed_in_mid_scan() {
     let (proxy, image, layer) = stalled(&cluster);
     cluster.api.create(&pod("trainer", &image)).ok();
     cluster.marked("trainer", "Unknown Inspecting");
-    assert_eq!((proxy.downloads_of(&layer), second.metric("leader")), (1, 0.0));
+    assert_eq!(
+        (proxy.downloads_of(&layer), second.metric("leader")),
+        (1, 0.0)
+    );
 
     cluster.operator.process.kill();
     assert_others_are_not_blocked(&cluster, "web");
-    assert!(is_untouched(&cluster.api.create(&on("p100", pod("meanwhile", &image))).ok()), "the webhooks fail open");
+    assert!(
+        is_untouched(
+            &cluster
+                .api
+                .create(&on("p100", pod("meanwhile", &image)))
+                .ok()
+        ),
+        "the webhooks fail open"
+    );
     proxy.heal();
     assert_eq!(cluster.node_of("trainer"), "h100");
     assert_eq!(second.metric("leader"), 1.0);
@@ -78,11 +125,16 @@ fn another_replica_finishes_the_work_of_a_leader_that_is_killed_in_mid_scan() {
 fn the_operator_outlives_a_restart_of_the_api_server() {
     let mut cluster = Cluster::start(json!({ "leaseDuration": "3s" }), &[p100()]);
     let (proxy, image, _) = stalled(&cluster);
-    cluster.api.create(&workload("Deployment", &pod("trainer", &image))).ok();
+    cluster
+        .api
+        .create(&workload("Deployment", &pod("trainer", &image)))
+        .ok();
     cluster.wait_for_pod("trainer", "to be gated", is_gated);
     cluster.plane.api_server.kill();
     proxy.heal();
-    until("the leader to step down", || cluster.operator.metric("leader") == 0.0);
+    until("the leader to step down", || {
+        cluster.operator.metric("leader") == 0.0
+    });
     cluster.plane.restart_api_server();
 
     cluster.marked("trainer", "False NothingFits");
@@ -101,11 +153,19 @@ fn five_hundred_pods_of_one_new_image_cause_one_scan_across_replicas() {
     let (proxy, image, layer) = stalled(&cluster);
     cluster
         .api
-        .create(&with(workload("Deployment", &pod("crowd", &image)), json!({ "spec": { "replicas": 500 } })))
+        .create(&with(
+            workload("Deployment", &pod("crowd", &image)),
+            json!({ "spec": { "replicas": 500 } }),
+        ))
         .ok();
     let count = |selector: &str| {
         std::thread::sleep(Duration::from_millis(500));
-        cluster.api.list(&format!("{PODS}?labelSelector=app%3Dcrowd&fieldSelector={selector}")).len()
+        cluster
+            .api
+            .list(&format!(
+                "{PODS}?labelSelector=app%3Dcrowd&fieldSelector={selector}"
+            ))
+            .len()
     };
     until("all pods to exist", || count("") == 500);
     assert_others_are_not_blocked(&cluster, "web");
@@ -113,10 +173,17 @@ fn five_hundred_pods_of_one_new_image_cause_one_scan_across_replicas() {
     until("all pods to be bound", || count("spec.nodeName%3D") == 0);
     assert_eq!(count("spec.nodeName%3Dh100"), 500);
     assert_eq!(proxy.downloads_of(&layer), 1);
-    assert_eq!(cluster.operator.metric("scans_total") + follower.metric("scans_total"), 1.0);
+    assert_eq!(
+        cluster.operator.metric("scans_total") + follower.metric("scans_total"),
+        1.0
+    );
 
     cluster.api.dry_run(&pod("warming", &image)).ok();
     let requests = proxy.seen().len();
     assert!(!is_gated(&cluster.api.create(&pod("warm", &image)).ok()));
-    assert_eq!(proxy.seen().len(), requests, "a warm admission called the registry");
+    assert_eq!(
+        proxy.seen().len(),
+        requests,
+        "a warm admission called the registry"
+    );
 }

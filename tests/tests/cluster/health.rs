@@ -8,18 +8,33 @@ const HEALTHY: &str = "cudafit.dev/Healthy";
 /// What a probe's pod on this node would be given.
 fn token(cluster: &Cluster, node: &str) -> String {
     let spec = json!({ "spec": { "nodeName": node, "serviceAccountName": "cudafit-probe" } });
-    cluster.api.apply(&with(in_namespace(plain_pod(node, "probe"), "cudafit"), spec)).ok();
+    cluster
+        .api
+        .apply(&with(
+            in_namespace(plain_pod(node, "probe"), "cudafit"),
+            spec,
+        ))
+        .ok();
     cluster.plane.token("cudafit", "cudafit-probe", Some(node))
 }
 
 fn start_probe(cluster: &Cluster, driver: &Driver, node: &str, flags: &str) -> Process {
     let mut command = driver.probe(&format!("--node-name={node} {flags}"));
-    command.env("KUBECONFIG", cluster.plane.write_kubeconfig(node, &token(cluster, node)));
-    Process::start(command, &cluster.plane.dir.join(format!("probe-{node}.log")))
+    command.env(
+        "KUBECONFIG",
+        cluster.plane.write_kubeconfig(node, &token(cluster, node)),
+    );
+    Process::start(
+        command,
+        &cluster.plane.dir.join(format!("probe-{node}.log")),
+    )
 }
 
 fn report(cluster: &Cluster, node: &str) -> Value {
-    cluster.api.get(&format!("/apis/cudafit.dev/v1alpha1/gpunodes/{node}")).body
+    cluster
+        .api
+        .get(&format!("/apis/cudafit.dev/v1alpha1/gpunodes/{node}"))
+        .body
 }
 
 fn taints(cluster: &Cluster, node: &str) -> String {
@@ -28,7 +43,9 @@ fn taints(cluster: &Cluster, node: &str) -> String {
 
 fn wait_for_rounds(driver: &Driver, rounds: usize) {
     let start = driver.log("inventories").len();
-    until("more rounds", || driver.log("inventories").len() >= start + rounds);
+    until("more rounds", || {
+        driver.log("inventories").len() >= start + rounds
+    });
 }
 
 #[test]
@@ -40,9 +57,18 @@ fn pods_avoid_a_node_whose_kernel_fails_and_return_when_it_recovers() {
     assert_says(taints(&cluster, "worker"), &["unprobed"]);
     let driver = Driver::build("wrong=1");
     let _probe = start_probe(&cluster, &driver, "worker", "--interval=200ms");
-    assert_says(cluster.event("worker", "NodeUnhealthy"), &["On GPU-0 the test kernel got 1 of 1000 numbers wrong"]);
-    assert_says(condition(&cluster.node("worker"), HEALTHY), &["False WrongResult"]);
-    assert_says(taints(&cluster, "worker"), &["cudafit.dev/unhealthy", "other"]);
+    assert_says(
+        cluster.event("worker", "NodeUnhealthy"),
+        &["On GPU-0 the test kernel got 1 of 1000 numbers wrong"],
+    );
+    assert_says(
+        condition(&cluster.node("worker"), HEALTHY),
+        &["False WrongResult"],
+    );
+    assert_says(
+        taints(&cluster, "worker"),
+        &["cudafit.dev/unhealthy", "other"],
+    );
     assert!(!taints(&cluster, "worker").contains("unprobed"));
     assert_eq!(
         report(&cluster, "worker")["metadata"]["ownerReferences"][0]["uid"],
@@ -51,40 +77,72 @@ fn pods_avoid_a_node_whose_kernel_fails_and_return_when_it_recovers() {
 
     cluster
         .api
-        .create(&with(pod("trainer", &image), json!({ "spec": { "tolerations": [{ "operator": "Exists" }] } })))
+        .create(&with(
+            pod("trainer", &image),
+            json!({ "spec": { "tolerations": [{ "operator": "Exists" }] } }),
+        ))
         .ok();
     assert!(cluster.marked("trainer", "False NodeUnhealthy")["spec"]["nodeName"].is_null());
     driver.set("");
     assert_eq!(cluster.node_of("trainer"), "worker");
     cluster.event("worker", "NodeHealthy");
     assert!(!taints(&cluster, "worker").contains("cudafit.dev"));
-    let labels = ["compute-capability", "driver", "cuda", "health"].map(|name| cluster.label("worker", name).unwrap());
+    let labels = ["compute-capability", "driver", "cuda", "health"]
+        .map(|name| cluster.label("worker", name).unwrap());
     assert_eq!(labels, ["7.5", "535.104.05", "12.2", "healthy"]);
 
-    let (version, launches) =
-        (report(&cluster, "worker")["metadata"]["resourceVersion"].clone(), driver.log("launches").len());
+    let (version, launches) = (
+        report(&cluster, "worker")["metadata"]["resourceVersion"].clone(),
+        driver.log("launches").len(),
+    );
     wait_for_rounds(&driver, 4);
-    assert_eq!(report(&cluster, "worker")["metadata"]["resourceVersion"], version, "it wrote with no change");
-    assert_eq!(driver.log("launches").len(), launches, "it disturbed a healthy GPU");
+    assert_eq!(
+        report(&cluster, "worker")["metadata"]["resourceVersion"],
+        version,
+        "it wrote with no change"
+    );
+    assert_eq!(
+        driver.log("launches").len(),
+        launches,
+        "it disturbed a healthy GPU"
+    );
     driver.set("mig=2");
     until("the kernel to run on the new devices", || {
-        driver.log("launches").ends_with(&["MIG-0-0".into(), "MIG-0-1".into()])
+        driver
+            .log("launches")
+            .ends_with(&["MIG-0-0".into(), "MIG-0-1".into()])
     });
 }
 
 #[test]
 fn one_failure_flips_nothing_and_only_a_fresh_containers_mismatch_counts() {
-    let cluster = Cluster::start(json!({ "health": { "staleAfter": "6s" } }), &[bare_node("worker")]);
+    let cluster = Cluster::start(
+        json!({ "health": { "staleAfter": "6s" } }),
+        &[bare_node("worker")],
+    );
     let driver = Driver::build("");
-    let mut probe = start_probe(&cluster, &driver, "worker", "--interval=1s --kernel-interval=10ms --refresh=1s");
+    let mut probe = start_probe(
+        &cluster,
+        &driver,
+        "worker",
+        "--interval=1s --kernel-interval=10ms --refresh=1s",
+    );
     cluster.wait_for_label("worker", "health", "healthy");
     let profile = cluster.label("worker", "profile");
     driver.set("wrong=1");
-    until("a first failure", || probe.log().contains("a first failure"));
+    until("a first failure", || {
+        probe.log().contains("a first failure")
+    });
     driver.set("cuDevicePrimaryCtxRetain=2");
-    until("a busy GPU", || report(&cluster, "worker")["spec"]["state"] == "Busy");
+    until("a busy GPU", || {
+        report(&cluster, "worker")["spec"]["state"] == "Busy"
+    });
     assert_eq!(cluster.events("worker", "NodeUnhealthy"), [""; 0]);
-    assert_eq!(report(&cluster, "worker")["spec"]["ptx"], "8.2", "a busy GPU keeps its measurement");
+    assert_eq!(
+        report(&cluster, "worker")["spec"]["ptx"],
+        "8.2",
+        "a busy GPU keeps its measurement"
+    );
 
     driver.set("nvmlInit=18");
     assert!(eventually("the probe to exit", || probe.exit_status()).success());
@@ -93,15 +151,22 @@ fn one_failure_flips_nothing_and_only_a_fresh_containers_mismatch_counts() {
     assert_eq!(cluster.label("worker", "profile"), profile);
     probe.restart();
     cluster.wait_for_label("worker", "health", "unhealthy");
-    assert_says(condition(&cluster.node("worker"), HEALTHY), &["False DriverMismatch"]);
+    assert_says(
+        condition(&cluster.node("worker"), HEALTHY),
+        &["False DriverMismatch"],
+    );
 
     driver.set("driver=700.10 cuda=15010 ptx=111");
     cluster.wait_for_label("worker", "cuda", "15.1");
     assert_says(
-        cluster.node("worker")["metadata"]["annotations"]["cudafit.dev/facts"].as_str().unwrap(),
+        cluster.node("worker")["metadata"]["annotations"]["cudafit.dev/facts"]
+            .as_str()
+            .unwrap(),
         &[r#""ptx":"11.1""#],
     );
-    stays("the slow refresh keeps the report fresh", 7, || cluster.label("worker", "health").unwrap() == "healthy");
+    stays("the slow refresh keeps the report fresh", 7, || {
+        cluster.label("worker", "health").unwrap() == "healthy"
+    });
     probe.kill();
     cluster.wait_for_label("worker", "health", "stale");
 }
@@ -109,31 +174,56 @@ fn one_failure_flips_nothing_and_only_a_fresh_containers_mismatch_counts() {
 #[test]
 fn when_many_nodes_fail_together_steering_by_health_stops() {
     let names = ["a", "b", "c", "d"];
-    let cluster = Cluster::start(json!({ "health": { "taint": true } }), &names.map(bare_node));
-    let set = |name, state| cluster.api.apply(&gpu_node(name, &[T4], "535.104.05", state)).ok();
-    for (name, state) in names.into_iter().zip(["Hung", "Hung", "Healthy", "Healthy"]) {
+    let cluster = Cluster::start(
+        json!({ "health": { "taint": true } }),
+        &names.map(bare_node),
+    );
+    let set = |name, state| {
+        cluster
+            .api
+            .apply(&gpu_node(name, &[T4], "535.104.05", state))
+            .ok()
+    };
+    for (name, state) in names
+        .into_iter()
+        .zip(["Hung", "Hung", "Healthy", "Healthy"])
+    {
         set(name, state);
     }
     cluster.wait_for_label("b", "health", "unhealthy");
     set("c", "Hung");
     cluster.wait_for_label("a", "health", "suspect");
-    assert_says(cluster.event("a", "HealthSteeringSuspended"), &["So many nodes fail together"]);
+    assert_says(
+        cluster.event("a", "HealthSteeringSuspended"),
+        &["So many nodes fail together"],
+    );
     assert_eq!(taints(&cluster, "a"), "null");
     assert_eq!(cluster.operator.metric("nodes{health=\"suspect\""), 3.0);
     set("c", "Healthy");
     cluster.wait_for_label("a", "health", "unhealthy");
 
     let own = cluster.api.with_token(&token(&cluster, "a"));
-    own.apply(&gpu_node("a", &[T4], "535.104.05", "Healthy")).ok();
+    own.apply(&gpu_node("a", &[T4], "535.104.05", "Healthy"))
+        .ok();
     for (api, node) in [
         (&own, "b"),
         (&own, "new"),
-        (&cluster.api.with_token(&cluster.plane.token("cudafit", "cudafit-probe", None)), "a"),
+        (
+            &cluster
+                .api
+                .with_token(&cluster.plane.token("cudafit", "cudafit-probe", None)),
+            "a",
+        ),
     ] {
         assert_says(
-            api.apply(&gpu_node(node, &[T4], "450.80.02", "Hung")).refused(),
+            api.apply(&gpu_node(node, &[T4], "450.80.02", "Hung"))
+                .refused(),
             &["only the GpuNode of its own node"],
         );
     }
-    own.merge("/api/v1/nodes/a", &json!({ "metadata": { "labels": { "a": "b" } } })).refused();
+    own.merge(
+        "/api/v1/nodes/a",
+        &json!({ "metadata": { "labels": { "a": "b" } } }),
+    )
+    .refused();
 }

@@ -36,7 +36,10 @@ mod prelude {
     }
 
     pub(crate) fn on(node: &str, pod: Value) -> Value {
-        with(pod, json!({ "spec": { "nodeSelector": { "kubernetes.io/hostname": node } } }))
+        with(
+            pod,
+            json!({ "spec": { "nodeSelector": { "kubernetes.io/hostname": node } } }),
+        )
     }
 
     pub(crate) fn is_untouched(pod: &Value) -> bool {

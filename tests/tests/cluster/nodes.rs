@@ -4,7 +4,10 @@ use crate::prelude::*;
 
 #[test]
 fn a_probe_outranks_feature_discovery_which_outranks_resource_slices() {
-    let cluster = Cluster::start(json!({}), &[bare_node("worker"), node("twin", T4, "535.104.05")]);
+    let cluster = Cluster::start(
+        json!({}),
+        &[bare_node("worker"), node("twin", T4, "535.104.05")],
+    );
     let mut plain = bare_node("no-gpu");
     plain["status"] = json!({});
     cluster.api.create(&plain).ok();
@@ -25,20 +28,44 @@ fn a_probe_outranks_feature_discovery_which_outranks_resource_slices() {
     assert_eq!(cluster.label("worker", "cuda").unwrap(), "12.4");
 
     let relabel = |name, labels: &Value| {
-        cluster.api.merge(&format!("/api/v1/nodes/{name}"), &json!({ "metadata": { "labels": labels } })).ok()
+        cluster
+            .api
+            .merge(
+                &format!("/api/v1/nodes/{name}"),
+                &json!({ "metadata": { "labels": labels } }),
+            )
+            .ok()
     };
-    relabel("worker", &node("worker", T4, "535.104.05")["metadata"]["labels"]);
-    cluster.wait_for_label("worker", "profile", &cluster.label("twin", "profile").unwrap());
+    relabel(
+        "worker",
+        &node("worker", T4, "535.104.05")["metadata"]["labels"],
+    );
+    cluster.wait_for_label(
+        "worker",
+        "profile",
+        &cluster.label("twin", "profile").unwrap(),
+    );
     assert_eq!(cluster.label("worker", "driver").unwrap(), "535.104.05");
 
-    cluster.api.create(&gpu_node("worker", &[A100], "570.86.15", "Healthy")).ok();
+    cluster
+        .api
+        .create(&gpu_node("worker", &[A100], "570.86.15", "Healthy"))
+        .ok();
     cluster.wait_for_label("worker", "compute-capability", "8.0");
     assert_eq!(cluster.label("worker", "health").unwrap(), "healthy");
 
-    relabel("twin", &json!({ "nvidia.com/cuda.driver-version.full": null, "cudafit.dev/driver": "tampered" }));
+    relabel(
+        "twin",
+        &json!({ "nvidia.com/cuda.driver-version.full": null, "cudafit.dev/driver": "tampered" }),
+    );
     cluster.wait_for_label("twin", "driver", "535.104.05");
-    let versions = || ["worker", "twin"].map(|name| cluster.node(name)["metadata"]["resourceVersion"].clone());
+    let versions =
+        || ["worker", "twin"].map(|name| cluster.node(name)["metadata"]["resourceVersion"].clone());
     let before = versions();
-    stays("labels outlast a restart of feature discovery, and nothing is written", 2, || versions() == before);
+    stays(
+        "labels outlast a restart of feature discovery, and nothing is written",
+        2,
+        || versions() == before,
+    );
     assert_eq!(cluster.label("no-gpu", "health"), None);
 }

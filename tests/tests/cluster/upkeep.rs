@@ -16,24 +16,47 @@ fn certificates_rotate_with_no_failed_call_and_given_ones_are_reloaded() {
     let cluster = Cluster::start(json!({ "certificateLifetime": "12s" }), &[p100()]);
     let unfit = pod("trainer", &cluster.known_image("trainer", VOLTA_TO_HOPPER));
     let mut trusted = BTreeSet::new();
-    stays("the webhook is reached, past the first certificate's end", 14, || {
-        trusted.insert(cluster.api.get(MUTATING).ok()["webhooks"][0]["clientConfig"]["caBundle"].to_string());
-        cluster.api.dry_run(&unfit).status == 403
-    });
+    stays(
+        "the webhook is reached, past the first certificate's end",
+        14,
+        || {
+            trusted.insert(
+                cluster.api.get(MUTATING).ok()["webhooks"][0]["clientConfig"]["caBundle"]
+                    .to_string(),
+            );
+            cluster.api.dry_run(&unfit).status == 403
+        },
+    );
     assert!(trusted.len() >= 3, "{}", trusted.len());
 
     let (files, pairs) = (Rootfs::default(), [self_signed(&[]), self_signed(&[])]);
-    let give = |(certificate, key): &(String, String)| files.file("tls.crt", certificate).file("tls.key", key);
+    let give = |(certificate, key): &(String, String)| {
+        files.file("tls.crt", certificate).file("tls.key", key)
+    };
     give(&pairs[0]);
-    let given = Operator::start(&cluster.plane, &json!({}), &["--tls-dir", files.root().to_str().unwrap()]);
+    let given = Operator::start(
+        &cluster.plane,
+        &json!({}),
+        &["--tls-dir", files.root().to_str().unwrap()],
+    );
     let serves = |(certificate, _): &(String, String)| {
-        http_client(Some(certificate.as_bytes())).get(format!("https://127.0.0.1:{}/", given.port)).send().is_ok()
+        http_client(Some(certificate.as_bytes()))
+            .get(format!("https://127.0.0.1:{}/", given.port))
+            .send()
+            .is_ok()
     };
     assert!(serves(&pairs[0]) && !serves(&pairs[1]));
     give(&pairs[1]);
     until("the new certificate", || serves(&pairs[1]));
-    let bundle = cluster.api.get(MUTATING).ok()["webhooks"][0]["clientConfig"]["caBundle"].as_str().unwrap().to_owned();
-    assert!(!String::from_utf8(BASE64_STANDARD.decode(bundle).unwrap()).unwrap().contains("PRIVATE"));
+    let bundle = cluster.api.get(MUTATING).ok()["webhooks"][0]["clientConfig"]["caBundle"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    assert!(
+        !String::from_utf8(BASE64_STANDARD.decode(bundle).unwrap())
+            .unwrap()
+            .contains("PRIVATE")
+    );
 }
 
 #[test]
@@ -43,7 +66,9 @@ fn on_sigterm_it_hands_over_the_lead_at_once_and_serves_a_little_longer() {
     let unfit = pod("trainer", &cluster.known_image("trainer", VOLTA_TO_HOPPER));
     assert_eq!(cluster.operator.status("/healthz").unwrap().0, 200);
     cluster.operator.process.terminate();
-    until("it to stop being ready", || cluster.operator.status("/readyz").unwrap().0 == 503);
+    until("it to stop being ready", || {
+        cluster.operator.status("/readyz").unwrap().0 == 503
+    });
     cluster.api.dry_run(&unfit).refused();
     assert!(eventually("it to end", || cluster.operator.process.exit_status()).success());
     let next = Operator::start(&cluster.plane, &config, &[]);
@@ -53,17 +78,34 @@ fn on_sigterm_it_hands_over_the_lead_at_once_and_serves_a_little_longer() {
 #[test]
 fn an_older_scanners_report_is_redone_and_an_unused_one_is_collected() {
     let mut cluster = Cluster::start(json!({}), &[h100()]);
-    let (used, _) = (cluster.known_image("used", VOLTA_TO_HOPPER), cluster.known_image("unused", VOLTA_TO_HOPPER));
-    let report = |cluster: &Cluster| cluster.api.list(REPORTS).into_iter().find(|it| it["spec"]["repository"] == used);
+    let (used, _) = (
+        cluster.known_image("used", VOLTA_TO_HOPPER),
+        cluster.known_image("unused", VOLTA_TO_HOPPER),
+    );
+    let report = |cluster: &Cluster| {
+        cluster
+            .api
+            .list(REPORTS)
+            .into_iter()
+            .find(|it| it["spec"]["repository"] == used)
+    };
     let before = report(&cluster).unwrap();
-    cluster.api.merge(&path_of(&before), &json!({ "spec": { "report": { "scanner": 0, "binaries": [] } } })).ok();
+    cluster
+        .api
+        .merge(
+            &path_of(&before),
+            &json!({ "spec": { "report": { "scanner": 0, "binaries": [] } } }),
+        )
+        .ok();
 
     cluster.reconfigure(json!({ "scans": { "keepReports": "8s", "rememberTags": "2s" } }));
     assert!(is_gated(&cluster.api.create(&pod("trainer", &used)).ok()));
     cluster.node_of("trainer");
     let redone = report(&cluster).unwrap();
     assert_eq!(redone["spec"], before["spec"]);
-    until("the unused report to go", || cluster.api.list(REPORTS).len() == 1);
+    until("the unused report to go", || {
+        cluster.api.list(REPORTS).len() == 1
+    });
     stays("a running pod's report is kept", 10, || {
         report(&cluster).is_some_and(|it| it["metadata"]["uid"] == redone["metadata"]["uid"])
     });
@@ -88,7 +130,10 @@ fn objects_of_format_1_open_whole() {
     let samples = include_str!("../../fixtures/formats/objects-1.json");
     let [report, node]: [Value; 2] = serde_json::from_str(samples).unwrap();
     let opened: ImageReport = serde_json::from_value(cluster.api.create(&report).ok()).unwrap();
-    assert_eq!((&json!(opened.spec), &json!(opened.report())), (&report["spec"], &report["spec"]["report"]));
+    assert_eq!(
+        (&json!(opened.spec), &json!(opened.report())),
+        (&report["spec"], &report["spec"]["report"])
+    );
     let opened: GpuNode = serde_json::from_value(cluster.api.create(&node).ok()).unwrap();
     assert_eq!(json!(opened.spec), node["spec"]);
     cluster.wait_for_label("sample", "driver", "550.54.15");

@@ -6,7 +6,10 @@ use cudafit_tests::registry::Image;
 #[test]
 fn every_container_that_gets_a_gpu_is_judged_and_no_other() {
     let cluster = Cluster::start(json!({}), &[h100()]);
-    let (fit, unfit) = (cluster.known_image("fit", VOLTA_TO_HOPPER), cluster.known_image("unfit", UP_TO_TURING));
+    let (fit, unfit) = (
+        cluster.known_image("fit", VOLTA_TO_HOPPER),
+        cluster.known_image("unfit", UP_TO_TURING),
+    );
     let class = json!({ "apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": { "name": "nvidia" }, "handler": "nvidia" });
     cluster.api.create(&class).ok();
     for (kind, name, class) in [
@@ -15,7 +18,11 @@ fn every_container_that_gets_a_gpu_is_judged_and_no_other() {
         ("ResourceClaim", "nic", "net.example.com"),
     ] {
         let spec = json!({ "devices": { "requests": [{ "name": "one", "exactly": { "deviceClassName": class } }] } });
-        let spec = if kind == "ResourceClaim" { spec } else { json!({ "spec": spec }) };
+        let spec = if kind == "ResourceClaim" {
+            spec
+        } else {
+            json!({ "spec": spec })
+        };
         let metadata = json!({ "name": name, "namespace": "default" });
         cluster
             .api
@@ -25,7 +32,8 @@ fn every_container_that_gets_a_gpu_is_judged_and_no_other() {
 
     let plain = json!({ "name": "other", "image": unfit });
     let only = |settings: Value| json!({ "containers": [with(plain.clone(), settings)] });
-    let limit = |name: &str, amount: u32| only(json!({ "resources": { "limits": { name: amount } } }));
+    let limit =
+        |name: &str, amount: u32| only(json!({ "resources": { "limits": { name: amount } } }));
     let visible = |value| {
         with(
             only(json!({ "env": [{ "name": "NVIDIA_VISIBLE_DEVICES", "value": value }] })),
@@ -38,7 +46,10 @@ fn every_container_that_gets_a_gpu_is_judged_and_no_other() {
             json!({ "resourceClaims": [{ "name": "it", field: name }] }),
         )
     };
-    let sidecar = with(container("sidecar", &unfit), json!({ "restartPolicy": "Always" }));
+    let sidecar = with(
+        container("sidecar", &unfit),
+        json!({ "restartPolicy": "Always" }),
+    );
     for (spec, is_judged) in [
         (limit("nvidia.com/gpu.shared", 1), true),
         (limit("nvidia.com/mig-1g.10gb", 1), true),
@@ -51,12 +62,24 @@ fn every_container_that_gets_a_gpu_is_judged_and_no_other() {
         (claim("resourceClaimTemplateName", "mig"), true),
         (claim("resourceClaimName", "nic"), false),
         (claim("resourceClaimName", "absent"), false),
-        (json!({ "initContainers": [container("init", &unfit)] }), true),
+        (
+            json!({ "initContainers": [container("init", &unfit)] }),
+            true,
+        ),
         (json!({ "initContainers": [sidecar] }), true),
-        (json!({ "containers": [container("main", &fit), plain] }), false),
+        (
+            json!({ "containers": [container("main", &fit), plain] }),
+            false,
+        ),
     ] {
-        let reply = cluster.api.dry_run(&with(pod("trainer", &fit), json!({ "spec": spec })));
-        assert_eq!(reply.status, if is_judged { 403 } else { 201 }, "{spec}: {reply:?}");
+        let reply = cluster
+            .api
+            .dry_run(&with(pod("trainer", &fit), json!({ "spec": spec })));
+        assert_eq!(
+            reply.status,
+            if is_judged { 403 } else { 201 },
+            "{spec}: {reply:?}"
+        );
         if !is_judged && spec["containers"][1].is_null() {
             assert!(is_untouched(&reply.body), "{spec}");
         }
@@ -65,23 +88,45 @@ fn every_container_that_gets_a_gpu_is_judged_and_no_other() {
 
 #[test]
 fn each_node_is_judged_by_the_build_for_its_processor_and_mixed_gpus_are_never_excluded_on_doubt() {
-    let arm =
-        with(node("grace", H100, "550.54.15"), json!({ "metadata": { "labels": { "kubernetes.io/arch": "arm64" } } }));
+    let arm = with(
+        node("grace", H100, "550.54.15"),
+        json!({ "metadata": { "labels": { "kubernetes.io/arch": "arm64" } } }),
+    );
     let cluster = Cluster::start(json!({}), &[h100(), arm, bare_node("mixed")]);
-    cluster.api.create(&gpu_node("mixed", &[P100, H100], "550.54.15", "Healthy")).ok();
+    cluster
+        .api
+        .create(&gpu_node("mixed", &[P100, H100], "550.54.15", "Healthy"))
+        .ok();
     cluster.wait_for_label("mixed", "compute-capability", "mixed");
 
     let build = |architecture: &str, kernels| {
         let root = Rootfs::default();
         root.copy(&cudafit_tests::fixture(kernels), "app/kernels.fatbin");
-        Image { architecture: architecture.to_owned(), ..root.image() }
+        Image {
+            architecture: architecture.to_owned(),
+            ..root.image()
+        }
     };
-    let image =
-        cluster.registry.push_index("trainer", &[build("amd64", UP_TO_TURING), build("arm64", VOLTA_TO_HOPPER)]);
+    let image = cluster.registry.push_index(
+        "trainer",
+        &[
+            build("amd64", UP_TO_TURING),
+            build("arm64", VOLTA_TO_HOPPER),
+        ],
+    );
     cluster.learn(&image);
     assert_eq!(cluster.api.list(REPORTS).len(), 2);
     let admitted = cluster.api.dry_run(&pod("trainer", &image)).ok();
-    assert_eq!(excluded(&admitted, PROFILE), [cluster.label("h100", "profile").unwrap()]);
+    assert_eq!(
+        excluded(&admitted, PROFILE),
+        [cluster.label("h100", "profile").unwrap()]
+    );
     assert!(!excluded(&admitted, CAPABILITY).contains(&"9.0".to_owned()));
-    assert_says(cluster.api.dry_run(&on("mixed", pod("trainer", &image))).warnings, &["the node has other GPUs too"]);
+    assert_says(
+        cluster
+            .api
+            .dry_run(&on("mixed", pod("trainer", &image)))
+            .warnings,
+        &["the node has other GPUs too"],
+    );
 }

@@ -19,13 +19,17 @@ fn with_size(kind: tar::EntryType, size: u64) -> Vec<u8> {
 }
 
 fn zeros(mebibytes: usize) -> Vec<u8> {
-    zstd::encode_all(&vec![0; 1 << 20][..], 1).unwrap().repeat(mebibytes)
+    zstd::encode_all(&vec![0; 1 << 20][..], 1)
+        .unwrap()
+        .repeat(mebibytes)
 }
 
 #[test]
 fn broken_layers_and_bombs_are_errors() {
     let good = file("lib.so", &library());
-    let (packed, zstd) = (gzip(&good), |bytes: &[u8]| zstd::encode_all(bytes, 1).unwrap());
+    let (packed, zstd) = (gzip(&good), |bytes: &[u8]| {
+        zstd::encode_all(bytes, 1).unwrap()
+    });
     let mut flipped = packed.clone();
     flipped[packed.len() / 2] ^= 0x55;
     let directories = zstd(&entry(Directory, "d/", b"").repeat(2048)).repeat(1500);
@@ -34,9 +38,22 @@ fn broken_layers_and_bombs_are_errors() {
         (flipped, "corrupt"),
         (good[..good.len() - 2000].to_vec(), "corrupt"),
         (b"this is no tar archive".repeat(100), "corrupt"),
-        ([zstd(&with_size(tar::EntryType::Regular, 100 << 30)), zeros(4096)].concat(), "200 times its size"),
-        (with_size(tar::EntryType::Regular, u64::MAX / 2), "bytes in one layer"),
-        ([zstd(&with_size(GNULongName, 1 << 30)), zeros(1024)].concat(), "tar header"),
+        (
+            [
+                zstd(&with_size(tar::EntryType::Regular, 100 << 30)),
+                zeros(4096),
+            ]
+            .concat(),
+            "200 times its size",
+        ),
+        (
+            with_size(tar::EntryType::Regular, u64::MAX / 2),
+            "bytes in one layer",
+        ),
+        (
+            [zstd(&with_size(GNULongName, 1 << 30)), zeros(1024)].concat(),
+            "tar header",
+        ),
         (directories, "3000000 entries"),
     ] {
         assert_says(check(vec![layer]).exits(2).stderr, &[reason]);
@@ -51,16 +68,26 @@ fn link_loops_and_paths_that_leave_the_root_stay_inside_it() {
         entry(Link, "c", b"c"),
         entry(Symlink, "up", b"../../.."),
     ];
-    let files = ["a/looped.so", "../../escaped.so", "up/climbed.so"].map(|path| file(path, &library()));
+    let files =
+        ["a/looped.so", "../../escaped.so", "up/climbed.so"].map(|path| file(path, &library()));
     let dir = Rootfs::default();
-    let report = inspect(&Image::of(vec![links.concat(), files.concat()]).write_layout(dir.root())).exits(0).json();
-    assert!(paths(&report).contains(&"/climbed.so") && !report.to_string().contains("/../"), "{report}");
+    let report = inspect(&Image::of(vec![links.concat(), files.concat()]).write_layout(dir.root()))
+        .exits(0)
+        .json();
+    assert!(
+        paths(&report).contains(&"/climbed.so") && !report.to_string().contains("/../"),
+        "{report}"
+    );
 
     let (outside, root) = (Rootfs::trainer(VOLTA_TO_HOPPER), Rootfs::default());
-    root.link("app", outside.path("app/").to_str().unwrap()).link("loop", "loop").link("up", "..");
+    root.link("app", outside.path("app/").to_str().unwrap())
+        .link("loop", "loop")
+        .link("up", "..");
     root.link("lib.so", outside.path("app/trainer").to_str().unwrap());
     run(std::process::Command::new("mkfifo").arg(root.path("pipe.so"))).success();
-    Plugin::default().check(&root.source(), "A100", "550", &[]).is("unknown", "NoCudaCode");
+    Plugin::default()
+        .check(&root.source(), "A100", "550", &[])
+        .is("unknown", "NoCudaCode");
 }
 
 #[test]
@@ -68,15 +95,26 @@ fn absurd_sizes_in_one_file_sink_no_image_and_prove_nothing() {
     let library = library();
     let fatbin = std::fs::read(fixture(VOLTA_TO_HOPPER)).unwrap();
     let overwrite = |bytes: &[u8], at: usize| [&bytes[..at], &[0xff; 8], &bytes[at + 8..]].concat();
-    let mut odd =
-        vec![("cut.so", library[..library.len() / 2].to_vec()), ("cut.fatbin", fatbin[..fatbin.len() / 2].to_vec())];
+    let mut odd = vec![
+        ("cut.so", library[..library.len() / 2].to_vec()),
+        ("cut.fatbin", fatbin[..fatbin.len() / 2].to_vec()),
+    ];
     odd.extend([32, 40, 56].map(|at| ("header.so", overwrite(&library, at))));
     odd.extend([8, 20, 24].map(|at| ("sizes.fatbin", overwrite(&fatbin, at))));
     let trainer = Rootfs::trainer(UP_TO_TURING).tar();
     for (name, content) in odd {
         let alone = check(vec![file(&format!("opt/{name}"), &content)]);
-        assert!(alone.status == Some(3) || (name == "header.so" && alone.status == Some(0)), "{name}: {alone:?}");
-        let beside = check(vec![trainer.clone(), file(&format!("opt/{name}"), &content)]);
-        assert!(beside.stdout.contains("NoKernelImage"), "{name}: {beside:?}");
+        assert!(
+            alone.status == Some(3) || (name == "header.so" && alone.status == Some(0)),
+            "{name}: {alone:?}"
+        );
+        let beside = check(vec![
+            trainer.clone(),
+            file(&format!("opt/{name}"), &content),
+        ]);
+        assert!(
+            beside.stdout.contains("NoKernelImage"),
+            "{name}: {beside:?}"
+        );
     }
 }

@@ -25,7 +25,12 @@ mod prelude {
     }
 
     pub(crate) fn paths(report: &Value) -> Vec<&str> {
-        report["binaries"].as_array().unwrap().iter().map(|binary| binary["path"].as_str().unwrap()).collect()
+        report["binaries"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|binary| binary["path"].as_str().unwrap())
+            .collect()
     }
 
     /// Inspects with a cache of its own, which starts empty.
@@ -40,7 +45,10 @@ mod prelude {
 
     /// A tar entry whose names are written as they are. `content` is the target of a link.
     pub(crate) fn entry(kind: tar::EntryType, path: &str, content: &[u8]) -> Vec<u8> {
-        let (mut header, is_link) = (tar::Header::new_old(), kind.is_symlink() || kind.is_hard_link());
+        let (mut header, is_link) = (
+            tar::Header::new_old(),
+            kind.is_symlink() || kind.is_hard_link(),
+        );
         let body = if is_link { &[] } else { content };
         header.as_old_mut().name[..path.len()].copy_from_slice(path.as_bytes());
         if is_link {
@@ -49,7 +57,12 @@ mod prelude {
         header.set_entry_type(kind);
         header.set_size(body.len() as u64);
         header.set_cksum();
-        [header.as_bytes(), body, &vec![0; body.len().next_multiple_of(512) - body.len()]].concat()
+        [
+            header.as_bytes(),
+            body,
+            &vec![0; body.len().next_multiple_of(512) - body.len()],
+        ]
+        .concat()
     }
 
     pub(crate) fn file(path: &str, content: &[u8]) -> Vec<u8> {

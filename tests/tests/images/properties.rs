@@ -12,18 +12,40 @@ use std::io::Read;
 mod targets;
 
 fn mutated(originals: Vec<Vec<u8>>) -> impl Strategy<Value = Vec<u8>> {
-    let values = prop_oneof![any::<u64>(), 0..300u64, Just(u64::MAX), Just(1 << 31), Just(1 << 63)];
+    let values = prop_oneof![
+        any::<u64>(),
+        0..300u64,
+        Just(u64::MAX),
+        Just(1 << 31),
+        Just(1 << 63)
+    ];
     // Headers lie near the ends.
-    let edits = prop::collection::vec((any::<Index>(), 0..3u8, values, select(vec![1usize, 2, 4, 8])), 1..8);
-    (select(originals), edits, prop::option::weighted(0.1, any::<Index>())).prop_map(|(mut bytes, edits, cut)| {
-        for (at, region, value, width) in edits {
-            let (room, near) = (bytes.len() - width, at.index((bytes.len() - width).min(2048)));
-            let at = [near, room - near, at.index(room)][usize::from(region)] / width * width;
-            bytes[at..at + width].copy_from_slice(&value.to_le_bytes()[..width]);
-        }
-        bytes.truncate(cut.map_or(usize::MAX, |cut| cut.index(bytes.len())));
-        bytes
-    })
+    let edits = prop::collection::vec(
+        (
+            any::<Index>(),
+            0..3u8,
+            values,
+            select(vec![1usize, 2, 4, 8]),
+        ),
+        1..8,
+    );
+    (
+        select(originals),
+        edits,
+        prop::option::weighted(0.1, any::<Index>()),
+    )
+        .prop_map(|(mut bytes, edits, cut)| {
+            for (at, region, value, width) in edits {
+                let (room, near) = (
+                    bytes.len() - width,
+                    at.index((bytes.len() - width).min(2048)),
+                );
+                let at = [near, room - near, at.index(room)][usize::from(region)] / width * width;
+                bytes[at..at + width].copy_from_slice(&value.to_le_bytes()[..width]);
+            }
+            bytes.truncate(cut.map_or(usize::MAX, |cut| cut.index(bytes.len())));
+            bytes
+        })
 }
 
 fn binaries() -> Vec<Vec<u8>> {
@@ -34,7 +56,10 @@ fn binaries() -> Vec<Vec<u8>> {
         "cuda12-suffixes.fatbin",
         "cuda13-sm100f.cubin",
     ];
-    names.iter().map(|name| std::fs::read(fixture(name)).unwrap()).collect()
+    names
+        .iter()
+        .map(|name| std::fs::read(fixture(name)).unwrap())
+        .collect()
 }
 
 fn layers() -> Vec<Vec<u8>> {
@@ -46,24 +71,38 @@ fn layers() -> Vec<Vec<u8>> {
 }
 
 fn deflated() -> Vec<Vec<u8>> {
-    let bodies = binaries().into_iter().chain([b"abcabcabc".repeat(9)]).map(|bytes| gzip(&bytes));
+    let bodies = binaries()
+        .into_iter()
+        .chain([b"abcabcabc".repeat(9)])
+        .map(|bytes| gzip(&bytes));
     let best = binaries().into_iter().map(|bytes| {
         let mut packed = Vec::new();
-        flate2::read::DeflateEncoder::new(&bytes[..], flate2::Compression::best()).read_to_end(&mut packed).unwrap();
+        flate2::read::DeflateEncoder::new(&bytes[..], flate2::Compression::best())
+            .read_to_end(&mut packed)
+            .unwrap();
         packed
     });
-    bodies.map(|member| member[10..].to_vec()).chain(best).collect()
+    bodies
+        .map(|member| member[10..].to_vec())
+        .chain(best)
+        .collect()
 }
 
 /// Noise, skewed noise that gets long codes, and repeats of every period, up to several times the decoder's buffers.
 fn compressible() -> impl Strategy<Value = Vec<u8>> {
-    let piece =
-        (0..3u8, any::<u64>(), prop_oneof![1..40usize, 1..40_000usize], prop_oneof![0..600usize, 0..90_000usize]);
+    let piece = (
+        0..3u8,
+        any::<u64>(),
+        prop_oneof![1..40usize, 1..40_000usize],
+        prop_oneof![0..600usize, 0..90_000usize],
+    );
     prop::collection::vec(piece, 0..20).prop_map(|pieces| {
         let mut bytes = Vec::new();
         for (kind, mut state, period, length) in pieces {
             for _ in 0..length {
-                state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+                state = state
+                    .wrapping_mul(6_364_136_223_846_793_005)
+                    .wrapping_add(1);
                 bytes.push(match kind {
                     0 if bytes.len() >= period => bytes[bytes.len() - period],
                     1 => (state.leading_zeros() * 8) as u8 ^ (state >> 30 & 7) as u8,

@@ -16,45 +16,83 @@ fn inspect_as(plugin: &Plugin, image: &str) -> Output {
 
 #[test]
 fn basic_auth_takes_dockers_configuration_and_its_helpers() {
-    let Some(registry) = Registry::guarded(Auth::Basic) else { return };
+    let Some(registry) = Registry::guarded(Auth::Basic) else {
+        return;
+    };
     let image = registry.push("trainer", &trainer());
     assert_says(inspect(&image).exits(2).stderr, &["denied access"]);
-    let wrong = inspect_as(&logged_in(&registry.host, "mallory"), &image).exits(2).stderr;
-    assert!(wrong.contains("denied access") && !wrong.contains("-secret"), "{wrong}");
+    let wrong = inspect_as(&logged_in(&registry.host, "mallory"), &image)
+        .exits(2)
+        .stderr;
+    assert!(
+        wrong.contains("denied access") && !wrong.contains("-secret"),
+        "{wrong}"
+    );
     assert_is_trainer(inspect_as(&logged_in(&registry.host, "alice"), &image));
 
     let (plugin, helpers) = (Plugin::default(), Rootfs::default());
     let answer = json!({ "Username": "alice", "Secret": "alice-secret" });
     helpers.script(
         "docker-credential-vault",
-        &format!("read -r host; [ \"$1 $host\" = 'get {}' ] && echo '{answer}'", registry.host),
+        &format!(
+            "read -r host; [ \"$1 $host\" = 'get {}' ] && echo '{answer}'",
+            registry.host
+        ),
     );
-    plugin.write(".docker/config.json", json!({ "credHelpers": { &registry.host: "vault" } }).to_string());
-    assert_says(inspect_as(&plugin, &image).exits(2).stderr, &["docker-credential-vault"]);
-    assert_is_trainer(run(plugin.command(&["inspect", &image, "-o", "json"]).env("PATH", helpers.root())));
+    plugin.write(
+        ".docker/config.json",
+        json!({ "credHelpers": { &registry.host: "vault" } }).to_string(),
+    );
+    assert_says(
+        inspect_as(&plugin, &image).exits(2).stderr,
+        &["docker-credential-vault"],
+    );
+    assert_is_trainer(run(plugin
+        .command(&["inspect", &image, "-o", "json"])
+        .env("PATH", helpers.root())));
 }
 
 #[test]
 fn a_token_that_expires_in_mid_scan_is_renewed() {
-    let Some(registry) = Registry::guarded(Auth::Token(Tokens::start(2))) else { return };
-    let Auth::Token(tokens) = &registry.auth else { unreachable!() };
+    let Some(registry) = Registry::guarded(Auth::Token(Tokens::start(2))) else {
+        return;
+    };
+    let Auth::Token(tokens) = &registry.auth else {
+        unreachable!()
+    };
     let (proxy, image) = (Proxy::start(&registry.host), trainer());
     assert_is_trainer(inspect(&registry.push("public/trainer", &image)));
-    let (private, layer) = (proxy.before(&registry.push("alice/trainer", &image)), image.layers[0].clone());
+    let (private, layer) = (
+        proxy.before(&registry.push("alice/trainer", &image)),
+        image.layers[0].clone(),
+    );
     inspect_as(&logged_in(&proxy.host, "bob"), &private).exits(2);
 
     let (issued, mut delay) = (tokens.server.seen().len(), Some(Duration::from_secs(3)));
-    proxy.on(move |seen| delay.take_if(|_| seen.downloads(&layer)).map_or(Action::Pass, Action::Delay));
+    proxy.on(move |seen| {
+        delay
+            .take_if(|_| seen.downloads(&layer))
+            .map_or(Action::Pass, Action::Delay)
+    });
     assert_is_trainer(inspect_as(&logged_in(&proxy.host, "alice"), &private));
     assert_eq!(tokens.server.seen().len() - issued, 2);
 }
 
 #[test]
 fn a_blob_store_gets_no_credentials() {
-    let Some(registry) = Registry::guarded(Auth::Basic) else { return };
-    let (proxy, store, image) = (Proxy::start(&registry.host), Proxy::start("nowhere"), trainer());
-    let (layer, content, location) =
-        (image.layers[0].clone(), image.layers[0].clone(), format!("http://{}/signed", store.host));
+    let Some(registry) = Registry::guarded(Auth::Basic) else {
+        return;
+    };
+    let (proxy, store, image) = (
+        Proxy::start(&registry.host),
+        Proxy::start("nowhere"),
+        trainer(),
+    );
+    let (layer, content, location) = (
+        image.layers[0].clone(),
+        image.layers[0].clone(),
+        format!("http://{}/signed", store.host),
+    );
     proxy.on(move |seen| {
         if seen.downloads(&layer) {
             Action::Answer(307, vec![("location", location.clone())], vec![])
@@ -63,8 +101,14 @@ fn a_blob_store_gets_no_credentials() {
         }
     });
     store.on(move |_| Action::Answer(200, vec![], content.clone()));
-    assert_is_trainer(inspect_as(&logged_in(&proxy.host, "alice"), &proxy.before(&registry.push("trainer", &image))));
-    assert_eq!(Vec::from_iter(store.seen().iter().map(|seen| seen.header("authorization"))), [None]);
+    assert_is_trainer(inspect_as(
+        &logged_in(&proxy.host, "alice"),
+        &proxy.before(&registry.push("trainer", &image)),
+    ));
+    assert_eq!(
+        Vec::from_iter(store.seen().iter().map(|seen| seen.header("authorization"))),
+        [None]
+    );
 }
 
 #[test]
@@ -73,23 +117,47 @@ fn it_waits_when_told_to_and_resumes_a_broken_download() {
     let (name, layer) = (registry.push("trainer", &image), image.layers[0].clone());
     let through = |mut faults: Vec<Action>| {
         let (proxy, layer) = (Proxy::start(&registry.host), layer.clone());
-        proxy
-            .on(move |seen| if seen.downloads(&layer) && !faults.is_empty() { faults.remove(0) } else { Action::Pass });
+        proxy.on(move |seen| {
+            if seen.downloads(&layer) && !faults.is_empty() {
+                faults.remove(0)
+            } else {
+                Action::Pass
+            }
+        });
         (inspect(&proxy.before(&name)), proxy)
     };
-    let limited = |seconds: u32| Action::Answer(429, vec![("retry-after", seconds.to_string())], vec![]);
+    let limited =
+        |seconds: u32| Action::Answer(429, vec![("retry-after", seconds.to_string())], vec![]);
     let started = Instant::now();
     assert_is_trainer(through(vec![limited(1), Action::Answer(503, vec![], vec![])]).0);
     assert!(started.elapsed() >= Duration::from_secs(1));
     assert_says(through(vec![limited(3600)]).0.exits(2).stderr, &["429"]);
     assert_is_trainer(through(vec![Action::Break(700), Action::IgnoreRange]).0);
-    assert_says(through(vec![Action::Flip(4)]).0.exits(2).stderr, &["digest"]);
+    assert_says(
+        through(vec![Action::Flip(4)]).0.exits(2).stderr,
+        &["digest"],
+    );
 
-    let Some(real) = Registry::guarded(Auth::Basic) else { return };
+    let Some(real) = Registry::guarded(Auth::Basic) else {
+        return;
+    };
     let (proxy, broken) = (Proxy::start(&real.host), layer.clone());
-    proxy.on(move |seen| if seen.downloads(&broken) { Action::Break(700) } else { Action::Pass });
-    assert_is_trainer(inspect_as(&logged_in(&proxy.host, "alice"), &proxy.before(&real.push("trainer", &image))));
-    let ranges: Vec<_> = proxy.seen().iter().filter_map(|seen| seen.header("range").map(str::to_owned)).collect();
+    proxy.on(move |seen| {
+        if seen.downloads(&broken) {
+            Action::Break(700)
+        } else {
+            Action::Pass
+        }
+    });
+    assert_is_trainer(inspect_as(
+        &logged_in(&proxy.host, "alice"),
+        &proxy.before(&real.push("trainer", &image)),
+    ));
+    let ranges: Vec<_> = proxy
+        .seen()
+        .iter()
+        .filter_map(|seen| seen.header("range").map(str::to_owned))
+        .collect();
     assert_eq!(ranges[..2], ["bytes=700-", "bytes=1400-"]);
 }
 
@@ -107,21 +175,36 @@ fn mirrors_private_authorities_and_proxies_are_used() {
             .env("HTTPS_PROXY", &url))
     };
     let mirror = |prefix| format!("--mirror=docker.io={}/{prefix}", registry.host);
-    assert_is_trainer(via_proxy(&["trainer:v1", &mirror("empty"), &mirror("cache")]));
+    assert_is_trainer(via_proxy(&[
+        "trainer:v1",
+        &mirror("empty"),
+        &mirror("cache"),
+    ]));
     assert!(outbound.seen().is_empty());
-    assert_is_trainer(via_proxy(&["registry.invalid/cache/library/trainer:v1", "--plain-http=registry.invalid"]));
+    assert_is_trainer(via_proxy(&[
+        "registry.invalid/cache/library/trainer:v1",
+        "--plain-http=registry.invalid",
+    ]));
     assert_eq!(outbound.seen()[0].header("host"), Some("registry.invalid"));
 
     let (certificate, key) = self_signed(&[]);
     let secure = Proxy::start_with(&registry.host, Some((certificate.clone(), key)));
     let name = format!("{}/cache/library/trainer:v1", secure.host);
     assert_says(via_proxy(&[&name]).exits(2).stderr, &["certificate"]);
-    assert_is_trainer(via_proxy(&[&name, "--registry-ca", plugin.write("ca.pem", certificate).to_str().unwrap()]));
+    assert_is_trainer(via_proxy(&[
+        &name,
+        "--registry-ca",
+        plugin.write("ca.pem", certificate).to_str().unwrap(),
+    ]));
 }
 
 #[test]
 fn a_manifest_cannot_send_us_elsewhere_or_lie_about_its_digest() {
-    let (registry, elsewhere, image) = (Registry::start(Auth::Open), Proxy::start("nowhere"), trainer());
+    let (registry, elsewhere, image) = (
+        Registry::start(Auth::Open),
+        Proxy::start("nowhere"),
+        trainer(),
+    );
     let mut manifest = registry.push_blobs("trainer", &image);
     let genuine = Digest::sha256(manifest.to_string().as_bytes());
     manifest["layers"][0]["digest"] = json!(Digest::sha256(b"foreign"));
@@ -134,36 +217,65 @@ fn a_manifest_cannot_send_us_elsewhere_or_lie_about_its_digest() {
             Action::Pass
         }
     });
-    assert_says(inspect(&format!("{}/trainer", proxy.host)).exits(2).stderr, &["does not have it"]);
+    assert_says(
+        inspect(&format!("{}/trainer", proxy.host)).exits(2).stderr,
+        &["does not have it"],
+    );
     assert!(elsewhere.seen().is_empty());
-    assert_says(inspect(&format!("{}/trainer@{genuine}", proxy.host)).exits(2).stderr, &["does not have the content"]);
+    assert_says(
+        inspect(&format!("{}/trainer@{genuine}", proxy.host))
+            .exits(2)
+            .stderr,
+        &["does not have the content"],
+    );
 
     proxy.on(|seen| Action::Answer(302, vec![("location", seen.path.clone())], vec![]));
-    assert_says(inspect(&format!("{}/trainer", proxy.host)).exits(2).stderr, &["redirects without end"]);
+    assert_says(
+        inspect(&format!("{}/trainer", proxy.host)).exits(2).stderr,
+        &["redirects without end"],
+    );
 }
 
 #[test]
 fn attach_works_with_a_registry_that_has_no_referrers_api_and_can_be_repeated() {
-    let Some(registry) = Registry::guarded(Auth::Token(Tokens::start(600))) else { return };
+    let Some(registry) = Registry::guarded(Auth::Token(Tokens::start(600))) else {
+        return;
+    };
     let image = registry.push("alice/trainer", &trainer());
     let attach = |user| logged_in(&registry.host, user).run(&["attach", &image, "-o", "json"]);
     attach("bob").exits(2);
-    let (first, tag) =
-        (attach("alice").exits(0).json(), format!("{image}:{}", registry.digest_of(&image).replace(':', "-")));
+    let (first, tag) = (
+        attach("alice").exits(0).json(),
+        format!("{image}:{}", registry.digest_of(&image).replace(':', "-")),
+    );
     let index = registry.digest_of(&tag);
     assert_eq!(first["attached"][0]["subject"], registry.digest_of(&image));
-    assert_eq!((attach("alice").exits(0).json(), registry.digest_of(&tag)), (first, index));
+    assert_eq!(
+        (attach("alice").exits(0).json(), registry.digest_of(&tag)),
+        (first, index)
+    );
 }
 
 #[test]
 fn progress_is_drawn_on_a_terminal_and_nowhere_else() {
     let (registry, image, plugin) = (Registry::start(Auth::Open), trainer(), Plugin::default());
     let (proxy, layer) = (Proxy::start(&registry.host), image.layers[0].clone());
-    proxy.on(move |seen| if seen.downloads(&layer) { Action::Delay(Duration::from_secs(1)) } else { Action::Pass });
+    proxy.on(move |seen| {
+        if seen.downloads(&layer) {
+            Action::Delay(Duration::from_secs(1))
+        } else {
+            Action::Pass
+        }
+    });
     let name = proxy.before(&registry.push("trainer", &image));
     assert_eq!(inspect(&name).exits(0).stderr, "");
     let mut on_terminal = std::process::Command::new("python3");
-    on_terminal.args(["-c", "import pty, sys; pty.spawn(sys.argv[1:])"]).arg(cudafit_tests::binary("kubectl-cudafit"));
-    on_terminal.args(["inspect", "--no-cache", &name]).env("TERM", "xterm").env("DOCKER_CONFIG", plugin.home.path());
+    on_terminal
+        .args(["-c", "import pty, sys; pty.spawn(sys.argv[1:])"])
+        .arg(cudafit_tests::binary("kubectl-cudafit"));
+    on_terminal
+        .args(["inspect", "--no-cache", &name])
+        .env("TERM", "xterm")
+        .env("DOCKER_CONFIG", plugin.home.path());
     assert_says(run(&mut on_terminal).success(), &["Reading layers"]);
 }

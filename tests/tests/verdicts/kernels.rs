@@ -29,12 +29,21 @@ fn each_kind_of_entry_loads_where_cuda_says_it_does() {
         cuda13-sm75-sm120-ptx.fatbin   15.0  900  degraded      PtxJit
         cuda13-sm75-sm120-ptx.fatbin   12.5  900  compatible    -";
     for case in cases.trim().lines() {
-        let [file, gpu, driver, verdict, code] = case.split_whitespace().collect::<Vec<_>>()[..] else {
+        let [file, gpu, driver, verdict, code] = case.split_whitespace().collect::<Vec<_>>()[..]
+        else {
             panic!("{case}")
         };
         let checked = Plugin::default().check(fixture(file).to_str().unwrap(), gpu, driver, &[]);
-        let first = checked.findings().first().map_or("-", |finding| finding["code"].as_str().unwrap());
-        assert_eq!((checked.verdict(), first), (verdict, code), "{case}: {:#}", checked.0);
+        let first = checked
+            .findings()
+            .first()
+            .map_or("-", |finding| finding["code"].as_str().unwrap());
+        assert_eq!(
+            (checked.verdict(), first),
+            (verdict, code),
+            "{case}: {:#}",
+            checked.0
+        );
     }
 }
 
@@ -42,7 +51,9 @@ fn each_kind_of_entry_loads_where_cuda_says_it_does() {
 fn code_that_may_be_linked_at_load_time_is_not_rejected() {
     for (file, gpu) in [("cuda12-rdc.so", "9.0"), ("cuda12-lto.fatbin", "9.0")] {
         assert_ne!(
-            Plugin::default().check(fixture(file).to_str().unwrap(), gpu, "575", &[]).verdict(),
+            Plugin::default()
+                .check(fixture(file).to_str().unwrap(), gpu, "575", &[])
+                .verdict(),
             "incompatible",
             "{file}"
         );
@@ -51,12 +62,21 @@ fn code_that_may_be_linked_at_load_time_is_not_rejected() {
 
 #[test]
 fn the_jit_variables_take_away_cubins_or_ptx() {
-    let (cubins, both) = (Rootfs::trainer(VOLTA_TO_HOPPER), Rootfs::trainer(HOPPER_BY_PTX));
+    let (cubins, both) = (
+        Rootfs::trainer(VOLTA_TO_HOPPER),
+        Rootfs::trainer(HOPPER_BY_PTX),
+    );
     let (force, disable) = ("--env CUDA_FORCE_PTX_JIT=1", "--env CUDA_DISABLE_PTX_JIT=1");
-    assert_says(check(&cubins, "A100", "575", force).is("incompatible", "NoKernelImage"), &["CUDA_FORCE_PTX_JIT"]);
+    assert_says(
+        check(&cubins, "A100", "575", force).is("incompatible", "NoKernelImage"),
+        &["CUDA_FORCE_PTX_JIT"],
+    );
     check(&both, "A100", "575", force).is("degraded", "PtxJit");
     check(&both, "A100", "550", force).is("incompatible", "PtxTooNew");
-    assert_says(check(&both, "H100", "575", disable).is("incompatible", "NoKernelImage"), &["CUDA_DISABLE_PTX_JIT"]);
+    assert_says(
+        check(&both, "H100", "575", disable).is("incompatible", "NoKernelImage"),
+        &["CUDA_DISABLE_PTX_JIT"],
+    );
     check(&both, "A100", "575", disable).is_compatible();
     check(&cubins, "A100", "575", "--env CUDA_FORCE_PTX_JIT=0").is_compatible();
 }
@@ -69,7 +89,9 @@ fn a_real_ptxas_or_nvrtc_that_predates_the_gpu_gives_a_warning() {
     }
     let ptxas = unpacked.path("nvidia/cuda_nvcc/bin/ptxas");
     let triton = Rootfs::default();
-    triton.copy(&ptxas, &format!("{SITE}/triton/bin/ptxas")).package(SITE, "triton", "2.0.0", &[]);
+    triton
+        .copy(&ptxas, &format!("{SITE}/triton/bin/ptxas"))
+        .package(SITE, "triton", "2.0.0", &[]);
     triton.framework(SITE, "torch", VOLTA_TO_HOPPER, &["triton"]);
     check(&triton, "A100", "550", "").is_compatible();
     assert_says(
@@ -78,7 +100,17 @@ fn a_real_ptxas_or_nvrtc_that_predates_the_gpu_gives_a_warning() {
     );
 
     let program = Rootfs::default();
-    program.copy(&unpacked.path("nvidia/cuda_nvrtc/lib/libnvrtc.so.11.2"), "usr/lib/libnvrtc.so.11.2");
-    program.program("app/trainer", &kernels(VOLTA_TO_HOPPER), "usr/lib/libnvrtc.so.11.2");
-    assert_says(check(&program, "H100", "550", "").is("degraded", "JitUnknownArch"), &["NVRTC 11.7"]);
+    program.copy(
+        &unpacked.path("nvidia/cuda_nvrtc/lib/libnvrtc.so.11.2"),
+        "usr/lib/libnvrtc.so.11.2",
+    );
+    program.program(
+        "app/trainer",
+        &kernels(VOLTA_TO_HOPPER),
+        "usr/lib/libnvrtc.so.11.2",
+    );
+    assert_says(
+        check(&program, "H100", "550", "").is("degraded", "JitUnknownArch"),
+        &["NVRTC 11.7"],
+    );
 }

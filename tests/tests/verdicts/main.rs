@@ -22,6 +22,11 @@ mod prelude {
 
     /// `more` is split at spaces.
     pub(crate) fn check(root: &Rootfs, gpu: &str, driver: &str, more: &str) -> Checked {
-        Plugin::default().check(&root.source(), gpu, driver, &Vec::from_iter(more.split_whitespace()))
+        Plugin::default().check(
+            &root.source(),
+            gpu,
+            driver,
+            &Vec::from_iter(more.split_whitespace()),
+        )
     }
 }

@@ -5,8 +5,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The GPUs and driver of the node with the same name.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, kube::CustomResource)]
-#[kube(group = "cudafit.dev", version = "v1alpha1", kind = "GpuNode", category = "cudafit")]
+#[derive(
+    Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, kube::CustomResource,
+)]
+#[kube(
+    group = "cudafit.dev",
+    version = "v1alpha1",
+    kind = "GpuNode",
+    category = "cudafit"
+)]
 #[kube(doc = "The GPUs and driver of the node with the same name, as its probe found them.")]
 #[kube(printcolumn = r#"{"name": "GPU", "type": "string", "jsonPath": ".spec.gpus[0].model"}"#)]
 #[kube(printcolumn = r#"{"name": "Driver", "type": "string", "jsonPath": ".spec.driver"}"#)]
@@ -44,7 +51,8 @@ impl GpuNodeSpec {
 
     /// A probe that restarts for new libraries still names the driver that it knew. One that never had any does not.
     pub fn is_between_drivers(&self) -> bool {
-        let is_restarting = self.state == State::NotProbed && self.driver.is_some() && self.gpus.is_empty();
+        let is_restarting =
+            self.state == State::NotProbed && self.driver.is_some() && self.gpus.is_empty();
         is_restarting || matches!(self.state, State::DriverNotLoaded | State::DriverMismatch)
     }
 }
@@ -92,6 +100,9 @@ pub enum State {
 
 impl State {
     pub fn is_fault(self) -> bool {
-        !matches!(self, Self::Healthy | Self::Busy | Self::NoGpu | Self::NotProbed)
+        !matches!(
+            self,
+            Self::Healthy | Self::Busy | Self::NoGpu | Self::NotProbed
+        )
     }
 }

@@ -14,12 +14,21 @@ const MAX_COMPRESSED: usize = 384 << 10;
 const MAX_UNPACKED: u64 = 64 << 20;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema, kube::CustomResource)]
-#[kube(group = "cudafit.dev", version = "v1alpha1", kind = "ImageReport", category = "cudafit")]
-#[kube(doc = "The CUDA code in one image. It holds facts and no verdicts, so new nodes need no new scan.")]
+#[kube(
+    group = "cudafit.dev",
+    version = "v1alpha1",
+    kind = "ImageReport",
+    category = "cudafit"
+)]
+#[kube(
+    doc = "The CUDA code in one image. It holds facts and no verdicts, so new nodes need no new scan."
+)]
 #[kube(printcolumn = r#"{"name": "Repository", "type": "string", "jsonPath": ".spec.repository"}"#)]
 #[kube(printcolumn = r#"{"name": "Arch", "type": "string", "jsonPath": ".spec.architecture"}"#)]
 #[kube(printcolumn = r#"{"name": "Origin", "type": "string", "jsonPath": ".spec.origin"}"#)]
-#[kube(printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#)]
+#[kube(
+    printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
+)]
 #[serde(rename_all = "camelCase")]
 pub struct ImageReportSpec {
     /// The version of this format.
@@ -54,12 +63,24 @@ impl ImageReport {
 
     /// A report holds for one repository: another may list the same layers without being able to pull them.
     pub fn name_for(repository: &str, digest: &str) -> String {
-        format!("{}-{:016x}", digest.replace(':', "-"), xxhash_rust::xxh3::xxh3_64(repository.as_bytes()))
+        format!(
+            "{}-{:016x}",
+            digest.replace(':', "-"),
+            xxhash_rust::xxh3::xxh3_64(repository.as_bytes())
+        )
     }
 
     pub fn last_used(metadata: &ObjectMeta) -> Timestamp {
-        let noted = metadata.annotations.as_ref().and_then(|all| all.get(crate::names::LAST_USED)?.parse().ok());
-        noted.or(metadata.creation_timestamp.as_ref().map(|created| created.0)).unwrap_or_default()
+        let noted = metadata
+            .annotations
+            .as_ref()
+            .and_then(|all| all.get(crate::names::LAST_USED)?.parse().ok());
+        noted
+            .or(metadata
+                .creation_timestamp
+                .as_ref()
+                .map(|created| created.0))
+            .unwrap_or_default()
     }
 
     /// `None` if it is too large to store.
@@ -76,9 +97,9 @@ impl ImageReport {
         if json.len() <= MAX_PLAIN {
             spec.report = Some(serde_json::from_slice(&json).ok()?);
         } else {
-            let packed = zstd::encode_all(&json[..], 9)
-                .ok()
-                .filter(|packed| packed.len() <= MAX_COMPRESSED && json.len() as u64 <= MAX_UNPACKED)?;
+            let packed = zstd::encode_all(&json[..], 9).ok().filter(|packed| {
+                packed.len() <= MAX_COMPRESSED && json.len() as u64 <= MAX_UNPACKED
+            })?;
             spec.compressed_report = Some(BASE64_STANDARD.encode(packed));
         }
         Some(Self::new(&Self::name_for(repository, digest), spec))
@@ -91,7 +112,11 @@ impl ImageReport {
             (Some(report), _) => serde_json::to_writer(&mut json, report).ok()?,
             (None, packed) => {
                 let packed = BASE64_STANDARD.decode(packed.as_ref()?).ok()?;
-                zstd::Decoder::new(&packed[..]).ok()?.take(MAX_UNPACKED).read_to_end(&mut json).ok()?;
+                zstd::Decoder::new(&packed[..])
+                    .ok()?
+                    .take(MAX_UNPACKED)
+                    .read_to_end(&mut json)
+                    .ok()?;
             }
         }
         Report::from_json(&json).ok()
@@ -107,18 +132,27 @@ mod tests {
         let mut report = Report::default();
         report.schema_version = 1;
         let path = |n: u64| format!("/{:032x}", xxhash_rust::xxh3::xxh3_128(&n.to_le_bytes()));
-        report.binaries = (0..files).map(|n| Binary { path: path(n), ..Binary::default() }).collect();
+        report.binaries = (0..files)
+            .map(|n| Binary {
+                path: path(n),
+                ..Binary::default()
+            })
+            .collect();
         report
     }
 
     #[test]
     fn reports_of_any_storable_size_read_back_whole_and_stay_small() {
         for (files, is_compressed) in [(10, false), (10_000, true)] {
-            let stored = ImageReport::of("a.io/b", "sha256:0", ImageReport::SCANNED, &report(files)).unwrap();
+            let stored =
+                ImageReport::of("a.io/b", "sha256:0", ImageReport::SCANNED, &report(files))
+                    .unwrap();
             assert_eq!(stored.spec.compressed_report.is_some(), is_compressed);
             assert!(serde_json::to_vec(&stored).unwrap().len() < 600 << 10);
             assert_eq!(stored.report(), Some(report(files)));
         }
-        assert!(ImageReport::of("a.io/b", "sha256:0", ImageReport::SCANNED, &report(40_000)).is_none());
+        assert!(
+            ImageReport::of("a.io/b", "sha256:0", ImageReport::SCANNED, &report(40_000)).is_none()
+        );
     }
 }

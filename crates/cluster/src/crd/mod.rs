@@ -12,9 +12,13 @@ use kube::{CustomResourceExt, ResourceExt};
 pub fn manifest() -> Result<String, crate::yaml::Error> {
     let documents = [GpuNode::crd(), ImageReport::crd()].map(|mut crd| {
         // Deleting a definition deletes what is stored under it.
-        crd.annotations_mut().insert("helm.sh/resource-policy".to_owned(), "keep".to_owned());
+        crd.annotations_mut()
+            .insert("helm.sh/resource-policy".to_owned(), "keep".to_owned());
         crate::yaml::to_string(&crd)
     });
     let documents = documents.into_iter().collect::<Result<Vec<_>, _>>()?;
-    Ok(format!("# Generated from the Rust types by `make generate`.\n{}", documents.join("---\n")))
+    Ok(format!(
+        "# Generated from the Rust types by `make generate`.\n{}",
+        documents.join("---\n")
+    ))
 }

@@ -48,8 +48,12 @@ impl FromStr for Target {
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let mut suffixes = [Suffix::Exact, Suffix::Family, Suffix::None].into_iter();
-        let target =
-            suffixes.find_map(|suffix| Some(Self { sm: number(text.strip_suffix(suffix.letter())?)?, suffix }));
+        let target = suffixes.find_map(|suffix| {
+            Some(Self {
+                sm: number(text.strip_suffix(suffix.letter())?)?,
+                suffix,
+            })
+        });
         target.ok_or_else(|| ParseError::new(text, "a target such as 90a"))
     }
 }
@@ -113,7 +117,12 @@ impl FromStr for Entry {
                 "unknown" => EntryKind::Unknown(number(detail)?),
                 _ => return None,
             };
-            let mut entry = Self { kind, target: target.parse().ok()?, compression: Compression::None, grouped: false };
+            let mut entry = Self {
+                kind,
+                target: target.parse().ok()?,
+                compression: Compression::None,
+                grouped: false,
+            };
             for flag in flags {
                 match flag {
                     "lz4" => entry.compression = Compression::Lz4,
@@ -124,14 +133,17 @@ impl FromStr for Entry {
             }
             Some(entry)
         };
-        parse().ok_or_else(|| ParseError::new(text, "a fatbin entry such as sm_90a or compute_80@8.4"))
+        parse()
+            .ok_or_else(|| ParseError::new(text, "a fatbin entry such as sm_90a or compute_80@8.4"))
     }
 }
 
 serde_as_text!(Entry);
 
 /// Where in a file a container lies.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Section {
     /// `.nv_fatbin`, which the runtime registers when the file loads.
@@ -179,7 +191,13 @@ mod tests {
 
     #[test]
     fn entries_read_back_as_written() {
-        for text in ["sm_75", "sm_90a+lz4", "compute_100f@8.8+zstd+grouped", "lto_80", "unknown_120@64"] {
+        for text in [
+            "sm_75",
+            "sm_90a+lz4",
+            "compute_100f@8.8+zstd+grouped",
+            "lto_80",
+            "unknown_120@64",
+        ] {
             assert_eq!(text.parse::<Entry>().unwrap().to_string(), text);
         }
         for text in ["", "sm_", "sm_90b", "compute_80", "sm_80+gzip"] {

@@ -18,33 +18,48 @@ impl Effect {
     /// The effects of shell text, whether it is a script or a `sh -c` argument.
     pub fn of_shell(script: &str) -> BTreeSet<Self> {
         let mut effects = BTreeSet::new();
-        for line in script.lines().filter(|line| !line.trim_start().starts_with('#')) {
+        for line in script
+            .lines()
+            .filter(|line| !line.trim_start().starts_with('#'))
+        {
             let words: Vec<&str> = text::words(line).map(path::name).collect();
             let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
             let sets = |prefix: &str| {
-                text::words(line).any(|word| word.starts_with(prefix) && (word.contains('=') || has(&["unset", "-u"])))
+                text::words(line).any(|word| {
+                    word.starts_with(prefix) && (word.contains('=') || has(&["unset", "-u"]))
+                })
             };
-            let installer =
-                words.iter().any(|word| word.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') == "pip")
-                    || has(&[
-                        "pipx",
-                        "pipenv",
-                        "uv",
-                        "conda",
-                        "mamba",
-                        "micromamba",
-                        "pixi",
-                        "poetry",
-                        "pdm",
-                        "apt",
-                        "apt-get",
-                        "dnf",
-                        "yum",
-                        "dpkg",
-                        "setup.py",
-                    ]);
+            let installer = words.iter().any(|word| {
+                word.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') == "pip"
+            }) || has(&[
+                "pipx",
+                "pipenv",
+                "uv",
+                "conda",
+                "mamba",
+                "micromamba",
+                "pixi",
+                "poetry",
+                "pdm",
+                "apt",
+                "apt-get",
+                "dnf",
+                "yum",
+                "dpkg",
+                "setup.py",
+            ]);
             let builds = has(&["make", "cmake", "nvcc", "ninja"]);
-            let changes = has(&["install", "uninstall", "sync", "add", "update", "upgrade", "create", "develop", "-i"]);
+            let changes = has(&[
+                "install",
+                "uninstall",
+                "sync",
+                "add",
+                "update",
+                "upgrade",
+                "create",
+                "develop",
+                "-i",
+            ]);
             // `uv run` and `pixi run` first bring their environment up to date.
             if builds || (installer && changes) || (has(&["uv", "pixi"]) && has(&["run"])) {
                 effects.insert(Self::InstallsPackages);
@@ -52,7 +67,11 @@ impl Effect {
             if sets("LD_LIBRARY_PATH") || sets("LD_PRELOAD") || has(&["ldconfig", "patchelf"]) {
                 effects.insert(Self::EditsLibraryPath);
             }
-            if sets("PATH=") || sets("PYTHONPATH") || has(&["activate"]) || (installer && has(&["run"])) {
+            if sets("PATH=")
+                || sets("PYTHONPATH")
+                || has(&["activate"])
+                || (installer && has(&["run"]))
+            {
                 effects.insert(Self::SwitchesEnvironment);
             }
             if sets("CUDA_FORCE_") || sets("CUDA_DISABLE_") {
@@ -72,15 +91,28 @@ mod tests {
         let cases: [(&str, &[Effect]); 8] = [
             ("exec python train.py", &[]),
             ("# pip install torch\necho $LD_LIBRARY_PATH", &[]),
-            ("/venv/bin/pip3 install -U torch && python x.py", &[InstallsPackages]),
-            ("subprocess.run([sys.executable, '-m', 'pip', 'install', 'torch'])", &[InstallsPackages]),
-            ("export LD_LIBRARY_PATH=/a/b:$LD_LIBRARY_PATH\r\n", &[EditsLibraryPath]),
+            (
+                "/venv/bin/pip3 install -U torch && python x.py",
+                &[InstallsPackages],
+            ),
+            (
+                "subprocess.run([sys.executable, '-m', 'pip', 'install', 'torch'])",
+                &[InstallsPackages],
+            ),
+            (
+                "export LD_LIBRARY_PATH=/a/b:$LD_LIBRARY_PATH\r\n",
+                &[EditsLibraryPath],
+            ),
             ("unset LD_LIBRARY_PATH", &[EditsLibraryPath]),
             (". /opt/venv/bin/activate", &[SwitchesEnvironment]),
             ("CUDA_FORCE_PTX_JIT=0 ./app", &[SetsCudaVariables]),
         ];
         for (script, expected) in cases {
-            assert_eq!(Effect::of_shell(script), expected.iter().copied().collect(), "{script}");
+            assert_eq!(
+                Effect::of_shell(script),
+                expected.iter().copied().collect(),
+                "{script}"
+            );
         }
     }
 }

@@ -71,7 +71,9 @@ pub enum ReportError {
     Encoding,
     #[error("it is not the output of `inspect -o json`: {0}")]
     Malformed(String),
-    #[error("it has schema version {0}, and this cudafit reads version {SCHEMA_VERSION}; use a newer cudafit")]
+    #[error(
+        "it has schema version {0}, and this cudafit reads version {SCHEMA_VERSION}; use a newer cudafit"
+    )]
     Version(u32),
 }
 
@@ -85,7 +87,10 @@ impl Report {
         }
         let malformed = |error: serde_json::Error| ReportError::Malformed(error.to_string());
         let json = text::decode(bytes).ok_or(ReportError::Encoding)?;
-        match serde_json::from_str::<Header>(&json).map_err(malformed)?.schema_version {
+        match serde_json::from_str::<Header>(&json)
+            .map_err(malformed)?
+            .schema_version
+        {
             SCHEMA_VERSION => serde_json::from_str(&json).map_err(malformed),
             other => Err(ReportError::Version(other)),
         }

@@ -19,10 +19,26 @@ pub(super) struct Files<'a> {
 
 impl<'a> Files<'a> {
     pub(super) fn new(report: &'a Report) -> Self {
-        let by_path = report.binaries.iter().enumerate().map(|(id, binary)| (binary.path.as_str(), id)).collect();
-        let mut files = Self { report, by_path, by_name: HashMap::new() };
-        let own = report.binaries.iter().enumerate().flat_map(|(id, b)| [(b.file_name(), id), (b.link_name(), id)]);
-        let linked = report.links.keys().filter_map(|link| Some((path::name(link), files.at(link)?)));
+        let by_path = report
+            .binaries
+            .iter()
+            .enumerate()
+            .map(|(id, binary)| (binary.path.as_str(), id))
+            .collect();
+        let mut files = Self {
+            report,
+            by_path,
+            by_name: HashMap::new(),
+        };
+        let own = report
+            .binaries
+            .iter()
+            .enumerate()
+            .flat_map(|(id, b)| [(b.file_name(), id), (b.link_name(), id)]);
+        let linked = report
+            .links
+            .keys()
+            .filter_map(|link| Some((path::name(link), files.at(link)?)));
         for (name, id) in own.chain(linked).collect::<std::collections::BTreeSet<_>>() {
             files.by_name.entry(name).or_default().push(id);
         }
@@ -57,7 +73,9 @@ impl<'a> Files<'a> {
     /// What to call the owner of a file: "torch 2.8.0", or else the file's own name.
     pub(super) fn label(&self, id: Id) -> String {
         match self.package(id) {
-            Some(package) => format!("{} {}", package.name, package.version).trim_end().to_owned(),
+            Some(package) => format!("{} {}", package.name, package.version)
+                .trim_end()
+                .to_owned(),
             None => self.get(id).file_name().to_owned(),
         }
     }
@@ -68,9 +86,13 @@ impl<'a> Files<'a> {
         packages::is_support_library(binary.link_name())
             || match self.package(id) {
                 Some(package) => packages::is_support_package(&package.name),
-                None => [packages::is_in_toolkit, packages::is_sample, packages::is_in_cache]
-                    .iter()
-                    .any(|is| is(&binary.path)),
+                None => [
+                    packages::is_in_toolkit,
+                    packages::is_sample,
+                    packages::is_in_cache,
+                ]
+                .iter()
+                .any(|is| is(&binary.path)),
             }
     }
 
@@ -85,8 +107,17 @@ impl<'a> Files<'a> {
     pub(super) fn damage_notes(&self) -> impl Iterator<Item = Finding> {
         const MAX_NOTES: usize = 10;
         let notes = self.all().filter_map(|(id, binary)| {
-            let message = format!("{} could not be read whole: {}", binary.file_name(), binary.damage.as_ref()?);
-            let note = Finding::new(Code::NoCudaCode, Severity::Note, &message, "Check that the file is complete");
+            let message = format!(
+                "{} could not be read whole: {}",
+                binary.file_name(),
+                binary.damage.as_ref()?
+            );
+            let note = Finding::new(
+                Code::NoCudaCode,
+                Severity::Note,
+                &message,
+                "Check that the file is complete",
+            );
             Some(note.about(&self.label(id), &binary.path))
         });
         notes.take(MAX_NOTES)
@@ -103,5 +134,9 @@ pub(super) fn environment_of(dir: &str) -> &str {
         "bin" => path::parent(dir),
         _ => dir,
     };
-    if matches!(prefix, "" | "/usr/local") || prefix.ends_with("/.local") { SYSTEM } else { prefix }
+    if matches!(prefix, "" | "/usr/local") || prefix.ends_with("/.local") {
+        SYSTEM
+    } else {
+        prefix
+    }
 }

@@ -33,8 +33,10 @@ const WRAPPERS: &[&str] = &[
 ];
 
 /// Shell commands that never touch a GPU.
-const CHORES: &[&str] =
-    &["echo", "sleep", "cd", "set", "export", "true", "tail", "cat", "ls", "mkdir", "while", "done", "wait", "tee"];
+const CHORES: &[&str] = &[
+    "echo", "sleep", "cd", "set", "export", "true", "tail", "cat", "ls", "mkdir", "while", "done",
+    "wait", "tee",
+];
 
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
@@ -77,17 +79,24 @@ pub(super) struct Launch<'a> {
 impl<'a> Launch<'a> {
     pub(super) fn new(files: &'a Files<'a>, container: &'a Container) -> Self {
         let config = &files.report.config;
-        let mut env: BTreeMap<&str, &str> =
-            config.env.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+        let mut env: BTreeMap<&str, &str> = config
+            .env
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()))
+            .collect();
         for (name, value) in &container.env {
             match value {
                 Some(value) => env.insert(name, value),
                 None => env.remove(name.as_str()),
             };
         }
-        let is_oversized =
-            |value: &str| value.len() > MAX_VALUE_BYTES || value.matches([':', ';']).count() >= MAX_PATH_ENTRIES;
-        let oversized = env.extract_if(.., |_, value| is_oversized(value)).map(|(name, _)| name).collect();
+        let is_oversized = |value: &str| {
+            value.len() > MAX_VALUE_BYTES || value.matches([':', ';']).count() >= MAX_PATH_ENTRIES
+        };
+        let oversized = env
+            .extract_if(.., |_, value| is_oversized(value))
+            .map(|(name, _)| name)
+            .collect();
         let argv: [&[String]; 2] = match (container.command.is_empty(), container.args.is_empty()) {
             (false, _) => [&container.command, &container.args],
             (true, false) => [&config.entrypoint, &container.args],
@@ -99,10 +108,19 @@ impl<'a> Launch<'a> {
             container,
             env,
             oversized,
-            working_dir: Some(container.working_dir.as_deref().unwrap_or(&config.working_dir))
-                .filter(|dir| !is_oversized(dir))
-                .unwrap_or_default(),
-            mounts: container.mounts.iter().filter_map(|mount| files.resolve(mount)).collect(),
+            working_dir: Some(
+                container
+                    .working_dir
+                    .as_deref()
+                    .unwrap_or(&config.working_dir),
+            )
+            .filter(|dir| !is_oversized(dir))
+            .unwrap_or_default(),
+            mounts: container
+                .mounts
+                .iter()
+                .filter_map(|mount| files.resolve(mount))
+                .collect(),
             commands: Vec::new(),
             programs: BTreeSet::new(),
             modules: BTreeSet::new(),
@@ -128,22 +146,27 @@ impl<'a> Launch<'a> {
         for (at, &word) in words.iter().enumerate() {
             let name = path::name(word);
             let places = self.places_of(word);
-            let is_python =
-                name.strip_prefix("python").is_some_and(|v| v.chars().all(|c| c.is_ascii_digit() || c == '.'));
+            let is_python = name
+                .strip_prefix("python")
+                .is_some_and(|v| v.chars().all(|c| c.is_ascii_digit() || c == '.'));
             if is_python {
                 self.python.get_or_insert_with(|| word.to_owned());
             } else if in_program_place || word.contains('/') {
                 let program = places.iter().find_map(|place| self.files.at(place));
-                self.programs.extend(program.filter(|&id| self.files.get(id).kind == BinaryKind::Program));
+                self.programs
+                    .extend(program.filter(|&id| self.files.get(id).kind == BinaryKind::Program));
             }
             if at > 0 && matches!(words[at - 1], "-m" | "import" | "from") {
-                self.modules.extend(word.split('.').next().map(str::to_owned));
+                self.modules
+                    .extend(word.split('.').next().map(str::to_owned));
             }
             // After a `cd` only a script's name is left to go by.
             let scripts = self.files.report.scripts.iter();
-            let started = scripts
-                .filter(|(script, _)| places.contains(script) || (name.contains('.') && path::name(script) == name));
-            self.effects.extend(started.flat_map(|(_, effects)| effects));
+            let started = scripts.filter(|(script, _)| {
+                places.contains(script) || (name.contains('.') && path::name(script) == name)
+            });
+            self.effects
+                .extend(started.flat_map(|(_, effects)| effects));
 
             if !in_program_place
                 || word.starts_with('-')
@@ -155,7 +178,10 @@ impl<'a> Launch<'a> {
             let is_module = at > 0 && words[at - 1] == "-m";
             let is_read_by_python = self.python.is_some() && !is_python;
             let from_volume = word.contains('/') || name.ends_with(".sh");
-            if from_volume && !is_read_by_python && places.first().is_some_and(|place| self.is_mounted(place)) {
+            if from_volume
+                && !is_read_by_python
+                && places.first().is_some_and(|place| self.is_mounted(place))
+            {
                 self.doubts.software = Some(format!("the command runs {word} from a volume"));
             }
             if !WRAPPERS.contains(&name) && !is_module {
@@ -168,26 +194,48 @@ impl<'a> Launch<'a> {
     /// Where a word could point: below the working directory, or along `PATH`.
     fn places_of(&self, word: &str) -> Vec<String> {
         let on_path = self.search_path().filter(|_| !word.contains('/'));
-        let places = std::iter::once(self.working_dir).chain(on_path).map(|dir| path::join(dir, word));
-        places.filter_map(|place| self.files.resolve(&place)).collect()
+        let places = std::iter::once(self.working_dir)
+            .chain(on_path)
+            .map(|dir| path::join(dir, word));
+        places
+            .filter_map(|place| self.files.resolve(&place))
+            .collect()
     }
 
     fn search_path(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.env.get("PATH").copied().unwrap_or(DEFAULT_PATH).split(':').map(|dir| dir.trim_end_matches('/'))
+        self.env
+            .get("PATH")
+            .copied()
+            .unwrap_or(DEFAULT_PATH)
+            .split(':')
+            .map(|dir| dir.trim_end_matches('/'))
     }
 
     fn find_doubts(&mut self) {
-        let names: Vec<&str> =
-            self.command_names().filter(|name| !CHORES.contains(name) && !name.ends_with(".sh")).collect();
+        let names: Vec<&str> = self
+            .command_names()
+            .filter(|name| !CHORES.contains(name) && !name.ends_with(".sh"))
+            .collect();
         let first = names.first();
-        let only_non_compute =
-            names.iter().all(|name| packages::is_non_compute_command(name)) && self.modules.is_empty();
-        let capabilities = self.env.get("NVIDIA_DRIVER_CAPABILITIES").copied().unwrap_or("all");
+        let only_non_compute = names
+            .iter()
+            .all(|name| packages::is_non_compute_command(name))
+            && self.modules.is_empty();
+        let capabilities = self
+            .env
+            .get("NVIDIA_DRIVER_CAPABILITIES")
+            .copied()
+            .unwrap_or("all");
         self.doubts.unused = if let Some(name) = first.filter(|_| only_non_compute) {
-            Some(format!("the command runs {name}, which needs none of the image's kernels"))
+            Some(format!(
+                "the command runs {name}, which needs none of the image's kernels"
+            ))
         } else if matches!(self.env.get("CUDA_VISIBLE_DEVICES"), Some(&"" | &"-1")) {
             Some("CUDA_VISIBLE_DEVICES hides every GPU".to_owned())
-        } else if !capabilities.is_empty() && !capabilities.contains("all") && !capabilities.contains("compute") {
+        } else if !capabilities.is_empty()
+            && !capabilities.contains("all")
+            && !capabilities.contains("compute")
+        {
             Some("NVIDIA_DRIVER_CAPABILITIES does not ask for compute".to_owned())
         } else {
             None
@@ -195,22 +243,35 @@ impl<'a> Launch<'a> {
 
         let installs = self.effects.contains(&Effect::InstallsPackages);
         self.doubts.software = (self.doubts.software.take())
-            .or_else(|| installs.then(|| "the start command installs or builds software".to_owned()))
+            .or_else(|| {
+                installs.then(|| "the start command installs or builds software".to_owned())
+            })
             .or_else(|| self.volume_on("PATH").filter(|_| self.python.is_some()))
             .or_else(|| self.volume_on("PYTHONPATH"));
 
         let edits = self.effects.contains(&Effect::EditsLibraryPath);
-        let hidden = ["LD_LIBRARY_PATH", "LD_PRELOAD"].into_iter().find(|name| self.is_hidden(name));
-        self.doubts.library_path = (edits.then(|| "the start command edits the library path".to_owned()))
-            .or_else(|| hidden.map(|name| format!("{name} cannot be followed; it may come from a Secret or ConfigMap")))
-            .or_else(|| self.volume_on("LD_LIBRARY_PATH"))
-            .or_else(|| self.doubts.software.clone());
+        let hidden = ["LD_LIBRARY_PATH", "LD_PRELOAD"]
+            .into_iter()
+            .find(|name| self.is_hidden(name));
+        self.doubts.library_path = (edits
+            .then(|| "the start command edits the library path".to_owned()))
+        .or_else(|| {
+            hidden.map(|name| {
+                format!("{name} cannot be followed; it may come from a Secret or ConfigMap")
+            })
+        })
+        .or_else(|| self.volume_on("LD_LIBRARY_PATH"))
+        .or_else(|| self.doubts.software.clone());
     }
 
     fn volume_on(&self, variable: &str) -> Option<String> {
-        let mut dirs =
-            self.env.get(variable)?.split(':').filter_map(|dir| self.files.resolve(&path::join(self.working_dir, dir)));
-        dirs.find(|dir| self.is_mounted(dir)).map(|dir| format!("{dir}, on {variable}, is a volume"))
+        let mut dirs = self
+            .env
+            .get(variable)?
+            .split(':')
+            .filter_map(|dir| self.files.resolve(&path::join(self.working_dir, dir)));
+        dirs.find(|dir| self.is_mounted(dir))
+            .map(|dir| format!("{dir}, on {variable}, is a volume"))
     }
 
     pub(super) fn is_mounted(&self, path: &str) -> bool {
@@ -222,7 +283,11 @@ impl<'a> Launch<'a> {
         match self.container.env.get(name) {
             _ if self.oversized.contains(name) => true,
             Some(value) => value.is_none(),
-            None => self.container.hidden_env_prefixes.iter().any(|prefix| name.starts_with(prefix.as_str())),
+            None => self
+                .container
+                .hidden_env_prefixes
+                .iter()
+                .any(|prefix| name.starts_with(prefix.as_str())),
         }
     }
 
@@ -245,16 +310,23 @@ impl<'a> Launch<'a> {
     /// The one of `environments` that the command and `PATH` select.
     pub(super) fn environment(&self, environments: &BTreeSet<&str>) -> Option<String> {
         let word = self.python.as_ref().or(self.commands.first());
-        let given = word.filter(|word| word.contains('/')).map(|word| path::clean(&path::join(self.working_dir, word)));
-        let given = given
-            .filter(|program| path::name(path::parent(program)) == "bin" && !WRAPPERS.contains(&path::name(program)));
-        if given.is_none() && (self.effects.contains(&Effect::SwitchesEnvironment) || self.is_hidden("PATH")) {
+        let given = word
+            .filter(|word| word.contains('/'))
+            .map(|word| path::clean(&path::join(self.working_dir, word)));
+        let given = given.filter(|program| {
+            path::name(path::parent(program)) == "bin" && !WRAPPERS.contains(&path::name(program))
+        });
+        if given.is_none()
+            && (self.effects.contains(&Effect::SwitchesEnvironment) || self.is_hidden("PATH"))
+        {
             return None;
         }
         let interpreters = &self.files.report.interpreters;
         let name = self.python.as_deref().unwrap_or("python3");
         let on_path = || {
-            let dirs = self.search_path().filter(|_| self.env.contains_key("PATH") || self.runs_python());
+            let dirs = self
+                .search_path()
+                .filter(|_| self.env.contains_key("PATH") || self.runs_python());
             let mut dirs = dirs.filter_map(|dir| self.files.resolve(dir));
             let serves = |dir: &String| {
                 let environment = environment_of(dir);

@@ -87,8 +87,16 @@ pub(super) struct Loader<'a> {
 
 impl<'a> Loader<'a> {
     pub(super) fn new(files: &'a Files<'a>, launch: &'a Launch<'a>) -> Self {
-        let multiarch = if files.report.architecture == "arm64" { "aarch64-linux-gnu" } else { "x86_64-linux-gnu" };
-        Self { files, launch, multiarch }
+        let multiarch = if files.report.architecture == "arm64" {
+            "aarch64-linux-gnu"
+        } else {
+            "x86_64-linux-gnu"
+        };
+        Self {
+            files,
+            launch,
+            multiarch,
+        }
     }
 
     /// Starts a program, or opens a library from its environment's Python.
@@ -101,7 +109,9 @@ impl<'a> Loader<'a> {
             via: None,
             names: Vec::new(),
         };
-        process.objects.extend(self.interpreter_for(entry).map(direct));
+        process
+            .objects
+            .extend(self.interpreter_for(entry).map(direct));
         process.entry = process.objects.len();
         process.objects.push(direct(entry));
         self.preload(&mut process, cache);
@@ -113,9 +123,20 @@ impl<'a> Loader<'a> {
                     let found = self
                         .search(&process, next, name, cache)
                         .or_else(|| self.preloaded_by_python(entry, importer, name))?;
-                    Some(add(&mut process, Object { parent: Some(next), ..found }, name))
+                    Some(add(
+                        &mut process,
+                        Object {
+                            parent: Some(next),
+                            ..found
+                        },
+                        name,
+                    ))
                 });
-                process.bindings.push(Binding { importer, name, provider });
+                process.bindings.push(Binding {
+                    importer,
+                    name,
+                    provider,
+                });
             }
             next += 1;
         }
@@ -124,27 +145,46 @@ impl<'a> Loader<'a> {
 
     /// What `dlopen` would give the process's entry, or, with no entry, a program with no paths of its own.
     pub(super) fn open(&self, entry: Option<Id>, name: &str) -> Option<Object> {
-        let mut process = entry.map(|entry| self.load(entry, Cache::Rebuilt)).unwrap_or_default();
+        let mut process = entry
+            .map(|entry| self.load(entry, Cache::Rebuilt))
+            .unwrap_or_default();
         if entry.is_none() {
             self.preload(&mut process, Cache::Rebuilt);
         }
-        let loaded = self.already_loaded(&process, name).map(|at| process.objects[at].clone());
+        let loaded = self
+            .already_loaded(&process, name)
+            .map(|at| process.objects[at].clone());
         loaded.or_else(|| self.search(&process, process.entry, name, Cache::Rebuilt))
     }
 
     fn preload(&self, process: &mut Process<'a>, cache: Cache) {
-        let variable = self.launch.env.get("LD_PRELOAD").into_iter().flat_map(|list| list.split([' ', ':']));
+        let variable = self
+            .launch
+            .env
+            .get("LD_PRELOAD")
+            .into_iter()
+            .flat_map(|list| list.split([' ', ':']));
         let listed = self.files.report.loader.preload.iter().map(String::as_str);
         for name in variable.chain(listed).filter(|name| !name.is_empty()) {
             if let Some(found) = self.search(process, 0, name, cache) {
-                add(process, Object { via: Some(Via::Preload), ..found }, name);
+                add(
+                    process,
+                    Object {
+                        via: Some(Via::Preload),
+                        ..found
+                    },
+                    name,
+                );
             }
         }
     }
 
     /// Conda's Python has an RPATH, which everything that it opens inherits.
     fn interpreter_for(&self, entry: Id) -> Option<Id> {
-        let package = self.files.package(entry).filter(|_| self.files.get(entry).kind == BinaryKind::Library)?;
+        let package = self
+            .files
+            .package(entry)
+            .filter(|_| self.files.get(entry).kind == BinaryKind::Library)?;
         let bin = format!("{}/bin", super::files::environment_of(&package.location));
         self.files
             .report
@@ -156,41 +196,85 @@ impl<'a> Loader<'a> {
 
     fn already_loaded(&self, process: &Process, name: &str) -> Option<usize> {
         let answers = |object: &Object| {
-            self.files.get(object.id).soname.as_deref() == Some(name) || object.names.iter().any(|n| n == name)
+            self.files.get(object.id).soname.as_deref() == Some(name)
+                || object.names.iter().any(|n| n == name)
         };
         process.objects.iter().position(answers)
     }
 
     /// Python packages open their neighbours' libraries by path before they need them.
     fn preloaded_by_python(&self, entry: Id, importer: Id, name: &str) -> Option<Object> {
-        let neighbours = self
-            .files
-            .named(name)
-            .iter()
-            .filter(|&&id| !libraries::is_driver(name) && self.files.share_environment(entry, id));
-        let &id = neighbours
-            .min_by_key(|&&id| self.files.get(importer).missing_symbols.contains_key(&self.files.get(id).path))?;
-        Some(Object { id, opened_as: self.files.get(id).path.clone(), parent: None, via: None, names: Vec::new() })
+        let neighbours =
+            self.files.named(name).iter().filter(|&&id| {
+                !libraries::is_driver(name) && self.files.share_environment(entry, id)
+            });
+        let &id = neighbours.min_by_key(|&&id| {
+            self.files
+                .get(importer)
+                .missing_symbols
+                .contains_key(&self.files.get(id).path)
+        })?;
+        Some(Object {
+            id,
+            opened_as: self.files.get(id).path.clone(),
+            parent: None,
+            via: None,
+            names: Vec::new(),
+        })
     }
 
-    fn search(&self, process: &Process, requester: usize, name: &str, cache: Cache) -> Option<Object> {
-        let origin = |at: usize| process.objects.get(at).map_or("", |object| path::parent(&object.opened_as));
-        let binary = |at: usize| process.objects.get(at).map(|object| self.files.get(object.id));
+    fn search(
+        &self,
+        process: &Process,
+        requester: usize,
+        name: &str,
+        cache: Cache,
+    ) -> Option<Object> {
+        let origin = |at: usize| {
+            process
+                .objects
+                .get(at)
+                .map_or("", |object| path::parent(&object.opened_as))
+        };
+        let binary = |at: usize| {
+            process
+                .objects
+                .get(at)
+                .map(|object| self.files.get(object.id))
+        };
         let try_path = |place: String, via: &Via| {
-            let id = self.files.at(&place).filter(|&id| self.files.get(id).kind != BinaryKind::Kernels)?;
-            Some(Object { id, opened_as: place, parent: None, via: Some(via.clone()), names: Vec::new() })
+            let id = self
+                .files
+                .at(&place)
+                .filter(|&id| self.files.get(id).kind != BinaryKind::Kernels)?;
+            Some(Object {
+                id,
+                opened_as: place,
+                parent: None,
+                via: Some(via.clone()),
+                names: Vec::new(),
+            })
         };
         let in_dirs = |list: Option<&str>, separators: &[char], origin: &str, via: Via| {
-            let dirs = list.filter(|list| !list.is_empty())?.split(separators).flat_map(|dir| self.expand(dir, origin));
-            dirs.into_iter().find_map(|dir| try_path(format!("{dir}/{name}"), &via))
+            let dirs = list
+                .filter(|list| !list.is_empty())?
+                .split(separators)
+                .flat_map(|dir| self.expand(dir, origin));
+            dirs.into_iter()
+                .find_map(|dir| try_path(format!("{dir}/{name}"), &via))
         };
         if name.contains('/') {
-            return self.expand(name, origin(requester)).into_iter().find_map(|place| try_path(place, &Via::Default));
+            return self
+                .expand(name, origin(requester))
+                .into_iter()
+                .find_map(|place| try_path(place, &Via::Default));
         }
 
         // A RUNPATH switches off its own file's RPATH and, for that file's own needs, all inherited ones.
         let runpath = binary(requester).and_then(|binary| binary.runpath.as_deref());
-        let ancestry = std::iter::successors(Some(requester), |&at| process.objects.get(at)?.parent).chain([0]);
+        let ancestry =
+            std::iter::successors(Some(requester), |&at| process.objects.get(at)?.parent)
+                .chain([0]);
         let mut rpaths = ancestry
             .filter(|_| runpath.is_none())
             .filter_map(|at| Some((at, binary(at).filter(|b| b.runpath.is_none())?)));
@@ -204,22 +288,37 @@ impl<'a> Loader<'a> {
             })
         };
         rpaths
-            .find_map(|(at, binary)| in_dirs(binary.rpath.as_deref(), &[':'], origin(at), Via::Rpath))
+            .find_map(|(at, binary)| {
+                in_dirs(binary.rpath.as_deref(), &[':'], origin(at), Via::Rpath)
+            })
             .or_else(|| {
-                in_dirs(self.launch.env.get("LD_LIBRARY_PATH").copied(), &[':', ';'], origin(0), Via::LibraryPath)
+                in_dirs(
+                    self.launch.env.get("LD_LIBRARY_PATH").copied(),
+                    &[':', ';'],
+                    origin(0),
+                    Via::LibraryPath,
+                )
             })
             .or_else(|| in_dirs(runpath, &[':'], origin(requester), Via::Runpath))
             .or_else(|| match cache {
                 Cache::AsShipped => cached().or_else(configured),
                 Cache::Rebuilt => configured().or_else(cached),
             })
-            .or_else(|| self.system_dirs().into_iter().find_map(|dir| try_path(format!("{dir}/{name}"), &Via::Default)))
+            .or_else(|| {
+                self.system_dirs()
+                    .into_iter()
+                    .find_map(|dir| try_path(format!("{dir}/{name}"), &Via::Default))
+            })
     }
 
     /// ldconfig makes the link from a soname to its file, if there is none.
     fn linked_by_ldconfig(&self, dir: &str, soname: &str) -> Option<String> {
         let dir = self.files.resolve(dir)?;
-        let mut candidates = self.files.named(soname).iter().map(|&id| self.files.get(id));
+        let mut candidates = self
+            .files
+            .named(soname)
+            .iter()
+            .map(|&id| self.files.get(id));
         candidates
             .find(|binary| binary.link_name() == soname && path::parent(&binary.path) == dir)
             .map(|binary| binary.path.clone())
@@ -229,7 +328,11 @@ impl<'a> Loader<'a> {
     pub(super) fn searched_by(&self, process: &Process) -> Vec<String> {
         let dirs = process.objects.iter().flat_map(|object| {
             let binary = self.files.get(object.id);
-            let listed = binary.runpath.iter().chain(&binary.rpath).flat_map(|list| list.split(':'));
+            let listed = binary
+                .runpath
+                .iter()
+                .chain(&binary.rpath)
+                .flat_map(|list| list.split(':'));
             listed.flat_map(|dir| self.expand(dir, path::parent(&object.opened_as)))
         });
         dirs.filter_map(|dir| self.files.resolve(&dir)).collect()
@@ -237,30 +340,50 @@ impl<'a> Loader<'a> {
 
     /// Debian's and Red Hat's. An image has only one family's.
     pub(super) fn system_dirs(&self) -> Vec<String> {
-        let subdirs = [format!("lib/{}", self.multiarch), "lib64".to_owned(), "lib".to_owned()];
-        subdirs.iter().flat_map(|subdir| [format!("/{subdir}"), format!("/usr/{subdir}")]).collect()
+        let subdirs = [
+            format!("lib/{}", self.multiarch),
+            "lib64".to_owned(),
+            "lib".to_owned(),
+        ];
+        subdirs
+            .iter()
+            .flat_map(|subdir| [format!("/{subdir}"), format!("/usr/{subdir}")])
+            .collect()
     }
 
     /// Replaces the loader's tokens. `$LIB` differs between distributions, so it gives several paths.
     fn expand(&self, dir: &str, origin: &str) -> Vec<String> {
         let put = |text: &str, token: &str, value: &str| {
-            text.replace(&format!("${{{token}}}"), value).replace(&format!("${token}"), value)
+            text.replace(&format!("${{{token}}}"), value)
+                .replace(&format!("${token}"), value)
         };
         let platform = self.multiarch.split('-').next().unwrap_or_default();
-        let dir = put(&put(dir, "ORIGIN", &format!("{origin}/")), "PLATFORM", platform);
-        let mut dirs: Vec<String> =
-            [&format!("lib/{}", self.multiarch), "lib64"].iter().map(|lib| put(&dir, "LIB", lib)).collect();
+        let dir = put(
+            &put(dir, "ORIGIN", &format!("{origin}/")),
+            "PLATFORM",
+            platform,
+        );
+        let mut dirs: Vec<String> = [&format!("lib/{}", self.multiarch), "lib64"]
+            .iter()
+            .map(|lib| put(&dir, "LIB", lib))
+            .collect();
         dirs.dedup();
-        dirs.iter().map(|dir| path::join(self.launch.working_dir, dir)).collect()
+        dirs.iter()
+            .map(|dir| path::join(self.launch.working_dir, dir))
+            .collect()
     }
 }
 
 /// A file is loaded once, under however many names.
 fn add(process: &mut Process, object: Object, name: &str) -> usize {
-    let at = process.objects.iter().position(|loaded| loaded.id == object.id).unwrap_or_else(|| {
-        process.objects.push(object);
-        process.objects.len() - 1
-    });
+    let at = process
+        .objects
+        .iter()
+        .position(|loaded| loaded.id == object.id)
+        .unwrap_or_else(|| {
+            process.objects.push(object);
+            process.objects.len() - 1
+        });
     process.objects[at].names.push(name.to_owned());
     at
 }

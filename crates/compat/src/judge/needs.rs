@@ -41,8 +41,16 @@ impl Judge {
         let deciding = |root: &&Root| root.main.is_some();
         let of_root = |root: &Root| RootNeeds {
             root: root.name.clone(),
-            path: root.main.as_ref().map(|(_, path)| path.clone()).unwrap_or_default(),
-            gpus: ARCHITECTURES.iter().filter(|a| !a.examples.is_empty()).filter_map(|a| self.need(root, a)).collect(),
+            path: root
+                .main
+                .as_ref()
+                .map(|(_, path)| path.clone())
+                .unwrap_or_default(),
+            gpus: ARCHITECTURES
+                .iter()
+                .filter(|a| !a.examples.is_empty())
+                .filter_map(|a| self.need(root, a))
+                .collect(),
             findings: self.loading_problems(root),
         };
         self.roots.iter().filter(deciding).map(of_root).collect()
@@ -55,28 +63,51 @@ impl Judge {
     }
 
     fn loading_problems(&self, root: &Root) -> Vec<Finding> {
-        let others: BTreeSet<Code> = Code::ALL.iter().copied().filter(|code| !is_about_loading(*code)).collect();
-        let machine = Machine { gpu: Capability::new(0, 0), driver: &Driver::ideal(), jit: self.jit, ignore: &others };
+        let others: BTreeSet<Code> = Code::ALL
+            .iter()
+            .copied()
+            .filter(|code| !is_about_loading(*code))
+            .collect();
+        let machine = Machine {
+            gpu: Capability::new(0, 0),
+            driver: &Driver::ideal(),
+            jit: self.jit,
+            ignore: &others,
+        };
         super::distinct(root.on(&machine).findings.into_iter())
     }
 
     fn need(&self, root: &Root, architecture: &Architecture) -> Option<Need> {
-        let loading: BTreeSet<Code> = Code::ALL.iter().copied().filter(|code| is_about_loading(*code)).collect();
-        releases::milestones().into_iter().filter(|driver| architecture.branches().contains(&driver.branch())).find_map(
-            |version| {
+        let loading: BTreeSet<Code> = Code::ALL
+            .iter()
+            .copied()
+            .filter(|code| is_about_loading(*code))
+            .collect();
+        releases::milestones()
+            .into_iter()
+            .filter(|driver| architecture.branches().contains(&driver.branch()))
+            .find_map(|version| {
                 let machine = Machine {
                     gpu: architecture.capability,
                     driver: &Driver::listed(version, None),
                     jit: self.jit,
                     ignore: &loading,
                 };
-                let deciding = root.parts.iter().filter(|part| part.weight == Severity::Error);
+                let deciding = root
+                    .parts
+                    .iter()
+                    .filter(|part| part.weight == Severity::Error);
                 let findings: Vec<Finding> = deciding.flat_map(|part| part.on(&machine)).collect();
-                let need =
-                    Need { capability: architecture.capability, least_driver: version, jit: !findings.is_empty() };
-                findings.iter().all(|finding| finding.code == Code::PtxJit).then_some(need)
-            },
-        )
+                let need = Need {
+                    capability: architecture.capability,
+                    least_driver: version,
+                    jit: !findings.is_empty(),
+                };
+                findings
+                    .iter()
+                    .all(|finding| finding.code == Code::PtxJit)
+                    .then_some(need)
+            })
     }
 }
 

@@ -20,8 +20,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub(super) fn assemble(loader: &Loader, units: &[Unit], selection: &Selection) -> Vec<Root> {
     let assembler = Assembler { loader, units };
-    let mut roots: Vec<Root> =
-        selection.roots.iter().map(|&(subject, standing)| assembler.root(subject, standing)).collect();
+    let mut roots: Vec<Root> = selection
+        .roots
+        .iter()
+        .map(|&(subject, standing)| assembler.root(subject, standing))
+        .collect();
     if roots.is_empty() && selection.cpu_only.is_empty() {
         roots.push(assembler.support_alone());
     }
@@ -59,8 +62,14 @@ impl Assembler<'_> {
             Subject::Program(id) => {
                 let name = files.label(id);
                 let build = self.linked_build(&mut draft, id, &[], &name);
-                draft.parts.push(Part { package: name.clone(), weight: Severity::Error, builds: vec![build] });
-                let linked = selection::linked_units(self.units, &self.loader.load(id, Cache::AsShipped)).collect();
+                draft.parts.push(Part {
+                    package: name.clone(),
+                    weight: Severity::Error,
+                    builds: vec![build],
+                });
+                let linked =
+                    selection::linked_units(self.units, &self.loader.load(id, Cache::AsShipped))
+                        .collect();
                 (name, id, vec![id], linked)
             }
         };
@@ -71,21 +80,35 @@ impl Assembler<'_> {
                 &mut draft,
                 base,
                 program,
-                if base.framework.is_some() { Severity::Error } else { Severity::Warning },
+                if base.framework.is_some() {
+                    Severity::Error
+                } else {
+                    Severity::Warning
+                },
             );
         }
 
         let mut used = draft.loaded.clone();
         used.extend(members.iter().copied().chain(self.required_by(members[0])));
         if let Subject::Unit(at, None) = subject {
-            for extension in self.units.iter().filter(|unit| unit.bases.contains(&at) && unit.framework.is_none()) {
+            for extension in self
+                .units
+                .iter()
+                .filter(|unit| unit.bases.contains(&at) && unit.framework.is_none())
+            {
                 self.add_unit(&mut draft, extension, None, Severity::Warning);
                 // JAX keeps its kernels in one package, and its requirements in another.
                 let required = self.required_by(extension.members[0]).into_iter();
                 used.extend(required.filter(|&id| libraries::is_cuda(files.get(id).link_name())));
             }
         }
-        draft.parts.extend(self.support(used.iter().copied().filter(|&id| files.is_support(id) && id != main)));
+        draft.parts.extend(
+            self.support(
+                used.iter()
+                    .copied()
+                    .filter(|&id| files.is_support(id) && id != main),
+            ),
+        );
 
         let deciding_size = files.get(main).size;
         Root {
@@ -93,7 +116,15 @@ impl Assembler<'_> {
                 .iter()
                 .map(|&id| files.get(id))
                 .any(|file| file.damage.is_some() && file.size >= deciding_size),
-            compilers: compilers::of_root(files, if members.contains(&main) { main } else { members[0] }, &used),
+            compilers: compilers::of_root(
+                files,
+                if members.contains(&main) {
+                    main
+                } else {
+                    members[0]
+                },
+                &used,
+            ),
             main: Some((main, files.get(main).path.clone())),
             parts: draft.parts,
             name,
@@ -114,12 +145,21 @@ impl Assembler<'_> {
                 && !binary.path.contains("nsight")
                 && !libraries::is_driver(binary.link_name())
         };
-        let used: BTreeSet<Id> = files.all().map(|(id, _)| id).filter(|&id| is_used(id)).collect();
+        let used: BTreeSet<Id> = files
+            .all()
+            .map(|(id, _)| id)
+            .filter(|&id| is_used(id))
+            .collect();
         let mut parts = self.support(used.iter().copied());
         // Of several runtimes, the oldest may be the one that is used.
-        let callers = used.iter().filter_map(|&id| Some((self.own_runtime(id, None)?, id)));
+        let callers = used
+            .iter()
+            .filter_map(|&id| Some((self.own_runtime(id, None)?, id)));
         if let Some((_, id)) = callers.min_by_key(|&(runtime, id)| {
-            (runtime.version.major, libraries::runtime_in(files.get(id).file_name()).is_none())
+            (
+                runtime.version.major,
+                libraries::runtime_in(files.get(id).file_name()).is_none(),
+            )
         }) {
             parts.push(Part {
                 package: files.label(id),
@@ -141,21 +181,49 @@ impl Assembler<'_> {
 
     /// The main library weighs `weight`, and the others at most a warning.
     fn add_unit(&self, draft: &mut Draft, unit: &Unit, program: Option<Id>, weight: Severity) {
-        let Some((main, others)) = unit.libraries.split_first() else { return };
-        let entries = program.map_or_else(|| self.entry_points(unit, main), |program| vec![program]);
-        let rivals: Vec<Kernels> =
-            unit.rivals.iter().filter_map(|&id| Kernels::of(self.loader.files.get(id), false)).collect();
+        let Some((main, others)) = unit.libraries.split_first() else {
+            return;
+        };
+        let entries =
+            program.map_or_else(|| self.entry_points(unit, main), |program| vec![program]);
+        let rivals: Vec<Kernels> = unit
+            .rivals
+            .iter()
+            .filter_map(|&id| Kernels::of(self.loader.files.get(id), false))
+            .collect();
         let builds = main
             .builds
             .iter()
-            .map(|&id| Build { rivals: rivals.clone(), ..self.linked_build(draft, id, &entries, &unit.name) })
+            .map(|&id| Build {
+                rivals: rivals.clone(),
+                ..self.linked_build(draft, id, &entries, &unit.name)
+            })
             .collect();
-        let weight = if weight == Severity::Error { weight } else { side_weight(main) };
-        draft.parts.push(Part { package: unit.name.clone(), weight, builds });
+        let weight = if weight == Severity::Error {
+            weight
+        } else {
+            side_weight(main)
+        };
+        draft.parts.push(Part {
+            package: unit.name.clone(),
+            weight,
+            builds,
+        });
         // They are opened on demand, if at all, so what they link is not held against the package.
-        for other in others.iter().filter(|other| other.kind == BinaryKind::Library) {
-            let builds = other.builds.iter().map(|&id| self.build(id, None)).collect();
-            draft.parts.push(Part { package: unit.name.clone(), weight: side_weight(other), builds });
+        for other in others
+            .iter()
+            .filter(|other| other.kind == BinaryKind::Library)
+        {
+            let builds = other
+                .builds
+                .iter()
+                .map(|&id| self.build(id, None))
+                .collect();
+            draft.parts.push(Part {
+                package: unit.name.clone(),
+                weight: side_weight(other),
+                builds,
+            });
         }
     }
 
@@ -163,18 +231,24 @@ impl Assembler<'_> {
     fn entry_points(&self, unit: &Unit, main: &Library) -> Vec<Id> {
         let files = self.loader.files;
         let loads_it = |&id: &Id| {
-            main.builds.iter().any(|&build| id != build && self.loader.load(id, Cache::AsShipped).has(build))
+            main.builds
+                .iter()
+                .any(|&build| id != build && self.loader.load(id, Cache::AsShipped).has(build))
         };
-        let programs = files.all().filter(|(_, binary)| binary.kind == BinaryKind::Program && binary.package.is_none());
-        let programs: Vec<Id> =
-            programs.filter(|_| unit.package.is_none()).map(|(id, _)| id).filter(loads_it).collect();
+        let programs = files
+            .all()
+            .filter(|(_, binary)| binary.kind == BinaryKind::Program && binary.package.is_none());
+        let programs: Vec<Id> = programs
+            .filter(|_| unit.package.is_none())
+            .map(|(id, _)| id)
+            .filter(loads_it)
+            .collect();
         if !programs.is_empty() {
             return programs;
         }
-        let siblings = unit
-            .members
-            .iter()
-            .filter(|&&id| files.get(id).kind == BinaryKind::Library && files.get(id).rpath.is_some());
+        let siblings = unit.members.iter().filter(|&&id| {
+            files.get(id).kind == BinaryKind::Library && files.get(id).rpath.is_some()
+        });
         main.builds.iter().chain(siblings).copied().collect()
     }
 
@@ -182,7 +256,10 @@ impl Assembler<'_> {
         let linked = linking::link(self.loader, id, entries, package);
         draft.loaded.extend(linked.process.ids());
         let build = self.build(id, Some(&linked.process));
-        Build { linking: linked.findings, ..build }
+        Build {
+            linking: linked.findings,
+            ..build
+        }
     }
 
     fn build(&self, id: Id, process: Option<&Process>) -> Build {
@@ -191,13 +268,24 @@ impl Assembler<'_> {
         let kernels = Kernels::of(binary, libraries::is_cuda(binary.link_name()));
         let own = self.own_runtime(id, process);
         // A program with no runtime of its own calls CUDA through what it links.
-        let through = || process?.ids().filter_map(|id| self.own_runtime(id, process)).min();
-        let runtime =
-            own.or_else(through).map(|runtime| (runtime, None)).or_else(|| self.likely_runtime(kernels.as_ref()?));
-        let volume = launch.is_mounted(&binary.path).then(|| "a volume covers the file".to_owned());
+        let through = || {
+            process?
+                .ids()
+                .filter_map(|id| self.own_runtime(id, process))
+                .min()
+        };
+        let runtime = own
+            .or_else(through)
+            .map(|runtime| (runtime, None))
+            .or_else(|| self.likely_runtime(kernels.as_ref()?));
+        let volume = launch
+            .is_mounted(&binary.path)
+            .then(|| "a volume covers the file".to_owned());
         Build {
             path: binary.path.clone(),
-            doubt: volume.or_else(|| launch.doubts.software.clone()).or_else(|| launch.doubts.unused.clone()),
+            doubt: volume
+                .or_else(|| launch.doubts.software.clone())
+                .or_else(|| launch.doubts.unused.clone()),
             linking: Vec::new(),
             rivals: Vec::new(),
             kernels,
@@ -209,21 +297,43 @@ impl Assembler<'_> {
     fn own_runtime(&self, id: Id, process: Option<&Process>) -> Option<Runtime> {
         let binary = self.loader.files.get(id);
         binary.runtime.or_else(|| {
-            let (name, by_name) = binary.needed.iter().find_map(|name| Some((name, libraries::runtime_in(name)?)))?;
-            let provider =
-                process.and_then(|p| Some(p.objects[p.bindings.iter().find(|b| b.name == name)?.provider?].id));
-            Some(provider.and_then(|id| self.loader.files.get(id).runtime).unwrap_or(by_name))
+            let (name, by_name) = binary
+                .needed
+                .iter()
+                .find_map(|name| Some((name, libraries::runtime_in(name)?)))?;
+            let provider = process.and_then(|p| {
+                Some(p.objects[p.bindings.iter().find(|b| b.name == name)?.provider?].id)
+            });
+            Some(
+                provider
+                    .and_then(|id| self.loader.files.get(id).runtime)
+                    .unwrap_or(by_name),
+            )
         })
     }
 
     /// For a library that opens its runtime by name, as TensorFlow does: the one of its compiler.
     fn likely_runtime(&self, kernels: &Kernels) -> Option<(Runtime, Option<&'static str>)> {
         let compiler = releases::of_ptx(kernels.ptx_version()?)?.cuda;
-        let version = if compiler.major >= 11 { CudaVersion::new(compiler.major, 0) } else { compiler };
-        let shared = self.loader.files.all().filter_map(|(_, binary)| libraries::runtime_in(binary.link_name()));
-        let is_confirmed = shared.map(|runtime| runtime.version).min().is_some_and(|oldest| oldest >= version);
+        let version = if compiler.major >= 11 {
+            CudaVersion::new(compiler.major, 0)
+        } else {
+            compiler
+        };
+        let shared = self
+            .loader
+            .files
+            .all()
+            .filter_map(|(_, binary)| libraries::runtime_in(binary.link_name()));
+        let is_confirmed = shared
+            .map(|runtime| runtime.version)
+            .min()
+            .is_some_and(|oldest| oldest >= version);
         Some((
-            Runtime { version, or_newer: compiler.major >= 11 },
+            Runtime {
+                version,
+                or_newer: compiler.major >= 11,
+            },
             (!is_confirmed).then_some("only its compiler's version is known"),
         ))
     }
@@ -232,7 +342,10 @@ impl Assembler<'_> {
     fn required_by(&self, id: Id) -> Vec<Id> {
         let files = self.loader.files;
         let requires = |other: Id| {
-            files.package(id).zip(files.package(other)).is_some_and(|(own, other)| own.requires.contains(&other.name))
+            files
+                .package(id)
+                .zip(files.package(other))
+                .is_some_and(|(own, other)| own.requires.contains(&other.name))
         };
         files
             .all()
@@ -250,18 +363,34 @@ impl Assembler<'_> {
         }
         let mut parts = Vec::new();
         for members in by_owner.values() {
-            let mut found = units::libraries(files, members, true, |file| libraries::stem(path::name(file)).to_owned());
+            let mut found = units::libraries(files, members, true, |file| {
+                libraries::stem(path::name(file)).to_owned()
+            });
             found.sort_by_key(|library| std::cmp::Reverse(library.bytes));
             // A package's narrow libraries are engines for single generations, which it picks by GPU.
             let widest = found.iter().map(|library| library.width).max().unwrap_or(0);
-            parts.extend(found.iter().filter(|library| 2 * library.width > widest).map(|library| {
-                let is_optional = libraries::is_optional(files.get(library.builds[0]).link_name());
-                Part {
-                    package: files.label(library.builds[0]),
-                    weight: if is_optional { Severity::Note } else { side_weight(library) },
-                    builds: library.builds.iter().map(|&id| self.build(id, None)).collect(),
-                }
-            }));
+            parts.extend(
+                found
+                    .iter()
+                    .filter(|library| 2 * library.width > widest)
+                    .map(|library| {
+                        let is_optional =
+                            libraries::is_optional(files.get(library.builds[0]).link_name());
+                        Part {
+                            package: files.label(library.builds[0]),
+                            weight: if is_optional {
+                                Severity::Note
+                            } else {
+                                side_weight(library)
+                            },
+                            builds: library
+                                .builds
+                                .iter()
+                                .map(|&id| self.build(id, None))
+                                .collect(),
+                        }
+                    }),
+            );
         }
         parts
     }
@@ -269,5 +398,9 @@ impl Assembler<'_> {
 
 /// The weight of a library that does not decide.
 fn side_weight(library: &Library) -> Severity {
-    if library.is_specialised { Severity::Note } else { Severity::Warning }
+    if library.is_specialised {
+        Severity::Note
+    } else {
+        Severity::Warning
+    }
 }

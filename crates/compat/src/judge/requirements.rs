@@ -14,40 +14,53 @@ impl Requirements {
     pub(super) fn new(launch: &Launch) -> Self {
         const CUDA: &str = "NVIDIA_REQUIRE_CUDA";
         // Go's `strconv.ParseBool`.
-        if matches!(launch.env.get("NVIDIA_DISABLE_REQUIRE"), Some(&"1" | &"t" | &"T" | &"true" | &"True" | &"TRUE")) {
+        if matches!(
+            launch.env.get("NVIDIA_DISABLE_REQUIRE"),
+            Some(&"1" | &"t" | &"T" | &"true" | &"True" | &"TRUE")
+        ) {
             return Self::default();
         }
-        let may_change = |name: &str| launch.is_hidden(name) || launch.is_hidden("NVIDIA_DISABLE_REQUIRE");
-        let given = launch
-            .env
-            .iter()
-            .filter(|(name, _)| name.starts_with("NVIDIA_REQUIRE_") && !name.starts_with("NVIDIA_REQUIRE_JETPACK"));
-        let mut rules: Vec<_> =
-            given.map(|(name, value)| ((*name).to_owned(), (*value).to_owned(), may_change(name))).collect();
+        let may_change =
+            |name: &str| launch.is_hidden(name) || launch.is_hidden("NVIDIA_DISABLE_REQUIRE");
+        let given = launch.env.iter().filter(|(name, _)| {
+            name.starts_with("NVIDIA_REQUIRE_") && !name.starts_with("NVIDIA_REQUIRE_JETPACK")
+        });
+        let mut rules: Vec<_> = given
+            .map(|(name, value)| ((*name).to_owned(), (*value).to_owned(), may_change(name)))
+            .collect();
         if let Some(version) = launch
             .env
             .get("CUDA_VERSION")
             .filter(|v| !v.is_empty() && launch.env.get(CUDA).is_none_or(|rule| rule.is_empty()))
         {
             let major_minor: Vec<&str> = version.split('.').take(2).collect();
-            rules.push(("CUDA_VERSION".to_owned(), format!("cuda>={}", major_minor.join(".")), may_change(CUDA)));
+            rules.push((
+                "CUDA_VERSION".to_owned(),
+                format!("cuda>={}", major_minor.join(".")),
+                may_change(CUDA),
+            ));
         }
         Self { rules }
     }
 
     pub(super) fn unmet(&self, node: &Node, gpu: &Gpu) -> Option<Finding> {
-        let (name, rule, may_change) = self.rules.iter().find(|(_, rule, _)| !may_hold(rule, node, gpu))?;
+        let (name, rule, may_change) = self
+            .rules
+            .iter()
+            .find(|(_, rule, _)| !may_hold(rule, node, gpu))?;
         let first = rule.split(' ').find(|part| !part.is_empty())?;
         let message = format!(
             "{name} asks for {}, which {gpu} with driver {} does not meet",
             text::shorten(rule, 80),
             node.driver
         );
-        let remedy =
-            "Upgrade the driver, or set NVIDIA_DISABLE_REQUIRE=1 if the condition is stricter than the code needs";
+        let remedy = "Upgrade the driver, or set NVIDIA_DISABLE_REQUIRE=1 if the condition is stricter than the code needs";
         let finding = Finding::new(Code::RequirementUnmet, Severity::Error, &message, remedy)
             .seen_as(&format!("unsatisfied condition: {first}"));
-        Some(finding.doubted(may_change.then_some("the variable may come from a Secret or ConfigMap")))
+        Some(
+            finding
+                .doubted(may_change.then_some("the variable may come from a Secret or ConfigMap")),
+        )
     }
 }
 
@@ -59,8 +72,13 @@ fn may_hold(rule: &str, node: &Node, gpu: &Gpu) -> bool {
             .filter(|term| !term.is_empty())
             .all(|term| evaluate(term, node, gpu, brand) != Some(false))
     };
-    let brands: Vec<Option<&str>> = gpu.brands().map_or(vec![None], |brands| brands.into_iter().map(Some).collect());
-    let mut alternatives = rule.split(' ').filter(|alternative| !alternative.is_empty()).peekable();
+    let brands: Vec<Option<&str>> = gpu
+        .brands()
+        .map_or(vec![None], |brands| brands.into_iter().map(Some).collect());
+    let mut alternatives = rule
+        .split(' ')
+        .filter(|alternative| !alternative.is_empty())
+        .peekable();
     alternatives.peek().is_none()
         || alternatives.any(|alternative| brands.iter().any(|&brand| holds(alternative, brand)))
 }
@@ -84,9 +102,16 @@ fn evaluate(term: &str, node: &Node, gpu: &Gpu, brand: Option<&str>) -> Option<b
     // The least and the most that the node's value can be.
     let (least, most) = match key.to_ascii_lowercase().as_str() {
         "brand" if matches!(operator, "=" | "!=") => {
-            return accepts(if brand?.eq_ignore_ascii_case(value) { Ordering::Equal } else { Ordering::Less });
+            return accepts(if brand?.eq_ignore_ascii_case(value) {
+                Ordering::Equal
+            } else {
+                Ordering::Less
+            });
         }
-        "arch" => (pair(gpu.capability.major, gpu.capability.minor), pair(gpu.capability.major, gpu.capability.minor)),
+        "arch" => (
+            pair(gpu.capability.major, gpu.capability.minor),
+            pair(gpu.capability.major, gpu.capability.minor),
+        ),
         "cuda" => {
             let (below, above) = releases::around(node.driver.branch());
             let bound = |release: Option<&releases::Release>, open| {
@@ -98,7 +123,11 @@ fn evaluate(term: &str, node: &Node, gpu: &Gpu, brand: Option<&str>) -> Option<b
         }
         "driver" => {
             let known: Vec<u32> = node.driver.components().map(u32::from).collect();
-            let most = if known.len() == 1 { vec![known[0], u32::MAX] } else { known.clone() };
+            let most = if known.len() == 1 {
+                vec![known[0], u32::MAX]
+            } else {
+                known.clone()
+            };
             (known, most)
         }
         _ => return None,
@@ -115,8 +144,11 @@ fn evaluate(term: &str, node: &Node, gpu: &Gpu, brand: Option<&str>) -> Option<b
 
 /// By component, a missing one being zero.
 fn compare(a: &[u32], b: &[u32]) -> Ordering {
-    let padded =
-        |version: &[u32]| (0..a.len().max(b.len())).map(|at| version.get(at).copied().unwrap_or(0)).collect::<Vec<_>>();
+    let padded = |version: &[u32]| {
+        (0..a.len().max(b.len()))
+            .map(|at| version.get(at).copied().unwrap_or(0))
+            .collect::<Vec<_>>()
+    };
     padded(a).cmp(&padded(b))
 }
 
@@ -126,7 +158,8 @@ mod tests {
 
     #[test]
     fn conditions_are_read_as_the_container_runtime_reads_them() {
-        const REAL: &str = "cuda>=12.4 brand=tesla,driver>=470,driver<471 brand=geforce,driver>=535,driver<536";
+        const REAL: &str =
+            "cuda>=12.4 brand=tesla,driver>=470,driver<471 brand=geforce,driver>=535,driver<536";
         let cases = [
             ("cuda>=12.2", "T4", "535.104.05", true),
             ("cuda>=12.3", "T4", "535.104.05", false),
@@ -151,7 +184,11 @@ mod tests {
         ];
         for (rule, gpu, driver, expected) in cases {
             let node = Node::new(gpu.parse().unwrap(), driver.parse().unwrap());
-            assert_eq!(may_hold(rule, &node, &node.gpus[0]), expected, "{rule} on {gpu} with {driver}");
+            assert_eq!(
+                may_hold(rule, &node, &node.gpus[0]),
+                expected,
+                "{rule} on {gpu} with {driver}"
+            );
         }
     }
 }

@@ -78,9 +78,14 @@ impl Root {
 
     pub(super) fn on(&self, machine: &Machine) -> Outcome {
         let parts = self.parts.iter().flat_map(|part| part.on(machine));
-        let compilers = self.compilers.iter().filter_map(|compiler| compiler.check(machine));
+        let compilers = self
+            .compilers
+            .iter()
+            .filter_map(|compiler| compiler.check(machine));
         let doubt = self.is_damaged.then_some("part of it could not be read");
-        let wanted = parts.chain(compilers).filter(|finding| !machine.ignore.contains(&finding.code));
+        let wanted = parts
+            .chain(compilers)
+            .filter(|finding| !machine.ignore.contains(&finding.code));
         let mut findings: Vec<Finding> = wanted.map(|finding| finding.doubted(doubt)).collect();
         let fails = findings.iter().any(Finding::is_error);
         if fails {
@@ -94,7 +99,9 @@ impl Root {
 impl Part {
     pub(super) fn on(&self, machine: &Machine) -> Vec<Finding> {
         let badness = |findings: &Vec<Finding>| {
-            let unloadable = findings.iter().any(|f| matches!(f.code, Code::MissingLibrary | Code::UndefinedSymbol));
+            let unloadable = findings
+                .iter()
+                .any(|f| matches!(f.code, Code::MissingLibrary | Code::UndefinedSymbol));
             (
                 findings.iter().map(|f| f.severity).max(),
                 findings.iter().any(|f| f.code != Code::PtxJit),
@@ -102,26 +109,56 @@ impl Part {
                 findings.len(),
             )
         };
-        let best = self.builds.iter().map(|build| build.on(machine, &self.package)).min_by_key(badness);
+        let best = self
+            .builds
+            .iter()
+            .map(|build| build.on(machine, &self.package))
+            .min_by_key(badness);
         // Nobody waits for code that is never loaded.
-        let matters = |finding: &Finding| self.weight > Severity::Note || finding.code != Code::PtxJit;
-        best.into_iter().flatten().filter(matters).map(|finding| finding.at_most(self.weight)).collect()
+        let matters =
+            |finding: &Finding| self.weight > Severity::Note || finding.code != Code::PtxJit;
+        best.into_iter()
+            .flatten()
+            .filter(matters)
+            .map(|finding| finding.at_most(self.weight))
+            .collect()
     }
 }
 
 impl Build {
     fn on(&self, machine: &Machine, package: &str) -> Vec<Finding> {
-        let runtime = self
-            .runtime
-            .and_then(|(runtime, doubt)| Some(machine.driver.check_runtime(runtime, package)?.doubted(doubt)));
-        let kernels = self.kernels.as_ref().and_then(|kernels| kernels.check(machine, package));
-        let has_rival =
-            self.rivals.iter().any(|rival| rival.check(machine, package).is_none_or(|finding| !finding.is_error()));
-        let kernels =
-            kernels.map(|finding| finding.doubted(has_rival.then_some("a larger part of the package does run")));
-        let own = runtime.into_iter().chain(kernels).map(|finding| finding.about(package, &self.path));
-        let findings =
-            self.linking.iter().cloned().chain(own).filter(|finding| !machine.ignore.contains(&finding.code));
-        findings.map(|finding| finding.doubted(self.doubt.as_deref())).collect()
+        let runtime = self.runtime.and_then(|(runtime, doubt)| {
+            Some(
+                machine
+                    .driver
+                    .check_runtime(runtime, package)?
+                    .doubted(doubt),
+            )
+        });
+        let kernels = self
+            .kernels
+            .as_ref()
+            .and_then(|kernels| kernels.check(machine, package));
+        let has_rival = self.rivals.iter().any(|rival| {
+            rival
+                .check(machine, package)
+                .is_none_or(|finding| !finding.is_error())
+        });
+        let kernels = kernels.map(|finding| {
+            finding.doubted(has_rival.then_some("a larger part of the package does run"))
+        });
+        let own = runtime
+            .into_iter()
+            .chain(kernels)
+            .map(|finding| finding.about(package, &self.path));
+        let findings = self
+            .linking
+            .iter()
+            .cloned()
+            .chain(own)
+            .filter(|finding| !machine.ignore.contains(&finding.code));
+        findings
+            .map(|finding| finding.doubted(self.doubt.as_deref()))
+            .collect()
     }
 }

@@ -26,7 +26,12 @@ impl Architecture {
     }
 }
 
-const fn row(sm: u16, since: (u16, u16), last_branch: Option<u16>, examples: &'static str) -> Architecture {
+const fn row(
+    sm: u16,
+    since: (u16, u16),
+    last_branch: Option<u16>,
+    examples: &'static str,
+) -> Architecture {
     Architecture {
         capability: Capability::from_sm(sm),
         since: CudaVersion::new(since.0, since.1),
@@ -66,23 +71,41 @@ pub const ARCHITECTURES: &[Architecture] = &[
 /// Patterns for whole words of a name in upper case, with spaces for separators. The first match wins.
 const MODELS: &[(&str, u16)] = &[
     (r"GB10|DGX ?SPARK", 121),
-    (r"RTX ?PRO ?\d+D?|RTX ?50[5-9]0( ?TI|D)?|RTX.* BLACKWELL", 120),
+    (
+        r"RTX ?PRO ?\d+D?|RTX ?50[5-9]0( ?TI|D)?|RTX.* BLACKWELL",
+        120,
+    ),
     (r"THOR|(JETSON )?T[45]000", 110),
     (r"G?B300", 103),
     (r"G?B200|B100", 100),
     (r"G?H200|H100|H800|H20", 90),
-    (r"L4|L40[SG]?|L20|L2|RTX.* ?ADA|RTX ?\d+ADA|RTX ?40[5-9]0( ?TI|D)?", 89),
+    (
+        r"L4|L40[SG]?|L20|L2|RTX.* ?ADA|RTX ?\d+ADA|RTX ?40[5-9]0( ?TI|D)?",
+        89,
+    ),
     (r"ORIN", 87),
     (r"A100X?|A800|A30X?", 80),
-    (r"A2|A10[GM]?|A16|A40|(RTX ?)?A([1-6][05]00|[45]00)|RTX ?30[5-9]0( ?TI)?", 86),
-    (r"T4G?|T(4|6|10|12|20)00|QUADRO RTX ?\d+|RTX ?8000|TITAN ?RTX|RTX ?20[6-8]0( ?TI)?|GTX ?16[356]0( ?TI)?", 75),
+    (
+        r"A2|A10[GM]?|A16|A40|(RTX ?)?A([1-6][05]00|[45]00)|RTX ?30[5-9]0( ?TI)?",
+        86,
+    ),
+    (
+        r"T4G?|T(4|6|10|12|20)00|QUADRO RTX ?\d+|RTX ?8000|TITAN ?RTX|RTX ?20[6-8]0( ?TI)?|GTX ?16[356]0( ?TI)?",
+        75,
+    ),
     (r"XAVIER", 72),
     (r"V100S?|GV100|TITAN ?V", 70),
     (r"TX2", 62),
     (r"G?P100", 60),
-    (r"P4|P40|P6|P(4|6|10|20|22|40|50|60)00|TITAN ?XP|TITAN X PASCAL|GTX? ?10[3-8]0( ?TI)?", 61),
+    (
+        r"P4|P40|P6|P(4|6|10|20|22|40|50|60)00|TITAN ?XP|TITAN X PASCAL|GTX? ?10[3-8]0( ?TI)?",
+        61,
+    ),
     (r"JETSON NANO|TX1", 53),
-    (r"M4|M40|M6|M60|M[2456]000|GTX TITAN X|GTX ?9[5-8]0( ?TI)?", 52),
+    (
+        r"M4|M40|M6|M60|M[2456]000|GTX TITAN X|GTX ?9[5-8]0( ?TI)?",
+        52,
+    ),
     (r"M10|K2200|K1200|K620|GTX ?750( ?TI)?", 50),
     (r"K80", 37),
     (r"K20X?[MC]?|K40[MCST]?|K6000|GTX ?780( ?TI)?", 35),
@@ -91,34 +114,49 @@ const MODELS: &[(&str, u16)] = &[
 
 fn normalise(model: &str) -> String {
     let upper = model.to_ascii_uppercase();
-    let words = upper.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let words = upper
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join(" ")
 }
 
 /// Reads names as NVML, node labels and clouds spell them.
 pub fn capability_of(model: &str) -> Option<Capability> {
     static PATTERNS: LazyLock<Vec<(Regex, u16)>> = LazyLock::new(|| {
-        let compile = |pattern| Regex::new(&format!(r"\b({pattern})\b")).expect("the table's patterns are valid");
-        MODELS.iter().map(|(pattern, sm)| (compile(pattern), *sm)).collect()
+        let compile = |pattern| {
+            Regex::new(&format!(r"\b({pattern})\b")).expect("the table's patterns are valid")
+        };
+        MODELS
+            .iter()
+            .map(|(pattern, sm)| (compile(pattern), *sm))
+            .collect()
     });
     let model = normalise(model);
-    PATTERNS.iter().find(|(pattern, _)| pattern.is_match(&model)).map(|(_, sm)| Capability::from_sm(*sm))
+    PATTERNS
+        .iter()
+        .find(|(pattern, _)| pattern.is_match(&model))
+        .map(|(_, sm)| Capability::from_sm(*sm))
 }
 
 /// The brands that a model of this name may report. Only consumer models give theirs away.
 pub(crate) fn brands_of(model: &str) -> Option<&'static [&'static str]> {
-    static GEFORCE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"GEFORCE|GTX|RTX ?[2-9]0[5-9]0").expect("the pattern is valid"));
+    static GEFORCE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"GEFORCE|GTX|RTX ?[2-9]0[5-9]0").expect("the pattern is valid")
+    });
     let model = normalise(model);
     if model.contains("TITAN") {
         Some(&["titan", "titanrtx", "geforce"])
     } else {
-        GEFORCE.is_match(&model).then_some(&["geforce", "geforcertx"])
+        GEFORCE
+            .is_match(&model)
+            .then_some(&["geforce", "geforcertx"])
     }
 }
 
 pub(crate) fn architecture(capability: Capability) -> Option<&'static Architecture> {
-    ARCHITECTURES.iter().find(|architecture| architecture.capability == capability)
+    ARCHITECTURES
+        .iter()
+        .find(|architecture| architecture.capability == capability)
 }
 
 #[cfg(test)]
@@ -153,7 +191,11 @@ mod tests {
             ("Tesla K40m", "3.5"),
         ];
         for (name, capability) in cases {
-            assert_eq!(name.parse::<Gpu>().unwrap().capability.to_string(), capability, "{name}");
+            assert_eq!(
+                name.parse::<Gpu>().unwrap().capability.to_string(),
+                capability,
+                "{name}"
+            );
         }
     }
 

@@ -36,21 +36,32 @@ const CUDA: &[&str] = &[
 ];
 
 /// Libraries that their users call only on the GPUs that they support, or only on request.
-const OPTIONAL: &[&str] = &["cusparseLt", "nvshmem", "cufile", "cupti", "nvperf", "cudss"];
+const OPTIONAL: &[&str] = &[
+    "cusparseLt",
+    "nvshmem",
+    "cufile",
+    "cupti",
+    "nvperf",
+    "cudss",
+];
 
 /// The name without `lib`, version, or the hash that wheel builders add: `cudart` for `libcudart-e409450e.so.11.0`.
 pub fn stem(name: &str) -> &str {
     let name = name.strip_prefix("lib").unwrap_or(name);
     let name = name.split('.').next().unwrap_or(name);
     match name.rsplit_once('-') {
-        Some((stem, hash)) if hash.len() == 8 && hash.bytes().all(|b| b.is_ascii_hexdigit()) => stem,
+        Some((stem, hash)) if hash.len() == 8 && hash.bytes().all(|b| b.is_ascii_hexdigit()) => {
+            stem
+        }
         _ => name,
     }
 }
 
 /// One of the CUDA libraries that an image has to bring itself.
 pub fn is_cuda(name: &str) -> bool {
-    name.starts_with("lib") && name.contains(".so") && CUDA.iter().any(|prefix| stem(name).starts_with(prefix))
+    name.starts_with("lib")
+        && name.contains(".so")
+        && CUDA.iter().any(|prefix| stem(name).starts_with(prefix))
 }
 
 pub(crate) fn is_optional(name: &str) -> bool {
@@ -69,10 +80,19 @@ pub fn is_compiler(name: &str) -> bool {
 
 /// What the name of a `libcudart` says. From 11 on a soname gives only the major version.
 pub fn runtime_in(name: &str) -> Option<Runtime> {
-    let version = name.split_once(".so.").filter(|_| stem(name) == "cudart")?.1;
-    let parts: Vec<u16> = version.split('.').map(|part| part.parse().ok()).collect::<Option<_>>()?;
+    let version = name
+        .split_once(".so.")
+        .filter(|_| stem(name) == "cudart")?
+        .1;
+    let parts: Vec<u16> = version
+        .split('.')
+        .map(|part| part.parse().ok())
+        .collect::<Option<_>>()?;
     let (major, minor) = (parts[0], parts.get(1).copied().unwrap_or(0));
-    Some(Runtime { version: CudaVersion::new(major, minor), or_newer: major >= 11 && parts.len() < 3 })
+    Some(Runtime {
+        version: CudaVersion::new(major, minor),
+        or_newer: major >= 11 && parts.len() < 3,
+    })
 }
 
 /// Whether a symbol that carries no version is part of this library's interface.
@@ -86,7 +106,10 @@ pub fn owns_symbol(name: &str, symbol: &str) -> bool {
 /// A quick test that passes every symbol that [`owns_symbol`] could accept.
 pub fn is_named_like_cuda(symbol: &[u8]) -> bool {
     let mut name = symbol.iter().skip_while(|byte| **byte == b'_');
-    matches!((name.next(), name.next()), (Some(b'c'), Some(b'u')) | (Some(b'n'), Some(b'c' | b'p' | b'v')))
+    matches!(
+        (name.next(), name.next()),
+        (Some(b'c'), Some(b'u')) | (Some(b'n'), Some(b'c' | b'p' | b'v'))
+    )
 }
 
 #[cfg(test)]
@@ -97,8 +120,14 @@ mod tests {
     fn runtime_names_give_what_they_can() {
         let runtime = |name| runtime_in(name).map(|r| (r.version.to_string(), r.or_newer));
         assert_eq!(runtime("libcudart.so.10.1"), Some(("10.1".into(), false)));
-        assert_eq!(runtime("libcudart-e409450e.so.11.0"), Some(("11.0".into(), true)));
-        assert_eq!(runtime("libcudart.so.12.9.79"), Some(("12.9".into(), false)));
+        assert_eq!(
+            runtime("libcudart-e409450e.so.11.0"),
+            Some(("11.0".into(), true))
+        );
+        assert_eq!(
+            runtime("libcudart.so.12.9.79"),
+            Some(("12.9".into(), false))
+        );
         assert_eq!(runtime("libcudart.so"), None);
         assert_eq!(runtime("libcublas.so.12"), None);
     }

@@ -61,11 +61,27 @@ const SUPPORT_LIBRARIES: &[&str] = &[
 ];
 
 /// Directories that hold a toolkit, profilers or communication stacks.
-const TOOL_DIRS: &[&str] = &["cuda", "cuda-*", "nvidia", "nvidia-*", "nsight*", "hpcx*", "amazon", "compute-sanitizer"];
+const TOOL_DIRS: &[&str] = &[
+    "cuda",
+    "cuda-*",
+    "nvidia",
+    "nvidia-*",
+    "nsight*",
+    "hpcx*",
+    "amazon",
+    "compute-sanitizer",
+];
 
 /// Directories that hold sample and test programs.
-const SAMPLE_DIRS: &[&str] =
-    &["samples", "Samples", "cuda-samples*", "NVIDIA_CUDA-*", "demo_suite", "nccl-tests*", "tensorrt"];
+const SAMPLE_DIRS: &[&str] = &[
+    "samples",
+    "Samples",
+    "cuda-samples*",
+    "NVIDIA_CUDA-*",
+    "demo_suite",
+    "nccl-tests*",
+    "tensorrt",
+];
 
 /// Programs that use the GPU without running the image's CUDA code.
 const NON_COMPUTE_COMMANDS: &[&str] = &[
@@ -84,7 +100,11 @@ const NON_COMPUTE_COMMANDS: &[&str] = &[
 ];
 
 fn matches(patterns: &[&str], name: &str) -> bool {
-    patterns.iter().any(|pattern| pattern.strip_suffix('*').map_or(*pattern == name, |prefix| name.starts_with(prefix)))
+    patterns.iter().any(|pattern| {
+        pattern
+            .strip_suffix('*')
+            .map_or(*pattern == name, |prefix| name.starts_with(prefix))
+    })
 }
 
 pub(crate) fn is_support_package(name: &str) -> bool {
@@ -99,23 +119,35 @@ pub(crate) fn is_support_library(name: &str) -> bool {
 
 /// Only system locations count: an application may well have a `cuda` directory of its own.
 pub(crate) fn is_in_toolkit(path: &str) -> bool {
-    let below = ["/usr/local/", "/usr/lib/", "/opt/"].iter().filter_map(|system| path.strip_prefix(system));
-    below.filter_map(|rest| rest.split_once('/')).any(|(dir, _)| matches(TOOL_DIRS, dir))
+    let below = ["/usr/local/", "/usr/lib/", "/opt/"]
+        .iter()
+        .filter_map(|system| path.strip_prefix(system));
+    below
+        .filter_map(|rest| rest.split_once('/'))
+        .any(|(dir, _)| matches(TOOL_DIRS, dir))
 }
 
 pub(crate) fn is_sample(path: &str) -> bool {
-    crate::path::parent(path).split('/').any(|dir| matches(SAMPLE_DIRS, dir))
+    crate::path::parent(path)
+        .split('/')
+        .any(|dir| matches(SAMPLE_DIRS, dir))
 }
 
 /// Conda keeps a second copy of each package in `pkgs/NAME-VERSION-BUILD`.
 pub fn is_in_conda_cache(path: &str) -> bool {
-    path.split_once("/pkgs/")
-        .is_some_and(|(_, rest)| rest.split('/').next().is_some_and(|dir| dir.matches('-').count() >= 2))
+    path.split_once("/pkgs/").is_some_and(|(_, rest)| {
+        rest.split('/')
+            .next()
+            .is_some_and(|dir| dir.matches('-').count() >= 2)
+    })
 }
 
 /// Download and compiler caches, whose contents say nothing about the workload.
 pub fn is_in_cache(path: &str) -> bool {
-    is_in_conda_cache(path) || ["/.cache/", "/.triton/", "/.cupy/", "/.nv/"].iter().any(|cache| path.contains(cache))
+    is_in_conda_cache(path)
+        || ["/.cache/", "/.triton/", "/.cupy/", "/.nv/"]
+            .iter()
+            .any(|cache| path.contains(cache))
 }
 
 pub(crate) fn is_non_compute_command(name: &str) -> bool {
@@ -133,8 +165,16 @@ pub struct Framework {
 }
 
 const FRAMEWORKS: &[Framework] = &[
-    Framework { name: "torch", markers: &["torch_cpu"], remedy: "Install a CUDA build of torch or libtorch" },
-    Framework { name: "TensorFlow", markers: &["tensorflow_framework"], remedy: "Install tensorflow[and-cuda]" },
+    Framework {
+        name: "torch",
+        markers: &["torch_cpu"],
+        remedy: "Install a CUDA build of torch or libtorch",
+    },
+    Framework {
+        name: "TensorFlow",
+        markers: &["tensorflow_framework"],
+        remedy: "Install tensorflow[and-cuda]",
+    },
     Framework {
         name: "JAX",
         markers: &["jax_common", "xla_extension"],
@@ -145,30 +185,59 @@ const FRAMEWORKS: &[Framework] = &[
         markers: &["onnxruntime", "onnxruntime_pybind11_state"],
         remedy: "Install onnxruntime-gpu in its place",
     },
-    Framework { name: "PaddlePaddle", markers: &["paddle"], remedy: "Install paddlepaddle-gpu in its place" },
-    Framework { name: "faiss", markers: &["faiss", "_swigfaiss"], remedy: "Install a GPU build of faiss" },
-    Framework { name: "XGBoost", markers: &["xgboost"], remedy: "Install a GPU build of xgboost" },
-    Framework { name: "ggml", markers: &["ggml-base"], remedy: "Use a build with the CUDA back end" },
+    Framework {
+        name: "PaddlePaddle",
+        markers: &["paddle"],
+        remedy: "Install paddlepaddle-gpu in its place",
+    },
+    Framework {
+        name: "faiss",
+        markers: &["faiss", "_swigfaiss"],
+        remedy: "Install a GPU build of faiss",
+    },
+    Framework {
+        name: "XGBoost",
+        markers: &["xgboost"],
+        remedy: "Install a GPU build of xgboost",
+    },
+    Framework {
+        name: "ggml",
+        markers: &["ggml-base"],
+        remedy: "Use a build with the CUDA back end",
+    },
 ];
 
 pub fn framework_of(file_name: &str) -> Option<&'static Framework> {
-    let stem = file_name.contains(".so").then(|| libraries::stem(file_name))?;
-    FRAMEWORKS.iter().find(|framework| framework.markers.contains(&stem))
+    let stem = file_name
+        .contains(".so")
+        .then(|| libraries::stem(file_name))?;
+    FRAMEWORKS
+        .iter()
+        .find(|framework| framework.markers.contains(&stem))
 }
 
 /// The compiler that a package looks for when it runs, if it does not link one.
 pub(crate) fn compiler_used_by(package: &str) -> Option<&'static str> {
     const USERS: &[(&[&str], &str)] = &[(&["cupy*"], "NVRTC"), (&["jax*", "tensorflow*"], "ptxas")];
-    USERS.iter().find(|(patterns, _)| matches(patterns, package)).map(|(_, compiler)| *compiler)
+    USERS
+        .iter()
+        .find(|(patterns, _)| matches(patterns, package))
+        .map(|(_, compiler)| *compiler)
 }
 
 /// The newest GPU in the list that XLA carries, for the versions whose list is known to be short.
 ///
 /// TensorFlow 2.3 warns on an A100 and compiles for sm_75. 2.4 knows 8.0.
 pub(crate) fn newest_gpu_of_xla(package: &str, version: &str) -> Option<Capability> {
-    const LIMITS: &[(&[&str], (u16, u16), u16)] = &[(&["tensorflow", "tensorflow-gpu", "tensorflow-base"], (2, 3), 75)];
+    const LIMITS: &[(&[&str], (u16, u16), u16)] = &[(
+        &["tensorflow", "tensorflow-gpu", "tensorflow-base"],
+        (2, 3),
+        75,
+    )];
     let mut parts = version.split('.').map(str::parse::<u16>);
     let version = (parts.next()?.ok()?, parts.next()?.ok()?);
-    let limit = LIMITS.iter().find(|(names, up_to, _)| names.contains(&package) && version <= *up_to);
+    let limit = LIMITS
+        .iter()
+        .find(|(names, up_to, _)| names.contains(&package) && version <= *up_to);
     limit.map(|(_, _, sm)| Capability::from_sm(*sm))
 }

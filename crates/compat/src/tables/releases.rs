@@ -68,12 +68,19 @@ pub const RELEASES: &[Release] = &[
 ];
 
 /// Under minor version compatibility, every runtime of a major version runs from this driver on.
-const FLOORS: &[(u16, DriverVersion)] =
-    &[(11, driver(&[450, 80, 2])), (12, driver(&[525, 60, 13])), (13, driver(&[580]))];
+const FLOORS: &[(u16, DriverVersion)] = &[
+    (11, driver(&[450, 80, 2])),
+    (12, driver(&[525, 60, 13])),
+    (13, driver(&[580])),
+];
 
 /// Every listed driver at which a verdict can change, the oldest first.
 pub fn milestones() -> std::collections::BTreeSet<DriverVersion> {
-    RELEASES.iter().map(|release| release.driver).chain(FLOORS.iter().map(|(_, floor)| *floor)).collect()
+    RELEASES
+        .iter()
+        .map(|release| release.driver)
+        .chain(FLOORS.iter().map(|(_, floor)| *floor))
+        .collect()
 }
 
 /// Drivers older than this cannot unpack zstd entries (nvcc manual, `--compress-mode`).
@@ -94,15 +101,29 @@ pub(crate) fn of_ptx(ptx: PtxVersion) -> Option<&'static Release> {
 
 /// The listed releases at or below and at or above a branch. They are the same if it is listed.
 pub fn around(branch: u16) -> (Option<&'static Release>, Option<&'static Release>) {
-    let below = RELEASES.iter().rfind(|release| release.driver.branch() <= branch);
-    (below, RELEASES.iter().find(|release| release.driver.branch() >= branch))
+    let below = RELEASES
+        .iter()
+        .rfind(|release| release.driver.branch() <= branch);
+    (
+        below,
+        RELEASES
+            .iter()
+            .find(|release| release.driver.branch() >= branch),
+    )
 }
 
 /// The oldest driver that runs this runtime.
 pub(crate) fn least_driver(runtime: CudaVersion) -> Option<DriverVersion> {
     // 11.0 came before minor version compatibility, and runs on its own, older driver.
-    let floor = FLOORS.iter().find(|(major, _)| *major == runtime.major && runtime != CudaVersion::new(11, 0));
-    let own = || RELEASES.iter().find(|release| release.cuda == runtime).map(|release| release.driver);
+    let floor = FLOORS
+        .iter()
+        .find(|(major, _)| *major == runtime.major && runtime != CudaVersion::new(11, 0));
+    let own = || {
+        RELEASES
+            .iter()
+            .find(|release| release.cuda == runtime)
+            .map(|release| release.driver)
+    };
     floor.map(|(_, floor)| *floor).or_else(own)
 }
 
@@ -112,16 +133,20 @@ mod tests {
 
     #[test]
     fn rows_are_in_order_in_every_column() {
-        assert!(
-            RELEASES
-                .is_sorted_by(|a, b| a.cuda <= b.cuda && a.driver < b.driver && a.ptx <= b.ptx && a.oldest <= b.oldest)
-        );
+        assert!(RELEASES.is_sorted_by(|a, b| a.cuda <= b.cuda
+            && a.driver < b.driver
+            && a.ptx <= b.ptx
+            && a.oldest <= b.oldest));
     }
 
     #[test]
     fn every_major_version_from_11_has_a_floor() {
         for release in RELEASES.iter().filter(|release| release.cuda.major >= 11) {
-            assert!(FLOORS.iter().any(|(major, _)| *major == release.cuda.major), "{}", release.cuda);
+            assert!(
+                FLOORS.iter().any(|(major, _)| *major == release.cuda.major),
+                "{}",
+                release.cuda
+            );
         }
     }
 }

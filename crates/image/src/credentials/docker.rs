@@ -26,20 +26,34 @@ struct Stored {
 impl DockerConfig {
     /// In `$DOCKER_CONFIG`, or else in `~/.docker`.
     pub fn of_user() -> Option<Self> {
-        let dir = env::var_os("DOCKER_CONFIG").filter(|dir| !dir.is_empty()).map(PathBuf::from);
-        Some(Self { file: dir.or_else(|| Some(env::home_dir()?.join(".docker")))?.join("config.json") })
+        let dir = env::var_os("DOCKER_CONFIG")
+            .filter(|dir| !dir.is_empty())
+            .map(PathBuf::from);
+        Some(Self {
+            file: dir
+                .or_else(|| Some(env::home_dir()?.join(".docker")))?
+                .join("config.json"),
+        })
     }
 
     pub(super) async fn lookup(&self, name: &str) -> Result<Vec<Credential>, Error> {
         let stored: Stored = match tokio::fs::read(&self.file).await {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-            read => keyring::parse_secret(&read.map_err(Error::file(&self.file))?, &self.file.to_string_lossy())?,
+            read => keyring::parse_secret(
+                &read.map_err(Error::file(&self.file))?,
+                &self.file.to_string_lossy(),
+            )?,
         };
         let listed = Keyring::of(stored.auths.unwrap_or_default()).lookup(name);
-        let specific =
-            stored.cred_helpers.iter().flatten().find(|(key, _)| keyring::matches(&keyring::pattern_of(key), name));
-        let Some(helper) =
-            specific.map(|(_, helper)| helper).or(stored.creds_store.as_ref()).filter(|helper| !helper.is_empty())
+        let specific = stored
+            .cred_helpers
+            .iter()
+            .flatten()
+            .find(|(key, _)| keyring::matches(&keyring::pattern_of(key), name));
+        let Some(helper) = specific
+            .map(|(_, helper)| helper)
+            .or(stored.creds_store.as_ref())
+            .filter(|helper| !helper.is_empty())
         else {
             return Ok(listed);
         };
@@ -58,16 +72,32 @@ async fn ask_helper(helper: &str, host: &str) -> Result<Option<Credential>, Erro
         secret: String,
     }
     let program = format!("docker-credential-{helper}");
-    let server = if host == DOCKER_HUB { "https://index.docker.io/v1/" } else { host };
-    let output = plugin::run(&program, tokio::process::Command::new(&program).arg("get"), server).await?;
+    let server = if host == DOCKER_HUB {
+        "https://index.docker.io/v1/"
+    } else {
+        host
+    };
+    let output = plugin::run(
+        &program,
+        tokio::process::Command::new(&program).arg("get"),
+        server,
+    )
+    .await?;
     if !output.status.success() {
         let has_none = String::from_utf8_lossy(&output.stdout).contains("credentials not found");
-        return if has_none { Ok(None) } else { Err(plugin::failure(&program, output.status)) };
+        return if has_none {
+            Ok(None)
+        } else {
+            Err(plugin::failure(&program, output.status))
+        };
     }
     let Answer { username, secret } = keyring::parse_secret(&output.stdout, &program)?;
     Ok(match username.as_str() {
         _ if secret.is_empty() => None,
         "<token>" => Some(Credential::Refresh(secret)),
-        _ => Some(Credential::Password { username, password: secret }),
+        _ => Some(Credential::Password {
+            username,
+            password: secret,
+        }),
     })
 }

@@ -43,8 +43,11 @@ impl Keychain {
     /// The credentials for a `HOST/PATH`, and the first failure to get any. A public image needs none,
     /// so a failure is not yet an error.
     pub(crate) async fn credentials_for(&self, name: &str) -> (Vec<Credential>, Option<Error>) {
-        let mut answers: Vec<Result<Vec<Credential>, Error>> =
-            self.keyrings.iter().map(|keyring| Ok(keyring.lookup(name))).collect();
+        let mut answers: Vec<Result<Vec<Credential>, Error>> = self
+            .keyrings
+            .iter()
+            .map(|keyring| Ok(keyring.lookup(name)))
+            .collect();
         if let Some(docker) = &self.docker {
             answers.push(docker.lookup(name).await);
         }

@@ -11,14 +11,21 @@ use tokio::{io::AsyncWriteExt, process::Command};
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) fn failure(program: &str, reason: impl ToString) -> Error {
-    Error::Credentials { from: program.to_owned(), reason: reason.to_string() }
+    Error::Credentials {
+        from: program.to_owned(),
+        reason: reason.to_string(),
+    }
 }
 
 /// What it prints on its error stream may hold secrets, so that is dropped.
 pub(super) async fn run(name: &str, command: &mut Command, input: &str) -> Result<Output, Error> {
     let talk = async {
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true).spawn()?;
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .kill_on_drop(true)
+            .spawn()?;
         if let Some(mut stdin) = child.stdin.take() {
             // It may well answer without reading.
             drop(stdin.write_all(input.as_bytes()).await);

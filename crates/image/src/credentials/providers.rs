@@ -61,12 +61,18 @@ pub struct Providers {
 
 impl Providers {
     pub fn new(config: ProviderConfig, bin_dir: PathBuf) -> Result<Self, Error> {
-        let is_installed =
-            |provider: &&Provider| !provider.name.contains('/') && bin_dir.join(&provider.name).is_file();
-        match config.providers.iter().find(|provider| !is_installed(provider)) {
-            Some(provider) => {
-                Err(plugin::failure(&provider.name, format!("there is no such program in {}", bin_dir.display())))
-            }
+        let is_installed = |provider: &&Provider| {
+            !provider.name.contains('/') && bin_dir.join(&provider.name).is_file()
+        };
+        match config
+            .providers
+            .iter()
+            .find(|provider| !is_installed(provider))
+        {
+            Some(provider) => Err(plugin::failure(
+                &provider.name,
+                format!("there is no such program in {}", bin_dir.display()),
+            )),
             None => Ok(Self { config, bin_dir }),
         }
     }
@@ -75,7 +81,11 @@ impl Providers {
     pub(super) async fn lookup(&self, name: &str) -> Vec<Result<Vec<Credential>, Error>> {
         let mut answers = Vec::new();
         for provider in &self.config.providers {
-            if provider.match_images.iter().any(|key| keyring::matches(&keyring::pattern_of(key), name)) {
+            if provider
+                .match_images
+                .iter()
+                .any(|key| keyring::matches(&keyring::pattern_of(key), name))
+            {
                 answers.push(self.ask(provider, name).await);
             }
         }
@@ -94,13 +104,21 @@ impl Providers {
         let mut answers = provider.answers.lock().await;
         answers.retain(|_, (_, until)| Instant::now() < *until);
         let registry = name.split('/').next().unwrap_or(name);
-        if let Some((keyring, _)) = [name, registry, ""].iter().find_map(|key| answers.get(*key)) {
+        if let Some((keyring, _)) = [name, registry, ""]
+            .iter()
+            .find_map(|key| answers.get(*key))
+        {
             return Ok(keyring.lookup(name));
         }
 
         let request = serde_json::json!({ "apiVersion": provider.api_version, "kind": "CredentialProviderRequest", "image": name });
         let mut command = tokio::process::Command::new(self.bin_dir.join(&provider.name));
-        command.args(&provider.args).envs(provider.env.iter().map(|variable| (&variable.name, &variable.value)));
+        command.args(&provider.args).envs(
+            provider
+                .env
+                .iter()
+                .map(|variable| (&variable.name, &variable.value)),
+        );
         let output = plugin::run(&provider.name, &mut command, &format!("{request}\n")).await?;
         if !output.status.success() {
             return Err(plugin::failure(&provider.name, output.status));
@@ -113,7 +131,12 @@ impl Providers {
         };
         let keyring = Keyring::of(response.auth.unwrap_or_default());
         let credentials = keyring.lookup(name);
-        let until = Instant::now().checked_add(response.cache_duration.unwrap_or(provider.default_cache_duration).0);
+        let until = Instant::now().checked_add(
+            response
+                .cache_duration
+                .unwrap_or(provider.default_cache_duration)
+                .0,
+        );
         answers.extend(until.map(|until| (key.to_owned(), (keyring, until))));
         Ok(credentials)
     }

@@ -19,21 +19,33 @@ pub(super) async fn answer(
     credential: Option<&Credential>,
     scope: &str,
 ) -> Result<Option<HeaderValue>, Error> {
-    let challenges = refusal.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
+    let challenges = refusal
+        .headers()
+        .get_all(WWW_AUTHENTICATE)
+        .iter()
+        .filter_map(|value| value.to_str().ok());
     let challenges: BTreeMap<_, _> = challenges.map(parse_challenge).collect();
     let value = match (challenges.get("bearer"), credential) {
         (Some(_), Some(Credential::Bearer(token))) => Some(format!("Bearer {token}")),
-        (Some(parameters), _) => {
-            Some(format!("Bearer {}", fetch_token(transport, refusal.url(), parameters, credential, scope).await?))
-        }
-        (None, _) => credential.and_then(basic).filter(|_| challenges.contains_key("basic")),
+        (Some(parameters), _) => Some(format!(
+            "Bearer {}",
+            fetch_token(transport, refusal.url(), parameters, credential, scope).await?
+        )),
+        (None, _) => credential
+            .and_then(basic)
+            .filter(|_| challenges.contains_key("basic")),
     };
     Ok(value.and_then(|value| secret_header(&value)))
 }
 
 fn basic(credential: &Credential) -> Option<String> {
-    let Credential::Password { username, password } = credential else { return None };
-    Some(format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{password}"))))
+    let Credential::Password { username, password } = credential else {
+        return None;
+    };
+    Some(format!(
+        "Basic {}",
+        BASE64_STANDARD.encode(format!("{username}:{password}"))
+    ))
 }
 
 fn secret_header(value: &str) -> Option<HeaderValue> {
@@ -54,7 +66,10 @@ async fn fetch_token(
         token: Option<String>,
         access_token: Option<String>,
     }
-    let protocol = |problem| Error::Protocol { host: transport::host_of(registry), problem };
+    let protocol = |problem| Error::Protocol {
+        host: transport::host_of(registry),
+        problem,
+    };
     let realm: Url = parameters
         .get("realm")
         .and_then(|realm| realm.parse().ok())
@@ -64,26 +79,48 @@ async fn fetch_token(
     }
     // The scope is ours and not the challenge's, so that a token is good for this repository alone.
     let mut fields = vec![("scope", scope)];
-    fields.extend(parameters.get("service").map(|service| ("service", service.as_str())));
+    fields.extend(
+        parameters
+            .get("service")
+            .map(|service| ("service", service.as_str())),
+    );
     let mut request = Request::new(Method::GET, realm.clone());
     if let Some(Credential::Refresh(token)) = credential {
-        fields.extend([("grant_type", "refresh_token"), ("refresh_token", token), ("client_id", "cudafit")]);
+        fields.extend([
+            ("grant_type", "refresh_token"),
+            ("refresh_token", token),
+            ("client_id", "cudafit"),
+        ]);
         let mut form = realm;
         form.query_pairs_mut().clear().extend_pairs(fields);
         request.method = Method::POST;
-        request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/x-www-form-urlencoded"));
+        request.headers.insert(
+            CONTENT_TYPE,
+            HeaderValue::from_static("application/x-www-form-urlencoded"),
+        );
         request.body = form.query().map(|query| query.to_owned().into());
     } else {
         request.url.query_pairs_mut().extend_pairs(fields);
         request.headers.extend(
-            credential.and_then(basic).and_then(|value| secret_header(&value)).map(|value| (AUTHORIZATION, value)),
+            credential
+                .and_then(basic)
+                .and_then(|value| secret_header(&value))
+                .map(|value| (AUTHORIZATION, value)),
         );
     }
-    let body =
-        transport::read_body(transport::successful(transport.send(&request).await?).await?, MAX_TOKEN_BYTES).await?;
+    let body = transport::read_body(
+        transport::successful(transport.send(&request).await?).await?,
+        MAX_TOKEN_BYTES,
+    )
+    .await?;
     let answer = serde_json::from_slice::<Answer>(&body).ok();
-    let token =
-        answer.and_then(|answer| answer.token.into_iter().chain(answer.access_token).find(|token| !token.is_empty()));
+    let token = answer.and_then(|answer| {
+        answer
+            .token
+            .into_iter()
+            .chain(answer.access_token)
+            .find(|token| !token.is_empty())
+    });
     token.ok_or_else(|| protocol("names a token service that gives no token"))
 }
 
@@ -96,7 +133,10 @@ fn parse_challenge(challenge: &str) -> (String, BTreeMap<String, String>) {
             Some(quoted) => quoted.split_once('"').unwrap_or((quoted, "")),
             None => tail.split_once(',').unwrap_or((tail, "")),
         };
-        parameters.insert(key.trim_matches([' ', ',']).to_ascii_lowercase(), value.to_owned());
+        parameters.insert(
+            key.trim_matches([' ', ',']).to_ascii_lowercase(),
+            value.to_owned(),
+        );
         rest = after;
     }
     (scheme.to_ascii_lowercase(), parameters)
@@ -111,6 +151,9 @@ mod tests {
         let (scheme, parameters) =
             parse_challenge(r#"Bearer scope="r:a:pull,push", Realm="https://a/t?x=1",service=b"#);
         assert_eq!(scheme, "bearer");
-        assert_eq!(Vec::from_iter(parameters.values()), ["https://a/t?x=1", "r:a:pull,push", "b"]);
+        assert_eq!(
+            Vec::from_iter(parameters.values()),
+            ["https://a/t?x=1", "r:a:pull,push", "b"]
+        );
     }
 }

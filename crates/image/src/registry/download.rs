@@ -45,7 +45,10 @@ impl Read for BlobReader {
 
 impl Repository {
     /// The future feeds the reader. It ends early, without an error, if the reader is dropped.
-    pub(crate) fn download(&self, blob: &Blob) -> (impl Future<Output = Result<(), Error>>, BlobReader) {
+    pub(crate) fn download(
+        &self,
+        blob: &Blob,
+    ) -> (impl Future<Output = Result<(), Error>>, BlobReader) {
         let (sender, chunks) = mpsc::channel(QUEUED_CHUNKS);
         let download = async move {
             let (mut offset, mut stalls, mut breaks) = (0, 0, 0);
@@ -53,7 +56,8 @@ impl Repository {
                 let before = offset;
                 match self.download_from(blob, &mut offset, &sender).await {
                     Err(error @ Error::Unreachable { .. }) => {
-                        (stalls, breaks) = (if offset > before { 0 } else { stalls + 1 }, breaks + 1);
+                        (stalls, breaks) =
+                            (if offset > before { 0 } else { stalls + 1 }, breaks + 1);
                         if stalls >= MAX_STALLS || breaks >= MAX_BREAKS {
                             return Err(error);
                         }
@@ -64,24 +68,49 @@ impl Repository {
                 }
             }
         };
-        (download, BlobReader { chunks, current: Bytes::new() })
+        (
+            download,
+            BlobReader {
+                chunks,
+                current: Bytes::new(),
+            },
+        )
     }
 
-    async fn download_from(&self, blob: &Blob, offset: &mut u64, sender: &mpsc::Sender<Bytes>) -> Result<(), Error> {
-        let protocol = |problem| Error::Protocol { host: self.host().to_owned(), problem };
+    async fn download_from(
+        &self,
+        blob: &Blob,
+        offset: &mut u64,
+        sender: &mpsc::Sender<Bytes>,
+    ) -> Result<(), Error> {
+        let protocol = |problem| Error::Protocol {
+            host: self.host().to_owned(),
+            problem,
+        };
         let mut request = self.request(Method::GET, &format!("blobs/{}", blob.digest))?;
         if *offset > 0 {
-            request.headers.extend(format!("bytes={offset}-").parse().ok().map(|range| (RANGE, range)));
+            request.headers.extend(
+                format!("bytes={offset}-")
+                    .parse()
+                    .ok()
+                    .map(|range| (RANGE, range)),
+            );
         }
         let mut response = transport::successful(self.send(request).await?).await?;
         let broken = transport::unreachable(response.url());
         // A server that ignores the range starts again from the first byte.
         let mut position = 0;
         if response.status() == StatusCode::PARTIAL_CONTENT {
-            let range = response
-                .headers()
-                .get(CONTENT_RANGE)
-                .and_then(|range| range.to_str().ok()?.strip_prefix("bytes ")?.split('-').next()?.parse().ok());
+            let range = response.headers().get(CONTENT_RANGE).and_then(|range| {
+                range
+                    .to_str()
+                    .ok()?
+                    .strip_prefix("bytes ")?
+                    .split('-')
+                    .next()?
+                    .parse()
+                    .ok()
+            });
             position = range
                 .filter(|start: &u64| *start <= *offset)
                 .ok_or_else(|| protocol("sends another range than was asked for"))?;
@@ -90,7 +119,9 @@ impl Repository {
             let known = (*offset - position).min(chunk.len() as u64);
             position += chunk.len() as u64;
             if position > blob.size {
-                return Err(protocol("sends more of a layer than the manifest says there is"));
+                return Err(protocol(
+                    "sends more of a layer than the manifest says there is",
+                ));
             }
             chunk.advance(known as usize);
             *offset += chunk.len() as u64;

@@ -8,7 +8,10 @@ use reqwest::{
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 /// Metadata services outside the link-local ranges: Alibaba's, Azure's, and over IPv6 AWS's and Google's.
-const METADATA_V4: [Ipv4Addr; 2] = [Ipv4Addr::new(100, 100, 100, 200), Ipv4Addr::new(168, 63, 129, 16)];
+const METADATA_V4: [Ipv4Addr; 2] = [
+    Ipv4Addr::new(100, 100, 100, 200),
+    Ipv4Addr::new(168, 63, 129, 16),
+];
 const METADATA_V6_PREFIXES: [[u16; 2]; 2] = [[0xfd00, 0xec2], [0xfd20, 0xce]];
 
 fn is_forbidden(address: IpAddr) -> bool {
@@ -34,7 +37,9 @@ fn is_forbidden(address: IpAddr) -> bool {
 /// The IPv4 address inside a mapped, compatible or NAT64 one.
 fn embedded_v4(address: Ipv6Addr) -> Option<Ipv4Addr> {
     let is_nat64 = address.segments()[..2] == [0x64, 0xff9b];
-    address.to_ipv4().or(is_nat64.then(|| Ipv4Addr::from_bits(address.to_bits() as u32)))
+    address
+        .to_ipv4()
+        .or(is_nat64.then(|| Ipv4Addr::from_bits(address.to_bits() as u32)))
 }
 
 /// The URL parser has already turned every way of spelling an address into the usual one.
@@ -49,7 +54,10 @@ pub(super) fn is_loopback(url: &Url) -> bool {
 /// For every URL before it is requested. Names are checked by [`Resolver`], when they are resolved.
 pub(super) fn check(url: &Url) -> Result<(), Error> {
     if !matches!(url.scheme(), "http" | "https") {
-        return Err(Error::Forbidden(format!("a URL with the scheme {}", url.scheme())));
+        return Err(Error::Forbidden(format!(
+            "a URL with the scheme {}",
+            url.scheme()
+        )));
     }
     match literal(url).filter(|address| is_forbidden(*address)) {
         Some(address) => Err(forbidden(address)),
@@ -58,11 +66,15 @@ pub(super) fn check(url: &Url) -> Result<(), Error> {
 }
 
 fn forbidden(address: IpAddr) -> Error {
-    Error::Forbidden(format!("{address}, which is a link-local or metadata address"))
+    Error::Forbidden(format!(
+        "{address}, which is a link-local or metadata address"
+    ))
 }
 
 fn allowed(addresses: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, Error> {
-    let (refused, allowed): (Vec<_>, Vec<_>) = addresses.into_iter().partition(|address| is_forbidden(address.ip()));
+    let (refused, allowed): (Vec<_>, Vec<_>) = addresses
+        .into_iter()
+        .partition(|address| is_forbidden(address.ip()));
     match refused.first().filter(|_| allowed.is_empty()) {
         Some(address) => Err(forbidden(address.ip())),
         None => Ok(allowed),
@@ -105,21 +117,37 @@ mod tests {
             "a.io@169.254.1.1",
         ];
         for host in hosts {
-            assert!(check(&format!("http://{host}/token").parse().unwrap()).is_err(), "{host}");
+            assert!(
+                check(&format!("http://{host}/token").parse().unwrap()).is_err(),
+                "{host}"
+            );
         }
         assert!(check(&"file:///etc/passwd".parse().unwrap()).is_err());
     }
 
     #[test]
     fn private_and_loopback_registries_are_allowed() {
-        for host in ["10.0.0.5:5000", "192.168.1.1", "127.0.0.1", "[::1]", "[fd12::1]", "registry.example"] {
-            assert!(check(&format!("https://{host}/v2/").parse().unwrap()).is_ok(), "{host}");
+        for host in [
+            "10.0.0.5:5000",
+            "192.168.1.1",
+            "127.0.0.1",
+            "[::1]",
+            "[fd12::1]",
+            "registry.example",
+        ] {
+            assert!(
+                check(&format!("https://{host}/v2/").parse().unwrap()).is_ok(),
+                "{host}"
+            );
         }
     }
 
     #[test]
     fn a_name_keeps_only_its_harmless_addresses() {
-        let (bad, good) = ("169.254.169.254:0".parse().unwrap(), "10.0.0.5:0".parse().unwrap());
+        let (bad, good) = (
+            "169.254.169.254:0".parse().unwrap(),
+            "10.0.0.5:0".parse().unwrap(),
+        );
         assert_eq!(allowed(vec![bad, good]).unwrap(), [good]);
         assert!(allowed(vec![bad]).is_err());
     }

@@ -39,12 +39,17 @@ pub struct RegistryOptions {
 impl RegistryOptions {
     /// Returns the key at fault and what is wrong with it.
     pub fn validate(&self) -> Result<(), (&'static str, String)> {
-        let mirrors = self.mirrors.iter().flat_map(|(registry, mirrors)| mirrors.iter().chain([registry]));
+        let mirrors = self
+            .mirrors
+            .iter()
+            .flat_map(|(registry, mirrors)| mirrors.iter().chain([registry]));
         let names = self.allow.iter().map(|name| ("allow", name));
         let mut names = names
             .chain(mirrors.map(|name| ("mirrors", name)))
             .chain(self.plain_http.iter().map(|name| ("plainHttp", name)));
-        names.try_for_each(|(key, name)| Self::validate_prefix(name).map_err(|problem| (key, problem)))
+        names.try_for_each(|(key, name)| {
+            Self::validate_prefix(name).map_err(|problem| (key, problem))
+        })
     }
 
     /// Accepts `HOST[:PORT][/PATH]`.
@@ -80,31 +85,54 @@ pub struct RemoteImage {
 
 impl Registries {
     pub fn new(options: RegistryOptions) -> Result<Self, Error> {
-        Ok(Self { transport: Arc::new(Transport::new(&options)?), options, platforms: moka::sync::Cache::new(4096) })
+        Ok(Self {
+            transport: Arc::new(Transport::new(&options)?),
+            options,
+            platforms: moka::sync::Cache::new(4096),
+        })
     }
 
     /// Tries each mirror and then the registry, each with every credential that matches and then with none.
-    pub async fn resolve(&self, reference: &Reference, keychain: &Keychain) -> Result<RemoteImage, Error> {
+    pub async fn resolve(
+        &self,
+        reference: &Reference,
+        keychain: &Keychain,
+    ) -> Result<RemoteImage, Error> {
         if !self.options.allow.is_empty()
-            && !self.options.allow.iter().any(|prefix| is_below(&reference.name(), prefix))
+            && !self
+                .options
+                .allow
+                .iter()
+                .any(|prefix| is_below(&reference.name(), prefix))
         {
             return Err(Error::NotAllowed(reference.name()));
         }
-        let mirrors =
-            self.options.mirrors.iter().filter(|(registry, _)| canonical_host(registry) == reference.registry);
+        let mirrors = self
+            .options
+            .mirrors
+            .iter()
+            .filter(|(registry, _)| canonical_host(registry) == reference.registry);
         for mirror in mirrors.flat_map(|(_, mirrors)| mirrors) {
             let name = format!("{}/{}", mirror.trim_end_matches('/'), reference.repository);
             match self.resolve_at(&name, reference, keychain, false).await {
                 Ok(image) => return Ok(image),
-                Err(error) => tracing::debug!(%error, mirror, "the mirror does not serve the image"),
+                Err(error) => {
+                    tracing::debug!(%error, mirror, "the mirror does not serve the image")
+                }
             }
         }
-        self.resolve_at(&reference.name(), reference, keychain, false).await
+        self.resolve_at(&reference.name(), reference, keychain, false)
+            .await
     }
 
     /// Resolves at the registry itself, with credentials that are asked to allow pushing.
-    pub async fn resolve_for_push(&self, reference: &Reference, keychain: &Keychain) -> Result<RemoteImage, Error> {
-        self.resolve_at(&reference.name(), reference, keychain, true).await
+    pub async fn resolve_for_push(
+        &self,
+        reference: &Reference,
+        keychain: &Keychain,
+    ) -> Result<RemoteImage, Error> {
+        self.resolve_at(&reference.name(), reference, keychain, true)
+            .await
     }
 
     async fn resolve_at(
@@ -117,16 +145,25 @@ impl Registries {
         let (credentials, mut first_error) = keychain.credentials_for(name).await;
         let mut refusal = None;
         for credential in credentials.into_iter().map(Some).chain([None]) {
-            let repository = Arc::new(Repository::new(self.transport.clone(), name, credential, push));
+            let repository = Arc::new(Repository::new(
+                self.transport.clone(),
+                name,
+                credential,
+                push,
+            ));
             match self.resolve_in(repository, name, reference).await {
                 // Many registries say "not found" to those who may not know.
-                Err(error @ (Error::Denied { .. } | Error::NotFound { .. })) => drop(refusal.get_or_insert(error)),
+                Err(error @ (Error::Denied { .. } | Error::NotFound { .. })) => {
+                    drop(refusal.get_or_insert(error))
+                }
                 other => return other,
             }
         }
         // A credential helper that failed is the likelier cause of a refusal.
         first_error = first_error.filter(|_| matches!(refusal, Some(Error::Denied { .. })));
-        Err(first_error.or(refusal).expect("at least one attempt is made"))
+        Err(first_error
+            .or(refusal)
+            .expect("at least one attempt is made"))
     }
 
     async fn resolve_in(
@@ -136,16 +173,37 @@ impl Registries {
         reference: &Reference,
     ) -> Result<RemoteImage, Error> {
         let announced = repository.head_manifest(&reference.version()).await?;
-        let known = reference.digest.clone().or(announced.clone()).filter(|_| announced.is_some());
-        if let Some((platforms, digest)) =
-            known.and_then(|digest| Some((self.platforms.get(&(name.to_owned(), digest.clone()))?, digest)))
-        {
-            return Ok(RemoteImage { repository, digest, platforms });
+        let known = reference
+            .digest
+            .clone()
+            .or(announced.clone())
+            .filter(|_| announced.is_some());
+        if let Some((platforms, digest)) = known.and_then(|digest| {
+            Some((
+                self.platforms.get(&(name.to_owned(), digest.clone()))?,
+                digest,
+            ))
+        }) {
+            return Ok(RemoteImage {
+                repository,
+                digest,
+                platforms,
+            });
         }
         let bytes = repository.get_manifest(&reference.version()).await?;
-        let digest = reference.digest.clone().unwrap_or_else(|| Digest::sha256(&bytes));
-        let platforms = manifest::platforms(&*repository, &digest, &manifest::verified(&digest, bytes)?).await?;
-        self.platforms.insert((name.to_owned(), digest.clone()), platforms.clone());
-        Ok(RemoteImage { repository, digest, platforms })
+        let digest = reference
+            .digest
+            .clone()
+            .unwrap_or_else(|| Digest::sha256(&bytes));
+        let platforms =
+            manifest::platforms(&*repository, &digest, &manifest::verified(&digest, bytes)?)
+                .await?;
+        self.platforms
+            .insert((name.to_owned(), digest.clone()), platforms.clone());
+        Ok(RemoteImage {
+            repository,
+            digest,
+            platforms,
+        })
     }
 }

@@ -48,18 +48,30 @@ pub(super) struct Request {
 
 impl Request {
     pub(super) fn new(method: Method, url: Url) -> Self {
-        Self { method, url, headers: HeaderMap::new(), body: None }
+        Self {
+            method,
+            url,
+            headers: HeaderMap::new(),
+            body: None,
+        }
     }
 }
 
 /// reqwest needs a provider for the whole process. It may be called more than once.
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it builds with a C compiler alone")]
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but it builds with a C compiler alone"
+)]
 pub fn install_tls_provider() {
     drop(rustls::crypto::ring::default_provider().install_default());
 }
 
 pub(super) fn host_of(url: &Url) -> String {
-    url.authority().rsplit('@').next().unwrap_or_default().to_owned()
+    url.authority()
+        .rsplit('@')
+        .next()
+        .unwrap_or_default()
+        .to_owned()
 }
 
 impl Transport {
@@ -68,13 +80,20 @@ impl Transport {
         let mut authorities = Vec::new();
         for file in &options.ca_files {
             let found =
-                Certificate::from_pem_bundle(&std::fs::read(file).map_err(Error::file(file))?).unwrap_or_default();
+                Certificate::from_pem_bundle(&std::fs::read(file).map_err(Error::file(file))?)
+                    .unwrap_or_default();
             if found.is_empty() {
-                return Err(Error::file(file)(std::io::Error::other("it holds no PEM certificate")));
+                return Err(Error::file(file)(std::io::Error::other(
+                    "it holds no PEM certificate",
+                )));
             }
             authorities.extend(found);
         }
-        Ok(Self { authorities, plain_http: options.plain_http.clone(), clients: Default::default() })
+        Ok(Self {
+            authorities,
+            plain_http: options.plain_http.clone(),
+            clients: Default::default(),
+        })
     }
 
     pub(super) fn may_be_plain(&self, url: &Url) -> bool {
@@ -93,7 +112,11 @@ impl Transport {
             .dns_resolver(guard::Resolver)
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(READ_TIMEOUT);
-        let builder = if is_direct { builder.no_proxy() } else { builder };
+        let builder = if is_direct {
+            builder.no_proxy()
+        } else {
+            builder
+        };
         let builder = if is_direct && is_plain {
             builder.tls_certs_only([])
         } else {
@@ -114,7 +137,11 @@ impl Transport {
                     Some(retry_after(response).unwrap_or(backoff))
                 }
                 // A connection that broke, and not a host that is down or silent.
-                Err(Error::Unreachable { source, .. }) if !source.is_connect() && !source.is_timeout() => Some(backoff),
+                Err(Error::Unreachable { source, .. })
+                    if !source.is_connect() && !source.is_timeout() =>
+                {
+                    Some(backoff)
+                }
                 _ => None,
             };
             match delay.filter(|delay| retries < MAX_RETRIES && *delay <= MAX_DELAY) {
@@ -132,12 +159,23 @@ impl Transport {
                 .client(&request.url)?
                 .request(request.method.clone(), request.url.clone())
                 .headers(request.headers.clone());
-            let builder = request.body.clone().into_iter().fold(builder, |builder, body| builder.body(body));
+            let builder = request
+                .body
+                .clone()
+                .into_iter()
+                .fold(builder, |builder, body| builder.body(body));
             let response = builder.send().await.map_err(unreachable(&request.url))?;
-            let Some(location) = response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) else {
+            let Some(location) = response
+                .headers()
+                .get(LOCATION)
+                .filter(|_| response.status().is_redirection())
+            else {
                 return Ok(response);
             };
-            let protocol = |problem| Error::Protocol { host: host_of(&request.url), problem };
+            let protocol = |problem| Error::Protocol {
+                host: host_of(&request.url),
+                problem,
+            };
             let next = location
                 .to_str()
                 .ok()
@@ -152,19 +190,32 @@ impl Transport {
             }
             request.url = next;
         }
-        Err(Error::Protocol { host: host_of(&request.url), problem: "redirects without end" })
+        Err(Error::Protocol {
+            host: host_of(&request.url),
+            problem: "redirects without end",
+        })
     }
 }
 
 /// The URL is dropped from the error: those of blob stores carry signatures.
 pub(super) fn unreachable(url: &Url) -> impl Fn(reqwest::Error) -> Error + use<> {
     let host = host_of(url);
-    move |source| Error::Unreachable { host: host.clone(), source: source.without_url() }
+    move |source| Error::Unreachable {
+        host: host.clone(),
+        source: source.without_url(),
+    }
 }
 
 fn retry_after(response: &Response) -> Option<Duration> {
     let value = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
-    let until = || Some(httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
+    let until = || {
+        Some(
+            httpdate::parse_http_date(value)
+                .ok()?
+                .duration_since(SystemTime::now())
+                .unwrap_or_default(),
+        )
+    };
     value.parse().ok().map(Duration::from_secs).or_else(until)
 }
 
@@ -176,13 +227,19 @@ pub(super) async fn read_body(mut response: Response, limit: u64) -> Result<Vec<
         while let Some(chunk) = response.chunk().await.map_err(&broken)? {
             body.extend_from_slice(&chunk);
             if body.len() as u64 > limit {
-                return Err(Error::Protocol { host: host.clone(), problem: "sends a document that is far too large" });
+                return Err(Error::Protocol {
+                    host: host.clone(),
+                    problem: "sends a document that is far too large",
+                });
             }
         }
         Ok(body)
     };
     let outcome = tokio::time::timeout(DOCUMENT_TIMEOUT, read).await;
-    outcome.unwrap_or(Err(Error::Protocol { host, problem: "sends a document too slowly" }))
+    outcome.unwrap_or(Err(Error::Protocol {
+        host,
+        problem: "sends a document too slowly",
+    }))
 }
 
 /// Turns a refusal into an error. Only a registry's own kind of explanation is passed on, so that a tenant
@@ -202,14 +259,23 @@ pub(super) async fn successful(response: Response) -> Result<Response, Error> {
     if status.is_success() {
         return Ok(response);
     }
-    let problems =
-        read_body(response, 64 << 10).await.ok().and_then(|body| serde_json::from_slice::<Problems>(&body).ok());
-    let message = problems.and_then(|problems| problems.errors.into_iter().next()).map(|problem| problem.message);
-    let detail =
-        message.map(|message| format!(" ({})", text::shorten(&text::printable(&message), 200))).unwrap_or_default();
+    let problems = read_body(response, 64 << 10)
+        .await
+        .ok()
+        .and_then(|body| serde_json::from_slice::<Problems>(&body).ok());
+    let message = problems
+        .and_then(|problems| problems.errors.into_iter().next())
+        .map(|problem| problem.message);
+    let detail = message
+        .map(|message| format!(" ({})", text::shorten(&text::printable(&message), 200)))
+        .unwrap_or_default();
     Err(match status {
         StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Error::Denied { host, detail },
         StatusCode::NOT_FOUND => Error::NotFound { host, detail },
-        status => Error::Status { host, status, detail },
+        status => Error::Status {
+            host,
+            status,
+            detail,
+        },
     })
 }

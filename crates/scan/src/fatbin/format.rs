@@ -51,8 +51,12 @@ pub(super) fn is_empty(entry: &Entry, unpacked_size: u64, payload: Option<&[u8]>
     let lacks_code = |payload: &[u8]| {
         let cubin = match entry.compression {
             Compression::None => payload.to_vec(),
-            Compression::Lz4 => lz4_flex::block::decompress(payload, SMALL_ENTRY as usize).unwrap_or_default(),
-            Compression::Zstd => zstd::bulk::decompress(payload, SMALL_ENTRY as usize).unwrap_or_default(),
+            Compression::Lz4 => {
+                lz4_flex::block::decompress(payload, SMALL_ENTRY as usize).unwrap_or_default()
+            }
+            Compression::Zstd => {
+                zstd::bulk::decompress(payload, SMALL_ENTRY as usize).unwrap_or_default()
+            }
         };
         cubin.starts_with(b"\x7fELF") && memchr::memmem::find(&cubin, b"\0.text").is_none()
     };
@@ -85,12 +89,16 @@ impl EntryHeader<'_> {
     pub(super) fn payload(&self) -> Option<&[u8]> {
         let (header_size, total) = self.sizes()?;
         let padded = self.0.get(header_size..usize::try_from(total).ok()?)?;
-        self.u32(16).filter(|compressed| *compressed > 0).map_or(Some(padded), |compressed| padded.get(..compressed))
+        self.u32(16)
+            .filter(|compressed| *compressed > 0)
+            .map_or(Some(padded), |compressed| padded.get(..compressed))
     }
 
     /// The size of the header, and of the whole entry.
     pub(super) fn sizes(self) -> Option<(usize, u64)> {
-        let header = self.u32(HEADER_SIZE).filter(|size| *size >= MIN_ENTRY_HEADER)?;
+        let header = self
+            .u32(HEADER_SIZE)
+            .filter(|size| *size >= MIN_ENTRY_HEADER)?;
         Some((header, self.u64(PAYLOAD_SIZE)?.checked_add(header as u64)?))
     }
 
@@ -101,14 +109,20 @@ impl EntryHeader<'_> {
             return Some(vec![(entry, size)]);
         }
         // A table that cannot be followed leaves an unknown entry, which is doubt and not damage.
-        Some(self.group(entry.compression).unwrap_or_else(|| vec![(entry, size)]))
+        Some(
+            self.group(entry.compression)
+                .unwrap_or_else(|| vec![(entry, size)]),
+        )
     }
 
     fn entry(self) -> Option<(Entry, u64)> {
         let flags = self.u64(FLAGS)?;
         let has = |flag| flags & flag != 0;
         let kind = match self.u16(KIND)? {
-            KIND_PTX => EntryKind::Ptx(PtxVersion::new(self.u16(VERSION_MAJOR)?, self.u16(VERSION_MINOR)?)),
+            KIND_PTX => EntryKind::Ptx(PtxVersion::new(
+                self.u16(VERSION_MAJOR)?,
+                self.u16(VERSION_MINOR)?,
+            )),
             KIND_CUBIN => EntryKind::Cubin,
             KIND_LTO => EntryKind::Lto,
             other => EntryKind::Unknown(other),
@@ -123,9 +137,23 @@ impl EntryHeader<'_> {
             (_, true) => Compression::Lz4,
             _ => Compression::None,
         };
-        let target = Target { sm: u16::try_from(self.u32(ARCH)?).ok()?, suffix };
-        let size = self.u64(UNPACKED_SIZE).filter(|size| *size != 0).or(self.u64(PAYLOAD_SIZE))?;
-        Some((Entry { kind, target, compression, grouped: false }, size))
+        let target = Target {
+            sm: u16::try_from(self.u32(ARCH)?).ok()?,
+            suffix,
+        };
+        let size = self
+            .u64(UNPACKED_SIZE)
+            .filter(|size| *size != 0)
+            .or(self.u64(PAYLOAD_SIZE))?;
+        Some((
+            Entry {
+                kind,
+                target,
+                compression,
+                grouped: false,
+            },
+            size,
+        ))
     }
 
     /// At a group's options offset come a u32 count, a u32 table size, and the members' headers.
@@ -136,18 +164,32 @@ impl EntryHeader<'_> {
             let member = EntryHeader(self.0.get(at..)?);
             let (entry, size) = member.entry()?;
             at = at.checked_add(member.member_length()?)?;
-            Some((Entry { compression, grouped: true, ..entry }, size))
+            Some((
+                Entry {
+                    compression,
+                    grouped: true,
+                    ..entry
+                },
+                size,
+            ))
         });
         members.collect()
     }
 
     /// A member's header ends after its name or its options, whichever is later.
     fn member_length(self) -> Option<usize> {
-        let end_of = |record: usize| self.u32(record)?.checked_add(self.u32(record.checked_add(4)?)?)?.checked_add(1);
+        let end_of = |record: usize| {
+            self.u32(record)?
+                .checked_add(self.u32(record.checked_add(4)?)?)?
+                .checked_add(1)
+        };
         let options = match self.u32(OPTIONS)? {
             0 => 0,
             record => end_of(record)?,
         };
-        MEMBER_HEADER.max(end_of(NAME)?).max(options).checked_next_multiple_of(8)
+        MEMBER_HEADER
+            .max(end_of(NAME)?)
+            .max(options)
+            .checked_next_multiple_of(8)
     }
 }

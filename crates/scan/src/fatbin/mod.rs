@@ -35,15 +35,26 @@ pub(crate) struct Containers {
 
 /// Reads to the end of the file. `observe` gets each stretch outside containers: its offset, its length,
 /// and its bytes with up to [`LOOKAHEAD`] more.
-pub(crate) fn find(window: &mut Window, mut observe: impl FnMut(u64, usize, &[u8])) -> io::Result<Containers> {
+pub(crate) fn find(
+    window: &mut Window,
+    mut observe: impl FnMut(u64, usize, &[u8]),
+) -> io::Result<Containers> {
     static FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(&MAGIC));
     let mut containers = Containers::default();
     while window.remaining() > 0 {
         let (position, remaining) = (window.position(), window.remaining());
         let bytes = window.fill(2 * LOOKAHEAD)?;
         let hit = FINDER.find(bytes);
-        let length = hit.unwrap_or(if bytes.len() as u64 == remaining { bytes.len() } else { bytes.len() - LOOKAHEAD });
-        observe(position, length, &bytes[..bytes.len().min(length + LOOKAHEAD)]);
+        let length = hit.unwrap_or(if bytes.len() as u64 == remaining {
+            bytes.len()
+        } else {
+            bytes.len() - LOOKAHEAD
+        });
+        observe(
+            position,
+            length,
+            &bytes[..bytes.len().min(length + LOOKAHEAD)],
+        );
         window.skip(length as u64)?;
         if hit.is_some() {
             let start = window.position();
@@ -65,17 +76,24 @@ fn read_container(window: &mut Window) -> io::Result<Option<Contents>> {
     window.skip(rest)?;
     let (mut entries, mut empty) = (BTreeSet::new(), true);
     while left > 0 {
-        let Some((header_size, total)) =
-            EntryHeader(window.fill(MIN_ENTRY_HEADER)?).sizes().filter(|(_, total)| *total <= left)
+        let Some((header_size, total)) = EntryHeader(window.fill(MIN_ENTRY_HEADER)?)
+            .sizes()
+            .filter(|(_, total)| *total <= left)
         else {
             return Ok(None);
         };
-        let Some(members) =
-            window.fill(header_size)?.get(..header_size).and_then(|header| EntryHeader(header).members())
+        let Some(members) = window
+            .fill(header_size)?
+            .get(..header_size)
+            .and_then(|header| EntryHeader(header).members())
         else {
             return Ok(None);
         };
-        let small = if total <= format::SMALL_ENTRY { Some(EntryHeader(window.fill(total as usize)?)) } else { None };
+        let small = if total <= format::SMALL_ENTRY {
+            Some(EntryHeader(window.fill(total as usize)?))
+        } else {
+            None
+        };
         let payload = small.as_ref().and_then(EntryHeader::payload);
         for (entry, unpacked_size) in members {
             empty &= format::is_empty(&entry, unpacked_size, payload);
@@ -92,7 +110,9 @@ fn read_container(window: &mut Window) -> io::Result<Option<Contents>> {
 
 impl Containers {
     fn add(&mut self, range: Range<u64>, contents: Option<Contents>) {
-        if self.found.len() + self.broken.len() >= limits::CONTAINERS || self.contents.len() >= limits::KERNEL_SETS {
+        if self.found.len() + self.broken.len() >= limits::CONTAINERS
+            || self.contents.len() >= limits::KERNEL_SETS
+        {
             self.over_limit = true;
             return;
         }
@@ -100,7 +120,8 @@ impl Containers {
             None => self.broken.push(range.start),
             Some(contents) => {
                 let next = self.contents.len();
-                self.found.push((range, *self.contents.entry(contents).or_insert(next)));
+                self.found
+                    .push((range, *self.contents.entry(contents).or_insert(next)));
             }
         }
     }
@@ -117,14 +138,29 @@ impl Containers {
     pub(crate) fn into_sets(self, section_at: impl Fn(u64) -> Section) -> Vec<KernelSet> {
         let mut totals: HashMap<usize, HashMap<Section, (u64, u64)>> = HashMap::new();
         for (range, contents) in &self.found {
-            let (containers, bytes) = totals.entry(*contents).or_default().entry(section_at(range.start)).or_default();
+            let (containers, bytes) = totals
+                .entry(*contents)
+                .or_default()
+                .entry(section_at(range.start))
+                .or_default();
             *containers += 1;
             *bytes += range.end - range.start;
         }
         let mut sets = Vec::new();
-        for ((entries, empty), number) in self.contents.into_iter().filter(|((entries, _), _)| !entries.is_empty()) {
+        for ((entries, empty), number) in self
+            .contents
+            .into_iter()
+            .filter(|((entries, _), _)| !entries.is_empty())
+        {
             for (section, (containers, bytes)) in totals.remove(&number).unwrap_or_default() {
-                KernelSet { entries: entries.clone(), section, empty, containers, bytes }.add_to(&mut sets);
+                KernelSet {
+                    entries: entries.clone(),
+                    section,
+                    empty,
+                    containers,
+                    bytes,
+                }
+                .add_to(&mut sets);
             }
         }
         sets

@@ -26,7 +26,11 @@ impl Cursor {
     /// Leaves at least 56 bits, with no branch.
     #[inline(always)]
     pub(super) fn refill(&mut self, buffer: &Buffer) {
-        let bytes = buffer.get(self.next..).and_then(<[u8]>::first_chunk).copied().unwrap_or_default();
+        let bytes = buffer
+            .get(self.next..)
+            .and_then(<[u8]>::first_chunk)
+            .copied()
+            .unwrap_or_default();
         self.word |= u64::from_le_bytes(bytes).wrapping_shl(self.count);
         self.next += (!self.count as usize >> 3) & 7;
         self.count |= 56;
@@ -49,7 +53,12 @@ pub(super) struct Bits {
 
 impl Bits {
     pub(super) fn new() -> Self {
-        Self { buffer: Box::new([0; _]), cursor: Cursor::default(), end: 0, has_all: false }
+        Self {
+            buffer: Box::new([0; _]),
+            cursor: Cursor::default(),
+            end: 0,
+            has_all: false,
+        }
     }
 
     /// In bits, from the start of the buffer.
@@ -58,7 +67,11 @@ impl Bits {
     }
 
     fn seek(&mut self, position: usize) {
-        self.cursor = Cursor { word: 0, count: 0, next: position / 8 };
+        self.cursor = Cursor {
+            word: 0,
+            count: 0,
+            next: position / 8,
+        };
         self.take(position as u32 % 8);
     }
 
@@ -82,7 +95,11 @@ impl Bits {
 
     /// The inner loop goes on while the cursor is short of this. It needs 32 bytes beyond.
     pub(super) fn limit(&self) -> usize {
-        if self.has_all { self.end + 16 } else { self.end - 32 }
+        if self.has_all {
+            self.end + 16
+        } else {
+            self.end - 32
+        }
     }
 
     pub(super) fn is_overdrawn(&self) -> bool {
@@ -109,7 +126,11 @@ impl Bits {
     pub(super) fn bytes(&mut self, wanted: usize) -> &[u8] {
         let start = self.position() / 8;
         let end = self.end.min(start + wanted);
-        self.cursor = Cursor { word: 0, count: 0, next: end };
+        self.cursor = Cursor {
+            word: 0,
+            count: 0,
+            next: end,
+        };
         &self.buffer[start..end]
     }
 }

@@ -27,7 +27,11 @@ pub(super) type Table = [u32; TABLE];
 const LENGTH_SYMBOLS: [u32; 288] = {
     let (mut entries, mut symbol, mut base) = ([UNUSED; 288], 0, 3);
     while symbol < 286 {
-        let extra = if symbol < 265 { 0 } else { (symbol as u32 - 261) / 4 };
+        let extra = if symbol < 265 {
+            0
+        } else {
+            (symbol as u32 - 261) / 4
+        };
         entries[symbol] = match symbol {
             ..256 => LITERAL | (symbol as u32) << 16,
             256 => END,
@@ -60,30 +64,48 @@ pub(super) struct Codes {
 
 impl Codes {
     pub(super) fn new() -> Self {
-        Self { lengths: [UNUSED; TABLE], distances: [UNUSED; TABLE], are_fixed: false }
+        Self {
+            lengths: [UNUSED; TABLE],
+            distances: [UNUSED; TABLE],
+            are_fixed: false,
+        }
     }
 
     pub(super) fn use_fixed(&mut self) -> io::Result<()> {
         if !std::mem::replace(&mut self.are_fixed, true) {
             let lengths = [&[8; 144][..], &[9; 112], &[7; 24], &[8; 8]].concat();
-            build(&mut self.lengths, LENGTH_BITS, &lengths, |symbol| LENGTH_SYMBOLS[symbol])?;
-            build(&mut self.distances, DISTANCE_BITS, &[5; 32], |symbol| DISTANCE_SYMBOLS[symbol])?;
+            build(&mut self.lengths, LENGTH_BITS, &lengths, |symbol| {
+                LENGTH_SYMBOLS[symbol]
+            })?;
+            build(&mut self.distances, DISTANCE_BITS, &[5; 32], |symbol| {
+                DISTANCE_SYMBOLS[symbol]
+            })?;
         }
         Ok(())
     }
 
     /// Reads the header of a block with codes of its own.
     pub(super) fn read(&mut self, bits: &mut Bits) -> io::Result<()> {
-        const PRECODE_ORDER: [usize; 19] = [16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15];
+        const PRECODE_ORDER: [usize; 19] = [
+            16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15,
+        ];
         self.are_fixed = false;
-        let (literals, distances, precodes) =
-            (bits.take(5) as usize + 257, bits.take(5) as usize + 1, bits.take(4) as usize + 4);
+        let (literals, distances, precodes) = (
+            bits.take(5) as usize + 257,
+            bits.take(5) as usize + 1,
+            bits.take(4) as usize + 4,
+        );
         let mut precode = [0; 19];
-        PRECODE_ORDER[..precodes].iter().for_each(|&symbol| precode[symbol] = bits.take(3) as u8);
+        PRECODE_ORDER[..precodes]
+            .iter()
+            .for_each(|&symbol| precode[symbol] = bits.take(3) as u8);
         // That table is free until the end.
-        build(&mut self.distances, PRECODE_BITS, &precode, |symbol| (symbol as u32) << 16)?;
+        build(&mut self.distances, PRECODE_BITS, &precode, |symbol| {
+            (symbol as u32) << 16
+        })?;
 
-        let (mut lengths, mut filled, mut is_valid) = ([0u8; 288 + 32 + 138], 0, literals <= 286 && distances <= 30);
+        let (mut lengths, mut filled, mut is_valid) =
+            ([0u8; 288 + 32 + 138], 0, literals <= 286 && distances <= 30);
         while is_valid && filled < literals + distances {
             bits.cursor.refill(&bits.buffer);
             let entry = self.distances[bits.cursor.word as usize % (1 << PRECODE_BITS)];
@@ -105,15 +127,34 @@ impl Codes {
         if !is_valid || filled != literals + distances || lengths[256] == 0 {
             return Err(invalid("a block's code lengths are not valid"));
         }
-        build(&mut self.lengths, LENGTH_BITS, &lengths[..literals], |symbol| LENGTH_SYMBOLS[symbol])?;
-        build(&mut self.distances, DISTANCE_BITS, &lengths[literals..filled], |symbol| DISTANCE_SYMBOLS[symbol])
+        build(
+            &mut self.lengths,
+            LENGTH_BITS,
+            &lengths[..literals],
+            |symbol| LENGTH_SYMBOLS[symbol],
+        )?;
+        build(
+            &mut self.distances,
+            DISTANCE_BITS,
+            &lengths[literals..filled],
+            |symbol| DISTANCE_SYMBOLS[symbol],
+        )
     }
 }
 
-fn build(table: &mut Table, index_bits: u32, lengths: &[u8], entry_of: impl Fn(usize) -> u32) -> io::Result<()> {
+fn build(
+    table: &mut Table,
+    index_bits: u32,
+    lengths: &[u8],
+    entry_of: impl Fn(usize) -> u32,
+) -> io::Result<()> {
     let mut counts = [0usize; MAX_BITS + 1];
-    lengths.iter().for_each(|&length| counts[usize::from(length) & MAX_BITS] += 1);
-    let used: usize = (1..=MAX_BITS).map(|length| counts[length] << (MAX_BITS - length)).sum();
+    lengths
+        .iter()
+        .for_each(|&length| counts[usize::from(length) & MAX_BITS] += 1);
+    let used: usize = (1..=MAX_BITS)
+        .map(|length| counts[length] << (MAX_BITS - length))
+        .sum();
     // A code fills its space exactly, unless it has one symbol of one bit or none.
     if used != 1 << MAX_BITS && (counts[1] > 1 || counts[0] + counts[1] != lengths.len()) {
         return Err(invalid("a block's Huffman code is not valid"));
@@ -127,7 +168,9 @@ fn build(table: &mut Table, index_bits: u32, lengths: &[u8], entry_of: impl Fn(u
     }
 
     // Codes are numbered in order and stored backwards. The table doubles with each bit, which repeats the short ones.
-    let mut symbols = sorted[counts[0]..].iter().map(|&symbol| entry_of(symbol.into()));
+    let mut symbols = sorted[counts[0]..]
+        .iter()
+        .map(|&symbol| entry_of(symbol.into()));
     let reversed = |code: u32, length: u32| (code.reverse_bits() >> (32 - length)) as usize;
     let mut code = 0;
     table[0] = UNUSED;
@@ -153,10 +196,17 @@ fn build(table: &mut Table, index_bits: u32, lengths: &[u8], entry_of: impl Fn(u
                     depth += 1;
                     codes = 2 * codes + counts[(index_bits + depth) as usize];
                 }
-                (prefix, subtable) = (index % (1 << index_bits), subtable.end..subtable.end + (1 << depth));
-                table[prefix] = SPECIAL | SUBTABLE | (subtable.start as u32) << 16 | depth << 8 | index_bits;
+                (prefix, subtable) = (
+                    index % (1 << index_bits),
+                    subtable.end..subtable.end + (1 << depth),
+                );
+                table[prefix] =
+                    SPECIAL | SUBTABLE | (subtable.start as u32) << 16 | depth << 8 | index_bits;
             }
-            let places = table[subtable.clone()].iter_mut().skip(index >> index_bits).step_by(1 << rest);
+            let places = table[subtable.clone()]
+                .iter_mut()
+                .skip(index >> index_bits)
+                .step_by(1 << rest);
             places.for_each(|place| *place = entry + (rest << 8) + rest);
             code += 1;
         }

@@ -59,16 +59,26 @@ impl<R: Read> Decoder<R> {
         self.bits.top_up(&mut self.source)?;
         self.output.make_room();
         self.taken = self.output.end;
-        let after_block = if self.is_last_block { State::Trailer } else { State::Block };
+        let after_block = if self.is_last_block {
+            State::Trailer
+        } else {
+            State::Block
+        };
         let next = match self.state {
             State::Member => self.member_header().map(|()| State::Block),
             State::Block => self.block_header(),
             State::Stored(left) => {
-                let copied = self.output.append(self.bits.bytes(left.min(self.output.room())));
+                let copied = self
+                    .output
+                    .append(self.bits.bytes(left.min(self.output.room())));
                 if copied == 0 && left > 0 {
                     return Err(io::ErrorKind::UnexpectedEof.into());
                 }
-                Ok(if copied == left { after_block } else { State::Stored(left - copied) })
+                Ok(if copied == left {
+                    after_block
+                } else {
+                    State::Stored(left - copied)
+                })
             }
             State::Coded => symbols::decode(&mut self.bits, &self.codes, &mut self.output)
                 .map(|has_ended| if has_ended { after_block } else { State::Coded }),
@@ -89,7 +99,11 @@ impl<R: Read> Decoder<R> {
     fn byte(&mut self) -> io::Result<u32> {
         self.bits.top_up(&mut self.source)?;
         let byte = self.bits.take(8);
-        if self.bits.is_overdrawn() { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(byte) }
+        if self.bits.is_overdrawn() {
+            Err(io::ErrorKind::UnexpectedEof.into())
+        } else {
+            Ok(byte)
+        }
     }
 
     fn member_header(&mut self) -> io::Result<()> {
@@ -102,7 +116,11 @@ impl<R: Read> Decoder<R> {
             return Err(invalid("a gzip header is not valid"));
         }
         (0..6).try_for_each(|_| self.byte().map(drop))?;
-        let extra = if flags & EXTRA == 0 { 0 } else { self.byte()? | self.byte()? << 8 };
+        let extra = if flags & EXTRA == 0 {
+            0
+        } else {
+            self.byte()? | self.byte()? << 8
+        };
         (0..extra).try_for_each(|_| self.byte().map(drop))?;
         for text in [NAME, COMMENT] {
             while flags & text != 0 && self.byte()? != 0 {}
@@ -131,18 +149,26 @@ impl<R: Read> Decoder<R> {
 
     fn trailer(&mut self) -> io::Result<State> {
         self.bits.align();
-        let computed = (std::mem::take(&mut self.checksum).finalize(), std::mem::take(&mut self.length));
+        let computed = (
+            std::mem::take(&mut self.checksum).finalize(),
+            std::mem::take(&mut self.length),
+        );
         if computed != (self.bits.take(32), self.bits.take(32)) {
             return Err(invalid("a gzip checksum does not match"));
         }
-        Ok(if self.bits.is_at_end() { State::Done } else { State::Member })
+        Ok(if self.bits.is_at_end() {
+            State::Done
+        } else {
+            State::Member
+        })
     }
 }
 
 impl<R: Read> Read for Decoder<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.taken == self.output.end && self.state != State::Done {
-            self.advance().inspect_err(|_| self.taken = self.output.end)?;
+            self.advance()
+                .inspect_err(|_| self.taken = self.output.end)?;
         }
         let count = self.output.since(self.taken).read(buffer)?;
         self.taken += count;

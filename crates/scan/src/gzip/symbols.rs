@@ -27,7 +27,11 @@ pub(super) struct Output {
 
 impl Output {
     pub(super) fn new() -> Self {
-        Self { buffer: Box::new([0; _]), start: 0, end: 0 }
+        Self {
+            buffer: Box::new([0; _]),
+            start: 0,
+            end: 0,
+        }
     }
 
     pub(super) fn room(&self) -> usize {
@@ -120,7 +124,11 @@ pub(super) fn decode(bits: &mut Bits, codes: &Codes, output: &mut Output) -> io:
             }
             if entry & SPECIAL != 0 {
                 cursor.consume(entry);
-                break if entry & END == END { Ok(true) } else { Err(invalid("a length has no code")) };
+                break if entry & END == END {
+                    Ok(true)
+                } else {
+                    Err(invalid("a length has no code"))
+                };
             }
         }
         let length = value_of(entry, &mut cursor);
@@ -161,14 +169,16 @@ fn repeat(buffer: &mut Buffer, from: usize, to: usize, length: usize) {
         (0..length.div_ceil(16)).for_each(|at| chunk::<16>(buffer, from + 16 * at, to + 16 * at));
     } else {
         // The pattern is spread over a word, which is then written at every whole number of periods.
-        let mut pattern =
-            u128::from_le_bytes(*buffer[from..].first_chunk().unwrap_or(&[0; 16])) & ((1 << (8 * distance)) - 1);
+        let mut pattern = u128::from_le_bytes(*buffer[from..].first_chunk().unwrap_or(&[0; 16]))
+            & ((1 << (8 * distance)) - 1);
         let mut filled = distance;
         while filled < 16 {
             pattern |= pattern << (8 * filled);
             filled *= 2;
         }
-        const STEPS: [usize; 16] = [16, 16, 16, 15, 16, 15, 12, 14, 16, 9, 10, 11, 12, 13, 14, 15];
+        const STEPS: [usize; 16] = [
+            16, 16, 16, 15, 16, 15, 12, 14, 16, 9, 10, 11, 12, 13, 14, 15,
+        ];
         let mut at = to;
         while at < to + length {
             buffer[at..at + 16].copy_from_slice(&pattern.to_le_bytes());

@@ -27,30 +27,50 @@ pub struct Origin {
 }
 
 pub fn report(tree: &Tree, origin: Origin) -> Result<Report, Error> {
-    let architecture = origin.architecture.unwrap_or_else(|| relevance::commonest_architecture(tree).to_owned());
+    let architecture = origin
+        .architecture
+        .unwrap_or_else(|| relevance::commonest_architecture(tree).to_owned());
     let relevant = Relevant::of(tree, &architecture);
     let mut owners = owners::Owners::of(tree);
 
     let mut binaries = Vec::new();
     let mut bare: BTreeMap<(Option<usize>, &str), Binary> = BTreeMap::new();
     for &(file, code) in &relevant.files {
-        let mut binary = Binary { path: file.to_owned(), package: owners.claim(file), ..code.binary.clone() };
+        let mut binary = Binary {
+            path: file.to_owned(),
+            package: owners.claim(file),
+            ..code.binary.clone()
+        };
         if binary.kind == BinaryKind::Kernels {
-            let key = (binary.package, if binary.package.is_some() { "" } else { path::parent(file) });
+            let key = (
+                binary.package,
+                if binary.package.is_some() {
+                    ""
+                } else {
+                    path::parent(file)
+                },
+            );
             merge_bare(bare.entry(key), binary);
         } else {
-            binary.needed.retain(|name| relevant.is_wanted(path::name(name)));
+            binary
+                .needed
+                .retain(|name| relevant.is_wanted(path::name(name)));
             binaries.push((binary, code));
         }
         if binaries.len() + bare.len() > limits::REPORT_BINARIES {
-            return Err(Error::Limit { what: "CUDA files", limit: limits::REPORT_BINARIES as u64 });
+            return Err(Error::Limit {
+                what: "CUDA files",
+                limit: limits::REPORT_BINARIES as u64,
+            });
         }
     }
     let missing = unresolved::find(&binaries, &relevant);
-    let binaries = binaries
-        .into_iter()
-        .zip(missing)
-        .map(|((binary, _), missing_symbols): ((Binary, &Code), _)| Binary { missing_symbols, ..binary });
+    let binaries = binaries.into_iter().zip(missing).map(
+        |((binary, _), missing_symbols): ((Binary, &Code), _)| Binary {
+            missing_symbols,
+            ..binary
+        },
+    );
 
     let mut report = Report::default();
     report.schema_version = facts::SCHEMA_VERSION;
@@ -59,11 +79,18 @@ pub fn report(tree: &Tree, origin: Origin) -> Result<Report, Error> {
     report.architecture = architecture;
     report.partial = origin.partial;
     report.config = origin.config;
-    report.config.env.retain(|name, _| facts::is_judged_variable(name));
+    report
+        .config
+        .env
+        .retain(|name, _| facts::is_judged_variable(name));
     report.binaries = binaries.chain(bare.into_values()).collect();
     report.packages = owners.into_packages();
     report.loader = ldso::config(tree, |name| relevant.is_wanted(name));
-    report.interpreters = relevant.interpreters.iter().map(|&file| file.to_owned()).collect();
+    report.interpreters = relevant
+        .interpreters
+        .iter()
+        .map(|&file| file.to_owned())
+        .collect();
     report.scripts = scripts::with_effects(tree);
     report.links = links::leading_to(tree, &report)?;
     Ok(report)

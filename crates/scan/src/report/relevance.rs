@@ -18,12 +18,26 @@ const MAX_DAMAGED: usize = 100;
 const MAX_INTERPRETERS: usize = 1000;
 
 fn code_files(tree: &Tree) -> impl Iterator<Item = (&str, &Code)> {
-    tree.files().filter_map(|(file, facts)| if let Facts::Code(code) = facts { Some((file, &**code)) } else { None })
+    tree.files().filter_map(|(file, facts)| {
+        if let Facts::Code(code) = facts {
+            Some((file, &**code))
+        } else {
+            None
+        }
+    })
 }
 
 pub(super) fn commonest_architecture(tree: &Tree) -> &'static str {
-    let count = |machine| code_files(tree).filter(|(_, code)| code.machine == Some(machine)).count();
-    ARCHITECTURES.iter().rev().max_by_key(|(machine, _)| count(*machine)).map_or("", |(_, name)| name)
+    let count = |machine| {
+        code_files(tree)
+            .filter(|(_, code)| code.machine == Some(machine))
+            .count()
+    };
+    ARCHITECTURES
+        .iter()
+        .rev()
+        .max_by_key(|(machine, _)| count(*machine))
+        .map_or("", |(_, name)| name)
 }
 
 pub(super) struct Relevant<'a> {
@@ -45,7 +59,9 @@ fn is_cuda_name(name: &str) -> bool {
 }
 
 fn is_interpreter(file: &str) -> bool {
-    let version = path::name(file).strip_prefix("python").filter(|_| path::name(path::parent(file)) == "bin");
+    let version = path::name(file)
+        .strip_prefix("python")
+        .filter(|_| path::name(path::parent(file)) == "bin");
     version.is_some_and(|version| version.chars().all(|c| c.is_ascii_digit() || c == '.'))
         && !packages::is_in_conda_cache(file)
 }
@@ -53,15 +69,30 @@ fn is_interpreter(file: &str) -> bool {
 impl<'a> Relevant<'a> {
     pub(super) fn of(tree: &'a Tree, architecture: &str) -> Self {
         // The loader passes over files built for another processor.
-        let machine = ARCHITECTURES.iter().find(|(_, name)| *name == architecture).map(|(machine, _)| *machine);
-        let all: Vec<(&str, &Code)> =
-            code_files(tree).filter(|(_, code)| code.machine.is_none() || code.machine == machine).collect();
+        let machine = ARCHITECTURES
+            .iter()
+            .find(|(_, name)| *name == architecture)
+            .map(|(machine, _)| *machine);
+        let all: Vec<(&str, &Code)> = code_files(tree)
+            .filter(|(_, code)| code.machine.is_none() || code.machine == machine)
+            .collect();
         let mut aliases: HashMap<&str, Vec<&str>> = all
             .iter()
-            .map(|&(file, code)| (file, [path::name(file)].into_iter().chain(code.binary.soname.as_deref()).collect()))
+            .map(|&(file, code)| {
+                (
+                    file,
+                    [path::name(file)]
+                        .into_iter()
+                        .chain(code.binary.soname.as_deref())
+                        .collect(),
+                )
+            })
             .collect();
         let mut linked_from_outside = HashSet::new();
-        for (link, target) in tree.links().filter_map(|link| Some((link, tree.resolve(link)?))) {
+        for (link, target) in tree
+            .links()
+            .filter_map(|link| Some((link, tree.resolve(link)?)))
+        {
             if let Some(names) = aliases.get_mut(target.as_str()) {
                 names.push(path::name(link));
                 linked_from_outside.extend((!packages::is_in_conda_cache(link)).then_some(target));
@@ -69,24 +100,46 @@ impl<'a> Relevant<'a> {
         }
         let all: Vec<_> = all
             .into_iter()
-            .filter(|(file, _)| !packages::is_in_conda_cache(file) || linked_from_outside.contains(*file))
+            .filter(|(file, _)| {
+                !packages::is_in_conda_cache(file) || linked_from_outside.contains(*file)
+            })
             .collect();
 
         let [mut users, mut providers]: [HashMap<&str, Vec<usize>>; 2] = Default::default();
         for (at, (file, code)) in all.iter().enumerate() {
-            code.binary.needed.iter().for_each(|name| users.entry(path::name(name)).or_default().push(at));
-            aliases[file].iter().for_each(|name| providers.entry(name).or_default().push(at));
+            code.binary
+                .needed
+                .iter()
+                .for_each(|name| users.entry(path::name(name)).or_default().push(at));
+            aliases[file]
+                .iter()
+                .for_each(|name| providers.entry(name).or_default().push(at));
         }
         let is_seed = |&at: &usize| {
             let (file, Code { binary, .. }) = all[at];
-            let has_cuda = !binary.kernels.is_empty() || binary.runtime.is_some() || binary.compiler.is_some();
-            has_cuda || aliases[file].iter().copied().chain(binary.needed.iter().map(String::as_str)).any(is_cuda_name)
+            let has_cuda =
+                !binary.kernels.is_empty() || binary.runtime.is_some() || binary.compiler.is_some();
+            has_cuda
+                || aliases[file]
+                    .iter()
+                    .copied()
+                    .chain(binary.needed.iter().map(String::as_str))
+                    .any(is_cuda_name)
         };
         let mut pending: Vec<usize> = (0..all.len()).filter(is_seed).collect();
-        pending.extend((0..all.len()).filter(|&at| all[at].1.binary.damage.is_some()).take(MAX_DAMAGED));
+        pending.extend(
+            (0..all.len())
+                .filter(|&at| all[at].1.binary.damage.is_some())
+                .take(MAX_DAMAGED),
+        );
         let (mut chosen, mut wanted) = (BTreeSet::new(), HashSet::new());
         while let Some(at) = pending.pop() {
-            for name in chosen.insert(at).then(|| &aliases[all[at].0]).into_iter().flatten() {
+            for name in chosen
+                .insert(at)
+                .then(|| &aliases[all[at].0])
+                .into_iter()
+                .flatten()
+            {
                 // Another file of the same name could be loaded in its place.
                 if let Some(users) = users.get(name).filter(|_| wanted.insert(*name)) {
                     pending.extend(users.iter().chain(&providers[name]));
@@ -94,10 +147,16 @@ impl<'a> Relevant<'a> {
             }
         }
 
-        let interpreters: BTreeSet<&str> =
-            tree.below("").map(|(file, _)| file).filter(|file| is_interpreter(file)).take(MAX_INTERPRETERS).collect();
+        let interpreters: BTreeSet<&str> = tree
+            .below("")
+            .map(|(file, _)| file)
+            .filter(|file| is_interpreter(file))
+            .take(MAX_INTERPRETERS)
+            .collect();
         chosen
-            .extend((0..all.len()).filter(|&at| interpreters.contains(all[at].0) && all[at].1.binary.rpath.is_some()));
+            .extend((0..all.len()).filter(|&at| {
+                interpreters.contains(all[at].0) && all[at].1.binary.rpath.is_some()
+            }));
         Self {
             files: chosen.iter().map(|&at| all[at]).collect(),
             bystanders: (0..all.len())

@@ -7,10 +7,16 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 const MAX_DEPTH: usize = 3;
 
 pub(super) fn with_effects(tree: &Tree) -> BTreeMap<String, BTreeSet<Effect>> {
-    let scripts = tree
-        .files()
-        .filter_map(|(file, facts)| if let Facts::Script(script) = facts { Some((file, script)) } else { None });
-    let mut scripts: Vec<_> = scripts.map(|(file, script)| (file, script, script.effects.clone())).collect();
+    let scripts = tree.files().filter_map(|(file, facts)| {
+        if let Facts::Script(script) = facts {
+            Some((file, script))
+        } else {
+            None
+        }
+    });
+    let mut scripts: Vec<_> = scripts
+        .map(|(file, script)| (file, script, script.effects.clone()))
+        .collect();
     for _ in 0..MAX_DEPTH {
         // Calls are matched by name alone, since their paths are built from variables.
         let mut by_name: HashMap<&str, BTreeSet<Effect>> = HashMap::new();
@@ -18,11 +24,21 @@ pub(super) fn with_effects(tree: &Tree) -> BTreeMap<String, BTreeSet<Effect>> {
             by_name.entry(path::name(file)).or_default().extend(effects);
         }
         for (_, script, effects) in &mut scripts {
-            effects.extend(script.calls.iter().filter_map(|name| by_name.get(name.as_str())).flatten());
+            effects.extend(
+                script
+                    .calls
+                    .iter()
+                    .filter_map(|name| by_name.get(name.as_str()))
+                    .flatten(),
+            );
         }
     }
     scripts.retain(|(_, _, effects)| !effects.is_empty());
     // Start scripts lie near the root.
     scripts.sort_by_key(|(file, _, _)| file.matches('/').count());
-    scripts.into_iter().take(limits::REPORT_SCRIPTS).map(|(file, _, effects)| (file.to_owned(), effects)).collect()
+    scripts
+        .into_iter()
+        .take(limits::REPORT_SCRIPTS)
+        .map(|(file, _, effects)| (file.to_owned(), effects))
+        .collect()
 }

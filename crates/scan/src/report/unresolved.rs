@@ -14,17 +14,28 @@ const MAX_SYMBOLS: usize = 3;
 const MAX_LOOKUPS: usize = 200_000_000;
 
 /// For each binary, the missing symbols by the path of the provider.
-pub(super) fn find(binaries: &[(Binary, &Code)], relevant: &Relevant) -> Vec<BTreeMap<String, Vec<String>>> {
+pub(super) fn find(
+    binaries: &[(Binary, &Code)],
+    relevant: &Relevant,
+) -> Vec<BTreeMap<String, Vec<String>>> {
     let mut providers: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
     for (at, (binary, _)) in binaries.iter().enumerate() {
-        for name in relevant.names_of(&binary.path).iter().filter(|name| libraries::is_cuda(name)) {
+        for name in relevant
+            .names_of(&binary.path)
+            .iter()
+            .filter(|name| libraries::is_cuda(name))
+        {
             providers.entry(name).or_default().insert(at);
         }
     }
     let mut lookups = 0;
     let mut of_importer = |binary: &Binary, code: &Code| {
         let mut missing = BTreeMap::new();
-        for (name, copies) in binary.needed.iter().filter_map(|name| providers.get_key_value(name.as_str())) {
+        for (name, copies) in binary
+            .needed
+            .iter()
+            .filter_map(|name| providers.get_key_value(name.as_str()))
+        {
             let copies = || copies.iter().map(|&at| &binaries[at]);
             // The loader takes a symbol from any loaded file that has it.
             let others = binaries
@@ -46,18 +57,25 @@ pub(super) fn find(binaries: &[(Binary, &Code)], relevant: &Relevant) -> Vec<BTr
                         continue;
                     }
                     lookups += copies().len();
-                    let is_named_so = !provided.symbols.is_versioned && libraries::owns_symbol(name, &import.name);
+                    let is_named_so = !provided.symbols.is_versioned
+                        && libraries::owns_symbol(name, &import.name);
                     if import.from.is_some() || is_named_so || copies().any(|(_, copy)| has(copy)) {
                         lookups += binaries.len() + relevant.bystanders.len();
                         lacking.extend((!others().any(has)).then_some(&import.name));
                     }
                 }
                 if !lacking.is_empty() {
-                    missing.insert(provider.path.clone(), lacking.into_iter().take(MAX_SYMBOLS).cloned().collect());
+                    missing.insert(
+                        provider.path.clone(),
+                        lacking.into_iter().take(MAX_SYMBOLS).cloned().collect(),
+                    );
                 }
             }
         }
         missing
     };
-    binaries.iter().map(|(binary, code)| of_importer(binary, code)).collect()
+    binaries
+        .iter()
+        .map(|(binary, code)| of_importer(binary, code))
+        .collect()
 }

@@ -21,9 +21,18 @@ pub(super) struct Rationed<'a, R> {
 impl<R: Read> Read for Rationed<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.inner.read(buffer)?;
-        let over =
-            || io::Error::other(Error::Limit { what: "bytes in one tar header", limit: limits::TAR_HEADER_BYTES });
-        self.ration.set(self.ration.get().checked_sub(count as u64).ok_or_else(over)?);
+        let over = || {
+            io::Error::other(Error::Limit {
+                what: "bytes in one tar header",
+                limit: limits::TAR_HEADER_BYTES,
+            })
+        };
+        self.ration.set(
+            self.ration
+                .get()
+                .checked_sub(count as u64)
+                .ok_or_else(over)?,
+        );
         Ok(count)
     }
 }
@@ -36,9 +45,16 @@ impl<R: Seek> Seek for Rationed<'_, R> {
 
 /// Allows a member's content to be read, and returns its size in the archive.
 pub(super) fn admit(member: &tar::Entry<impl Read>, ration: &Cell<u64>) -> io::Result<u64> {
-    let size = if member.header().entry_type().is_gnu_sparse() { member.header().entry_size()? } else { member.size() };
+    let size = if member.header().entry_type().is_gnu_sparse() {
+        member.header().entry_size()?
+    } else {
+        member.size()
+    };
     if size > limits::LAYER_BYTES {
-        return Err(io::Error::other(Error::Limit { what: "bytes in one layer", limit: limits::LAYER_BYTES }));
+        return Err(io::Error::other(Error::Limit {
+            what: "bytes in one layer",
+            limit: limits::LAYER_BYTES,
+        }));
     }
     ration.set(size + limits::TAR_HEADER_BYTES);
     Ok(size)
@@ -47,12 +63,18 @@ pub(super) fn admit(member: &tar::Entry<impl Read>, ration: &Cell<u64>) -> io::R
 /// A member's path, and its target if it is a link.
 pub(super) fn names(member: &tar::Entry<impl Read>) -> (String, String) {
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    (text(&member.path_bytes()), text(&member.link_name_bytes().unwrap_or_default()))
+    (
+        text(&member.path_bytes()),
+        text(&member.link_name_bytes().unwrap_or_default()),
+    )
 }
 
 pub(super) fn scan_tar(stream: impl Read) -> io::Result<Layer> {
     let ration = Cell::new(limits::TAR_HEADER_BYTES);
-    let mut archive = tar::Archive::new(Rationed { inner: stream, ration: &ration });
+    let mut archive = tar::Archive::new(Rationed {
+        inner: stream,
+        ration: &ration,
+    });
     let mut builder = Builder::default();
     for member in archive.entries()? {
         let mut member = member?;
@@ -62,7 +84,10 @@ pub(super) fn scan_tar(stream: impl Read) -> io::Result<Layer> {
             EntryType::XGlobalHeader => continue,
             EntryType::Directory => Entry::Dir,
             EntryType::Regular if path.ends_with('/') => Entry::Dir,
-            EntryType::Regular | EntryType::Continuous => Entry::File { size, content: &mut member },
+            EntryType::Regular | EntryType::Continuous => Entry::File {
+                size,
+                content: &mut member,
+            },
             EntryType::Symlink => Entry::Symlink(&target),
             EntryType::Link => Entry::HardLink(&target),
             _ => Entry::Other,

@@ -26,7 +26,10 @@ pub fn scan_blob(source: impl Read + Send, digest: &Digest) -> Result<Layer, Err
             let actual = Digest::from_hash(hasher.clone().finish());
             is_verified = actual == *digest;
             if !is_verified {
-                return Err(io::Error::other(Error::DigestMismatch { expected: digest.clone(), actual }));
+                return Err(io::Error::other(Error::DigestMismatch {
+                    expected: digest.clone(),
+                    actual,
+                }));
             }
         }
         Ok(())
@@ -41,20 +44,33 @@ pub fn scan_blob(source: impl Read + Send, digest: &Digest) -> Result<Layer, Err
             Ok(decoder) => unpacked_in.pump(decoder, bound),
             Err(error) => unpacked_in.pump(Failing(Some(error)), bound),
         });
-        let layer =
-            archive::scan_tar(&mut unpacked).and_then(|layer| io::copy(&mut unpacked, &mut io::sink()).map(|_| layer));
+        let layer = archive::scan_tar(&mut unpacked)
+            .and_then(|layer| io::copy(&mut unpacked, &mut io::sink()).map(|_| layer));
         // After an error this is what stops the other threads.
         drop(unpacked);
         layer.map_err(Error::from_stream)
     })?;
-    if is_verified { Ok(layer) } else { Err(Error::Corrupt(io::Error::other("data follows the compressed stream"))) }
+    if is_verified {
+        Ok(layer)
+    } else {
+        Err(Error::Corrupt(io::Error::other(
+            "data follows the compressed stream",
+        )))
+    }
 }
 
 pub(super) fn check_expansion(stored: u64, unpacked: u64) -> Result<(), Error> {
     if unpacked > limits::LAYER_BYTES {
-        return Err(Error::Limit { what: "bytes in one layer", limit: limits::LAYER_BYTES });
+        return Err(Error::Limit {
+            what: "bytes in one layer",
+            limit: limits::LAYER_BYTES,
+        });
     }
-    if unpacked > stored.saturating_mul(limits::EXPANSION_RATIO).saturating_add(limits::FREE_EXPANSION) {
+    if unpacked
+        > stored
+            .saturating_mul(limits::EXPANSION_RATIO)
+            .saturating_add(limits::FREE_EXPANSION)
+    {
         return Err(Error::Bomb);
     }
     Ok(())
@@ -63,7 +79,9 @@ pub(super) fn check_expansion(stored: u64, unpacked: u64) -> Result<(), Error> {
 /// Goes by the first bytes, as container runtimes do, because media types are often wrong.
 ///
 /// Several gzip members (eStargz) and several zstd frames, skippable ones included (zstd:chunked), are one stream.
-pub fn decompress<'a>(mut stored: impl BufRead + Send + 'a) -> io::Result<Box<dyn Read + Send + 'a>> {
+pub fn decompress<'a>(
+    mut stored: impl BufRead + Send + 'a,
+) -> io::Result<Box<dyn Read + Send + 'a>> {
     Ok(match stored.fill_buf()? {
         [0x1f, 0x8b, ..] => Box::new(crate::gzip::Decoder::new(stored)),
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
@@ -78,7 +96,9 @@ struct Marked<R>(R);
 
 impl<R: Read> Read for Marked<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).map_err(|error| io::Error::new(error.kind(), Error::Read(error)))
+        self.0
+            .read(buffer)
+            .map_err(|error| io::Error::new(error.kind(), Error::Read(error)))
     }
 }
 

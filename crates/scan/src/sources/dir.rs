@@ -16,7 +16,11 @@ const VIRTUAL: [&str; 3] = ["/proc", "/sys", "/dev"];
 /// Links are recorded and never followed, so nothing outside `root` is opened.
 pub fn scan_dir(root: &Path) -> Result<Layer, Error> {
     let failed = |path: PathBuf| {
-        move |source: io::Error| source.downcast().unwrap_or_else(|source| Error::Open { path, source })
+        move |source: io::Error| {
+            source
+                .downcast()
+                .unwrap_or_else(|source| Error::Open { path, source })
+        }
     };
     let mut builder = Builder::default();
     let mut pending = vec![(root.to_owned(), String::new())];
@@ -24,7 +28,9 @@ pub fn scan_dir(root: &Path) -> Result<Layer, Error> {
         for child in fs::read_dir(&dir).map_err(failed(dir.clone()))? {
             let child = child.map_err(failed(dir.clone()))?;
             let path = format!("{inside}/{}", child.file_name().to_string_lossy());
-            if add(&mut builder, &child, &path).map_err(failed(child.path()))? && !VIRTUAL.contains(&path.as_str()) {
+            if add(&mut builder, &child, &path).map_err(failed(child.path()))?
+                && !VIRTUAL.contains(&path.as_str())
+            {
                 pending.push((child.path(), path));
             }
         }
@@ -36,12 +42,28 @@ pub fn scan_dir(root: &Path) -> Result<Layer, Error> {
 fn add(builder: &mut Builder, child: &DirEntry, path: &str) -> io::Result<bool> {
     let kind = child.file_type()?;
     if kind.is_symlink() {
-        builder.add(path, Entry::Symlink(&fs::read_link(child.path())?.to_string_lossy()))?;
+        builder.add(
+            path,
+            Entry::Symlink(&fs::read_link(child.path())?.to_string_lossy()),
+        )?;
     } else if kind.is_file() {
         let mut content = File::open(child.path())?;
-        builder.add(path, Entry::File { size: content.metadata()?.len(), content: &mut content })?;
+        builder.add(
+            path,
+            Entry::File {
+                size: content.metadata()?.len(),
+                content: &mut content,
+            },
+        )?;
     } else {
-        builder.add(path, if kind.is_dir() { Entry::Dir } else { Entry::Other })?;
+        builder.add(
+            path,
+            if kind.is_dir() {
+                Entry::Dir
+            } else {
+                Entry::Other
+            },
+        )?;
     }
     Ok(kind.is_dir())
 }

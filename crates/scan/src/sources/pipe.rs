@@ -29,19 +29,31 @@ pub(super) fn pipe() -> (Writer, Reader) {
         let _ = empty_in.send(Vec::new());
     }
     (
-        Writer { full: full_in, empty: empty_out },
-        Reader { full: full_out, empty: empty_in, current: Vec::new(), unread: 0..0 },
+        Writer {
+            full: full_in,
+            empty: empty_out,
+        },
+        Reader {
+            full: full_out,
+            empty: empty_in,
+            current: Vec::new(),
+            unread: 0..0,
+        },
     )
 }
 
 impl Writer {
     /// Copies until the source ends or fails, or the reader is dropped. `inspect` sees every piece, and an
     /// empty one at the end. Errors go to the reader.
-    pub(super) fn pump(self, mut source: impl Read, mut inspect: impl FnMut(&[u8]) -> io::Result<()>) {
+    pub(super) fn pump(
+        self,
+        mut source: impl Read,
+        mut inspect: impl FnMut(&[u8]) -> io::Result<()>,
+    ) {
         while let Ok(mut buffer) = self.empty.recv() {
             buffer.resize(BUFFER_BYTES, 0);
-            let piece =
-                fill(&mut source, &mut buffer).and_then(|length| inspect(&buffer[..length]).map(|()| (buffer, length)));
+            let piece = fill(&mut source, &mut buffer)
+                .and_then(|length| inspect(&buffer[..length]).map(|()| (buffer, length)));
             let is_last = !matches!(piece, Ok((_, 1..)));
             if self.full.send(piece).is_err() || is_last {
                 return;
@@ -70,7 +82,9 @@ impl BufRead for Reader {
         {
             let (buffer, length) = piece?;
             // The writer may have finished.
-            let _ = self.empty.send(std::mem::replace(&mut self.current, buffer));
+            let _ = self
+                .empty
+                .send(std::mem::replace(&mut self.current, buffer));
             self.unread = 0..length;
         }
         Ok(&self.current[self.unread.clone()])

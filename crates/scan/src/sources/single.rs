@@ -16,7 +16,10 @@ const SITE: &str = "/site-packages";
 
 /// A file that is not a wheel is placed in the root, under its own name.
 pub fn scan_file(path: &Path) -> Result<Layer, Error> {
-    let unreadable = |source| Error::Open { path: path.to_owned(), source };
+    let unreadable = |source| Error::Open {
+        path: path.to_owned(),
+        source,
+    };
     // Opening a pipe would wait for a writer.
     let size = match path.metadata().map_err(unreadable)? {
         metadata if metadata.is_file() => metadata.len(),
@@ -24,14 +27,26 @@ pub fn scan_file(path: &Path) -> Result<Layer, Error> {
     };
     let mut file = File::open(path).map_err(unreadable)?;
     let mut start = Vec::new();
-    (&file).take(8).read_to_end(&mut start).and_then(|_| file.rewind()).map_err(unreadable)?;
+    (&file)
+        .take(8)
+        .read_to_end(&mut start)
+        .and_then(|_| file.rewind())
+        .map_err(unreadable)?;
 
     let mut builder = Builder::default();
     if start.starts_with(b"PK") {
         add_wheel(&mut builder, file, size).map_err(Error::from_stream)?;
     } else if start.starts_with(&elf::MAGIC[..4]) || start.starts_with(&fatbin::MAGIC) {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        builder.add(&name, Entry::File { size, content: &mut file }).map_err(unreadable)?;
+        builder
+            .add(
+                &name,
+                Entry::File {
+                    size,
+                    content: &mut file,
+                },
+            )
+            .map_err(unreadable)?;
     } else {
         return Err(Error::UnknownFormat(path.to_owned()));
     }
@@ -43,11 +58,20 @@ fn add_wheel(builder: &mut Builder, file: File, stored: u64) -> io::Result<()> {
     let mut unpacked: u64 = 0;
     for index in 0..wheel.len() {
         let mut member = wheel.by_index(index)?;
-        let (path, size) = (format!("{SITE}/{}", String::from_utf8_lossy(member.name_raw())), member.size());
+        let (path, size) = (
+            format!("{SITE}/{}", String::from_utf8_lossy(member.name_raw())),
+            member.size(),
+        );
         unpacked = unpacked.saturating_add(size);
         check_expansion(stored, unpacked).map_err(io::Error::other)?;
         if member.is_file() {
-            builder.add(&path, Entry::File { size, content: &mut member })?;
+            builder.add(
+                &path,
+                Entry::File {
+                    size,
+                    content: &mut member,
+                },
+            )?;
             // The checksum is compared only at the end.
             io::copy(&mut member.take(size.saturating_add(1)), &mut io::sink())?;
         }

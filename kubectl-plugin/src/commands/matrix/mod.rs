@@ -53,7 +53,11 @@ struct Row<'a> {
 impl<'a> Row<'a> {
     fn new(image: &str, subject: Result<&Subject, &str>, fleet: &'a Fleet) -> Self {
         let cell = |group: &'a cudafit_cluster::Group| {
-            Some(OnProfile::new(group, String::new(), subject.ok()?.on(&group.profile)?))
+            Some(OnProfile::new(
+                group,
+                String::new(),
+                subject.ok()?.on(&group.profile)?,
+            ))
         };
         Self {
             image: image.to_owned(),
@@ -68,16 +72,29 @@ impl<'a> Row<'a> {
 }
 
 pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::Result<Answer> {
-    let (images, (mut fleet, cluster)) =
-        (arguments.images.open()?, flags.fleet(arguments.fleet.as_deref(), None).await?);
-    anyhow::ensure!(!fleet.groups.is_empty(), "no node has labels from cudafit or GPU Feature Discovery");
-    fleet
-        .groups
-        .sort_by_key(|group| (group.profile.node.gpus.first().map(|gpu| gpu.capability), group.profile.node.driver));
+    let (images, (mut fleet, cluster)) = (
+        arguments.images.open()?,
+        flags.fleet(arguments.fleet.as_deref(), None).await?,
+    );
+    anyhow::ensure!(
+        !fleet.groups.is_empty(),
+        "no node has labels from cudafit or GPU Feature Discovery"
+    );
+    fleet.groups.sort_by_key(|group| {
+        (
+            group.profile.node.gpus.first().map(|gpu| gpu.capability),
+            group.profile.node.driver,
+        )
+    });
     let mut rows = Vec::new();
     for source in &arguments.sources {
         let mut builds = BTreeMap::new();
-        for architecture in BTreeSet::from_iter(fleet.groups.iter().map(|group| group.profile.architecture.as_str())) {
+        for architecture in BTreeSet::from_iter(
+            fleet
+                .groups
+                .iter()
+                .map(|group| group.profile.architecture.as_str()),
+        ) {
             builds.extend(
                 images
                     .scan_if_built_for(source, architecture, cluster.as_ref())
@@ -85,20 +102,47 @@ pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::R
                     .map(|report| (architecture, report)),
             );
         }
-        let builds = builds.iter().map(|(architecture, report)| (*architecture, Some(report)));
-        rows.push(Row::new(source, Ok(&Subject::new(builds, &Container::default(), &Policy::default())), &fleet));
+        let builds = builds
+            .iter()
+            .map(|(architecture, report)| (*architecture, Some(report)));
+        rows.push(Row::new(
+            source,
+            Ok(&Subject::new(
+                builds,
+                &Container::default(),
+                &Policy::default(),
+            )),
+            &fleet,
+        ));
     }
     if arguments.sources.is_empty() {
-        let cluster = if let Some(cluster) = cluster { cluster } else { flags.connect().await? };
-        let workloads =
-            Workloads::read(&cluster, cluster.namespace_in(&arguments.scope), arguments.scope.selector.as_deref())
-                .await?;
+        let cluster = if let Some(cluster) = cluster {
+            cluster
+        } else {
+            flags.connect().await?
+        };
+        let workloads = Workloads::read(
+            &cluster,
+            cluster.namespace_in(&arguments.scope),
+            arguments.scope.selector.as_deref(),
+        )
+        .await?;
         let demands = || {
-            workloads.all.iter().flat_map(|(name, it)| it.demands.iter().map(|demand| (&*name.namespace, &**demand)))
+            workloads.all.iter().flat_map(|(name, it)| {
+                it.demands
+                    .iter()
+                    .map(|demand| (&*name.namespace, &**demand))
+            })
         };
         let mut judges = Judges::default();
-        judges.read(demands(), &images, Some(&cluster), &fleet).await?;
-        for image in BTreeSet::from_iter(demands().flat_map(|(_, demand)| &demand.containers).map(|it| &it.image)) {
+        judges
+            .read(demands(), &images, Some(&cluster), &fleet)
+            .await?;
+        for image in BTreeSet::from_iter(
+            demands()
+                .flat_map(|(_, demand)| &demand.containers)
+                .map(|it| &it.image),
+        ) {
             rows.extend(
                 judges
                     .subject(image, &Container::default())
@@ -109,32 +153,61 @@ pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::R
     let Ok(format) = <Format as clap::ValueEnum>::from_str(&arguments.output, false) else {
         return Ok(Answer::of(page::render(&fleet, &rows)));
     };
-    Output { format }.answer(&json!({ "schemaVersion": SCHEMA_VERSION, "images": rows }), || {
-        table(&fleet, &rows, format == Format::Wide)
-    })
+    Output { format }.answer(
+        &json!({ "schemaVersion": SCHEMA_VERSION, "images": rows }),
+        || table(&fleet, &rows, format == Format::Wide),
+    )
 }
 
 fn table(fleet: &Fleet, rows: &[Row], is_wide: bool) -> String {
     let heading = |first: &str, of: fn(&cudafit_cluster::Group) -> String| {
-        [first.to_owned()].into_iter().chain(fleet.groups.iter().map(of)).collect()
+        [first.to_owned()]
+            .into_iter()
+            .chain(fleet.groups.iter().map(of))
+            .collect()
     };
     let mut lines: Vec<Vec<String>> = vec![
         heading("", |group| {
-            output::commas(group.profile.node.gpus.iter().map(|gpu| gpu.to_string().replace("NVIDIA ", "")))
+            output::commas(
+                group
+                    .profile
+                    .node
+                    .gpus
+                    .iter()
+                    .map(|gpu| gpu.to_string().replace("NVIDIA ", "")),
+            )
         }),
-        heading("IMAGE", |group| format!("{}, {}", group.profile.node.driver, text::count(group.places.len(), "node"))),
+        heading("IMAGE", |group| {
+            format!(
+                "{}, {}",
+                group.profile.node.driver,
+                text::count(group.places.len(), "node")
+            )
+        }),
     ];
     lines.extend(rows.iter().map(|row| {
-        let cells = fleet.groups.iter().map(|group| match row.on(&group.label).map(|cell| &cell.judgement) {
-            Some(judgement) => {
-                let first = judgement.findings.first().filter(|finding| is_wide && finding.severity > Severity::Note);
-                format!(
-                    "{}{}",
-                    judgement.verdict,
-                    first.map(|finding| format!(" {}", finding.code)).unwrap_or_default()
-                )
+        let cells = fleet.groups.iter().map(|group| {
+            match row.on(&group.label).map(|cell| &cell.judgement) {
+                Some(judgement) => {
+                    let first = judgement
+                        .findings
+                        .first()
+                        .filter(|finding| is_wide && finding.severity > Severity::Note);
+                    format!(
+                        "{}{}",
+                        judgement.verdict,
+                        first
+                            .map(|finding| format!(" {}", finding.code))
+                            .unwrap_or_default()
+                    )
+                }
+                None => if row.error.is_some() {
+                    "not read"
+                } else {
+                    "no build"
+                }
+                .to_owned(),
             }
-            None => if row.error.is_some() { "not read" } else { "no build" }.to_owned(),
         });
         [row.image.clone()].into_iter().chain(cells).collect()
     }));

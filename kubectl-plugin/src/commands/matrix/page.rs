@@ -6,24 +6,39 @@ use cudafit_cluster::Fleet;
 use cudafit_compat::{Finding, Severity, text};
 
 fn escaped(text: &str) -> String {
-    let entity =
-        |c| if matches!(c, '&' | '<' | '>' | '"' | '\'') { format!("&#{};", u32::from(c)) } else { c.to_string() };
+    let entity = |c| {
+        if matches!(c, '&' | '<' | '>' | '"' | '\'') {
+            format!("&#{};", u32::from(c))
+        } else {
+            c.to_string()
+        }
+    };
     text::printable(text).chars().map(entity).collect()
 }
 
 pub(super) fn render(fleet: &Fleet, rows: &[Row]) -> String {
     let headings = fleet.groups.iter().map(|group| {
         let (node, nodes) = (&group.profile.node, text::count(group.places.len(), "node"));
-        let below = format!("driver {}, {}, {nodes}", node.driver, group.profile.architecture);
-        format!("<th scope=col>{}<small>{}</small></th>", escaped(&output::commas(&node.gpus)), escaped(&below))
+        let below = format!(
+            "driver {}, {}, {nodes}",
+            node.driver, group.profile.architecture
+        );
+        format!(
+            "<th scope=col>{}<small>{}</small></th>",
+            escaped(&output::commas(&node.gpus)),
+            escaped(&below)
+        )
     });
     let body = rows.iter().enumerate().map(|(down, row)| {
-        let cells = fleet
-            .groups
-            .iter()
-            .enumerate()
-            .map(|(across, group)| cell(&format!("r{down}c{across}"), row, row.on(&group.label)));
-        format!("<tr><th scope=row>{}</th>\n{}</tr>\n", escaped(&row.image), cells.collect::<String>())
+        let cells =
+            fleet.groups.iter().enumerate().map(|(across, group)| {
+                cell(&format!("r{down}c{across}"), row, row.on(&group.label))
+            });
+        format!(
+            "<tr><th scope=row>{}</th>\n{}</tr>\n",
+            escaped(&row.image),
+            cells.collect::<String>()
+        )
     });
     format!(
         "<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n<meta name=viewport content=\"width=device-width\">\n\
@@ -32,7 +47,10 @@ pub(super) fn render(fleet: &Fleet, rows: &[Row]) -> String {
          <p>{} on {}. Choose a cell for its reasons.</p>\n<table>\n<thead><tr><th scope=col>Image</th>{}</tr></thead>\n{}</table>\n</html>\n",
         include_str!("page.css"),
         text::count(rows.len(), "image"),
-        text::count(fleet.groups.iter().map(|group| group.places.len()).sum(), "node"),
+        text::count(
+            fleet.groups.iter().map(|group| group.places.len()).sum(),
+            "node"
+        ),
         headings.collect::<String>(),
         body.collect::<String>(),
     )
@@ -56,12 +74,22 @@ fn cell(id: &str, row: &Row, on: Option<&OnProfile>) -> String {
             } else {
                 findings.iter().map(finding).collect()
             };
-            (verdict.to_string(), format!("{verdict}<small>{}</small>", code.unwrap_or_default()), place + &reasons)
+            (
+                verdict.to_string(),
+                format!("{verdict}<small>{}</small>", code.unwrap_or_default()),
+                place + &reasons,
+            )
         }
-        (None, Some(error)) => ("unknown".to_owned(), "not read".to_owned(), format!("<p>{}</p>", escaped(error))),
-        (None, None) => {
-            ("unknown".to_owned(), "no build".to_owned(), "<p>It has no build for this processor.</p>".to_owned())
-        }
+        (None, Some(error)) => (
+            "unknown".to_owned(),
+            "not read".to_owned(),
+            format!("<p>{}</p>", escaped(error)),
+        ),
+        (None, None) => (
+            "unknown".to_owned(),
+            "no build".to_owned(),
+            "<p>It has no build for this processor.</p>".to_owned(),
+        ),
     };
     format!(
         "<td><button class={class} popovertarget={id}>{label}</button><div id={id} popover><h2>{}</h2>{reasons}\
@@ -71,6 +99,13 @@ fn cell(id: &str, row: &Row, on: Option<&OnProfile>) -> String {
 }
 
 fn finding(finding: &Finding) -> String {
-    let lines: String = finding.to_string().lines().map(|line| format!("<p>{}</p>", escaped(line))).collect();
-    format!("<section class={0}><h3>{1} <small>{0}</small></h3>{lines}</section>", finding.severity, finding.code)
+    let lines: String = finding
+        .to_string()
+        .lines()
+        .map(|line| format!("<p>{}</p>", escaped(line)))
+        .collect();
+    format!(
+        "<section class={0}><h3>{1} <small>{0}</small></h3>{lines}</section>",
+        finding.severity, finding.code
+    )
 }

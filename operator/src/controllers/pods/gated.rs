@@ -20,21 +20,32 @@ const RECHECK: Duration = Duration::from_secs(15);
 
 pub(super) async fn step(turn: &Turn<'_>, leading_for: Duration) -> Next {
     let Some(demand) = turn.demand().filter(|_| turn.mode >= Mode::Steer) else {
-        return release(turn, None, None, "NotJudged", "Its namespace or its annotations exempt it.").await;
+        return release(
+            turn,
+            None,
+            None,
+            "NotJudged",
+            "Its namespace or its annotations exempt it.",
+        )
+        .await;
     };
     let scans = &turn.operator.config.scans;
     let may_hold = turn.mode == Mode::Enforce;
     let is_held = may_hold && turn.view.is_marked_unfit();
-    let age = Duration::try_from(Timestamp::now().duration_since(turn.view.created)).unwrap_or_default();
+    let age =
+        Duration::try_from(Timestamp::now().duration_since(turn.view.created)).unwrap_or_default();
 
     let failure = match turn.decide(demand).await {
         Ok(decision) => return settle(turn, &decision, may_hold).await,
         Err(Unread::Pending) if turn.view.is_marked_unfit() => return Ok(Some(POLL)),
-        Err(Unread::Failed(failure)) if is_held && failure.is_transient => return Ok(Some(RECHECK)),
+        Err(Unread::Failed(failure)) if is_held && failure.is_transient => {
+            return Ok(Some(RECHECK));
+        }
         Err(Unread::Failed(failure)) => failure.message,
         Err(Unread::Pending) if age < scans.deadline || leading_for < GRACE.min(scans.deadline) => {
             if age >= EXPLAIN_AFTER.min(scans.deadline) {
-                turn.mark(None, "Inspecting", "Its images are being read.").await?;
+                turn.mark(None, "Inspecting", "Its images are being read.")
+                    .await?;
             }
             return Ok(Some(POLL));
         }
@@ -44,21 +55,47 @@ pub(super) async fn step(turn: &Turn<'_>, leading_for: Duration) -> Next {
         }
     };
     if may_hold && scans.hold_on_failure {
-        turn.mark(Some(false), "ScanFailed", &format!("{failure}\nThis cluster holds such pods")).await?;
+        turn.mark(
+            Some(false),
+            "ScanFailed",
+            &format!("{failure}\nThis cluster holds such pods"),
+        )
+        .await?;
         return Ok(Some(RECHECK));
     }
-    release(turn, None, None, "ScanFailed", &format!("{failure}\nIt is scheduled unjudged")).await
+    release(
+        turn,
+        None,
+        None,
+        "ScanFailed",
+        &format!("{failure}\nIt is scheduled unjudged"),
+    )
+    .await
 }
 
 async fn settle(turn: &Turn<'_>, decision: &Decision, may_hold: bool) -> Next {
     let placement = &decision.placement;
     match (&placement.nothing_fits, &placement.nothing_fits_yet) {
-        (Some(why), _) if may_hold => turn.mark(Some(false), "NothingFits", why).await.map(|()| Some(RECHECK)),
+        (Some(why), _) if may_hold => turn
+            .mark(Some(false), "NothingFits", why)
+            .await
+            .map(|()| Some(RECHECK)),
         (Some(why), _) => release(turn, None, Some(false), "NothingFits", why).await,
-        (None, Some(why)) => release(turn, Some(decision), Some(false), "NothingFitsYet", why).await,
+        (None, Some(why)) => {
+            release(turn, Some(decision), Some(false), "NothingFitsYet", why).await
+        }
         (None, None) => match &placement.degraded {
             Some(why) => release(turn, Some(decision), Some(true), "Degraded", why).await,
-            None => release(turn, Some(decision), Some(true), "Steered", "It is kept to nodes that can run it.").await,
+            None => {
+                release(
+                    turn,
+                    Some(decision),
+                    Some(true),
+                    "Steered",
+                    "It is kept to nodes that can run it.",
+                )
+                .await
+            }
         },
     }
 }
@@ -71,23 +108,49 @@ async fn release(
     reason: &str,
     message: &str,
 ) -> Next {
-    let Some(pod) = turn.whole().await? else { return Ok(None) };
+    let Some(pod) = turn.whole().await? else {
+        return Ok(None);
+    };
     let ungate = async |decision: Option<&Decision>| {
         let mut patch = pod::ungate(&pod);
-        patch.0.extend(decision.into_iter().flat_map(|it| steer::apply(&pod, it, turn.operator.config.pin_digests).0));
-        turn.api().patch(turn.name, &PatchParams::default(), &Patch::<()>::Json(patch)).await
+        patch.0.extend(
+            decision
+                .into_iter()
+                .flat_map(|it| steer::apply(&pod, it, turn.operator.config.pin_digests).0),
+        );
+        turn.api()
+            .patch(
+                turn.name,
+                &PatchParams::default(),
+                &Patch::<()>::Json(patch),
+            )
+            .await
     };
-    let mut condition = Condition { fits, reason: reason.to_owned(), message: message.to_owned() };
+    let mut condition = Condition {
+        fits,
+        reason: reason.to_owned(),
+        message: message.to_owned(),
+    };
     match ungate(decision).await {
         // Some policy of the cluster forbids the change. The pod must not be left gated for that.
-        Err(kube::Error::Api(status)) if decision.is_some() && matches!(status.code, 400 | 403 | 422) => {
+        Err(kube::Error::Api(status))
+            if decision.is_some() && matches!(status.code, 400 | 403 | 422) =>
+        {
             ungate(None).await?;
-            let message = format!("It is scheduled unsteered, because the change was refused: {}", status.message);
-            condition = Condition { fits: None, reason: "NotSteered".to_owned(), message };
+            let message = format!(
+                "It is scheduled unsteered, because the change was refused: {}",
+                status.message
+            );
+            condition = Condition {
+                fits: None,
+                reason: "NotSteered".to_owned(),
+                message,
+            };
         }
         other => drop(other?),
     }
     let is_warning = !matches!(condition.reason.as_str(), "Steered" | "NotJudged");
-    turn.event(is_warning, &condition.reason, &condition.message).await;
+    turn.event(is_warning, &condition.reason, &condition.message)
+        .await;
     turn.write_condition(&condition).await.map(|()| None)
 }

@@ -54,9 +54,15 @@ pub(super) async fn run(operator: Arc<Operator>) {
         evictions: Default::default(),
     };
     let mut viewer = Viewer::new(pods.operator.config.allow_annotations);
-    let unfinished = watcher::Config::default().fields("status.phase!=Succeeded,status.phase!=Failed");
+    let unfinished =
+        watcher::Config::default().fields("status.phase!=Succeeded,status.phase!=Failed");
     let api: Api<Pod> = Api::all(pods.operator.client.clone());
-    let watch = pods.views.follow(api, unfinished, |pod| viewer.view(&pod), |key| pods.queue.add(key, Duration::ZERO));
+    let watch = pods.views.follow(
+        api,
+        unfinished,
+        |pod| viewer.view(&pod),
+        |key| pods.queue.add(key, Duration::ZERO),
+    );
     tokio::join!(watch, pods.work(), pods.follow_fleet(), pods.count());
 }
 
@@ -80,7 +86,9 @@ impl Pods {
     }
 
     async fn take_turn(&self, key: Key) -> Key {
-        let Some(view) = self.views.items().get(&key).cloned() else { return key };
+        let Some(view) = self.views.items().get(&key).cloned() else {
+            return key;
+        };
         let turn = Turn::new(&self.operator, &key, &view);
         let step = async {
             match &view.node {
@@ -91,14 +99,17 @@ impl Pods {
         };
         let next = match tokio::time::timeout(TURN_TIMEOUT, Box::pin(step)).await {
             Ok(Ok(next)) => next,
-            Ok(Err(kube::Error::Api(status))) if matches!(status.code, 404 | 409) => Some(AFTER_ERROR / 10),
+            Ok(Err(kube::Error::Api(status))) if matches!(status.code, 404 | 409) => {
+                Some(AFTER_ERROR / 10)
+            }
             Ok(Err(error)) => {
                 tracing::warn!(%error, pod = &*key, "cannot update the pod; trying again");
                 Some(AFTER_ERROR)
             }
             Err(_) => Some(AFTER_ERROR),
         };
-        next.into_iter().for_each(|delay| self.queue.add(&key, delay));
+        next.into_iter()
+            .for_each(|delay| self.queue.add(&key, delay));
         key
     }
 
@@ -110,9 +121,15 @@ impl Pods {
             let now = snapshots.borrow_and_update().clone();
             for (key, view) in self.views.items().iter() {
                 let facts = |snapshot: &Snapshot, node: &str| {
-                    snapshot.nodes.get(node).map(|node| (node.facts.clone(), node.is_certain))
+                    snapshot
+                        .nodes
+                        .get(node)
+                        .map(|node| (node.facts.clone(), node.is_certain))
                 };
-                let is_settled = view.node.as_ref().is_some_and(|node| facts(&before, node) == facts(&now, node));
+                let is_settled = view
+                    .node
+                    .as_ref()
+                    .is_some_and(|node| facts(&before, node) == facts(&now, node));
                 if !is_settled || view.is_marked_unfit() || before.modes != now.modes {
                     self.queue.add(key, Duration::ZERO);
                 }
@@ -125,13 +142,28 @@ impl Pods {
     async fn count(&self) {
         loop {
             let count = |state, is_in: fn(&PodView) -> bool| {
-                let count = self.views.items().values().filter(|view| is_in(view)).count();
-                self.operator.metrics.pods.get_or_create(&[("state", state)]).set(count as i64);
+                let count = self
+                    .views
+                    .items()
+                    .values()
+                    .filter(|view| is_in(view))
+                    .count();
+                self.operator
+                    .metrics
+                    .pods
+                    .get_or_create(&[("state", state)])
+                    .set(count as i64);
             };
-            count("inspecting", |view| view.is_gated && !view.is_marked_unfit());
+            count("inspecting", |view| {
+                view.is_gated && !view.is_marked_unfit()
+            });
             count("held", |view| view.is_gated && view.is_marked_unfit());
-            count("unschedulable", |view| !view.is_gated && view.node.is_none() && view.is_marked_unfit());
-            count("incompatible", |view| view.node.is_some() && view.is_marked_unfit());
+            count("unschedulable", |view| {
+                !view.is_gated && view.node.is_none() && view.is_marked_unfit()
+            });
+            count("incompatible", |view| {
+                view.node.is_some() && view.is_marked_unfit()
+            });
             tokio::time::sleep(COUNT_PERIOD).await;
         }
     }

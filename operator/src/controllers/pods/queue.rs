@@ -22,7 +22,10 @@ struct Entries {
 
 impl Queue {
     pub(super) fn add(&self, key: &Key, delay: Duration) {
-        let (mut entries, due) = (self.entries.lock().unwrap_or_else(PoisonError::into_inner), Instant::now() + delay);
+        let (mut entries, due) = (
+            self.entries.lock().unwrap_or_else(PoisonError::into_inner),
+            Instant::now() + delay,
+        );
         if entries.by_key.get(key).is_none_or(|earlier| due < *earlier) {
             if let Some(later) = entries.by_key.insert(key.clone(), due) {
                 entries.by_time.remove(&(later, key.clone()));
@@ -43,7 +46,9 @@ impl Queue {
                         entries.by_key.remove(&key);
                         return key;
                     }
-                    first => first.map_or(Instant::now() + Duration::from_secs(3600), |(due, _)| due),
+                    first => {
+                        first.map_or(Instant::now() + Duration::from_secs(3600), |(due, _)| due)
+                    }
                 }
             };
             let _ = tokio::time::timeout_at(due, self.added.notified()).await;

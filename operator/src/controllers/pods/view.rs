@@ -30,15 +30,20 @@ pub(super) struct PodView {
 impl PodView {
     /// `None` for a pod that is of no concern.
     pub(super) fn of(pod: &Pod, allow_annotations: bool) -> Option<Self> {
-        let (demand, is_gated) = (Demand::as_running(pod, allow_annotations), pod::is_gated(pod));
+        let (demand, is_gated) = (
+            Demand::as_running(pod, allow_annotations),
+            pod::is_gated(pod),
+        );
         if pod.metadata.deletion_timestamp.is_some() || (demand.is_none() && !is_gated) {
             return None;
         }
-        let condition = pod::condition(pod, cudafit_cluster::names::COMPATIBLE).cloned().map(|condition| Condition {
-            fits: condition.status.to_ascii_lowercase().parse().ok(),
-            reason: condition.reason.unwrap_or_default(),
-            message: condition.message.unwrap_or_default(),
-        });
+        let condition = pod::condition(pod, cudafit_cluster::names::COMPATIBLE)
+            .cloned()
+            .map(|condition| Condition {
+                fits: condition.status.to_ascii_lowercase().parse().ok(),
+                reason: condition.reason.unwrap_or_default(),
+                message: condition.message.unwrap_or_default(),
+            });
         Some(Self {
             uid: pod.metadata.uid.clone()?,
             created: pod.metadata.creation_timestamp.as_ref()?.0,
@@ -46,7 +51,8 @@ impl PodView {
             node: pod::node_of(pod).map(str::to_owned),
             is_unschedulable: pod::condition(pod, "PodScheduled")
                 .is_some_and(|c| c.reason.as_deref() == Some("Unschedulable")),
-            is_ready: pod::condition(pod, "Ready").is_some_and(|condition| condition.status == "True"),
+            is_ready: pod::condition(pod, "Ready")
+                .is_some_and(|condition| condition.status == "True"),
             has_controller: pod::controller_of(pod).is_some(),
             belongs_to_its_node: pod::belongs_to_its_node(pod),
             is_gated,
@@ -55,7 +61,9 @@ impl PodView {
     }
 
     pub(super) fn is_marked_unfit(&self) -> bool {
-        self.condition.as_ref().is_some_and(|condition| condition.fits == Some(false))
+        self.condition
+            .as_ref()
+            .is_some_and(|condition| condition.fits == Some(false))
     }
 }
 
@@ -68,7 +76,11 @@ pub(super) struct Viewer {
 
 impl Viewer {
     pub(super) fn new(allow_annotations: bool) -> Self {
-        Self { allow_annotations, demands: HashSet::new(), in_use: 0 }
+        Self {
+            allow_annotations,
+            demands: HashSet::new(),
+            in_use: 0,
+        }
     }
 
     pub(super) fn view(&mut self, pod: &Pod) -> Option<PodView> {

@@ -12,13 +12,20 @@ use std::time::Duration;
 const RECHECK: Duration = Duration::from_secs(30);
 
 pub(super) async fn step(turn: &Turn<'_>) -> Next {
-    let Some(demand) = turn.demand().filter(|_| turn.view.is_unschedulable) else { return Ok(None) };
+    let Some(demand) = turn.demand().filter(|_| turn.view.is_unschedulable) else {
+        return Ok(None);
+    };
     let decision = match turn.decide(demand).await {
         Ok(decision) => decision,
         Err(Unread::Pending) => return Ok(Some(POLL)),
         Err(Unread::Failed(_)) => return Ok(Some(AFTER_FAILURE)),
     };
-    match why_waiting(&subjects(&decision.containers), &decision.placement, &demand.selector, &turn.snapshot.fleet) {
+    match why_waiting(
+        &subjects(&decision.containers),
+        &decision.placement,
+        &demand.selector,
+        &turn.snapshot.fleet,
+    ) {
         Some((reason, message)) => turn.mark(Some(false), reason, &message).await?,
         None => turn.clear().await?,
     }

@@ -26,7 +26,13 @@ fn processor_seconds(operator: &Operator) -> f64 {
 }
 
 /// Every answer must hold `expected`.
-pub(crate) fn admit(operator: &Operator, authority: &[u8], pod: &Value, expected: &str, duration: Duration) -> Load {
+pub(crate) fn admit(
+    operator: &Operator,
+    authority: &[u8],
+    pod: &Value,
+    expected: &str,
+    duration: Duration,
+) -> Load {
     let request = json!({
         "uid": "1", "name": "trainer", "namespace": "default", "operation": "CREATE", "userInfo": {}, "object": pod,
         "kind": { "group": "", "version": "v1", "kind": "Pod" }, "resource": { "group": "", "version": "v1", "resource": "pods" },
@@ -34,23 +40,38 @@ pub(crate) fn admit(operator: &Operator, authority: &[u8], pod: &Value, expected
     let review =
         json!({ "apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request }).to_string();
     let authorities = reqwest::Certificate::from_pem_bundle(authority).unwrap();
-    let client = reqwest::Client::builder().no_proxy().http1_only().tls_certs_only(authorities).build().unwrap();
+    let client = reqwest::Client::builder()
+        .no_proxy()
+        .http1_only()
+        .tls_certs_only(authorities)
+        .build()
+        .unwrap();
     let url = format!("https://127.0.0.1:{}/mutate/pods", operator.port);
     let one_client = async |until: Instant| {
         let mut latencies = Vec::new();
         while Instant::now() < until {
             let sent = Instant::now();
-            let request = client.post(&url).header("content-type", "application/json").body(review.clone());
+            let request = client
+                .post(&url)
+                .header("content-type", "application/json")
+                .body(review.clone());
             let answer = request.send().await.unwrap().text().await.unwrap();
             assert!(answer.contains(expected), "{answer}");
             latencies.push(sent.elapsed());
         }
         latencies
     };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
     let all_clients = |duration| {
         let until = Instant::now() + duration;
-        runtime.block_on(futures::future::join_all((0..CLIENTS).map(|_| one_client(until)))).concat()
+        runtime
+            .block_on(futures::future::join_all(
+                (0..CLIENTS).map(|_| one_client(until)),
+            ))
+            .concat()
     };
     // Connections are made, and the image's name is resolved.
     all_clients(Duration::from_secs(1));

@@ -9,8 +9,14 @@ fn main() {
     let parts: Vec<String> = std::env::args().skip(1).collect();
     let wants = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
     let cpus = std::fs::read_to_string("/proc/cpuinfo").unwrap();
-    let model = cpus.lines().find_map(|line| line.strip_prefix("model name")?.split(": ").nth(1));
-    println!("{} cores of {}", std::thread::available_parallelism().unwrap(), model.unwrap_or("an unknown processor"));
+    let model = cpus
+        .lines()
+        .find_map(|line| line.strip_prefix("model name")?.split(": ").nth(1));
+    println!(
+        "{} cores of {}",
+        std::thread::available_parallelism().unwrap(),
+        model.unwrap_or("an unknown processor")
+    );
     if wants("scan") {
         scan::run();
     }

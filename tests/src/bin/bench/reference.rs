@@ -29,22 +29,38 @@ pub(crate) fn write_tar<W: Write>(into: W, dirs: &[(PathBuf, PathBuf)]) -> io::R
     let mut archive = tar::Builder::new(into);
     archive.follow_symlinks(false);
     archive.sparse(false);
-    dirs.iter().try_for_each(|(name, dir)| archive.append_dir_all(name, dir))?;
+    dirs.iter()
+        .try_for_each(|(name, dir)| archive.append_dir_all(name, dir))?;
     archive.into_inner()
 }
 
 /// Compresses as Docker does, once. Returns the descriptor.
 fn layer(name: &str, dirs: &[PathBuf]) -> Value {
-    let (note, partial) =
-        (checkout(&format!("target/bench/{name}.json")), checkout(&format!("target/bench/{name}.partial")));
+    let (note, partial) = (
+        checkout(&format!("target/bench/{name}.json")),
+        checkout(&format!("target/bench/{name}.partial")),
+    );
     if let Ok(known) = fs::read(&note) {
         return serde_json::from_slice(&known).unwrap();
     }
     fs::create_dir_all(checkout("target/bench/blobs/sha256")).unwrap();
-    let gzip = flate2::write::GzEncoder::new(File::create(&partial).unwrap(), flate2::Compression::new(6));
-    let named: Vec<_> = dirs.iter().map(|dir| (Path::new(".").join(dir), rootfs().join(dir))).collect();
-    let size = write_tar(gzip, &named).unwrap().finish().unwrap().metadata().unwrap().len();
-    let digest = format!("sha256:{}", &run(Command::new("sha256sum").arg(&partial)).success()[..64]);
+    let gzip =
+        flate2::write::GzEncoder::new(File::create(&partial).unwrap(), flate2::Compression::new(6));
+    let named: Vec<_> = dirs
+        .iter()
+        .map(|dir| (Path::new(".").join(dir), rootfs().join(dir)))
+        .collect();
+    let size = write_tar(gzip, &named)
+        .unwrap()
+        .finish()
+        .unwrap()
+        .metadata()
+        .unwrap()
+        .len();
+    let digest = format!(
+        "sha256:{}",
+        &run(Command::new("sha256sum").arg(&partial)).success()[..64]
+    );
     let layer = json!({ "mediaType": format!("{LAYER}+gzip"), "digest": digest, "size": size });
     fs::rename(partial, blob(&layer["digest"])).unwrap();
     fs::write(note, layer.to_string()).unwrap();
@@ -57,17 +73,33 @@ pub(crate) fn one_layer() -> Value {
 
 /// torch, Triton, the four largest of NVIDIA's libraries and all the rest, each in a layer of its own.
 pub(crate) fn several_layers() -> Vec<Value> {
-    let own = ["nvidia/cudnn", "nvidia/cublas", "nvidia/cufft", "nvidia/cusparse", "torch", "triton"]
-        .map(|it| Path::new(SITE).join(it));
+    let own = [
+        "nvidia/cudnn",
+        "nvidia/cublas",
+        "nvidia/cufft",
+        "nvidia/cusparse",
+        "torch",
+        "triton",
+    ]
+    .map(|it| Path::new(SITE).join(it));
     let below = |dir: PathBuf| {
-        fs::read_dir(rootfs().join(&dir)).unwrap().map(move |entry| dir.join(entry.unwrap().file_name()))
+        fs::read_dir(rootfs().join(&dir))
+            .unwrap()
+            .map(move |entry| dir.join(entry.unwrap().file_name()))
     };
     let rest = below(SITE.into()).chain(below(Path::new(SITE).join("nvidia")));
-    let rest = rest.filter(|dir| rootfs().join(dir).is_dir() && !own.contains(dir) && !dir.ends_with("nvidia"));
-    let parts = own.iter().map(|dir| vec![dir.clone()]).chain([rest.collect()]);
+    let rest = rest.filter(|dir| {
+        rootfs().join(dir).is_dir() && !own.contains(dir) && !dir.ends_with("nvidia")
+    });
+    let parts = own
+        .iter()
+        .map(|dir| vec![dir.clone()])
+        .chain([rest.collect()]);
     std::thread::scope(|scope| {
-        let jobs: Vec<_> =
-            parts.enumerate().map(|(at, dirs)| scope.spawn(move || layer(&format!("part-{at}"), &dirs))).collect();
+        let jobs: Vec<_> = parts
+            .enumerate()
+            .map(|(at, dirs)| scope.spawn(move || layer(&format!("part-{at}"), &dirs)))
+            .collect();
         jobs.into_iter().map(|job| job.join().unwrap()).collect()
     })
 }

@@ -44,14 +44,29 @@ pub(crate) fn start(plane: &ControlPlane, registry: &str, pause: &str) -> [Proce
 
     let start = |program, flags: &str, log| {
         let mut command = Command::new(program);
-        let path = format!("{0}/usr/bin:{0}/usr/sbin:/usr/sbin:/usr/bin:/sbin:/bin", programs.display());
-        command.env_clear().env("PATH", path).current_dir(dir).args(flags.split(' '));
+        let path = format!(
+            "{0}/usr/bin:{0}/usr/sbin:/usr/sbin:/usr/bin:/sbin:/bin",
+            programs.display()
+        );
+        command
+            .env_clear()
+            .env("PATH", path)
+            .current_dir(dir)
+            .args(flags.split(' '));
         Process::start(command, &dir.join(log))
     };
-    let mut containerd = start(programs.join("usr/bin/containerd"), "--config=containerd.toml", "containerd.log");
-    containerd.wait_for("containerd", || fs::exists("/run/containerd/containerd.sock").unwrap());
+    let mut containerd = start(
+        programs.join("usr/bin/containerd"),
+        "--config=containerd.toml",
+        "containerd.log",
+    );
+    containerd.wait_for("containerd", || {
+        fs::exists("/run/containerd/containerd.sock").unwrap()
+    });
     let flags = "--config=kubelet.json --kubeconfig=admin.kubeconfig --node-ip=10.96.0.1";
     let mut kubelet = start(tool("cluster/bin/kubelet"), flags, "kubelet.log");
-    kubelet.wait_for("the node to be ready", || condition(&plane.api.get(NODE).body, "Ready").starts_with("True"));
+    kubelet.wait_for("the node to be ready", || {
+        condition(&plane.api.get(NODE).body, "Ready").starts_with("True")
+    });
     [kubelet, containerd]
 }

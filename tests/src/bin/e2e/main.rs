@@ -23,7 +23,11 @@ const ADDRESS: &str = "10.96.0.1";
 
 fn sleeper(registry: &Registry, name: &str, fatbin: &str) -> String {
     let root = Rootfs::default();
-    root.program("app/trainer", &format!("{} int main(void) {{ for (;;) pause(); }}", kernels(fatbin)), "-static");
+    root.program(
+        "app/trainer",
+        &format!("{} int main(void) {{ for (;;) pause(); }}", kernels(fatbin)),
+        "-static",
+    );
     registry.push(name, &root.image())
 }
 
@@ -32,9 +36,11 @@ struct Witness<'a>(&'a ControlPlane);
 
 impl Drop for Witness<'_> {
     fn drop(&mut self) {
-        for command in
-            ["get pods -A -o wide", "get events -A", "logs -n cudafit -l app.kubernetes.io/name=cudafit --prefix"]
-        {
+        for command in [
+            "get pods -A -o wide",
+            "get events -A",
+            "logs -n cudafit -l app.kubernetes.io/name=cudafit --prefix",
+        ] {
             if std::thread::panicking() {
                 eprintln!("{}", self.0.kubectl(command).stdout);
             }
@@ -43,15 +49,25 @@ impl Drop for Witness<'_> {
 }
 
 fn main() {
-    let (layout, dir) = (std::env::args().nth(1).expect("the image's layout"), Rootfs::default());
+    let (layout, dir) = (
+        std::env::args().nth(1).expect("the image's layout"),
+        Rootfs::default(),
+    );
     let registry = Registry::start_at(ADDRESS, Auth::Open);
     let flags = "--enable-aggregator-routing --endpoint-reconciler-type=none --kubelet-preferred-address-types=InternalIP \
         --disable-admission-plugins=TaintNodesByCondition";
     let plane = ControlPlane::start_at(dir.root(), ADDRESS, 443, flags);
     let (api, _witness) = (&plane.api, Witness(&plane));
-    let (fit, unfit) = (sleeper(&registry, "fit", VOLTA_TO_HOPPER), sleeper(&registry, "unfit", UP_TO_TURING));
+    let (fit, unfit) = (
+        sleeper(&registry, "fit", VOLTA_TO_HOPPER),
+        sleeper(&registry, "unfit", UP_TO_TURING),
+    );
     let _node = kubelet::start(&plane, &registry.host, &fit);
-    api.merge(&format!("{NODE}/status"), &json!({ "status": { "capacity": { "nvidia.com/gpu": "8" } } })).ok();
+    api.merge(
+        &format!("{NODE}/status"),
+        &json!({ "status": { "capacity": { "nvidia.com/gpu": "8" } } }),
+    )
+    .ok();
     let repository = format!("{}/cudafit", registry.host);
     run(Command::new(tool("cluster/bin/crane")).env_clear().args([
         "push",
@@ -65,26 +81,45 @@ fn main() {
         let image = json!({ "image": { "repository": repository, "tag": "e2e" }, "config": { "registries": { "plainHttp": [registry.host] } } });
         dir.file("values.json", with(image, more).to_string());
         let mut helm = Command::new(tool("helm/bin/helm"));
-        helm.env_clear().env("HOME", dir.root()).env("KUBECONFIG", &plane.kubeconfig).current_dir(dir.root());
-        helm.args(arguments.split(' ')).args(["-n", "cudafit", "--wait", "--timeout=3m"]);
+        helm.env_clear()
+            .env("HOME", dir.root())
+            .env("KUBECONFIG", &plane.kubeconfig)
+            .current_dir(dir.root());
+        helm.args(arguments.split(' '))
+            .args(["-n", "cudafit", "--wait", "--timeout=3m"]);
         if !arguments.starts_with("uninstall") {
-            helm.arg(checkout("charts/cudafit")).arg("--values=values.json");
+            helm.arg(checkout("charts/cudafit"))
+                .arg("--values=values.json");
         }
         run(&mut helm).success();
         println!("helm {arguments}: done");
     };
-    let label = |name: &str| api.get(NODE).ok()["metadata"]["labels"][format!("cudafit.dev/{name}")].clone();
-    let state = || api.get("/apis/cudafit.dev/v1alpha1/gpunodes/worker").body["spec"]["state"].clone();
+    let label = |name: &str| {
+        api.get(NODE).ok()["metadata"]["labels"][format!("cudafit.dev/{name}")].clone()
+    };
+    let state =
+        || api.get("/apis/cudafit.dev/v1alpha1/gpunodes/worker").body["spec"]["state"].clone();
     let pods = |app: &str| api.list(&format!("{PODS}?labelSelector=app%3D{app}"));
 
     plane.kubectl("create namespace cudafit").success();
-    plane.kubectl("label namespace cudafit pod-security.kubernetes.io/enforce=restricted").success();
+    plane
+        .kubectl("label namespace cudafit pod-security.kubernetes.io/enforce=restricted")
+        .success();
     helm("install cudafit", json!({}));
-    assert!(eventually("a report from the probe", || Some(state()).filter(Value::is_string)) != "Healthy");
-    println!("Both run at the restricted level, and the probe reports {} with no driver", state());
+    assert!(
+        eventually("a report from the probe", || Some(state())
+            .filter(Value::is_string))
+            != "Healthy"
+    );
+    println!(
+        "Both run at the restricted level, and the probe reports {} with no driver",
+        state()
+    );
 
     // A host path is not allowed at that level.
-    plane.kubectl("label namespace cudafit pod-security.kubernetes.io/enforce-").success();
+    plane
+        .kubectl("label namespace cudafit pod-security.kubernetes.io/enforce-")
+        .success();
     let driver = Driver::build("name=H100 sm=90 driver=550.54.15 cuda=12040 ptx=84");
     fs::set_permissions(driver.dir(), fs::Permissions::from_mode(0o777)).unwrap();
     let mut values = json!({ "probe": {
@@ -94,16 +129,30 @@ fn main() {
     } });
     helm("upgrade cudafit", values.clone());
     until("the node's labels", || label("health") == "healthy");
-    assert_eq!(["compute-capability", "driver", "cuda"].map(label), ["9.0", "550.54.15", "12.4"]);
+    assert_eq!(
+        ["compute-capability", "driver", "cuda"].map(label),
+        ["9.0", "550.54.15", "12.4"]
+    );
 
     assert!(is_gated(&api.create(&pod("fit", &fit)).ok()));
-    until("the fitting pod to run", || pods("fit")[0]["status"]["phase"] == "Running");
-    api.create(&workload("Deployment", &pod("held", &unfit))).ok();
-    until("the unfit pod to be held", || pods("held").iter().any(|pod| compatible(pod).contains("NothingFits")));
+    until("the fitting pod to run", || {
+        pods("fit")[0]["status"]["phase"] == "Running"
+    });
+    api.create(&workload("Deployment", &pod("held", &unfit)))
+        .ok();
+    until("the unfit pod to be held", || {
+        pods("held")
+            .iter()
+            .any(|pod| compatible(pod).contains("NothingFits"))
+    });
     // The replica that did not scan gates pods until its next look for the report, and either may be asked.
     let mut refusals = 0;
     until("both replicas to have the report", || {
-        refusals = if api.dry_run(&pod("unfit", &unfit)).status == 403 { refusals + 1 } else { 0 };
+        refusals = if api.dry_run(&pod("unfit", &unfit)).status == 403 {
+            refusals + 1
+        } else {
+            0
+        };
         refusals == 20
     });
     assert_says(
@@ -112,17 +161,29 @@ fn main() {
     );
     println!("The node has its labels, a fitting pod runs, and an unfit one is rejected");
 
-    let uids = |path: &str| Vec::from_iter(api.list(path).iter().map(|object| object["metadata"]["uid"].clone()));
-    let operators = "/api/v1/namespaces/cudafit/pods?labelSelector=app.kubernetes.io/component%3Doperator";
+    let uids = |path: &str| {
+        Vec::from_iter(
+            api.list(path)
+                .iter()
+                .map(|object| object["metadata"]["uid"].clone()),
+        )
+    };
+    let operators =
+        "/api/v1/namespaces/cudafit/pods?labelSelector=app.kubernetes.io/component%3Doperator";
     let (reports, replicas, mut admissions) = (uids(REPORTS), uids(operators), 0);
     values["config"] = json!({ "eviction": { "perMinute": 5 } });
     std::thread::scope(|scope| {
         let upgrade = scope.spawn(|| {
             helm("upgrade cudafit", values);
-            until("the old replicas to go", || uids(operators).iter().all(|uid| !replicas.contains(uid)));
+            until("the old replicas to go", || {
+                uids(operators).iter().all(|uid| !replicas.contains(uid))
+            });
         });
         while !upgrade.is_finished() {
-            assert_says(api.dry_run(&pod("unfit", &unfit)).refused(), &["NoKernelImage"]);
+            assert_says(
+                api.dry_run(&pod("unfit", &unfit)).refused(),
+                &["NoKernelImage"],
+            );
             admissions += 1;
             std::thread::sleep(std::time::Duration::from_millis(100));
         }
@@ -135,16 +196,36 @@ fn main() {
 
     helm("uninstall cudafit", json!({}));
     assert_clean(&plane);
-    let left = || plane.kubectl("get pods,secrets,leases,roles,configmaps -n cudafit -o name").success();
-    until("the namespace to empty", || left() == "configmap/kube-root-ca.crt\n");
+    let left = || {
+        plane
+            .kubectl("get pods,secrets,leases,roles,configmaps -n cudafit -o name")
+            .success()
+    };
+    until("the namespace to empty", || {
+        left() == "configmap/kube-root-ca.crt\n"
+    });
 
     // The same with no Helm and no hooks, as docs/install.md has it.
-    run(Command::new("cp").arg("-r").arg(checkout("manifests")).arg(dir.root())).success();
-    for file in ["manifests/kustomization.yaml", "manifests/uninstall/kustomization.yaml"] {
+    run(Command::new("cp")
+        .arg("-r")
+        .arg(checkout("manifests"))
+        .arg(dir.root()))
+    .success();
+    for file in [
+        "manifests/kustomization.yaml",
+        "manifests/uninstall/kustomization.yaml",
+    ] {
         let text = fs::read_to_string(dir.path(file)).unwrap();
-        dir.file(file, text.replace("newName: cudafit", &format!("newName: '{repository}', newTag: e2e")));
+        dir.file(
+            file,
+            text.replace(
+                "newName: cudafit",
+                &format!("newName: '{repository}', newTag: e2e"),
+            ),
+        );
     }
-    let kubectl = |arguments| run(plane.kubectl_command(arguments).current_dir(dir.root())).success();
+    let kubectl =
+        |arguments| run(plane.kubectl_command(arguments).current_dir(dir.root())).success();
     kubectl("apply -k manifests");
     until("the node's labels", || label("health").is_string());
     kubectl("apply -k manifests/uninstall");
@@ -156,11 +237,25 @@ fn main() {
 }
 
 fn assert_clean(plane: &ControlPlane) {
-    assert_eq!([MUTATING, VALIDATING].map(|path| plane.api.get(path).status), [404, 404]);
-    assert!(plane.api.list(PODS).iter().all(|pod| !is_gated(pod) && compatible(pod).is_empty()));
-    let node = with(plane.api.get(NODE).ok(), json!({ "metadata": { "managedFields": null } }));
+    assert_eq!(
+        [MUTATING, VALIDATING].map(|path| plane.api.get(path).status),
+        [404, 404]
+    );
+    assert!(
+        plane
+            .api
+            .list(PODS)
+            .iter()
+            .all(|pod| !is_gated(pod) && compatible(pod).is_empty())
+    );
+    let node = with(
+        plane.api.get(NODE).ok(),
+        json!({ "metadata": { "managedFields": null } }),
+    );
     assert!(!node.to_string().contains("cudafit.dev"), "{node}");
-    let rights = plane.kubectl("get clusterroles,clusterrolebindings,validatingadmissionpolicies -o name").success();
+    let rights = plane
+        .kubectl("get clusterroles,clusterrolebindings,validatingadmissionpolicies -o name")
+        .success();
     assert!(!rights.contains("cudafit"), "{rights}");
     println!("No webhook, gate, label, condition or right is left");
 }
