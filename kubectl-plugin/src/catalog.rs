@@ -2,8 +2,9 @@
 
 use crate::{cluster::Cluster, images::Images, output};
 use cudafit_cluster::crd::ImageReport;
-use cudafit_compat::{Report, text};
+use cudafit_compat::Report;
 use cudafit_image::{Error, Keyring, Reference, RemoteImage, SCANNER_VERSION};
+use cudafit_text as text;
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::{Api, ResourceExt, api::ApiResource};
 use std::collections::{BTreeMap, BTreeSet};

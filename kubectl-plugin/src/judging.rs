@@ -10,7 +10,8 @@ use cudafit_cluster::{
     Assessment, Claim, Demand, Fleet, GpuContainer, Group, Place, Policy, Profile, Selector,
     Subject,
 };
-use cudafit_compat::{Container, Judgement, Verdict, text};
+use cudafit_compat::{Container, Judgement, Verdict};
+use cudafit_text as text;
 use futures::StreamExt;
 use serde::Serialize;
 use std::{

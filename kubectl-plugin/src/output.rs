@@ -1,6 +1,7 @@
 //! What a command prints, and its exit status.
 
-use cudafit_compat::{Finding, Judgement, Verdict, text};
+use cudafit_compat::{Finding, Judgement, Verdict};
+use cudafit_text as text;
 use serde::Serialize;
 use std::{
     io::{self, Write},

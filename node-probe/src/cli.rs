@@ -3,7 +3,7 @@
 use crate::{child::Task, daemon, features, prober::Prober};
 use anyhow::Context;
 use cudafit_cluster::crd::{GpuNodeSpec, State};
-use cudafit_compat::text::printable;
+use cudafit_text::printable;
 use humantime_serde::re::humantime;
 use std::{io::Write, path::PathBuf, process::ExitCode, time::Duration};
 

@@ -7,10 +7,7 @@ fn main() -> ExitCode {
     cudafit_node_probe::Cli::parse()
         .run()
         .unwrap_or_else(|error| {
-            eprintln!(
-                "error: {}",
-                cudafit_compat::text::error_chain(error.as_ref())
-            );
+            eprintln!("error: {}", cudafit_text::error_chain(error.as_ref()));
             ExitCode::from(2)
         })
 }

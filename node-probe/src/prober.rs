@@ -2,7 +2,7 @@
 
 use crate::{child::Children, kernel::Outcome};
 use cudafit_cluster::crd::{GpuInfo, GpuNodeSpec, State};
-use cudafit_compat::text;
+use cudafit_text as text;
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use std::{
     collections::HashMap,

@@ -8,8 +8,9 @@ use crate::{
 use cudafit_cluster::{
     Claim, Demand, GpuContainer, Placement, Policy, Subject, names::is_object_name, place,
 };
-use cudafit_compat::{Container, text};
+use cudafit_compat::Container;
 use cudafit_image::Digest;
+use cudafit_text as text;
 use kube::{Api, Client, api::DynamicObject};
 use moka::{policy::EvictionPolicy, sync::Cache};
 use std::{hash::Hash, sync::Arc, time::Duration};

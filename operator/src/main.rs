@@ -23,10 +23,7 @@ fn main() -> ExitCode {
     match cli::Cli::parse().run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!(
-                "error: {}",
-                cudafit_compat::text::error_chain(error.as_ref())
-            );
+            eprintln!("error: {}", cudafit_text::error_chain(error.as_ref()));
             ExitCode::from(2)
         }
     }

@@ -1,7 +1,8 @@
 //! What a pod asks for: its GPU containers, and how each is started.
 
 use crate::{Claim, Selector, names};
-use cudafit_compat::{Container, facts};
+use cudafit_compat::Container;
+use cudafit_facts::{self as facts};
 use k8s_openapi::api::core::v1::{self as core, PodSpec};
 use std::collections::BTreeMap;
 
@@ -221,7 +222,7 @@ fn settings(container: &core::Container, common: &Container) -> Container {
     (settings.command, settings.args) = (words(&container.command), words(&container.args));
     settings.env = env
         .into_iter()
-        .filter(|(name, _)| facts::is_judged_variable(name))
+        .filter(|(name, _)| facts::relevance::is_judged_variable(name))
         .map(|(name, value)| (name.to_owned(), value))
         .collect();
     settings.working_dir = container.working_dir.clone().filter(|dir| !dir.is_empty());

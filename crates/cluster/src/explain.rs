@@ -1,7 +1,8 @@
 //! Puts a placement into words.
 
 use crate::{Assessment, Group, Place, Selector};
-use cudafit_compat::{Judgement, Severity, text};
+use cudafit_compat::{Judgement, Severity};
+use cudafit_text as text;
 use std::{fmt::Write, sync::Arc};
 
 /// A message has to fit an event and a screen.

@@ -1,7 +1,8 @@
 //! Everything about a node that a verdict depends on, and the three places where it can be read.
 
 use crate::{crd::GpuNodeSpec, names};
-use cudafit_compat::{Capability, CudaVersion, Gpu, Node, RuntimeMode, tables::releases, text};
+use cudafit_compat::{Capability, CudaVersion, Gpu, Node, RuntimeMode, tables::releases};
+use cudafit_text as text;
 use k8s_openapi::api::{core::v1 as core, resource::v1::ResourceSlice};
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};

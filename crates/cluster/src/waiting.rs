@@ -1,7 +1,7 @@
 //! Why a pod whose affinity is frozen finds no node.
 
 use crate::{Assessment, Fleet, Health, Place, Placement, Selector, Subject};
-use cudafit_compat::text;
+use cudafit_text as text;
 use std::sync::Arc;
 
 /// A reason and a message, or `None` if CUDA is not what keeps it waiting. `selector` is the pod's own, as steered.

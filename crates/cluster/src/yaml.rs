@@ -1,6 +1,6 @@
 //! Reads and writes YAML. `serde_yaml` is no longer maintained, so only this module calls it.
 
-use cudafit_compat::text;
+use cudafit_text as text;
 use serde::{
     Deserialize, Serialize,
     de::{self, DeserializeOwned, DeserializeSeed, IgnoredAny},

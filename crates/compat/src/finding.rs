@@ -1,6 +1,7 @@
 //! What the judge answers.
 
-use crate::{ParseError, text};
+use crate::ParseError;
+use cudafit_text as text;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, fmt, str::FromStr};
 
@@ -173,7 +174,7 @@ impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
         if !self.path.is_empty() {
-            let site = crate::path::site_packages(&self.path);
+            let site = cudafit_facts::path::site_packages(&self.path);
             write!(
                 f,
                 " ({})",

@@ -10,22 +10,16 @@ mod container;
 mod finding;
 mod judge;
 mod node;
-mod version;
 
-#[doc(hidden)]
-pub mod facts;
-#[doc(hidden)]
-pub mod path;
 #[doc(hidden)]
 pub mod tables;
-#[doc(hidden)]
-pub mod text;
 
 pub use container::Container;
-pub use facts::{Report, ReportError};
+pub use cudafit_facts::{
+    Capability, CudaVersion, DriverVersion, ParseError, PtxVersion, Report, ReportError,
+};
 pub use finding::{Code, Finding, Judgement, Severity, Verdict};
 pub use judge::Judge;
 #[doc(hidden)]
 pub use judge::needs::{Need, RootNeeds};
 pub use node::{Gpu, Node, RuntimeMode};
-pub use version::{Capability, CudaVersion, DriverVersion, ParseError, PtxVersion};

@@ -1,9 +1,7 @@
 //! Where an image would run: GPUs, driver and container runtime.
 
-use crate::{
-    Capability, CudaVersion, DriverVersion, ParseError, PtxVersion, serde_as_text, tables::gpus,
-    version::number,
-};
+use crate::{Capability, CudaVersion, DriverVersion, ParseError, PtxVersion, tables::gpus};
+use cudafit_facts::{number, serde_as_text};
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
 

@@ -50,7 +50,7 @@ pub enum Error {
     #[error(transparent)]
     Scan(#[from] cudafit_scan::Error),
     #[error(transparent)]
-    Report(#[from] cudafit_compat::ReportError),
+    Report(#[from] cudafit_facts::ReportError),
     #[error("the scan stopped unexpectedly")]
     Interrupted(#[from] tokio::task::JoinError),
 }
@@ -59,7 +59,7 @@ impl Error {
     pub(crate) fn malformed(what: &'static str, reason: impl ToString) -> Self {
         Self::Malformed {
             what,
-            reason: cudafit_compat::text::shorten(&reason.to_string(), 200).into_owned(),
+            reason: cudafit_text::shorten(&reason.to_string(), 200).into_owned(),
         }
     }
 

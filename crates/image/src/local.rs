@@ -4,8 +4,9 @@ use crate::{
     Error, Reference,
     manifest::{self, Blob, Document, Documents, Image, MAX_DOCUMENT, Settings},
 };
-use cudafit_compat::{path, text};
+use cudafit_facts::path;
 use cudafit_scan::{Archive, Digest};
+use cudafit_text as text;
 use serde::Deserialize;
 use std::{
     collections::HashMap,

@@ -1,7 +1,7 @@
 //! Manifests, indexes and image configurations, in their Docker and OCI forms.
 
 use crate::Error;
-use cudafit_compat::facts::Config;
+use cudafit_facts::Config;
 use cudafit_scan::Digest;
 use oci_spec::image::{Descriptor, ImageIndex, ImageManifest, Os};
 use serde::Deserialize;
@@ -155,7 +155,7 @@ pub(crate) fn choose<'a>(
         let found = if platforms.is_empty() {
             "other systems".to_owned()
         } else {
-            cudafit_compat::text::list(platforms.keys().take(20))
+            cudafit_text::list(platforms.keys().take(20))
         };
         Error::Platform {
             wanted: wanted.to_owned(),

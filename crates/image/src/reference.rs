@@ -44,7 +44,7 @@ pub(crate) fn canonical_host(host: &str) -> &str {
 
 /// Whether an image's [`Reference::name`] is `prefix`, or lies below it.
 pub fn is_below(name: &str, prefix: &str) -> bool {
-    cudafit_compat::path::is_within(name, prefix)
+    cudafit_facts::path::is_within(name, prefix)
 }
 
 impl FromStr for Reference {

@@ -6,7 +6,7 @@ use crate::{
     manifest::{self, Blob, Image, MAX_LAYERS},
     registry::Repository,
 };
-use cudafit_compat::{Report, facts::Config};
+use cudafit_facts::{Config, Report};
 use cudafit_scan::{Digest, Layer, Origin, Tree};
 use futures::{StreamExt, TryStreamExt};
 use std::{

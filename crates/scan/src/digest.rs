@@ -71,7 +71,7 @@ impl fmt::Display for Digest {
     }
 }
 
-cudafit_compat::serde_as_text!(Digest);
+cudafit_facts::serde_as_text!(Digest);
 
 #[cfg(test)]
 mod tests {

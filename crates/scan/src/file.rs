@@ -7,10 +7,7 @@ use crate::{
     script::{self, Script},
     window::{Scratch, Window},
 };
-use cudafit_compat::{
-    facts::{Binary, BinaryKind, Section},
-    path,
-};
+use cudafit_facts::{Binary, BinaryKind, Section, path};
 use serde::{Deserialize, Serialize};
 use std::io::{self, Read};
 

@@ -6,7 +6,7 @@ use crate::{
     limits,
     window::Scratch,
 };
-use cudafit_compat::path;
+use cudafit_facts::path;
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},

@@ -5,10 +5,7 @@ use crate::{
     limits,
     tree::{Node, Tree},
 };
-use cudafit_compat::{
-    facts::{ConfDir, LoaderConfig},
-    path,
-};
+use cudafit_facts::{ConfDir, LoaderConfig, path};
 use std::collections::BTreeSet;
 
 pub(crate) const CACHE: &str = "/etc/ld.so.cache";

@@ -10,7 +10,6 @@ mod elf;
 mod error;
 mod fatbin;
 mod file;
-mod gzip;
 mod layer;
 mod ldso;
 mod limits;

@@ -1,6 +1,6 @@
 //! Reads the metadata of pip and conda packages.
 
-use cudafit_compat::{facts::package_name, path};
+use cudafit_facts::{package_name, path};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 

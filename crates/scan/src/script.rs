@@ -1,6 +1,6 @@
 //! Reads start scripts for what they would change before the workload runs.
 
-use cudafit_compat::{facts::Effect, path, text};
+use cudafit_facts::{Effect, path};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
@@ -61,7 +61,7 @@ pub(crate) fn parse(path: &str, bytes: &[u8]) -> Option<Script> {
         let words = source
             .lines()
             .filter(|line| !line.trim_start().starts_with('#'))
-            .flat_map(text::words)
+            .flat_map(cudafit_facts::words)
             .map(path::name);
         let calls = words
             .filter(|name| name.len() < 256 && (name.ends_with(".sh") || name.ends_with(".py")));

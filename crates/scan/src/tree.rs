@@ -1,7 +1,7 @@
 //! The file system that a container would see, after all layers have been applied.
 
 use crate::{Error, Layer, file::Facts, layer::Change, limits};
-use cudafit_compat::path;
+use cudafit_facts::path;
 use std::{collections::BTreeMap, sync::Arc};
 
 #[derive(Debug, Clone)]

@@ -54,7 +54,7 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<Answer> {
             .attach(subject, &report)
             .await
             .with_context(|| format!("cannot push the report to {}", reference.name()))?;
-        let platform = format!("linux/{}", cudafit_compat::text::printable(architecture));
+        let platform = format!("linux/{}", cudafit_text::printable(architecture));
         text += &format!(
             "Attached the report for {platform} as {}@{referrer}\n",
             reference.name()

@@ -206,10 +206,7 @@ pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::R
                     "kubectl cudafit explain -n {} {}",
                     row.name.namespace, row.name
                 );
-                format!(
-                    "\nFor the reasons: {}\n",
-                    cudafit_compat::text::printable(&command)
-                )
+                format!("\nFor the reasons: {}\n", cudafit_text::printable(&command))
             });
         arguments.output.listing(
             columns,

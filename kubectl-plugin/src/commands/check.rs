@@ -11,8 +11,9 @@ use crate::{
 use anyhow::bail;
 use cudafit_cluster::{FactSource, Fleet, Place, Profile};
 use cudafit_compat::{
-    Container, DriverVersion, Finding, Gpu, Judge, Judgement, Node, RuntimeMode, Verdict, text,
+    Container, DriverVersion, Finding, Gpu, Judge, Judgement, Node, RuntimeMode, Verdict,
 };
+use cudafit_text as text;
 use serde::Serialize;
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 

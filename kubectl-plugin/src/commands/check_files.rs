@@ -9,7 +9,8 @@ use crate::{
     workloads::Name,
 };
 use cudafit_cluster::{Claim, Demand, Fleet, Selector};
-use cudafit_compat::{Finding, Verdict, text::printable};
+use cudafit_compat::{Finding, Verdict};
+use cudafit_text::printable;
 use serde::Serialize;
 use serde_json::json;
 use std::path::PathBuf;

@@ -10,7 +10,8 @@ use crate::{
 };
 use anyhow::{Context, anyhow};
 use cudafit_cluster::{Demand, Fleet, names, place, why_waiting};
-use cudafit_compat::{Verdict, text};
+use cudafit_compat::Verdict;
+use cudafit_text as text;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Discovery, api::ApiResource};
 use serde::Serialize;

@@ -5,11 +5,9 @@ use crate::{
     images::ImageFlags,
     output::{self, Answer, Output},
 };
-use cudafit_compat::{
-    Container, Judge, Need, Report, RootNeeds,
-    tables::gpus::ARCHITECTURES,
-    text::{self, printable},
-};
+use cudafit_compat::{Container, Judge, Need, Report, RootNeeds, tables::gpus::ARCHITECTURES};
+use cudafit_text as text;
+use cudafit_text::printable;
 use serde::Serialize;
 use std::collections::BTreeSet;
 
@@ -128,7 +126,7 @@ fn rest(report: &Report, needs: &[RootNeeds]) -> String {
     let with_code = report.binaries.iter().filter(|binary| {
         !binary.kernels.is_empty() || binary.runtime.is_some() || binary.compiler.is_some()
     });
-    let owner = |binary: &cudafit_compat::facts::Binary| match binary
+    let owner = |binary: &cudafit_facts::Binary| match binary
         .package
         .and_then(|at| report.packages.get(at))
     {

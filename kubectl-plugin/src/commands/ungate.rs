@@ -6,7 +6,7 @@ use crate::{
 };
 use anyhow::Context;
 use cudafit_cluster::pod;
-use cudafit_compat::text;
+use cudafit_text as text;
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{

@@ -10,10 +10,9 @@ use crate::{
 use anyhow::{Context, ensure};
 use cudafit_cluster::{Fleet, Place, Profile};
 use cudafit_compat::{
-    DriverVersion, Finding, Gpu, Severity, Verdict,
-    tables::{gpus::ARCHITECTURES, releases},
-    text,
+    DriverVersion, Finding, Gpu, Severity, Verdict, tables::gpus::ARCHITECTURES, tables::releases,
 };
+use cudafit_text as text;
 use kube::ResourceExt;
 use serde::Serialize;
 use serde_json::json;

@@ -11,7 +11,7 @@ use crate::{
 };
 use axum::{Json, extract::State};
 use cudafit_cluster::{Demand, Mode, names};
-use cudafit_compat::text;
+use cudafit_text as text;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Resource,

@@ -1,7 +1,7 @@
 //! Records events. Callers do so only when something has changed, so there are no series to count.
 
 use cudafit_cluster::names;
-use cudafit_compat::text;
+use cudafit_text as text;
 use k8s_openapi::{
     api::core::v1::{Event, EventSource, ObjectReference},
     apimachinery::pkg::apis::meta::v1::Time,

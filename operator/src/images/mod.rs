@@ -11,8 +11,9 @@ use crate::{cli::Flags, config::Config, lease::Leases, memo::Memo, metrics::Metr
 use anyhow::Context;
 use credentials::Credentials;
 use cudafit_cluster::Fleet;
-use cudafit_compat::{Report, text};
+use cudafit_compat::Report;
 use cudafit_image::{Digest, Reference, Registries, RemoteImage};
+use cudafit_text as text;
 use reports::Reports;
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use tokio::time::Instant;

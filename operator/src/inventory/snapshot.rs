@@ -7,7 +7,7 @@ use cudafit_cluster::{
     crd::{GpuNode, State},
     names,
 };
-use cudafit_compat::text;
+use cudafit_text as text;
 use k8s_openapi::{api::core::v1::Node, jiff::Timestamp};
 use kube::ResourceExt;
 use std::{

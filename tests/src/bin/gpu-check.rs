@@ -80,10 +80,7 @@ fn check(dir: &Path) -> ExitCode {
             .filter(|file| !agrees_with_gpu(file, &device, &profile.node))
             .count();
     }
-    println!(
-        "\n{}",
-        cudafit_compat::text::count(failures, "disagreement")
-    );
+    println!("\n{}", cudafit_text::count(failures, "disagreement"));
     ExitCode::from(u8::from(failures > 0))
 }
 

@@ -126,7 +126,7 @@ impl ImageReport {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use cudafit_compat::facts::Binary;
+    use cudafit_facts::Binary;
 
     fn report(files: u64) -> Report {
         let mut report = Report::default();

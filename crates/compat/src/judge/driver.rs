@@ -1,9 +1,9 @@
 //! What a driver can do, and `DriverTooOld` for a CUDA runtime.
 
 use crate::{
-    Code, CudaVersion, DriverVersion, Finding, Node, PtxVersion, Severity, facts::Runtime,
-    tables::releases,
+    Code, CudaVersion, DriverVersion, Finding, Node, PtxVersion, Severity, tables::releases,
 };
+use cudafit_facts::Runtime;
 
 /// The most that a driver could support. `None` sets no limit, as for a driver newer than the table.
 #[derive(Debug, Clone)]

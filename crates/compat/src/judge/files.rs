@@ -1,11 +1,7 @@
 //! Looks things up in a report.
 
-use crate::{
-    Code, Finding, Report, Severity,
-    facts::{Binary, Package},
-    path,
-    tables::packages,
-};
+use crate::{Code, Finding, Report, Severity, tables::packages};
+use cudafit_facts::{Binary, Package, path};
 use std::collections::HashMap;
 
 /// An index into the report's binaries.
@@ -89,7 +85,7 @@ impl<'a> Files<'a> {
                 None => [
                     packages::is_in_toolkit,
                     packages::is_sample,
-                    packages::is_in_cache,
+                    cudafit_facts::relevance::is_in_cache,
                 ]
                 .iter()
                 .any(|is| is(&binary.path)),

@@ -1,15 +1,11 @@
 //! Whether one library's kernels load on a GPU: `NoKernelImage`, `PtxTooNew` and `PtxJit`.
 
 use super::{driver::Driver, launch::Launch, root::Machine};
-use crate::{
-    Capability, Code, Finding, PtxVersion, Severity,
-    facts::{
-        Binary, BinaryKind, Compression, Effect, Entry, EntryKind, KernelSet, Section, Suffix,
-        Target,
-    },
-    tables::releases,
-    text,
+use crate::{Capability, Code, Finding, PtxVersion, Severity, tables::releases};
+use cudafit_facts::{
+    Binary, BinaryKind, Compression, Effect, Entry, EntryKind, KernelSet, Section, Suffix, Target,
 };
+use cudafit_text as text;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// `CUDA_FORCE_PTX_JIT` and `CUDA_DISABLE_PTX_JIT`.

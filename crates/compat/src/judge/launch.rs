@@ -1,13 +1,8 @@
 //! What a container's command, variables and volumes say about what will run, and what they leave in doubt.
 
 use super::files::{Files, Id, SYSTEM, environment_of};
-use crate::{
-    Container,
-    facts::{BinaryKind, Effect},
-    path,
-    tables::packages,
-    text,
-};
+use crate::{Container, tables::packages};
+use cudafit_facts::{BinaryKind, Effect, path};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Programs that only start the next word.
@@ -130,7 +125,7 @@ impl<'a> Launch<'a> {
         };
         let mut count = 0;
         for command in line.split([';', '&', '|', '\n', '(', ')']) {
-            let words: Vec<&str> = text::words(command).collect();
+            let words: Vec<&str> = cudafit_facts::words(command).collect();
             launch.read_command(&words[..words.len().min(MAX_WORDS.saturating_sub(count))]);
             count += words.len();
         }

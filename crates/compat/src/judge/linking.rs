@@ -4,7 +4,8 @@ use super::{
     files::Id,
     loader::{Binding, Cache, Loader, Process},
 };
-use crate::{Code, Finding, Severity, tables::libraries};
+use crate::{Code, Finding, Severity};
+use cudafit_facts::libraries;
 
 /// How a library loads, from the entry point under which it fares best.
 pub(super) struct Linked<'a> {
@@ -69,7 +70,7 @@ fn check(loader: &Loader, process: &Process, binding: &Binding, package: &str) -
     let finding = if let Some(object) = binding.provider.map(|at| &process.objects[at]) {
         let provider = files.get(object.id);
         let symbols = importer.missing_symbols.get(&provider.path)?;
-        let (symbol, wanted) = (symbols.last()?, crate::text::list(symbols));
+        let (symbol, wanted) = (symbols.last()?, cudafit_text::list(symbols));
         // A preloaded library is searched first, and could supply anything.
         let supplies = |id: Id| {
             files.named(name).contains(&id)
@@ -91,7 +92,7 @@ fn check(loader: &Loader, process: &Process, binding: &Binding, package: &str) -
         let remedy = match files.named(name).iter().find(|&&id| supplies(id)) {
             Some(&good) => format!(
                 "Put {} first on the library path, or remove the other copy",
-                crate::path::parent(&files.get(good).path)
+                cudafit_facts::path::parent(&files.get(good).path)
             ),
             None => format!("Install the version of {name} that {who} was built with"),
         };
@@ -104,7 +105,7 @@ fn check(loader: &Loader, process: &Process, binding: &Binding, package: &str) -
         let (severity, place, remedy) = match files
             .named(name)
             .first()
-            .map(|&id| crate::path::parent(&files.get(id).path))
+            .map(|&id| cudafit_facts::path::parent(&files.get(id).path))
         {
             Some(dir) => (
                 Severity::Warning,

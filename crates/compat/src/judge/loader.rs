@@ -4,7 +4,7 @@ use super::{
     files::{Files, Id},
     launch::Launch,
 };
-use crate::{facts::BinaryKind, path, tables::libraries};
+use cudafit_facts::{BinaryKind, libraries, path};
 
 /// Where a name was found.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -10,12 +10,8 @@ use super::{
     selection::{self, Selection, Subject},
     units::{self, Library, Unit},
 };
-use crate::{
-    CudaVersion, Severity,
-    facts::{BinaryKind, Runtime},
-    path,
-    tables::{libraries, packages, releases},
-};
+use crate::{CudaVersion, Severity, tables::packages, tables::releases};
+use cudafit_facts::{BinaryKind, Runtime, libraries, path};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(super) fn assemble(loader: &Loader, units: &[Unit], selection: &Selection) -> Vec<Root> {
@@ -375,7 +371,7 @@ impl Assembler<'_> {
                     .filter(|library| 2 * library.width > widest)
                     .map(|library| {
                         let is_optional =
-                            libraries::is_optional(files.get(library.builds[0]).link_name());
+                            packages::is_optional_library(files.get(library.builds[0]).link_name());
                         Part {
                             package: files.label(library.builds[0]),
                             weight: if is_optional {

@@ -1,7 +1,9 @@
 //! `RequirementUnmet`: the `NVIDIA_REQUIRE_*` conditions that the legacy container runtime enforces.
 
 use super::launch::Launch;
-use crate::{Code, Finding, Gpu, Node, Severity, tables::releases, text, version::number};
+use crate::{Code, Finding, Gpu, Node, Severity, tables::releases};
+use cudafit_facts::number;
+use cudafit_text as text;
 use std::cmp::Ordering;
 
 #[derive(Debug, Default)]

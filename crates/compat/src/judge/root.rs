@@ -6,7 +6,8 @@ use super::{
     files::Id,
     kernels::{JitSettings, Kernels},
 };
-use crate::{Capability, Code, Finding, Severity, facts::Runtime};
+use crate::{Capability, Code, Finding, Severity};
+use cudafit_facts::Runtime;
 use std::collections::BTreeSet;
 
 /// One GPU under one driver.

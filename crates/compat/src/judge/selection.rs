@@ -6,12 +6,8 @@ use super::{
     root::Standing,
     units::Unit,
 };
-use crate::{
-    Code, Finding, Severity,
-    facts::{BinaryKind, package_name},
-    path,
-    tables::{libraries, packages},
-};
+use crate::{Code, Finding, Severity, tables::packages};
+use cudafit_facts::{BinaryKind, libraries, package_name, path};
 use std::collections::BTreeSet;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -4,11 +4,8 @@ use super::{
     files::{Files, Id},
     kernels::Kernels,
 };
-use crate::{
-    facts::{BinaryKind, Package},
-    path,
-    tables::packages::{self, Framework},
-};
+use crate::{tables::packages, tables::packages::Framework};
+use cudafit_facts::{BinaryKind, Package, path};
 use regex_lite::Regex;
 use std::{collections::BTreeMap, sync::LazyLock};
 

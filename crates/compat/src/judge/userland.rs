@@ -6,13 +6,9 @@ use super::{
     loader::{Loader, Object, Via},
     root::Root,
 };
-use crate::{
-    Code, DriverVersion, Finding, Gpu, RuntimeMode, Severity,
-    facts::{self, CompatNote},
-    path,
-    tables::libraries,
-    text,
-};
+use crate::{Code, DriverVersion, Finding, Gpu, RuntimeMode, Severity};
+use cudafit_facts::{self as facts, CompatNote, libraries, path};
+use cudafit_text as text;
 
 const SONAME: &str = "libcuda.so.1";
 

@@ -1,6 +1,5 @@
 //! What is known about CUDA releases, GPUs, libraries and packages, as data with its sources.
 
 pub mod gpus;
-pub mod libraries;
 pub mod packages;
 pub mod releases;

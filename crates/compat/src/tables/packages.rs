@@ -2,8 +2,8 @@
 //!
 //! Sources: the packages' own files, as built by tests/corpus.
 
-use super::libraries;
 use crate::Capability;
+use cudafit_facts::{libraries, path};
 
 /// Packages that are never what a workload is there to run. A final `*` matches any ending.
 const SUPPORT_PACKAGES: &[&str] = &[
@@ -58,6 +58,16 @@ const SUPPORT_LIBRARIES: &[&str] = &[
     "gloo*",
     "avfilter",
     "avcodec",
+];
+
+/// Libraries that their users call only on the GPUs that they support, or only on request.
+const OPTIONAL_LIBRARIES: &[&str] = &[
+    "cusparseLt",
+    "nvshmem",
+    "cufile",
+    "cupti",
+    "nvperf",
+    "cudss",
 ];
 
 /// Directories that hold a toolkit, profilers or communication stacks.
@@ -128,26 +138,15 @@ pub(crate) fn is_in_toolkit(path: &str) -> bool {
 }
 
 pub(crate) fn is_sample(path: &str) -> bool {
-    crate::path::parent(path)
+    path::parent(path)
         .split('/')
         .any(|dir| matches(SAMPLE_DIRS, dir))
 }
 
-/// Conda keeps a second copy of each package in `pkgs/NAME-VERSION-BUILD`.
-pub fn is_in_conda_cache(path: &str) -> bool {
-    path.split_once("/pkgs/").is_some_and(|(_, rest)| {
-        rest.split('/')
-            .next()
-            .is_some_and(|dir| dir.matches('-').count() >= 2)
-    })
-}
-
-/// Download and compiler caches, whose contents say nothing about the workload.
-pub fn is_in_cache(path: &str) -> bool {
-    is_in_conda_cache(path)
-        || ["/.cache/", "/.triton/", "/.cupy/", "/.nv/"]
-            .iter()
-            .any(|cache| path.contains(cache))
+pub(crate) fn is_optional_library(name: &str) -> bool {
+    OPTIONAL_LIBRARIES
+        .iter()
+        .any(|prefix| libraries::stem(name).starts_with(prefix))
 }
 
 pub(crate) fn is_non_compute_command(name: &str) -> bool {

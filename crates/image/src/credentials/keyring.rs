@@ -3,7 +3,7 @@
 use super::Credential;
 use crate::{Error, reference::canonical_host};
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
-use cudafit_compat::text;
+use cudafit_text as text;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 

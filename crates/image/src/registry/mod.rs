@@ -154,7 +154,7 @@ impl Registries {
             match self.resolve_in(repository, name, reference).await {
                 // Many registries say "not found" to those who may not know.
                 Err(error @ (Error::Denied { .. } | Error::NotFound { .. })) => {
-                    drop(refusal.get_or_insert(error))
+                    refusal.get_or_insert(error);
                 }
                 other => return other,
             }

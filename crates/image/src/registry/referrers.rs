@@ -6,7 +6,7 @@ use crate::{
     manifest::{self, Document, Documents, MAX_DOCUMENT, OCI_INDEX, OCI_MANIFEST},
 };
 use bytes::Bytes;
-use cudafit_compat::Report;
+use cudafit_facts::Report;
 use cudafit_scan::{Digest, SCANNER_VERSION};
 use reqwest::{
     Method, Response,

@@ -3,7 +3,7 @@
 use super::{RegistryOptions, guard};
 use crate::Error;
 use bytes::Bytes;
-use cudafit_compat::text;
+use cudafit_text as text;
 use reqwest::{
     Certificate, Client, Method, Response, StatusCode, Url,
     header::{AUTHORIZATION, HeaderMap, LOCATION, RETRY_AFTER},

@@ -2,7 +2,7 @@
 
 use super::{Header, Segment, span};
 use crate::window::Kept;
-use cudafit_compat::facts::{Binary, BinaryKind, CompatNote};
+use cudafit_facts::{Binary, BinaryKind, CompatNote};
 use object::{
     LittleEndian as LE, elf,
     read::elf::{Dyn, FileHeader, ProgramHeader},

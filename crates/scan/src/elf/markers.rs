@@ -1,12 +1,11 @@
 //! Dates the CUDA runtime or compiler inside a file, from byte patterns. Neither has a version field.
 
-use cudafit_compat::{
-    CudaVersion,
-    facts::{Binary, Runtime},
-    tables::{libraries, releases},
-};
+use cudafit_facts::{Binary, CudaVersion, Runtime, libraries};
 use memchr::memmem::Finder;
 use std::{collections::BTreeMap, ops::Range, sync::LazyLock};
+
+/// One above the newest CUDA release. Raising it changes what the same bytes give.
+const NEWEST_LIKELY_MAJOR: u16 = 14;
 
 /// The name of an error, which every runtime can spell out.
 static RUNTIME: LazyLock<Finder> = LazyLock::new(|| Finder::new(b"cudaErrorInsufficientDriver\0"));
@@ -95,12 +94,7 @@ impl Markers {
             .filter(fits)
             .collect();
         // A round number such as 10000 or 15000 is far more often a buffer size or a timeout.
-        candidates.retain(|version| {
-            version.minor > 0
-                || releases::RELEASES
-                    .last()
-                    .is_some_and(|last| version.major <= last.cuda.major + 1)
-        });
+        candidates.retain(|version| version.minor > 0 || version.major <= NEWEST_LIKELY_MAJOR);
         if candidates.iter().any(|version| version.minor > 0) {
             candidates.retain(|version| version.minor > 0);
         }

@@ -15,10 +15,7 @@ use crate::{
     limits,
     window::{Kept, Window},
 };
-use cudafit_compat::{
-    facts::{Binary, BinaryKind, KernelSet, Section},
-    tables::libraries,
-};
+use cudafit_facts::{Binary, BinaryKind, KernelSet, Section, libraries};
 use markers::Markers;
 use object::{
     LittleEndian as LE,

@@ -2,7 +2,7 @@
 
 use super::Header;
 use crate::window::Kept;
-use cudafit_compat::{facts::Binary, tables::libraries};
+use cudafit_facts::{Binary, libraries};
 use object::{
     LittleEndian as LE, elf,
     read::elf::{FileHeader, SectionHeader, Sym},

@@ -1,6 +1,6 @@
 //! Reads the target of a bare cubin, which is an ELF file for the GPU.
 
-use cudafit_compat::facts::{Compression, Entry, EntryKind, Suffix, Target};
+use cudafit_facts::{Compression, Entry, EntryKind, Suffix, Target};
 use object::{
     LittleEndian as LE,
     elf::FileHeader64,

@@ -2,10 +2,7 @@
 //!
 //! A container is a 16-byte header and then entries. All fields are little-endian.
 
-use cudafit_compat::{
-    PtxVersion,
-    facts::{Compression, Entry, EntryKind, Suffix, Target},
-};
+use cudafit_facts::{Compression, Entry, EntryKind, PtxVersion, Suffix, Target};
 
 /// The magic number 0xBA55ED50, version 1 and the header's size. The size of all entries follows, as a u64.
 pub(crate) const MAGIC: [u8; 8] = [0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0];

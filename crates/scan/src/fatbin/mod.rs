@@ -6,7 +6,7 @@ mod format;
 pub(crate) use format::MAGIC;
 
 use crate::{limits, window::Window};
-use cudafit_compat::facts::{Entry, KernelSet, Section};
+use cudafit_facts::{Entry, KernelSet, Section};
 use format::{CONTAINER_HEADER, EntryHeader, MIN_ENTRY_HEADER};
 use memchr::memmem::Finder;
 use std::{

@@ -1,7 +1,7 @@
 //! Keeps the symbolic links that the judge could need to follow.
 
 use crate::{Error, Tree, limits};
-use cudafit_compat::{Report, path};
+use cudafit_facts::{Report, path};
 use std::collections::{BTreeMap, HashSet};
 
 /// The links that end at a file of the report, or at a directory above such a file or link.

@@ -7,11 +7,7 @@ mod scripts;
 mod unresolved;
 
 use crate::{Digest, Error, SCANNER_VERSION, Tree, file::Code, ldso, limits};
-use cudafit_compat::{
-    Report,
-    facts::{self, Binary, BinaryKind, Config},
-    path,
-};
+use cudafit_facts::{self as facts, Binary, BinaryKind, Config, Report, path};
 use relevance::Relevant;
 use std::collections::BTreeMap;
 
@@ -82,7 +78,7 @@ pub fn report(tree: &Tree, origin: Origin) -> Result<Report, Error> {
     report
         .config
         .env
-        .retain(|name, _| facts::is_judged_variable(name));
+        .retain(|name, _| facts::relevance::is_judged_variable(name));
     report.binaries = binaries.chain(bare.into_values()).collect();
     report.packages = owners.into_packages();
     report.loader = ldso::config(tree, |name| relevant.is_wanted(name));

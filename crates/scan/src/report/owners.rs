@@ -1,11 +1,7 @@
 //! Finds the package that each file belongs to.
 
 use crate::{Tree, file::Facts};
-use cudafit_compat::{
-    facts::{Package, package_name},
-    path,
-    tables::packages,
-};
+use cudafit_facts::{Package, package_name, path, relevance};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 pub(super) struct Owners {
@@ -27,8 +23,8 @@ impl Owners {
         {
             let dir = path::parent(file);
             let location = path::parent(dir);
-            if packages::is_in_conda_cache(dir)
-                || (packages::is_in_cache(dir) && path::site_packages(dir).is_none())
+            if relevance::is_in_conda_cache(dir)
+                || (relevance::is_in_cache(dir) && path::site_packages(dir).is_none())
             {
                 continue;
             }

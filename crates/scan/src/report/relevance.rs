@@ -4,10 +4,7 @@ use crate::{
     Tree,
     file::{Code, Facts},
 };
-use cudafit_compat::{
-    path,
-    tables::{libraries, packages},
-};
+use cudafit_facts::{libraries, path, relevance};
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// `e_machine`, and OCI's name for it. The first is the default.
@@ -55,7 +52,7 @@ fn is_cuda_name(name: &str) -> bool {
     libraries::is_cuda(name)
         || libraries::is_driver(name)
         || libraries::stem(name).starts_with("torch_cuda")
-        || packages::framework_of(name).is_some()
+        || relevance::is_framework_library(name)
 }
 
 fn is_interpreter(file: &str) -> bool {
@@ -63,7 +60,7 @@ fn is_interpreter(file: &str) -> bool {
         .strip_prefix("python")
         .filter(|_| path::name(path::parent(file)) == "bin");
     version.is_some_and(|version| version.chars().all(|c| c.is_ascii_digit() || c == '.'))
-        && !packages::is_in_conda_cache(file)
+        && !relevance::is_in_conda_cache(file)
 }
 
 impl<'a> Relevant<'a> {
@@ -95,13 +92,13 @@ impl<'a> Relevant<'a> {
         {
             if let Some(names) = aliases.get_mut(target.as_str()) {
                 names.push(path::name(link));
-                linked_from_outside.extend((!packages::is_in_conda_cache(link)).then_some(target));
+                linked_from_outside.extend((!relevance::is_in_conda_cache(link)).then_some(target));
             }
         }
         let all: Vec<_> = all
             .into_iter()
             .filter(|(file, _)| {
-                !packages::is_in_conda_cache(file) || linked_from_outside.contains(*file)
+                !relevance::is_in_conda_cache(file) || linked_from_outside.contains(*file)
             })
             .collect();
 

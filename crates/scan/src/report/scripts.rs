@@ -1,7 +1,7 @@
 //! Gives each script the effects of the scripts that it calls.
 
 use crate::{Tree, file::Facts, limits};
-use cudafit_compat::{facts::Effect, path};
+use cudafit_facts::{Effect, path};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 const MAX_DEPTH: usize = 3;

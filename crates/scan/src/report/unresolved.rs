@@ -4,7 +4,7 @@
 
 use super::relevance::Relevant;
 use crate::file::Code;
-use cudafit_compat::{facts::Binary, tables::libraries};
+use cudafit_facts::{Binary, libraries};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Enough to name the cause.

@@ -83,7 +83,7 @@ pub fn decompress<'a>(
     mut stored: impl BufRead + Send + 'a,
 ) -> io::Result<Box<dyn Read + Send + 'a>> {
     Ok(match stored.fill_buf()? {
-        [0x1f, 0x8b, ..] => Box::new(crate::gzip::Decoder::new(stored)),
+        [0x1f, 0x8b, ..] => Box::new(cudafit_inflate::Decoder::new(stored)),
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
             Box::new(zstd::Decoder::with_buffer(stored)?)
         }

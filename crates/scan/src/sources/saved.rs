@@ -6,7 +6,7 @@ use super::{
     decompress,
 };
 use crate::{Error, limits};
-use cudafit_compat::path;
+use cudafit_facts::path;
 use std::{
     cell::Cell,
     collections::HashMap,

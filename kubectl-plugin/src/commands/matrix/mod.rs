@@ -10,7 +10,8 @@ use crate::{
     workloads::Workloads,
 };
 use cudafit_cluster::{Fleet, Policy, Subject};
-use cudafit_compat::{Container, Severity, text};
+use cudafit_compat::{Container, Severity};
+use cudafit_text as text;
 use serde::Serialize;
 use serde_json::json;
 use std::{

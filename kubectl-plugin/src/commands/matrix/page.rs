@@ -3,7 +3,8 @@
 use super::Row;
 use crate::{judging::OnProfile, output};
 use cudafit_cluster::Fleet;
-use cudafit_compat::{Finding, Severity, text};
+use cudafit_compat::{Finding, Severity};
+use cudafit_text as text;
 
 fn escaped(text: &str) -> String {
     let entity = |c| {

@@ -7,7 +7,7 @@ use crate::{
     inventory::NodeState,
 };
 use cudafit_cluster::{Assessment, Health, Mode, Place, Selector, pod, tolerates};
-use cudafit_compat::text;
+use cudafit_text as text;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
     ResourceExt,

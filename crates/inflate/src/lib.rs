@@ -12,7 +12,7 @@ use codes::Codes;
 use std::io::{self, Read};
 use symbols::Output;
 
-pub(crate) struct Decoder<R> {
+pub struct Decoder<R> {
     source: R,
     bits: Bits,
     codes: Box<Codes>,
@@ -40,7 +40,7 @@ fn invalid(problem: &'static str) -> io::Error {
 }
 
 impl<R: Read> Decoder<R> {
-    pub(crate) fn new(source: R) -> Self {
+    pub fn new(source: R) -> Self {
         Self {
             source,
             bits: Bits::new(),

@@ -1,6 +1,6 @@
 //! NVIDIA's shared libraries, by name. Source: the contents of the toolkit and of NVIDIA's wheels.
 
-use crate::{CudaVersion, facts::Runtime};
+use crate::{CudaVersion, Runtime};
 
 /// A name counts if it starts with `lib` and one of these.
 const CUDA: &[&str] = &[
@@ -35,16 +35,6 @@ const CUDA: &[&str] = &[
     "nvvm",
 ];
 
-/// Libraries that their users call only on the GPUs that they support, or only on request.
-const OPTIONAL: &[&str] = &[
-    "cusparseLt",
-    "nvshmem",
-    "cufile",
-    "cupti",
-    "nvperf",
-    "cudss",
-];
-
 /// The name without `lib`, version, or the hash that wheel builders add: `cudart` for `libcudart-e409450e.so.11.0`.
 pub fn stem(name: &str) -> &str {
     let name = name.strip_prefix("lib").unwrap_or(name);
@@ -62,10 +52,6 @@ pub fn is_cuda(name: &str) -> bool {
     name.starts_with("lib")
         && name.contains(".so")
         && CUDA.iter().any(|prefix| stem(name).starts_with(prefix))
-}
-
-pub(crate) fn is_optional(name: &str) -> bool {
-    OPTIONAL.iter().any(|prefix| stem(name).starts_with(prefix))
 }
 
 /// The driver's `libcuda`, which the node supplies.

@@ -1,6 +1,6 @@
 //! What start scripts do that could change a verdict.
 
-use crate::{path, text};
+use crate::path;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
@@ -22,10 +22,10 @@ impl Effect {
             .lines()
             .filter(|line| !line.trim_start().starts_with('#'))
         {
-            let words: Vec<&str> = text::words(line).map(path::name).collect();
+            let words: Vec<&str> = self::words(line).map(path::name).collect();
             let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
             let sets = |prefix: &str| {
-                text::words(line).any(|word| {
+                self::words(line).any(|word| {
                     word.starts_with(prefix) && (word.contains('=') || has(&["unset", "-u"]))
                 })
             };
@@ -80,6 +80,12 @@ impl Effect {
         }
         effects
     }
+}
+
+/// The words of a line of shell or Python, without quotes and punctuation.
+pub fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split(|c: char| c.is_whitespace() || "\"'`;&|()[]<>,".contains(c))
+        .filter(|word| !word.is_empty())
 }
 
 #[cfg(test)]

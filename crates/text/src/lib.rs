@@ -48,12 +48,6 @@ pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
-/// The words of a line of shell or Python, without quotes and punctuation.
-pub fn words(line: &str) -> impl Iterator<Item = &str> {
-    line.split(|c: char| c.is_whitespace() || "\"'`;&|()[]<>,".contains(c))
-        .filter(|word| !word.is_empty())
-}
-
 /// An error followed by its causes, on one line.
 pub fn error_chain(error: &(dyn std::error::Error + 'static)) -> String {
     let mut line = error.to_string();
@@ -66,24 +60,10 @@ pub fn error_chain(error: &(dyn std::error::Error + 'static)) -> String {
     printable(&line).into_owned()
 }
 
-/// Decodes a file as editors and shells save it: UTF-8 or UTF-16, with or without a byte-order mark.
+/// Decodes a file as kubectl does: it is UTF-8, unless a byte-order mark says otherwise.
 pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, []) = bytes.as_chunks() else {
-            return None;
-        };
-        char::decode_utf16(pairs.iter().copied().map(unit))
-            .collect::<Result<String, _>>()
-            .ok()
-            .map(Cow::Owned)
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [1..=255, 0, ..] => utf16(bytes, u16::from_le_bytes),
-        [0, 1..=255, ..] => utf16(bytes, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => str::from_utf8(rest).ok().map(Cow::Borrowed),
-    }
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    (!is_malformed).then_some(text)
 }
 
 #[cfg(test)]
@@ -101,13 +81,12 @@ mod tests {
     }
 
     #[test]
-    fn every_usual_encoding_gives_the_same_text() {
+    fn a_byte_order_mark_decides_the_encoding() {
         for bytes in [
             &b"{}"[..],
             b"\xef\xbb\xbf{}",
             b"\xff\xfe{\0}\0",
             b"\xfe\xff\0{\0}",
-            b"{\0}\0",
         ] {
             assert_eq!(decode(bytes).as_deref(), Some("{}"));
         }

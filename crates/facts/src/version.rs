@@ -11,7 +11,8 @@ pub struct ParseError {
 }
 
 impl ParseError {
-    pub(crate) fn new(text: &str, expected: &'static str) -> Self {
+    #[doc(hidden)]
+    pub fn new(text: &str, expected: &'static str) -> Self {
         Self {
             text: text.chars().take(80).collect(),
             expected,
@@ -41,7 +42,7 @@ macro_rules! serde_as_text {
 }
 
 /// Digits only: `str::parse` would also take a sign.
-pub(crate) fn number<T: FromStr>(text: &str) -> Option<T> {
+pub fn number<T: FromStr>(text: &str) -> Option<T> {
     text.bytes()
         .all(|b| b.is_ascii_digit())
         .then(|| text.parse().ok())?
@@ -100,11 +101,13 @@ major_minor!(
 
 impl Capability {
     /// From the number in `sm_86`.
-    pub(crate) const fn from_sm(sm: u16) -> Self {
+    #[doc(hidden)]
+    pub const fn from_sm(sm: u16) -> Self {
         Self::new(sm / 10, sm % 10)
     }
 
-    pub(crate) const fn sm(self) -> u32 {
+    #[doc(hidden)]
+    pub const fn sm(self) -> u32 {
         self.major as u32 * 10 + self.minor as u32
     }
 }
@@ -128,7 +131,8 @@ pub struct DriverVersion {
 }
 
 impl DriverVersion {
-    pub(crate) const fn new(branch: u16, minor: Option<u16>, patch: Option<u16>) -> Self {
+    #[doc(hidden)]
+    pub const fn new(branch: u16, minor: Option<u16>, patch: Option<u16>) -> Self {
         Self {
             branch,
             minor,
@@ -141,14 +145,16 @@ impl DriverVersion {
     }
 
     /// The components that were given.
-    pub(crate) fn components(self) -> impl Iterator<Item = u16> {
+    #[doc(hidden)]
+    pub fn components(self) -> impl Iterator<Item = u16> {
         [Some(self.branch), self.minor, self.patch]
             .into_iter()
             .flatten()
     }
 
     /// Compares the components that both versions give, so `535` equals `535.104.05`.
-    pub(crate) fn compare(self, other: Self) -> Ordering {
+    #[doc(hidden)]
+    pub fn compare(self, other: Self) -> Ordering {
         let mut pairs = self.components().zip(other.components());
         pairs
             .find(|(a, b)| a != b)

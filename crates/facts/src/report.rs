@@ -1,21 +1,12 @@
 //! The stored form of what a scan found. It holds facts and never verdicts.
 
-mod code;
-mod effect;
-
-pub use code::{Compression, Entry, EntryKind, KernelSet, Section, Suffix, Target};
-pub use effect::Effect;
-
-use crate::{CudaVersion, DriverVersion, path, text};
+use crate::{CudaVersion, DriverVersion, Effect, KernelSet, is_default, path};
+use cudafit_text as text;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Goes up only when an older cudafit would misread a report. Added fields do not raise it.
 pub const SCHEMA_VERSION: u32 = 1;
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
 
 /// An image's facts. `kubectl cudafit inspect -o json` prints one.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -110,25 +101,6 @@ pub struct Config {
     pub cmd: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub working_dir: String,
-}
-
-/// Whether a verdict can depend on this environment variable.
-pub fn is_judged_variable(name: &str) -> bool {
-    const NAMES: [&str; 12] = [
-        "PATH",
-        "PYTHONPATH",
-        "LD_LIBRARY_PATH",
-        "LD_PRELOAD",
-        "CUDA_VERSION",
-        "CUDA_FORCE_PTX_JIT",
-        "CUDA_FORCE_JIT",
-        "CUDA_DISABLE_PTX_JIT",
-        "CUDA_DISABLE_JIT",
-        "CUDA_VISIBLE_DEVICES",
-        "NVIDIA_DISABLE_REQUIRE",
-        "NVIDIA_DRIVER_CAPABILITIES",
-    ];
-    NAMES.contains(&name) || name.starts_with("NVIDIA_REQUIRE_")
 }
 
 /// An installed pip or conda package that owns one of the report's binaries.
