@@ -1,9 +1,12 @@
 //! NVIDIA's shared libraries, by name. Source: the contents of the toolkit and of NVIDIA's wheels.
+//!
+//! These names decide which symbols a layer's facts hold and which files a report keeps, so changing them raises the
+//! scanner's `LAYER_VERSION` and `REPORT_VERSION`.
 
 use crate::{CudaVersion, Runtime};
 
 /// A name counts if it starts with `lib` and one of these.
-const CUDA: &[&str] = &[
+pub const CUDA_PREFIXES: &[&str] = &[
     "accinj",
     "cublas",
     "cudart",
@@ -51,7 +54,9 @@ pub fn stem(name: &str) -> &str {
 pub fn is_cuda(name: &str) -> bool {
     name.starts_with("lib")
         && name.contains(".so")
-        && CUDA.iter().any(|prefix| stem(name).starts_with(prefix))
+        && CUDA_PREFIXES
+            .iter()
+            .any(|prefix| stem(name).starts_with(prefix))
 }
 
 /// The driver's `libcuda`, which the node supplies.
@@ -84,7 +89,9 @@ pub fn runtime_in(name: &str) -> Option<Runtime> {
 /// Whether a symbol that carries no version is part of this library's interface.
 /// NCCL's, unlike the toolkit's, carry none.
 pub fn owns_symbol(name: &str, symbol: &str) -> bool {
-    let family = CUDA.iter().find(|prefix| stem(name).starts_with(**prefix));
+    let family = CUDA_PREFIXES
+        .iter()
+        .find(|prefix| stem(name).starts_with(**prefix));
     let prefix = family.map(|&family| if family == "cudart" { "cuda" } else { family });
     prefix.is_some_and(|prefix| symbol.trim_start_matches('_').starts_with(prefix))
 }

@@ -1,9 +1,11 @@
 //! The lists that decide what a report keeps, besides the names of NVIDIA's libraries.
+//!
+//! A stored report was cut down by the lists of its day, so changing one raises the scanner's `REPORT_VERSION`.
 
 use crate::libraries;
 
 /// The stems of frameworks' libraries that are kept though they hold no CUDA code, as a CPU-only build's do.
-const FRAMEWORK_LIBRARIES: &[&str] = &[
+pub const FRAMEWORK_LIBRARIES: &[&str] = &[
     "torch_cpu",
     "tensorflow_framework",
     "jax_common",
@@ -17,42 +19,63 @@ const FRAMEWORK_LIBRARIES: &[&str] = &[
     "ggml-base",
 ];
 
+/// How the stems of frameworks' CUDA back ends start. A file that needs one is of a CUDA build, even where the back
+/// end itself is missing.
+pub const BACKEND_PREFIXES: &[&str] = &["torch_cuda"];
+
+/// Where download and compiler caches lie.
+pub const CACHE_DIRS: &[&str] = &["/.cache/", "/.triton/", "/.cupy/", "/.nv/"];
+
+/// The environment variables that a report keeps. Others may hold credentials.
+pub const VARIABLES: &[&str] = &[
+    "PATH",
+    "PYTHONPATH",
+    "LD_LIBRARY_PATH",
+    "LD_PRELOAD",
+    "CUDA_VERSION",
+    "CUDA_FORCE_PTX_JIT",
+    "CUDA_FORCE_JIT",
+    "CUDA_DISABLE_PTX_JIT",
+    "CUDA_DISABLE_JIT",
+    "CUDA_VISIBLE_DEVICES",
+    "NVIDIA_DISABLE_REQUIRE",
+    "NVIDIA_DRIVER_CAPABILITIES",
+];
+
+/// Variables whose names start so are kept too.
+pub const VARIABLE_PREFIXES: &[&str] = &["NVIDIA_REQUIRE_"];
+
+/// Whether a report keeps every file that has this name, or needs a library of this name.
+pub fn is_kept_library(name: &str) -> bool {
+    libraries::is_cuda(name)
+        || libraries::is_driver(name)
+        || starts_with_any(libraries::stem(name), BACKEND_PREFIXES)
+        || is_framework_library(name)
+}
+
 pub fn is_framework_library(file_name: &str) -> bool {
     file_name.contains(".so") && FRAMEWORK_LIBRARIES.contains(&libraries::stem(file_name))
 }
 
 /// Conda keeps a second copy of each package in `pkgs/NAME-VERSION-BUILD`.
 pub fn is_in_conda_cache(path: &str) -> bool {
-    path.split_once("/pkgs/").is_some_and(|(_, rest)| {
-        rest.split('/')
-            .next()
-            .is_some_and(|dir| dir.matches('-').count() >= 2)
-    })
+    let Some((_, below)) = path.split_once("/pkgs/") else {
+        return false;
+    };
+    let package_dir = below.split('/').next().unwrap_or(below);
+    package_dir.matches('-').count() >= 2
 }
 
 /// Download and compiler caches, whose contents say nothing about the workload.
 pub fn is_in_cache(path: &str) -> bool {
-    is_in_conda_cache(path)
-        || ["/.cache/", "/.triton/", "/.cupy/", "/.nv/"]
-            .iter()
-            .any(|cache| path.contains(cache))
+    is_in_conda_cache(path) || CACHE_DIRS.iter().any(|cache| path.contains(cache))
 }
 
 /// Whether a verdict can depend on this environment variable.
 pub fn is_judged_variable(name: &str) -> bool {
-    const NAMES: [&str; 12] = [
-        "PATH",
-        "PYTHONPATH",
-        "LD_LIBRARY_PATH",
-        "LD_PRELOAD",
-        "CUDA_VERSION",
-        "CUDA_FORCE_PTX_JIT",
-        "CUDA_FORCE_JIT",
-        "CUDA_DISABLE_PTX_JIT",
-        "CUDA_DISABLE_JIT",
-        "CUDA_VISIBLE_DEVICES",
-        "NVIDIA_DISABLE_REQUIRE",
-        "NVIDIA_DRIVER_CAPABILITIES",
-    ];
-    NAMES.contains(&name) || name.starts_with("NVIDIA_REQUIRE_")
+    VARIABLES.contains(&name) || starts_with_any(name, VARIABLE_PREFIXES)
+}
+
+fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| text.starts_with(prefix))
 }

@@ -5,7 +5,8 @@ use cudafit_text as text;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// Goes up only when an older cudafit would misread a report. Added fields do not raise it.
+/// The version of the format. It goes up only when an older cudafit would misread a report, and added fields do not
+/// raise it. Whether a report is up to date is another question, which its `scanner` field answers.
 pub const SCHEMA_VERSION: u32 = 1;
 
 /// An image's facts. `kubectl cudafit inspect -o json` prints one.
@@ -15,7 +16,7 @@ pub const SCHEMA_VERSION: u32 = 1;
 pub struct Report {
     #[doc(hidden)]
     pub schema_version: u32,
-    /// The revision of the scanner that wrote it.
+    /// The `REPORT_VERSION` of the scanner that wrote it.
     #[doc(hidden)]
     pub scanner: u32,
     /// The manifest's digest.

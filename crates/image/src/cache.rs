@@ -3,7 +3,7 @@
 //! An entry appears by rename, whole or not at all, and carries a checksum. Locks are the kernel's, so they
 //! end with their process. Any failure here costs a scan and nothing more.
 
-use cudafit_scan::{Digest, Layer, SCANNER_VERSION};
+use cudafit_scan::{Digest, LAYER_VERSION, Layer};
 use std::{
     fs::{self, File, TryLockError},
     io::{self, Write},
@@ -48,10 +48,9 @@ impl Cache {
         };
         Slot {
             cache: self.clone(),
-            file: self.dir.join(format!(
-                "v{SCANNER_VERSION}-{}{scope}.{ENTRY}",
-                digest.hex()
-            )),
+            file: self
+                .dir
+                .join(format!("v{LAYER_VERSION}-{}{scope}.{ENTRY}", digest.hex())),
         }
     }
 

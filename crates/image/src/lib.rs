@@ -16,7 +16,7 @@ mod source;
 
 pub use cache::Cache;
 pub use credentials::{DockerConfig, Keychain, Keyring, ProviderConfig, Providers};
-pub use cudafit_scan::{Digest, SCANNER_VERSION};
+pub use cudafit_scan::{Digest, REPORT_VERSION};
 pub use error::Error;
 pub use reference::{Reference, is_below};
 pub use registry::{Registries, RegistryOptions, RemoteImage, install_tls_provider};

@@ -18,6 +18,7 @@ mod report;
 mod script;
 mod sources;
 mod tree;
+mod versions;
 mod window;
 
 pub use digest::{Digest, DigestError};
@@ -26,6 +27,4 @@ pub use layer::Layer;
 pub use report::{Origin, report};
 pub use sources::{Archive, decompress, scan_blob, scan_dir, scan_file};
 pub use tree::Tree;
-
-/// Goes up whenever the same bytes would give other facts. Cached layers and stored reports are then redone.
-pub const SCANNER_VERSION: u32 = 1;
+pub use versions::{LAYER_VERSION, REPORT_VERSION};

@@ -7,7 +7,7 @@ use crate::{
 };
 use bytes::Bytes;
 use cudafit_facts::Report;
-use cudafit_scan::{Digest, SCANNER_VERSION};
+use cudafit_scan::{Digest, REPORT_VERSION};
 use reqwest::{
     Method, Response,
     header::{CONTENT_TYPE, HeaderValue, LOCATION},
@@ -113,7 +113,7 @@ impl RemoteImage {
             )?)
             .ok();
             if let Some(report) = report.filter(|report| {
-                report.scanner >= SCANNER_VERSION && report.digest == Some(subject.to_string())
+                report.scanner >= REPORT_VERSION && report.digest == Some(subject.to_string())
             }) {
                 return Ok(Some(report));
             }

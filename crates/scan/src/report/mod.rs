@@ -6,7 +6,7 @@ mod relevance;
 mod scripts;
 mod unresolved;
 
-use crate::{Digest, Error, SCANNER_VERSION, Tree, file::Code, ldso, limits};
+use crate::{Digest, Error, REPORT_VERSION, Tree, file::Code, ldso, limits};
 use cudafit_facts::{self as facts, Binary, BinaryKind, Config, Report, path};
 use relevance::Relevant;
 use std::collections::BTreeMap;
@@ -70,7 +70,7 @@ pub fn report(tree: &Tree, origin: Origin) -> Result<Report, Error> {
 
     let mut report = Report::default();
     report.schema_version = facts::SCHEMA_VERSION;
-    report.scanner = SCANNER_VERSION;
+    report.scanner = REPORT_VERSION;
     report.digest = origin.digest.map(|digest| digest.to_string());
     report.architecture = architecture;
     report.partial = origin.partial;

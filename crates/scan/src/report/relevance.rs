@@ -4,7 +4,7 @@ use crate::{
     Tree,
     file::{Code, Facts},
 };
-use cudafit_facts::{libraries, path, relevance};
+use cudafit_facts::{path, relevance};
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// `e_machine`, and OCI's name for it. The first is the default.
@@ -46,13 +46,6 @@ pub(super) struct Relevant<'a> {
     /// Every name that a file goes by: its own, its soname and those of links to it.
     aliases: HashMap<&'a str, Vec<&'a str>>,
     wanted: HashSet<&'a str>,
-}
-
-fn is_cuda_name(name: &str) -> bool {
-    libraries::is_cuda(name)
-        || libraries::is_driver(name)
-        || libraries::stem(name).starts_with("torch_cuda")
-        || relevance::is_framework_library(name)
 }
 
 fn is_interpreter(file: &str) -> bool {
@@ -121,7 +114,7 @@ impl<'a> Relevant<'a> {
                     .iter()
                     .copied()
                     .chain(binary.needed.iter().map(String::as_str))
-                    .any(is_cuda_name)
+                    .any(relevance::is_kept_library)
         };
         let mut pending: Vec<usize> = (0..all.len()).filter(is_seed).collect();
         pending.extend(
@@ -169,7 +162,7 @@ impl<'a> Relevant<'a> {
 
     /// Whether a library name leads to CUDA code, or would if it were there.
     pub(super) fn is_wanted(&self, name: &str) -> bool {
-        self.wanted.contains(name) || is_cuda_name(name)
+        self.wanted.contains(name) || relevance::is_kept_library(name)
     }
 
     pub(super) fn names_of(&self, file: &str) -> &[&'a str] {
