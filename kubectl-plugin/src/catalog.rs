@@ -3,7 +3,7 @@
 use crate::{cluster::Cluster, images::Images, output};
 use cudafit_cluster::crd::ImageReport;
 use cudafit_compat::Report;
-use cudafit_image::{Error, Keyring, Reference, RemoteImage, SCANNER_VERSION};
+use cudafit_image::{Error, Keyring, REPORT_VERSION, Reference, RemoteImage};
 use cudafit_text as text;
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::{Api, ResourceExt, api::ApiResource};
@@ -170,7 +170,7 @@ impl<'a> Catalog<'a> {
             .try_parse::<ImageReport>()
             .ok()?
             .report()
-            .filter(|report| report.scanner >= SCANNER_VERSION)
+            .filter(|report| report.scanner >= REPORT_VERSION)
     }
 
     /// For a registry that only the cluster can reach: the operator's newest reports under this name.

@@ -4,7 +4,7 @@ use super::{Failure, Resolved, Unread};
 use crate::{config::Config, lease::Leases, memo::Memo, metrics::Metrics};
 use cudafit_cluster::{crd::ImageReport, names};
 use cudafit_compat::Report;
-use cudafit_image::{Cache, Digest, SCANNER_VERSION, Scanner, is_below};
+use cudafit_image::{Cache, Digest, REPORT_VERSION, Scanner, is_below};
 use k8s_openapi::jiff::Timestamp;
 use kube::{
     Api, ResourceExt,
@@ -110,7 +110,7 @@ impl Reports {
             && (stored.spec.origin != ImageReport::ATTACHED || self.trusts(&image.repository));
         let report = stored
             .report()
-            .filter(|report| is_usable && report.scanner >= SCANNER_VERSION)?;
+            .filter(|report| is_usable && report.scanner >= REPORT_VERSION)?;
         if ImageReport::last_used(&stored.metadata)
             < Timestamp::now() - self.config.scans.keep_reports / 10
         {
