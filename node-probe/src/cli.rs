@@ -123,7 +123,7 @@ fn describe(found: &GpuNodeSpec) -> String {
             .map(|all| format!(", MIG devices: {}", all.len()))
             .unwrap_or_default();
         format!(
-            "{}: {} ({}){memory}{mig}: {:?}",
+            "{}: {} ({}){memory}{mig}: {}",
             gpu.uuid, gpu.model, gpu.compute_capability, gpu.state
         )
     }));

@@ -62,7 +62,7 @@ async fn rounds(flags: &Cli, node: &str) -> anyhow::Result<()> {
                 ..GpuNodeSpec::default()
             };
         } else if (1..CONFIRMATIONS).contains(&faults) {
-            tracing::warn!(state = ?found.state, detail = found.message, "a first failure; probing again");
+            tracing::warn!(state = %found.state, detail = found.message, "a first failure; probing again");
             let message = "A first probe failed, and is being repeated.".to_owned();
             found = same_driver.unwrap_or(GpuNodeSpec {
                 state: State::NotProbed,

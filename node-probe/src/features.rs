@@ -8,7 +8,7 @@ use std::{fs, path::Path};
 const PREFIX: &str = "feature.node.kubernetes.io/cudafit.";
 
 pub(crate) fn write(file: &Path, found: &GpuNodeSpec) -> anyhow::Result<()> {
-    let mut text = format!("{PREFIX}state={:?}\n", found.state);
+    let mut text = format!("{PREFIX}state={}\n", found.state);
     if let Some(profile) = Profile::from_probe(found) {
         let labels = profile
             .labels()
@@ -30,4 +30,39 @@ pub(crate) fn write(file: &Path, found: &GpuNodeSpec) -> anyhow::Result<()> {
     fs::write(&partial, text)
         .and_then(|()| fs::rename(&partial, file))
         .with_context(|| format!("cannot write {}", file.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use cudafit_cluster::crd::State;
+
+    #[test]
+    fn every_state_keeps_its_label() {
+        let labels = [
+            (State::Healthy, "Healthy"),
+            (State::Busy, "Busy"),
+            (State::NoGpu, "NoGpu"),
+            (State::DriverNotLoaded, "DriverNotLoaded"),
+            (State::DriverMismatch, "DriverMismatch"),
+            (State::FabricNotReady, "FabricNotReady"),
+            (State::Failed, "Failed"),
+            (State::Hung, "Hung"),
+            (State::WrongResult, "WrongResult"),
+            (State::NotProbed, "NotProbed"),
+        ];
+        let dir = tempfile::tempdir().unwrap();
+        let file = dir.path().join("cudafit");
+        for (state, label) in labels {
+            let found = GpuNodeSpec {
+                state,
+                ..GpuNodeSpec::default()
+            };
+            write(&file, &found).unwrap();
+            assert_eq!(
+                fs::read_to_string(&file).unwrap(),
+                format!("feature.node.kubernetes.io/cudafit.state={label}\n")
+            );
+        }
+    }
 }

@@ -13,6 +13,7 @@ mod cli;
 mod daemon;
 mod features;
 mod nvml;
+mod nvml_names;
 mod prober;
 mod publish;
 

@@ -1,5 +1,6 @@
 //! Reads the driver and its GPUs through NVML. It runs in a child.
 
+use crate::nvml_names;
 use cudafit_cluster::crd::{GpuInfo, GpuNodeSpec, State};
 use cudafit_compat::CudaVersion;
 use nvml_wrapper::{Device, Nvml, error::NvmlError};
@@ -77,10 +78,13 @@ fn gpu(nvml: &Nvml, device: &Device) -> Result<GpuInfo, NvmlError> {
         brand: device
             .brand()
             .ok()
-            .map(|brand| format!("{brand:?}").to_ascii_lowercase()),
+            .map(|brand| nvml_names::brand(brand).to_owned()),
         compute_capability: format!("{}.{}", capability.major, capability.minor),
         memory_bytes: total_memory(nvml, device).and_then(|bytes| bytes.try_into().ok()),
-        compute_mode: device.compute_mode().ok().map(|mode| format!("{mode:?}")),
+        compute_mode: device
+            .compute_mode()
+            .ok()
+            .map(|mode| nvml_names::compute_mode(mode).to_owned()),
         state: State::NotProbed,
         mig_devices,
     })

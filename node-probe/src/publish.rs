@@ -71,7 +71,7 @@ impl Publisher {
             .flatten()
         {
             Ok(()) => {
-                tracing::info!(state = ?report.state, driver = report.driver, detail = report.message, "reported");
+                tracing::info!(state = %report.state, driver = report.driver, detail = report.message, "reported");
                 self.written = Some((Instant::now(), report));
             }
             Err(error) => tracing::warn!(error = format!("{error:#}"), "cannot write the GpuNode"),

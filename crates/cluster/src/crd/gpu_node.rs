@@ -80,7 +80,20 @@ pub struct GpuInfo {
 }
 
 /// The outcome of a probe, from the best to the worst.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+)]
 pub enum State {
     Healthy,
     /// The GPU is in use in a way that leaves no room for the test kernel. That is no fault.
