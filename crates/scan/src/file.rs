@@ -3,7 +3,7 @@
 use crate::{
     elf::{self, Symbols},
     fatbin, ldso, limits,
-    packages::{self, Manifest},
+    packages::{self, Metadata},
     script::{self, Script},
     window::{Scratch, Window},
 };
@@ -12,9 +12,10 @@ use serde::{Deserialize, Serialize};
 use std::io::{self, Read};
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Facts {
-    Code(Box<Code>),
-    Package(Manifest),
+pub(crate) enum FileFacts {
+    #[serde(rename = "Code")]
+    Binary(Box<BinaryFacts>),
+    Package(Metadata),
     Script(Script),
     /// `ld.so.conf`, a part of it, or `ld.so.preload`.
     LoaderText(String),
@@ -23,7 +24,7 @@ pub(crate) enum Facts {
 
 /// An ELF file or a bare fatbin. Its path is filled in when layers are merged.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Code {
+pub(crate) struct BinaryFacts {
     /// `e_machine`. Device code alone runs beside any processor.
     pub(crate) machine: Option<u16>,
     pub(crate) binary: Binary,
@@ -36,34 +37,36 @@ pub(crate) fn read(
     size: u64,
     reader: &mut dyn Read,
     scratch: &mut Scratch,
-) -> io::Result<Option<Facts>> {
+) -> io::Result<Option<FileFacts>> {
     let mut window = Window::new(reader, size, scratch);
     let start = window.fill(128)?;
     let is_script = script::is_candidate(path, start);
     Ok(if start.starts_with(&elf::MAGIC) {
-        elf::read(path::name(path), &mut window)?.map(|code| Facts::Code(Box::new(code)))
+        elf::read(path::name(path), &mut window)?.map(|code| FileFacts::Binary(Box::new(code)))
     } else if start.starts_with(&fatbin::MAGIC) {
-        Some(Facts::Code(Box::new(bare_fatbin(&mut window)?)))
+        Some(FileFacts::Binary(Box::new(bare_fatbin(&mut window)?)))
     } else if size > limits::METADATA_BYTES {
         None
     } else if let Some(parse) = packages::parser_for(path) {
-        parse(&window.read_all()?).map(Facts::Package)
+        parse(&window.read_all()?).map(FileFacts::Package)
     } else if path == ldso::CACHE {
-        Some(Facts::LoaderCache(ldso::parse_cache(&window.read_all()?)))
+        Some(FileFacts::LoaderCache(ldso::parse_cache(
+            &window.read_all()?,
+        )))
     } else if size > limits::SCRIPT_BYTES {
         None
     } else if ldso::is_text(path) {
-        Some(Facts::LoaderText(
+        Some(FileFacts::LoaderText(
             String::from_utf8_lossy(&window.read_all()?).into_owned(),
         ))
     } else if is_script {
-        script::parse(path, window.fill(size as usize)?).map(Facts::Script)
+        script::parse(path, window.fill(size as usize)?).map(FileFacts::Script)
     } else {
         None
     })
 }
 
-fn bare_fatbin(window: &mut Window) -> io::Result<Code> {
+fn bare_fatbin(window: &mut Window) -> io::Result<BinaryFacts> {
     let containers = fatbin::find(window, |_, _, _| {})?;
     let is_damaged = containers.over_limit || !containers.broken.is_empty();
     let binary = Binary {
@@ -73,14 +76,14 @@ fn bare_fatbin(window: &mut Window) -> io::Result<Code> {
         kernels: containers.into_sets(|_| Section::Main),
         ..Binary::default()
     };
-    Ok(Code {
+    Ok(BinaryFacts {
         machine: None,
         binary,
         symbols: Symbols::default(),
     })
 }
 
-impl Facts {
+impl FileFacts {
     /// Roughly the memory that it takes.
     pub(crate) fn weight(&self) -> usize {
         fn texts<'a>(items: impl IntoIterator<Item = &'a String>) -> usize {
@@ -88,7 +91,7 @@ impl Facts {
         }
         size_of::<Self>()
             + match self {
-                Self::Code(code) => {
+                Self::Binary(code) => {
                     let Binary {
                         needed,
                         soname,
@@ -99,12 +102,12 @@ impl Facts {
                     } = &code.binary;
                     let kernels: usize =
                         kernels.iter().map(|set| 64 + 32 * set.entries.len()).sum();
-                    size_of::<Code>()
+                    size_of::<BinaryFacts>()
                         + texts(needed.iter().chain(soname).chain(rpath).chain(runpath))
                         + kernels
                         + code.symbols.weight()
                 }
-                Self::Package(manifest) => texts(manifest.texts()),
+                Self::Package(metadata) => texts(metadata.texts()),
                 Self::Script(script) => texts(&script.calls),
                 Self::LoaderText(text) => text.len(),
                 Self::LoaderCache(entries) => {

@@ -2,7 +2,7 @@
 
 use crate::{
     Error,
-    file::{self, Facts},
+    file::{self, FileFacts},
     limits,
     window::Scratch,
 };
@@ -16,7 +16,7 @@ use std::{
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Change {
-    File(Arc<Facts>),
+    File(Arc<FileFacts>),
     Symlink(String),
     /// To a file of a lower layer.
     HardLink(String),
@@ -70,7 +70,7 @@ pub(crate) struct Builder {
     scratch: Scratch,
 }
 
-pub(crate) enum Entry<'a> {
+pub(crate) enum LayerEntry<'a> {
     File {
         size: u64,
         content: &'a mut dyn Read,
@@ -84,7 +84,7 @@ pub(crate) enum Entry<'a> {
 
 impl Builder {
     /// Errors of our own come wrapped, as [`Error::from_stream`] expects.
-    pub(crate) fn add(&mut self, path: &str, entry: Entry) -> io::Result<()> {
+    pub(crate) fn add(&mut self, path: &str, entry: LayerEntry) -> io::Result<()> {
         self.entries += 1;
         let over = |what, limit| Err(io::Error::other(Error::Limit { what, limit }));
         if self.entries > limits::LAYER_ENTRIES {
@@ -112,20 +112,22 @@ impl Builder {
 
         let change = match entry {
             _ if path.is_empty() => return Ok(()),
-            Entry::Dir => {
+            LayerEntry::Dir => {
                 self.layer.changes.remove(&path);
                 self.layer.dirs.insert(hash(&path));
                 return Ok(());
             }
-            Entry::File { size, content } => file::read(&path, size, content, &mut self.scratch)?
-                .map(|facts| Change::File(Arc::new(facts))),
-            Entry::Symlink(target) | Entry::HardLink(target)
+            LayerEntry::File { size, content } => {
+                file::read(&path, size, content, &mut self.scratch)?
+                    .map(|facts| Change::File(Arc::new(facts)))
+            }
+            LayerEntry::Symlink(target) | LayerEntry::HardLink(target)
                 if target.len() > limits::PATH_BYTES =>
             {
                 None
             }
-            Entry::Symlink(target) => Some(Change::Symlink(target.to_owned())),
-            Entry::HardLink(target) => {
+            LayerEntry::Symlink(target) => Some(Change::Symlink(target.to_owned())),
+            LayerEntry::HardLink(target) => {
                 let target = path::clean(target);
                 let is_inert = self.layer.files.contains(&hash(&target));
                 self.layer
@@ -134,7 +136,7 @@ impl Builder {
                     .cloned()
                     .or((!is_inert).then_some(Change::HardLink(target)))
             }
-            Entry::Other => None,
+            LayerEntry::Other => None,
         };
         // It may be written through a lower layer's link, which a hash of its path would not show.
         match change.or(path::name(&path).contains(".so").then_some(Change::Inert)) {

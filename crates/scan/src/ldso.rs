@@ -1,9 +1,9 @@
 //! The files that configure glibc's loader.
 
 use crate::{
-    file::Facts,
+    file::FileFacts,
     limits,
-    tree::{Node, Tree},
+    tree::{Inode, Tree},
 };
 use cudafit_facts::{ConfDir, LoaderConfig, path};
 use std::collections::BTreeSet;
@@ -47,7 +47,7 @@ pub(crate) fn parse_cache(bytes: &[u8]) -> Vec<(String, String)> {
 pub(crate) fn config(tree: &Tree, is_wanted: impl Fn(&str) -> bool) -> LoaderConfig {
     let mut config = LoaderConfig::default();
     read_conf(tree, CONF, &mut BTreeSet::new(), &mut config.conf);
-    if let Some(Facts::LoaderCache(entries)) = tree.facts_at(CACHE) {
+    if let Some(FileFacts::LoaderCache(entries)) = tree.facts_at(CACHE) {
         // In reverse, so that the first entry for a name stays.
         config.cache = entries
             .iter()
@@ -64,7 +64,7 @@ pub(crate) fn config(tree: &Tree, is_wanted: impl Fn(&str) -> bool) -> LoaderCon
 }
 
 fn lines<'a>(tree: &'a Tree, file: &str) -> impl Iterator<Item = &'a str> + use<'a> {
-    let text = if let Some(Facts::LoaderText(text)) = tree.facts_at(file) {
+    let text = if let Some(FileFacts::LoaderText(text)) = tree.facts_at(file) {
         text.as_str()
     } else {
         ""
@@ -118,7 +118,7 @@ fn expand<'a>(tree: &'a Tree, pattern: &str) -> Vec<&'a str> {
     let children = tree
         .below(&dir)
         .take(4 * limits::CONF_DIRS)
-        .map(|(file, _): (&str, &Node)| file);
+        .map(|(file, _): (&str, &Inode)| file);
     children
         .filter(|file| path::parent(file) == dir && matches(path::name(file)))
         .collect()

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 /// What one metadata file says. pip spreads a package over two.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Manifest {
+pub(crate) struct Metadata {
     pub(crate) name: String,
     pub(crate) version: String,
     pub(crate) requires: BTreeSet<String>,
@@ -19,20 +19,20 @@ pub(crate) struct Manifest {
 const MAX_NAME: usize = 128;
 const MAX_NAMES: usize = 512;
 
-type Parser = fn(&[u8]) -> Option<Manifest>;
+type Parser = fn(&[u8]) -> Option<Metadata>;
 
 pub(crate) fn parser_for(file: &str) -> Option<Parser> {
     let dir = path::name(path::parent(file));
     match path::name(file) {
-        "METADATA" if dir.ends_with(".dist-info") => Some(metadata),
-        "PKG-INFO" if dir.ends_with(".egg-info") => Some(metadata),
-        "RECORD" if dir.ends_with(".dist-info") => Some(record),
-        name if dir == "conda-meta" && name.ends_with(".json") => Some(conda),
+        "METADATA" if dir.ends_with(".dist-info") => Some(parse_headers),
+        "PKG-INFO" if dir.ends_with(".egg-info") => Some(parse_headers),
+        "RECORD" if dir.ends_with(".dist-info") => Some(parse_record),
+        name if dir == "conda-meta" && name.ends_with(".json") => Some(parse_conda),
         _ => None,
     }
 }
 
-impl Manifest {
+impl Metadata {
     pub(crate) fn texts(&self) -> impl Iterator<Item = &String> {
         self.files
             .iter()
@@ -74,8 +74,8 @@ fn short(text: &str) -> String {
     text.trim().chars().take(MAX_NAME).collect()
 }
 
-fn metadata(bytes: &[u8]) -> Option<Manifest> {
-    let mut manifest = Manifest::default();
+fn parse_headers(bytes: &[u8]) -> Option<Metadata> {
+    let mut metadata = Metadata::default();
     let text = String::from_utf8_lossy(bytes);
     let headers = text
         .trim_start_matches('\u{feff}')
@@ -90,18 +90,18 @@ fn metadata(bytes: &[u8]) -> Option<Manifest> {
                 || value.trim().starts_with("nvidia")
         };
         match key {
-            "Name" => manifest.name = package_name(&short(value)),
-            "Version" => manifest.version = short(value),
-            "Requires-Dist" if is_wanted() => manifest.add_requirement(value),
+            "Name" => metadata.name = package_name(&short(value)),
+            "Version" => metadata.version = short(value),
+            "Requires-Dist" if is_wanted() => metadata.add_requirement(value),
             _ => {}
         }
     }
-    Some(manifest)
+    Some(metadata)
 }
 
 /// Each line is a path, a hash and a size.
-fn record(bytes: &[u8]) -> Option<Manifest> {
-    let mut manifest = Manifest::default();
+fn parse_record(bytes: &[u8]) -> Option<Metadata> {
+    let mut metadata = Metadata::default();
     for file in String::from_utf8_lossy(bytes)
         .lines()
         .filter_map(|line| line.rsplitn(3, ',').last())
@@ -109,17 +109,17 @@ fn record(bytes: &[u8]) -> Option<Manifest> {
         let file = file.trim_matches('"');
         let top = file.split('/').next().unwrap_or_default();
         if !top.ends_with(".dist-info") {
-            manifest.add_file(file);
+            metadata.add_file(file);
             add(
-                &mut manifest.modules,
+                &mut metadata.modules,
                 top.split('.').next().unwrap_or_default(),
             );
         }
     }
-    Some(manifest)
+    Some(metadata)
 }
 
-fn conda(bytes: &[u8]) -> Option<Manifest> {
+fn parse_conda(bytes: &[u8]) -> Option<Metadata> {
     #[derive(Deserialize)]
     struct Record {
         name: String,
@@ -130,17 +130,17 @@ fn conda(bytes: &[u8]) -> Option<Manifest> {
         files: Vec<Box<str>>,
     }
     let record: Record = serde_json::from_slice(bytes).ok()?;
-    let mut manifest = Manifest {
+    let mut metadata = Metadata {
         name: package_name(&short(&record.name)),
         version: short(&record.version),
-        ..Manifest::default()
+        ..Metadata::default()
     };
     record
         .depends
         .iter()
-        .for_each(|requirement| manifest.add_requirement(requirement));
-    record.files.iter().for_each(|file| manifest.add_file(file));
-    Some(manifest)
+        .for_each(|requirement| metadata.add_requirement(requirement));
+    record.files.iter().for_each(|file| metadata.add_file(file));
+    Some(metadata)
 }
 
 #[cfg(test)]
@@ -151,25 +151,25 @@ mod tests {
     fn extras_are_not_dependencies_unless_they_are_nvidias() {
         let text = "Name: Flash_Attn\r\nVersion: 2.7\r\nRequires-Dist: torch (>=2)\r\nRequires-Dist: cupy; extra == 'x'\r\n\
                     Requires-Dist: nvidia_nccl_cu12; extra == 'cuda'\r\n\r\nName: not a header";
-        let manifest = metadata(text.as_bytes()).unwrap();
+        let metadata = parse_headers(text.as_bytes()).unwrap();
         assert_eq!(
-            (manifest.name.as_str(), manifest.version.as_str()),
+            (metadata.name.as_str(), metadata.version.as_str()),
             ("flash-attn", "2.7")
         );
         assert_eq!(
-            Vec::from_iter(manifest.requires),
+            Vec::from_iter(metadata.requires),
             ["nvidia-nccl-cu12", "torch"]
         );
     }
 
     #[test]
     fn a_record_gives_code_modules_and_commands() {
-        let manifest = record(
+        let metadata = parse_record(
             b"../../../bin/vllm,sha256=x,1\nvllm/_C.abi3.so,sha256=x,2\n\"vllm/a,b.py\",,\nvllm-1.dist-info/RECORD,,\n",
         )
         .unwrap();
-        assert_eq!(manifest.files, ["../../../bin/vllm", "vllm/_C.abi3.so"]);
-        assert_eq!(Vec::from_iter(manifest.modules), ["vllm"]);
-        assert_eq!(Vec::from_iter(manifest.commands), ["vllm"]);
+        assert_eq!(metadata.files, ["../../../bin/vllm", "vllm/_C.abi3.so"]);
+        assert_eq!(Vec::from_iter(metadata.modules), ["vllm"]);
+        assert_eq!(Vec::from_iter(metadata.commands), ["vllm"]);
     }
 }

@@ -1,19 +1,19 @@
 //! The file system that a container would see, after all layers have been applied.
 
-use crate::{Error, Layer, file::Facts, layer::Change, limits};
+use crate::{Error, Layer, file::FileFacts, layer::Change, limits};
 use cudafit_facts::path;
 use std::{collections::BTreeMap, sync::Arc};
 
 #[derive(Debug, Clone)]
-pub(crate) enum Node {
-    File(Arc<Facts>),
+pub(crate) enum Inode {
+    File(Arc<FileFacts>),
     Link(String),
 }
 
 /// Holds only links, and files with facts. No path in it runs through a link.
 #[derive(Debug, Default)]
 pub struct Tree {
-    nodes: BTreeMap<String, Node>,
+    inodes: BTreeMap<String, Inode>,
     weight: u64,
 }
 
@@ -23,18 +23,18 @@ impl Tree {
         // A hard link keeps its content even if this layer deletes the other name.
         let linked = |change: &Change| {
             if let Change::HardLink(target) = change {
-                self.nodes.get(&self.place_of(target)?).cloned()
+                self.inodes.get(&self.place_of(target)?).cloned()
             } else {
                 None
             }
         };
-        let lower: BTreeMap<&String, Node> = layer
+        let lower: BTreeMap<&String, Inode> = layer
             .changes
             .iter()
             .filter_map(|(path, change)| Some((path, linked(change)?)))
             .collect();
 
-        self.nodes.retain(|path, _| !layer.covers(path));
+        self.inodes.retain(|path, _| !layer.covers(path));
         for dir in &layer.opaque {
             self.resolve(dir).inspect(|dir| self.remove_below(dir));
         }
@@ -56,13 +56,13 @@ impl Tree {
                 continue;
             };
             self.remove(&place);
-            let node = match change {
-                Change::File(facts) => Some(Node::File(facts.clone())),
-                Change::Symlink(target) => Some(Node::Link(target.clone())),
+            let inode = match change {
+                Change::File(facts) => Some(Inode::File(facts.clone())),
+                Change::Symlink(target) => Some(Inode::Link(target.clone())),
                 Change::HardLink(_) => lower.get(path).cloned(),
                 Change::Inert => None,
             };
-            self.nodes.extend(node.map(|node| (place, node)));
+            self.inodes.extend(inode.map(|inode| (place, inode)));
         }
         Ok(())
     }
@@ -77,25 +77,25 @@ impl Tree {
     }
 
     fn remove(&mut self, path: &str) {
-        self.nodes.remove(path);
+        self.inodes.remove(path);
         self.remove_below(path);
     }
 
     fn remove_below(&mut self, dir: &str) {
         // '0' follows '/'.
-        self.nodes
+        self.inodes
             .extract_if(format!("{dir}/")..format!("{dir}0"), |_, _| true)
             .for_each(drop);
     }
 
-    pub(crate) fn below(&self, dir: &str) -> impl Iterator<Item = (&str, &Node)> + use<'_> {
-        self.nodes
+    pub(crate) fn below(&self, dir: &str) -> impl Iterator<Item = (&str, &Inode)> + use<'_> {
+        self.inodes
             .range(format!("{dir}/")..format!("{dir}0"))
-            .map(|(path, node)| (path.as_str(), node))
+            .map(|(path, inode)| (path.as_str(), inode))
     }
 
     pub(crate) fn link_at(&self, path: &str) -> Option<&str> {
-        if let Node::Link(target) = self.nodes.get(path)? {
+        if let Inode::Link(target) = self.inodes.get(path)? {
             Some(target)
         } else {
             None
@@ -106,17 +106,17 @@ impl Tree {
         path::resolve(path, |link| self.link_at(link))
     }
 
-    pub(crate) fn facts_at(&self, path: &str) -> Option<&Facts> {
-        if let Node::File(facts) = self.nodes.get(&self.resolve(path)?)? {
+    pub(crate) fn facts_at(&self, path: &str) -> Option<&FileFacts> {
+        if let Inode::File(facts) = self.inodes.get(&self.resolve(path)?)? {
             Some(facts)
         } else {
             None
         }
     }
 
-    pub(crate) fn files(&self) -> impl Iterator<Item = (&str, &Facts)> {
-        self.below("").filter_map(|(path, node)| {
-            if let Node::File(facts) = node {
+    pub(crate) fn files(&self) -> impl Iterator<Item = (&str, &FileFacts)> {
+        self.below("").filter_map(|(path, inode)| {
+            if let Inode::File(facts) = inode {
                 Some((path, &**facts))
             } else {
                 None
@@ -126,7 +126,7 @@ impl Tree {
 
     pub(crate) fn links(&self) -> impl Iterator<Item = &str> {
         self.below("")
-            .filter(|(_, node)| matches!(node, Node::Link(_)))
+            .filter(|(_, inode)| matches!(inode, Inode::Link(_)))
             .map(|(path, _)| path)
     }
 }

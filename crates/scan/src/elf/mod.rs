@@ -11,7 +11,7 @@ pub(crate) use symbols::Symbols;
 
 use crate::{
     fatbin::{self, Containers},
-    file::Code,
+    file::BinaryFacts,
     limits,
     window::{Kept, Window},
 };
@@ -35,7 +35,7 @@ const EM_CUDA: u16 = 190;
 /// The most that is kept of any one table whose place the headers give.
 const TABLE_BYTES: u64 = 1 << 20;
 
-pub(crate) fn read(name: &str, window: &mut Window) -> io::Result<Option<Code>> {
+pub(crate) fn read(name: &str, window: &mut Window) -> io::Result<Option<BinaryFacts>> {
     let size = window.size;
     let start = window.fill(64 << 10)?;
     let Ok(&header) = Header::parse(start) else {
@@ -65,7 +65,7 @@ pub(crate) fn read(name: &str, window: &mut Window) -> io::Result<Option<Code>> 
             bytes: size,
             ..KernelSet::default()
         }];
-        return Ok(Some(Code {
+        return Ok(Some(BinaryFacts {
             machine: None,
             binary,
             symbols: Symbols::default(),
@@ -104,7 +104,7 @@ pub(crate) fn read(name: &str, window: &mut Window) -> io::Result<Option<Code>> 
         }
     }
     let symbols = symbols::read(&header, kept, &binary, name).unwrap_or_default();
-    Ok(Some(Code {
+    Ok(Some(BinaryFacts {
         machine: Some(machine),
         binary,
         symbols,

@@ -6,7 +6,7 @@ mod relevance;
 mod scripts;
 mod unresolved;
 
-use crate::{Digest, Error, REPORT_VERSION, Tree, file::Code, ldso, limits};
+use crate::{Digest, Error, REPORT_VERSION, Tree, file::BinaryFacts, ldso, limits};
 use cudafit_facts::{self as facts, Binary, BinaryKind, Config, Report, path};
 use relevance::Relevant;
 use std::collections::BTreeMap;
@@ -62,7 +62,7 @@ pub fn report(tree: &Tree, origin: Origin) -> Result<Report, Error> {
     }
     let missing = unresolved::find(&binaries, &relevant);
     let binaries = binaries.into_iter().zip(missing).map(
-        |((binary, _), missing_symbols): ((Binary, &Code), _)| Binary {
+        |((binary, _), missing_symbols): ((Binary, &BinaryFacts), _)| Binary {
             missing_symbols,
             ..binary
         },

@@ -1,6 +1,6 @@
 //! Finds the package that each file belongs to.
 
-use crate::{Tree, file::Facts};
+use crate::{Tree, file::FileFacts};
 use cudafit_facts::{Package, package_name, path, relevance};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -149,9 +149,9 @@ impl Owners {
 }
 
 /// Through links too: uv can install a package as links into its cache.
-fn manifest_at<'a>(tree: &'a Tree, file: &str) -> Option<&'a crate::packages::Manifest> {
+fn manifest_at<'a>(tree: &'a Tree, file: &str) -> Option<&'a crate::packages::Metadata> {
     crate::packages::parser_for(file)?;
-    if let Facts::Package(manifest) = tree.facts_at(file)? {
+    if let FileFacts::Package(manifest) = tree.facts_at(file)? {
         Some(manifest)
     } else {
         None

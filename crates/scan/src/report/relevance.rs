@@ -2,7 +2,7 @@
 
 use crate::{
     Tree,
-    file::{Code, Facts},
+    file::{BinaryFacts, FileFacts},
 };
 use cudafit_facts::{path, relevance};
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -14,9 +14,9 @@ const ARCHITECTURES: [(u16, &str); 3] = [(62, "amd64"), (183, "arm64"), (21, "pp
 const MAX_DAMAGED: usize = 100;
 const MAX_INTERPRETERS: usize = 1000;
 
-fn code_files(tree: &Tree) -> impl Iterator<Item = (&str, &Code)> {
+fn code_files(tree: &Tree) -> impl Iterator<Item = (&str, &BinaryFacts)> {
     tree.files().filter_map(|(file, facts)| {
-        if let Facts::Code(code) = facts {
+        if let FileFacts::Binary(code) = facts {
             Some((file, &**code))
         } else {
             None
@@ -39,9 +39,9 @@ pub(super) fn commonest_architecture(tree: &Tree) -> &'static str {
 
 pub(super) struct Relevant<'a> {
     /// CUDA code, frameworks, and whatever links them, sorted by path.
-    pub(super) files: Vec<(&'a str, &'a Code)>,
+    pub(super) files: Vec<(&'a str, &'a BinaryFacts)>,
     /// Files that are left out, but export symbols named like CUDA's.
-    pub(super) bystanders: Vec<&'a Code>,
+    pub(super) bystanders: Vec<&'a BinaryFacts>,
     pub(super) interpreters: BTreeSet<&'a str>,
     /// Every name that a file goes by: its own, its soname and those of links to it.
     aliases: HashMap<&'a str, Vec<&'a str>>,
@@ -63,7 +63,7 @@ impl<'a> Relevant<'a> {
             .iter()
             .find(|(_, name)| *name == architecture)
             .map(|(machine, _)| *machine);
-        let all: Vec<(&str, &Code)> = code_files(tree)
+        let all: Vec<(&str, &BinaryFacts)> = code_files(tree)
             .filter(|(_, code)| code.machine.is_none() || code.machine == machine)
             .collect();
         let mut aliases: HashMap<&str, Vec<&str>> = all
@@ -106,7 +106,7 @@ impl<'a> Relevant<'a> {
                 .for_each(|name| providers.entry(name).or_default().push(at));
         }
         let is_seed = |&at: &usize| {
-            let (file, Code { binary, .. }) = all[at];
+            let (file, BinaryFacts { binary, .. }) = all[at];
             let has_cuda =
                 !binary.kernels.is_empty() || binary.runtime.is_some() || binary.compiler.is_some();
             has_cuda

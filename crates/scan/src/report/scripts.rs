@@ -1,6 +1,6 @@
 //! Gives each script the effects of the scripts that it calls.
 
-use crate::{Tree, file::Facts, limits};
+use crate::{Tree, file::FileFacts, limits};
 use cudafit_facts::{Effect, path};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -8,7 +8,7 @@ const MAX_DEPTH: usize = 3;
 
 pub(super) fn with_effects(tree: &Tree) -> BTreeMap<String, BTreeSet<Effect>> {
     let scripts = tree.files().filter_map(|(file, facts)| {
-        if let Facts::Script(script) = facts {
+        if let FileFacts::Script(script) = facts {
             Some((file, script))
         } else {
             None

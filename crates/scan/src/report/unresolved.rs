@@ -3,7 +3,7 @@
 //! Which copy is loaded depends on the pod, so that is left to the judge.
 
 use super::relevance::Relevant;
-use crate::file::Code;
+use crate::file::BinaryFacts;
 use cudafit_facts::{Binary, libraries};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,7 +15,7 @@ const MAX_LOOKUPS: usize = 200_000_000;
 
 /// For each binary, the missing symbols by the path of the provider.
 pub(super) fn find(
-    binaries: &[(Binary, &Code)],
+    binaries: &[(Binary, &BinaryFacts)],
     relevant: &Relevant,
 ) -> Vec<BTreeMap<String, Vec<String>>> {
     let mut providers: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
@@ -29,7 +29,7 @@ pub(super) fn find(
         }
     }
     let mut lookups = 0;
-    let mut of_importer = |binary: &Binary, code: &Code| {
+    let mut of_importer = |binary: &Binary, code: &BinaryFacts| {
         let mut missing = BTreeMap::new();
         for (name, copies) in binary
             .needed
@@ -50,7 +50,7 @@ pub(super) fn find(
                     if lookups > MAX_LOOKUPS {
                         return missing;
                     }
-                    let has = |code: &Code| code.symbols.supplies(import) == Some(true);
+                    let has = |code: &BinaryFacts| code.symbols.supplies(import) == Some(true);
                     if import.from.as_ref().is_some_and(|(file, _)| file != name)
                         || provided.symbols.supplies(import) != Some(false)
                     {

@@ -2,7 +2,7 @@
 
 use crate::{
     Error, Layer,
-    layer::{Builder, Entry},
+    layer::{Builder, LayerEntry},
     limits,
 };
 use std::{
@@ -82,15 +82,15 @@ pub(super) fn scan_tar(stream: impl Read) -> io::Result<Layer> {
         let (path, target) = names(&member);
         let entry = match member.header().entry_type() {
             EntryType::XGlobalHeader => continue,
-            EntryType::Directory => Entry::Dir,
-            EntryType::Regular if path.ends_with('/') => Entry::Dir,
-            EntryType::Regular | EntryType::Continuous => Entry::File {
+            EntryType::Directory => LayerEntry::Dir,
+            EntryType::Regular if path.ends_with('/') => LayerEntry::Dir,
+            EntryType::Regular | EntryType::Continuous => LayerEntry::File {
                 size,
                 content: &mut member,
             },
-            EntryType::Symlink => Entry::Symlink(&target),
-            EntryType::Link => Entry::HardLink(&target),
-            _ => Entry::Other,
+            EntryType::Symlink => LayerEntry::Symlink(&target),
+            EntryType::Link => LayerEntry::HardLink(&target),
+            _ => LayerEntry::Other,
         };
         builder.add(&path, entry)?;
     }

@@ -2,7 +2,7 @@
 
 use crate::{
     Error, Layer,
-    layer::{Builder, Entry},
+    layer::{Builder, LayerEntry},
 };
 use std::{
     fs::{self, DirEntry, File},
@@ -44,13 +44,13 @@ fn add(builder: &mut Builder, child: &DirEntry, path: &str) -> io::Result<bool> 
     if kind.is_symlink() {
         builder.add(
             path,
-            Entry::Symlink(&fs::read_link(child.path())?.to_string_lossy()),
+            LayerEntry::Symlink(&fs::read_link(child.path())?.to_string_lossy()),
         )?;
     } else if kind.is_file() {
         let mut content = File::open(child.path())?;
         builder.add(
             path,
-            Entry::File {
+            LayerEntry::File {
                 size: content.metadata()?.len(),
                 content: &mut content,
             },
@@ -59,9 +59,9 @@ fn add(builder: &mut Builder, child: &DirEntry, path: &str) -> io::Result<bool> 
         builder.add(
             path,
             if kind.is_dir() {
-                Entry::Dir
+                LayerEntry::Dir
             } else {
-                Entry::Other
+                LayerEntry::Other
             },
         )?;
     }

@@ -3,7 +3,7 @@
 use super::blob::check_expansion;
 use crate::{
     Error, Layer, elf, fatbin,
-    layer::{Builder, Entry},
+    layer::{Builder, LayerEntry},
 };
 use std::{
     fs::File,
@@ -41,7 +41,7 @@ pub fn scan_file(path: &Path) -> Result<Layer, Error> {
         builder
             .add(
                 &name,
-                Entry::File {
+                LayerEntry::File {
                     size,
                     content: &mut file,
                 },
@@ -67,7 +67,7 @@ fn add_wheel(builder: &mut Builder, file: File, stored: u64) -> io::Result<()> {
         if member.is_file() {
             builder.add(
                 &path,
-                Entry::File {
+                LayerEntry::File {
                     size,
                     content: &mut member,
                 },
