@@ -58,46 +58,60 @@ pub fn file(bytes: &[u8]) -> bool {
 
 /// Our gzip decoder must agree with zlib-rs: on the bytes as the body of a member, and on them compressed.
 pub fn inflate(bytes: &[u8]) {
-    fn all(mut decoder: impl Read) -> (bool, Vec<u8>) {
-        let mut output = Vec::new();
-        (decoder.read_to_end(&mut output).is_ok(), output)
-    }
-    let ours = |stream: &[u8]| all(cudafit_scan::decompress(stream).unwrap());
-    let mut raw = flate2::bufread::DeflateDecoder::new(bytes);
-    let (is_valid, expected) = all(&mut raw);
-    let mut checksum = flate2::Crc::new();
-    checksum.update(&expected);
-    let body = if is_valid {
-        &bytes[..raw.total_in() as usize]
-    } else {
-        bytes
+    let member = as_member(bytes);
+    let ours = our_inflate(&member);
+    let theirs = read_all(flate2::bufread::MultiGzDecoder::new(&member[..]));
+    assert!(
+        ours == theirs,
+        "{} and {}",
+        ours.is_some(),
+        theirs.is_some()
+    );
+
+    let packed = compress(bytes);
+    assert!(our_inflate(&packed.repeat(2)) == Some(bytes.repeat(2)));
+    let cut = 1 + bytes.len() % (packed.len() - 2);
+    assert!(our_inflate(&packed[..packed.len() - cut]).is_none());
+}
+
+fn our_inflate(stream: &[u8]) -> Option<Vec<u8>> {
+    read_all(cudafit_inflate::Decoder::new(stream))
+}
+
+fn read_all(mut reader: impl Read) -> Option<Vec<u8>> {
+    let mut output = Vec::new();
+    reader.read_to_end(&mut output).ok()?;
+    Some(output)
+}
+
+/// Puts a header and the right trailer around raw blocks, so that the checksum hides no difference.
+fn as_member(blocks: &[u8]) -> Vec<u8> {
+    const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0];
+    let mut decoder = flate2::bufread::DeflateDecoder::new(blocks);
+    let mut data = Vec::new();
+    let body = match decoder.read_to_end(&mut data) {
+        Ok(_) => &blocks[..decoder.total_in() as usize],
+        Err(_) => blocks,
     };
-    let member = [
-        &[0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0],
+    let mut checksum = flate2::Crc::new();
+    checksum.update(&data);
+    [
+        &HEADER,
         body,
         &checksum.sum().to_le_bytes(),
         &checksum.amount().to_le_bytes(),
     ]
-    .concat();
-    let (theirs, ours_raw) = (
-        all(flate2::bufread::MultiGzDecoder::new(&member[..])),
-        ours(&member),
-    );
-    assert!(
-        ours_raw.0 == theirs.0 && (!theirs.0 || ours_raw == theirs),
-        "{} and {}",
-        ours_raw.0,
-        theirs.0
-    );
+    .concat()
+}
 
+/// The first byte picks the level.
+fn compress(bytes: &[u8]) -> Vec<u8> {
     let level = flate2::Compression::new(u32::from(bytes.first().unwrap_or(&6) % 10));
-    let (_, packed) = all(flate2::GzBuilder::new()
+    let header = flate2::GzBuilder::new()
         .filename("name")
         .comment("comment")
-        .extra([1, 2, 3])
-        .read(bytes, level));
-    assert!(ours(&packed.repeat(2)) == (true, bytes.repeat(2)));
-    assert!(!ours(&packed[..packed.len() - 1 - bytes.len() % (packed.len() - 2)]).0);
+        .extra([1, 2, 3]);
+    read_all(header.read(bytes, level)).unwrap()
 }
 
 /// Text that a pod's author writes.
