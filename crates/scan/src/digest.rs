@@ -50,13 +50,14 @@ impl Digest {
     }
 }
 
+fn is_hex(text: &str, length: usize) -> bool {
+    text.len() == length && text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'))
+}
+
 impl FromStr for Digest {
     type Err = DigestError;
 
     fn from_str(text: &str) -> Result<Self, DigestError> {
-        let is_hex = |hex: &str, length| {
-            hex.len() == length && hex.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'))
-        };
         match text.split_once(':') {
             Some(("sha256", hex)) if is_hex(hex, 64) => Ok(Self(text.to_owned())),
             Some(("sha512", hex)) if is_hex(hex, 128) => Ok(Self(text.to_owned())),

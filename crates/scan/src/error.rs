@@ -1,7 +1,10 @@
 //! Why a scan stopped.
 
 use crate::Digest;
-use std::{io, path::PathBuf};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -25,6 +28,18 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn open(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::Open {
+            path: path.to_owned(),
+            source,
+        }
+    }
+
+    /// Wrapped so that it can pass through `io::Read`.
+    pub(crate) fn limit_in_stream(what: &'static str, limit: u64) -> io::Error {
+        io::Error::other(Self::Limit { what, limit })
+    }
+
     /// Recovers one of our errors after it has passed through `io::Read`. Any other came from a decoder.
     pub(crate) fn from_stream(error: io::Error) -> Self {
         error.downcast().unwrap_or_else(Self::Corrupt)

@@ -11,6 +11,9 @@ use cudafit_facts::{Binary, BinaryKind, Section, path};
 use serde::{Deserialize, Serialize};
 use std::io::{self, Read};
 
+/// Enough for a magic number or a `#!` line.
+const START_BYTES: usize = 128;
+
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum FileFacts {
     #[serde(rename = "Code")]
@@ -39,31 +42,38 @@ pub(crate) fn read(
     scratch: &mut Scratch,
 ) -> io::Result<Option<FileFacts>> {
     let mut window = Window::new(reader, size, scratch);
-    let start = window.fill(128)?;
-    let is_script = script::is_candidate(path, start);
-    Ok(if start.starts_with(&elf::MAGIC) {
-        elf::read(path::name(path), &mut window)?.map(|code| FileFacts::Binary(Box::new(code)))
-    } else if start.starts_with(&fatbin::MAGIC) {
-        Some(FileFacts::Binary(Box::new(bare_fatbin(&mut window)?)))
-    } else if size > limits::METADATA_BYTES {
-        None
-    } else if let Some(parse) = packages::parser_for(path) {
-        parse(&window.read_all()?).map(FileFacts::Package)
-    } else if path == ldso::CACHE {
-        Some(FileFacts::LoaderCache(ldso::parse_cache(
-            &window.read_all()?,
-        )))
-    } else if size > limits::SCRIPT_BYTES {
-        None
-    } else if ldso::is_text(path) {
-        Some(FileFacts::LoaderText(
-            String::from_utf8_lossy(&window.read_all()?).into_owned(),
-        ))
-    } else if is_script {
-        script::parse(path, window.fill(size as usize)?).map(FileFacts::Script)
-    } else {
-        None
-    })
+    let start = window.fill(START_BYTES)?;
+    if start.starts_with(&elf::MAGIC) {
+        let facts = elf::read(path::name(path), &mut window)?;
+        return Ok(facts.map(Box::new).map(FileFacts::Binary));
+    }
+    if start.starts_with(&fatbin::MAGIC) {
+        return Ok(Some(FileFacts::Binary(Box::new(bare_fatbin(&mut window)?))));
+    }
+
+    if size > limits::METADATA_BYTES {
+        return Ok(None);
+    }
+    if let Some(parse) = packages::parser_for(path) {
+        return Ok(parse(&window.read_all()?).map(FileFacts::Package));
+    }
+    if path == ldso::CACHE {
+        let entries = ldso::parse_cache(&window.read_all()?);
+        return Ok(Some(FileFacts::LoaderCache(entries)));
+    }
+
+    if size > limits::SCRIPT_BYTES {
+        return Ok(None);
+    }
+    if ldso::is_text(path) {
+        let text = String::from_utf8_lossy(&window.read_all()?).into_owned();
+        return Ok(Some(FileFacts::LoaderText(text)));
+    }
+    if script::is_candidate(path, start) {
+        let script = script::parse(path, window.fill(size as usize)?);
+        return Ok(script.map(FileFacts::Script));
+    }
+    Ok(None)
 }
 
 fn bare_fatbin(window: &mut Window) -> io::Result<BinaryFacts> {
@@ -72,47 +82,59 @@ fn bare_fatbin(window: &mut Window) -> io::Result<BinaryFacts> {
     let binary = Binary {
         kind: BinaryKind::Kernels,
         size: window.size,
-        damage: is_damaged.then(|| "its fatbin headers make no sense".to_owned()),
+        damage: is_damaged.then(|| fatbin::BROKEN_HEADERS.to_owned()),
         kernels: containers.into_sets(|_| Section::Main),
         ..Binary::default()
     };
-    Ok(BinaryFacts {
-        machine: None,
-        binary,
-        symbols: Symbols::default(),
-    })
+    Ok(BinaryFacts::of_device_code(binary))
+}
+
+impl BinaryFacts {
+    /// For a bare cubin or fatbin.
+    pub(crate) fn of_device_code(binary: Binary) -> Self {
+        Self {
+            machine: None,
+            binary,
+            symbols: Symbols::default(),
+        }
+    }
+
+    fn weight(&self) -> usize {
+        const SET_BYTES: usize = 64;
+        const ENTRY_BYTES: usize = 32;
+        let binary = &self.binary;
+        let sets = binary.kernels.iter();
+        let kernels: usize = sets
+            .map(|set| SET_BYTES + ENTRY_BYTES * set.entries.len())
+            .sum();
+        size_of::<Self>()
+            + weight_of(&binary.needed)
+            + weight_of(&binary.soname)
+            + weight_of(&binary.rpath)
+            + weight_of(&binary.runpath)
+            + kernels
+            + self.symbols.weight()
+    }
 }
 
 impl FileFacts {
     /// Roughly the memory that it takes.
     pub(crate) fn weight(&self) -> usize {
-        fn texts<'a>(items: impl IntoIterator<Item = &'a String>) -> usize {
-            items.into_iter().map(|item| item.len() + 32).sum()
-        }
-        size_of::<Self>()
-            + match self {
-                Self::Binary(code) => {
-                    let Binary {
-                        needed,
-                        soname,
-                        rpath,
-                        runpath,
-                        kernels,
-                        ..
-                    } = &code.binary;
-                    let kernels: usize =
-                        kernels.iter().map(|set| 64 + 32 * set.entries.len()).sum();
-                    size_of::<BinaryFacts>()
-                        + texts(needed.iter().chain(soname).chain(rpath).chain(runpath))
-                        + kernels
-                        + code.symbols.weight()
-                }
-                Self::Package(metadata) => texts(metadata.texts()),
-                Self::Script(script) => texts(&script.calls),
-                Self::LoaderText(text) => text.len(),
-                Self::LoaderCache(entries) => {
-                    texts(entries.iter().flat_map(|(name, path)| [name, path]))
-                }
+        let contents = match self {
+            Self::Binary(facts) => facts.weight(),
+            Self::Package(metadata) => weight_of(metadata.texts()),
+            Self::Script(script) => weight_of(&script.calls),
+            Self::LoaderText(text) => text.len(),
+            Self::LoaderCache(entries) => {
+                weight_of(entries.iter().flat_map(|(name, path)| [name, path]))
             }
+        };
+        size_of::<Self>() + contents
     }
+}
+
+fn weight_of<'a>(strings: impl IntoIterator<Item = &'a String>) -> usize {
+    const STRING_OVERHEAD: usize = 32;
+    let weights = strings.into_iter().map(|text| text.len() + STRING_OVERHEAD);
+    weights.sum()
 }

@@ -14,6 +14,15 @@ use std::{
     sync::Arc,
 };
 
+/// Roughly the memory for one entry of a map, besides its strings.
+const ENTRY_OVERHEAD: usize = 96;
+
+/// OCI writes a deletion as a file named by this prefix and the deleted name.
+const WHITEOUT_PREFIX: &str = ".wh.";
+
+/// In place of the deleted name, it deletes all that lower layers have in the directory.
+const OPAQUE_MARKER: &str = ".wh..opq";
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Change {
     File(Arc<FileFacts>),
@@ -57,7 +66,7 @@ impl Change {
             Self::Symlink(target) | Self::HardLink(target) => target.len(),
             Self::Inert => 0,
         };
-        (own + path.len() + 96) as u64
+        (own + path.len() + ENTRY_OVERHEAD) as u64
     }
 }
 
@@ -85,41 +94,29 @@ pub(crate) enum LayerEntry<'a> {
 impl Builder {
     /// Errors of our own come wrapped, as [`Error::from_stream`] expects.
     pub(crate) fn add(&mut self, path: &str, entry: LayerEntry) -> io::Result<()> {
-        self.entries += 1;
-        let over = |what, limit| Err(io::Error::other(Error::Limit { what, limit }));
-        if self.entries > limits::LAYER_ENTRIES {
-            return over("entries in one layer", limits::LAYER_ENTRIES);
-        }
-        if self.weight > limits::FACT_BYTES {
-            return over("bytes of facts", limits::FACT_BYTES);
-        }
+        self.count_entry()?;
         if path.len() > limits::PATH_BYTES {
             return Ok(());
         }
         let path = path::clean(path);
-        if let Some(hidden) = path::name(&path).strip_prefix(".wh.") {
+        if path.is_empty() {
+            return Ok(());
+        }
+        if let Some(deleted) = path::name(&path).strip_prefix(WHITEOUT_PREFIX) {
             self.weight += Change::Inert.weight(&path);
-            match hidden {
-                ".wh..opq" => self.layer.opaque.insert(path::parent(&path).to_owned()),
-                "" | "." | ".." => false,
-                _ => self
-                    .layer
-                    .whiteouts
-                    .insert(format!("{}/{hidden}", path::parent(&path))),
-            };
+            self.add_whiteout(path::parent(&path), deleted);
             return Ok(());
         }
 
         let change = match entry {
-            _ if path.is_empty() => return Ok(()),
             LayerEntry::Dir => {
                 self.layer.changes.remove(&path);
                 self.layer.dirs.insert(hash(&path));
                 return Ok(());
             }
             LayerEntry::File { size, content } => {
-                file::read(&path, size, content, &mut self.scratch)?
-                    .map(|facts| Change::File(Arc::new(facts)))
+                let facts = file::read(&path, size, content, &mut self.scratch)?;
+                facts.map(|facts| Change::File(Arc::new(facts)))
             }
             LayerEntry::Symlink(target) | LayerEntry::HardLink(target)
                 if target.len() > limits::PATH_BYTES =>
@@ -127,29 +124,57 @@ impl Builder {
                 None
             }
             LayerEntry::Symlink(target) => Some(Change::Symlink(target.to_owned())),
-            LayerEntry::HardLink(target) => {
-                let target = path::clean(target);
-                let is_inert = self.layer.files.contains(&hash(&target));
-                self.layer
-                    .changes
-                    .get(&target)
-                    .cloned()
-                    .or((!is_inert).then_some(Change::HardLink(target)))
-            }
+            LayerEntry::HardLink(target) => self.hard_link_to(path::clean(target)),
             LayerEntry::Other => None,
         };
-        // It may be written through a lower layer's link, which a hash of its path would not show.
-        match change.or(path::name(&path).contains(".so").then_some(Change::Inert)) {
-            Some(change) => {
-                self.weight += change.weight(&path);
-                self.layer.changes.insert(path, change);
-            }
+        match change {
+            Some(change) => self.add_change(path, change),
+            // It may be written through a lower layer's link, which a hash of its path would not show.
+            None if path::name(&path).contains(".so") => self.add_change(path, Change::Inert),
             None => {
                 self.layer.changes.remove(&path);
                 self.layer.files.insert(hash(&path));
             }
         }
         Ok(())
+    }
+
+    fn count_entry(&mut self) -> io::Result<()> {
+        self.entries += 1;
+        if self.entries > limits::LAYER_ENTRIES {
+            return Err(Error::limit_in_stream(
+                "entries in one layer",
+                limits::LAYER_ENTRIES,
+            ));
+        }
+        if self.weight > limits::FACT_BYTES {
+            return Err(Error::limit_in_stream("bytes of facts", limits::FACT_BYTES));
+        }
+        Ok(())
+    }
+
+    fn add_whiteout(&mut self, dir: &str, deleted: &str) {
+        if deleted == OPAQUE_MARKER {
+            self.layer.opaque.insert(dir.to_owned());
+        } else if !matches!(deleted, "" | "." | "..") {
+            self.layer.whiteouts.insert(format!("{dir}/{deleted}"));
+        }
+    }
+
+    fn add_change(&mut self, path: String, change: Change) {
+        self.weight += change.weight(&path);
+        self.layer.changes.insert(path, change);
+    }
+
+    /// `None` if the target is a file of this layer that says nothing.
+    fn hard_link_to(&self, target: String) -> Option<Change> {
+        if let Some(change) = self.layer.changes.get(&target) {
+            return Some(change.clone());
+        }
+        if self.layer.files.contains(&hash(&target)) {
+            return None;
+        }
+        Some(Change::HardLink(target))
     }
 
     pub(crate) fn finish(self) -> Layer {

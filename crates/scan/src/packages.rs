@@ -74,6 +74,15 @@ fn short(text: &str) -> String {
     text.trim().chars().take(MAX_NAME).collect()
 }
 
+/// An extra is not a dependency, except that frameworks ask for NVIDIA's wheels in that way.
+fn is_dependency(requirement: &str) -> bool {
+    let is_extra = requirement
+        .split_once(';')
+        .is_some_and(|(_, marker)| marker.contains("extra"));
+    !is_extra || requirement.trim().starts_with("nvidia")
+}
+
+/// `METADATA` or `PKG-INFO`.
 fn parse_headers(bytes: &[u8]) -> Option<Metadata> {
     let mut metadata = Metadata::default();
     let text = String::from_utf8_lossy(bytes);
@@ -82,17 +91,10 @@ fn parse_headers(bytes: &[u8]) -> Option<Metadata> {
         .lines()
         .take_while(|line| !line.is_empty());
     for (key, value) in headers.filter_map(|line| line.split_once(':')) {
-        // An extra is not a dependency, except that frameworks ask for NVIDIA's wheels in that way.
-        let is_wanted = || {
-            !value
-                .split_once(';')
-                .is_some_and(|(_, marker)| marker.contains("extra"))
-                || value.trim().starts_with("nvidia")
-        };
         match key {
             "Name" => metadata.name = package_name(&short(value)),
             "Version" => metadata.version = short(value),
-            "Requires-Dist" if is_wanted() => metadata.add_requirement(value),
+            "Requires-Dist" if is_dependency(value) => metadata.add_requirement(value),
             _ => {}
         }
     }
@@ -135,11 +137,12 @@ fn parse_conda(bytes: &[u8]) -> Option<Metadata> {
         version: short(&record.version),
         ..Metadata::default()
     };
-    record
-        .depends
-        .iter()
-        .for_each(|requirement| metadata.add_requirement(requirement));
-    record.files.iter().for_each(|file| metadata.add_file(file));
+    for requirement in &record.depends {
+        metadata.add_requirement(requirement);
+    }
+    for file in &record.files {
+        metadata.add_file(file);
+    }
     Some(metadata)
 }
 

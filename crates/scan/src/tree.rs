@@ -1,11 +1,16 @@
 //! The file system that a container would see, after all layers have been applied.
 
-use crate::{Error, Layer, file::FileFacts, layer::Change, limits};
+use crate::{
+    Error, Layer,
+    file::{BinaryFacts, FileFacts},
+    layer::Change,
+    limits,
+};
 use cudafit_facts::path;
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 #[derive(Debug, Clone)]
-pub(crate) enum Inode {
+enum Inode {
     File(Arc<FileFacts>),
     Link(String),
 }
@@ -21,26 +26,8 @@ impl Tree {
     /// Lays the next layer on top.
     pub fn apply(&mut self, layer: &Layer) -> Result<(), Error> {
         // A hard link keeps its content even if this layer deletes the other name.
-        let linked = |change: &Change| {
-            if let Change::HardLink(target) = change {
-                self.inodes.get(&self.place_of(target)?).cloned()
-            } else {
-                None
-            }
-        };
-        let lower: BTreeMap<&String, Inode> = layer
-            .changes
-            .iter()
-            .filter_map(|(path, change)| Some((path, linked(change)?)))
-            .collect();
-
-        self.inodes.retain(|path, _| !layer.covers(path));
-        for dir in &layer.opaque {
-            self.resolve(dir).inspect(|dir| self.remove_below(dir));
-        }
-        for deleted in &layer.whiteouts {
-            self.place_of(deleted).inspect(|place| self.remove(place));
-        }
+        let hard_links = self.hard_link_targets(layer);
+        self.remove_hidden_by(layer);
         for (path, change) in &layer.changes {
             self.weight += change.weight(path);
             if self.weight > limits::FACT_BYTES {
@@ -49,31 +36,59 @@ impl Tree {
                     limit: limits::FACT_BYTES,
                 });
             }
-            let Some(place) = self
-                .place_of(path)
-                .filter(|place| place.len() <= limits::PATH_BYTES)
-            else {
+            let Some(place) = self.place_of(path) else {
                 continue;
             };
+            if place.len() > limits::PATH_BYTES {
+                continue;
+            }
             self.remove(&place);
             let inode = match change {
                 Change::File(facts) => Some(Inode::File(facts.clone())),
                 Change::Symlink(target) => Some(Inode::Link(target.clone())),
-                Change::HardLink(_) => lower.get(path).cloned(),
+                Change::HardLink(_) => hard_links.get(path.as_str()).cloned(),
                 Change::Inert => None,
             };
-            self.inodes.extend(inode.map(|inode| (place, inode)));
+            if let Some(inode) = inode {
+                self.inodes.insert(place, inode);
+            }
         }
         Ok(())
     }
 
+    /// What each of the layer's hard links to a lower layer stands for.
+    fn hard_link_targets<'a>(&self, layer: &'a Layer) -> BTreeMap<&'a str, Inode> {
+        let mut targets = BTreeMap::new();
+        for (path, change) in &layer.changes {
+            if let Change::HardLink(target) = change
+                && let Some(place) = self.place_of(target)
+                && let Some(inode) = self.inodes.get(&place)
+            {
+                targets.insert(path.as_str(), inode.clone());
+            }
+        }
+        targets
+    }
+
+    /// Removes what the layer deletes, or replaces by something with no facts.
+    fn remove_hidden_by(&mut self, layer: &Layer) {
+        self.inodes.retain(|path, _| !layer.covers(path));
+        for dir in &layer.opaque {
+            if let Some(dir) = self.resolve(dir) {
+                self.remove_below(&dir);
+            }
+        }
+        for deleted in &layer.whiteouts {
+            if let Some(place) = self.place_of(deleted) {
+                self.remove(&place);
+            }
+        }
+    }
+
     /// Follows links in the directories of a path, but not in its last part.
-    pub(crate) fn place_of(&self, path: &str) -> Option<String> {
-        Some(format!(
-            "{}/{}",
-            self.resolve(path::parent(path))?,
-            path::name(path)
-        ))
+    fn place_of(&self, path: &str) -> Option<String> {
+        let dir = self.resolve(path::parent(path))?;
+        Some(format!("{dir}/{}", path::name(path)))
     }
 
     fn remove(&mut self, path: &str) {
@@ -82,23 +97,20 @@ impl Tree {
     }
 
     fn remove_below(&mut self, dir: &str) {
-        // '0' follows '/'.
         self.inodes
-            .extract_if(format!("{dir}/")..format!("{dir}0"), |_, _| true)
+            .extract_if(below(dir), |_, _| true)
             .for_each(drop);
     }
 
-    pub(crate) fn below(&self, dir: &str) -> impl Iterator<Item = (&str, &Inode)> + use<'_> {
-        self.inodes
-            .range(format!("{dir}/")..format!("{dir}0"))
-            .map(|(path, inode)| (path.as_str(), inode))
+    /// Of files and links, at any depth and in order. The root is `""`.
+    pub(crate) fn paths_below(&self, dir: &str) -> impl Iterator<Item = &str> + use<'_> {
+        self.inodes.range(below(dir)).map(|(path, _)| path.as_str())
     }
 
     pub(crate) fn link_at(&self, path: &str) -> Option<&str> {
-        if let Inode::Link(target) = self.inodes.get(path)? {
-            Some(target)
-        } else {
-            None
+        match self.inodes.get(path)? {
+            Inode::Link(target) => Some(target),
+            Inode::File(_) => None,
         }
     }
 
@@ -107,26 +119,38 @@ impl Tree {
     }
 
     pub(crate) fn facts_at(&self, path: &str) -> Option<&FileFacts> {
-        if let Inode::File(facts) = self.inodes.get(&self.resolve(path)?)? {
-            Some(facts)
-        } else {
-            None
+        match self.inodes.get(&self.resolve(path)?)? {
+            Inode::File(facts) => Some(facts),
+            Inode::Link(_) => None,
         }
     }
 
+    /// In the order of their paths.
     pub(crate) fn files(&self) -> impl Iterator<Item = (&str, &FileFacts)> {
-        self.below("").filter_map(|(path, inode)| {
-            if let Inode::File(facts) = inode {
-                Some((path, &**facts))
-            } else {
-                None
-            }
+        self.inodes.iter().filter_map(|(path, inode)| match inode {
+            Inode::File(facts) => Some((path.as_str(), &**facts)),
+            Inode::Link(_) => None,
         })
     }
 
-    pub(crate) fn links(&self) -> impl Iterator<Item = &str> {
-        self.below("")
-            .filter(|(_, inode)| matches!(inode, Inode::Link(_)))
-            .map(|(path, _)| path)
+    /// In the order of their paths.
+    pub(crate) fn binaries(&self) -> impl Iterator<Item = (&str, &BinaryFacts)> {
+        self.files().filter_map(|(path, facts)| match facts {
+            FileFacts::Binary(binary) => Some((path, &**binary)),
+            _ => None,
+        })
     }
+
+    /// Each link, and the path at which it ends. Loops are left out.
+    pub(crate) fn resolved_links(&self) -> impl Iterator<Item = (&str, String)> {
+        self.inodes.iter().filter_map(|(path, inode)| match inode {
+            Inode::Link(_) => Some((path.as_str(), self.resolve(path)?)),
+            Inode::File(_) => None,
+        })
+    }
+}
+
+/// The paths below a directory, as a range in sorted order: '0' follows '/'.
+fn below(dir: &str) -> Range<String> {
+    format!("{dir}/")..format!("{dir}0")
 }

@@ -99,11 +99,11 @@ impl<'a> Window<'a> {
     /// Keeps these ranges as they pass. Call it once, before anything is skipped.
     pub(crate) fn keep(&mut self, mut ranges: Vec<Range<u64>>) {
         ranges.sort_by_key(|range| range.start);
-        for range in ranges
-            .into_iter()
-            .map(|range| range.start..range.end.min(self.size))
-            .filter(|range| !range.is_empty())
-        {
+        for mut range in ranges {
+            range.end = range.end.min(self.size);
+            if range.is_empty() {
+                continue;
+            }
             match self.wanted.last_mut() {
                 Some(last) if range.start <= last.end => last.end = last.end.max(range.end),
                 _ => self.wanted.push(range),
@@ -115,15 +115,13 @@ impl<'a> Window<'a> {
     fn keep_from(&mut self, fresh: Range<usize>) {
         let start = self.position + (fresh.start - self.live.start) as u64;
         let end = start + fresh.len() as u64;
-        for range in self
-            .wanted
-            .iter()
-            .filter(|range| range.start < end && start < range.end)
-        {
-            let (from, to) = (range.start.max(start) - start, range.end.min(end) - start);
-            self.scratch
-                .kept
-                .extend_from_slice(&self.scratch.view[fresh.clone()][from as usize..to as usize]);
+        let bytes = &self.scratch.view[fresh];
+        for range in &self.wanted {
+            if range.start < end && start < range.end {
+                let from = (range.start.max(start) - start) as usize;
+                let to = (range.end.min(end) - start) as usize;
+                self.scratch.kept.extend_from_slice(&bytes[from..to]);
+            }
         }
     }
 
@@ -183,9 +181,10 @@ impl<'a> object::ReadRef<'a> for Kept<'a> {
     /// Bounded, because a million symbols could all point at one endless name.
     fn read_bytes_at_until(self, range: Range<u64>, delimiter: u8) -> Result<&'a [u8], ()> {
         const MAX_NAME: u64 = 512;
+        if delimiter != 0 {
+            return Err(());
+        }
         let limit = range.end.saturating_sub(range.start).min(MAX_NAME) as usize;
-        self.string(range.start, limit)
-            .filter(|_| delimiter == 0)
-            .ok_or(())
+        self.string(range.start, limit).ok_or(())
     }
 }

@@ -1,6 +1,6 @@
 //! What the loader reads from an ELF file: its name, its needs and its search paths.
 
-use super::{Header, Segment, span};
+use super::{Header, Segment, is_loaded, span};
 use crate::window::Kept;
 use cudafit_facts::{Binary, BinaryKind, CompatNote};
 use object::{
@@ -15,6 +15,10 @@ const MAX_NAME: usize = 1024;
 /// Bazel writes search paths of tens of kilobytes.
 const MAX_SEARCH_PATH: usize = 64 << 10;
 
+/// The search for a note is bounded, since each segment may claim the same bytes.
+const MAX_NOTE_SEGMENTS: usize = 64;
+const MAX_NOTE_BYTES: u64 = 64 << 10;
+
 pub(super) fn read(
     header: &Header,
     segments: &[Segment],
@@ -22,60 +26,99 @@ pub(super) fn read(
     file_name: &str,
     binary: &mut Binary,
 ) {
-    let table = segments
-        .iter()
-        .find_map(|segment| segment.dynamic(LE, kept).ok()?)
-        .unwrap_or_default();
-    let values = |tag| {
-        table
-            .iter()
-            .take_while(|entry| entry.tag(LE) != elf::DT_NULL)
-            .filter(move |entry| entry.tag(LE) == tag)
-            .map(|entry| entry.val(LE))
-    };
-    let strings = values(elf::DT_STRTAB).next().and_then(|address| {
-        let holds = |segment: &&Segment| {
-            segment.p_type(LE) == elf::PT_LOAD
-                && span((segment.p_vaddr(LE), segment.p_filesz(LE))).contains(&address)
-        };
-        segments.iter().find(holds).and_then(|segment| {
-            segment
-                .p_offset(LE)
-                .checked_add(address - segment.p_vaddr(LE))
-        })
-    });
-    let texts = |tag, limit| {
-        let text = move |at| {
-            Some(
-                String::from_utf8_lossy(kept.string(strings?.checked_add(at)?, limit)?)
-                    .into_owned(),
-            )
-        };
-        values(tag).take(MAX_NEEDED).filter_map(text)
-    };
-    binary.needed = texts(elf::DT_NEEDED, MAX_NAME).collect();
-    binary.soname = texts(elf::DT_SONAME, MAX_NAME).next();
-    binary.rpath = texts(elf::DT_RPATH, MAX_SEARCH_PATH).next();
-    binary.runpath = texts(elf::DT_RUNPATH, MAX_SEARCH_PATH).next();
+    let table = DynamicTable::of(segments, kept);
+    binary.needed = table.strings(elf::DT_NEEDED, MAX_NAME).collect();
+    binary.soname = table.strings(elf::DT_SONAME, MAX_NAME).next();
+    binary.rpath = table.strings(elf::DT_RPATH, MAX_SEARCH_PATH).next();
+    binary.runpath = table.strings(elf::DT_RUNPATH, MAX_SEARCH_PATH).next();
     binary.compat = segments
         .iter()
-        .take(64)
+        .take(MAX_NOTE_SEGMENTS)
         .find_map(|segment| compat_note(segment, kept));
-
-    let is_pie = values(elf::DT_FLAGS_1).any(|flags| flags & elf::DF_1_PIE.0 != 0);
-    let has_interpreter = segments
-        .iter()
-        .any(|segment| segment.p_type(LE) == elf::PT_INTERP);
     if header.e_type(LE) == elf::ET_EXEC
-        || is_pie
-        || (has_interpreter && !file_name.contains(".so"))
+        || table.is_pie()
+        || (has_interpreter(segments) && !file_name.contains(".so"))
     {
         binary.kind = BinaryKind::Program;
     }
 }
 
+struct DynamicTable<'a> {
+    entries: &'a [elf::Dyn64<LE>],
+    /// Where in the file its strings start.
+    strings_offset: Option<u64>,
+    kept: Kept<'a>,
+}
+
+impl<'a> DynamicTable<'a> {
+    fn of(segments: &[Segment], kept: Kept<'a>) -> Self {
+        let entries = segments
+            .iter()
+            .find_map(|segment| segment.dynamic(LE, kept).ok()?)
+            .unwrap_or_default();
+        let address = values(entries, elf::DT_STRTAB).next();
+        Self {
+            entries,
+            strings_offset: address.and_then(|address| file_offset(segments, address)),
+            kept,
+        }
+    }
+
+    /// Leaves out those that are longer than `limit`, or lie in a part of the file that was not kept.
+    fn strings(&self, tag: elf::DynamicTag, limit: usize) -> impl Iterator<Item = String> {
+        values(self.entries, tag)
+            .take(MAX_NEEDED)
+            .filter_map(move |at| self.string_at(at, limit))
+    }
+
+    fn string_at(&self, at: u64, limit: usize) -> Option<String> {
+        let offset = self.strings_offset?.checked_add(at)?;
+        let bytes = self.kept.string(offset, limit)?;
+        Some(String::from_utf8_lossy(bytes).into_owned())
+    }
+
+    fn is_pie(&self) -> bool {
+        values(self.entries, elf::DT_FLAGS_1).any(|flags| flags & elf::DF_1_PIE.0 != 0)
+    }
+}
+
+fn values(entries: &[elf::Dyn64<LE>], tag: elf::DynamicTag) -> impl Iterator<Item = u64> {
+    entries
+        .iter()
+        .take_while(|entry| entry.tag(LE) != elf::DT_NULL)
+        .filter(move |entry| entry.tag(LE) == tag)
+        .map(|entry| entry.val(LE))
+}
+
+/// Where in the file the byte lies that is loaded at `address`.
+fn file_offset(segments: &[Segment], address: u64) -> Option<u64> {
+    let segment = segments.iter().find(|segment| {
+        is_loaded(segment) && span((segment.p_vaddr(LE), segment.p_filesz(LE))).contains(&address)
+    })?;
+    segment
+        .p_offset(LE)
+        .checked_add(address - segment.p_vaddr(LE))
+}
+
+fn has_interpreter(segments: &[Segment]) -> bool {
+    segments
+        .iter()
+        .any(|segment| segment.p_type(LE) == elf::PT_INTERP)
+}
+
 /// A forward-compatibility `libcuda` describes itself in JSON, in `.note.cuda.fwd_compatibility`.
 fn compat_note(segment: &Segment, kept: Kept) -> Option<CompatNote> {
+    if segment.p_filesz(LE) > MAX_NOTE_BYTES {
+        return None;
+    }
+    let notes = segment.notes(LE, kept).ok()??;
+    notes
+        .map_while(Result::ok)
+        .filter(|note| note.name().starts_with(b"NVIDIA"))
+        .find_map(|note| parse_compat_note(note.desc()))
+}
+
+fn parse_compat_note(description: &[u8]) -> Option<CompatNote> {
     #[derive(Deserialize)]
     struct Note {
         #[serde(rename = "CUDA version", alias = "CUDA Version")]
@@ -83,20 +126,10 @@ fn compat_note(segment: &Segment, kept: Kept) -> Option<CompatNote> {
         #[serde(alias = "Driver")]
         driver: Vec<u16>,
     }
-    const MAX_NOTES: u64 = 64 << 10;
-    let notes = segment
-        .notes(LE, kept)
-        .ok()?
-        .filter(|_| segment.p_filesz(LE) <= MAX_NOTES)?;
-    notes
-        .map_while(Result::ok)
-        .filter(|note| note.name().starts_with(b"NVIDIA"))
-        .find_map(|note| {
-            let note: Note =
-                serde_json::from_slice(note.desc().split(|byte| *byte == 0).next()?).ok()?;
-            Some(CompatNote {
-                cuda: note.cuda.and_then(|cuda| cuda.parse().ok()),
-                host_branches: note.driver,
-            })
-        })
+    let json = description.split(|byte| *byte == 0).next()?;
+    let note: Note = serde_json::from_slice(json).ok()?;
+    Some(CompatNote {
+        cuda: note.cuda.and_then(|cuda| cuda.parse().ok()),
+        host_branches: note.driver,
+    })
 }

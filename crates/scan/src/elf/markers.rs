@@ -4,8 +4,14 @@ use cudafit_facts::{Binary, CudaVersion, Runtime, libraries};
 use memchr::memmem::Finder;
 use std::{collections::BTreeMap, ops::Range, sync::LazyLock};
 
-/// One above the newest CUDA release. Raising it changes what the same bytes give.
+/// One above the newest CUDA release. Raising it changes a layer's facts, and so `LAYER_VERSION`.
 const NEWEST_LIKELY_MAJOR: u16 = 14;
+
+/// The major versions that a stored number is taken for at all.
+const PLAUSIBLE_MAJORS: Range<u16> = 9..20;
+
+/// `cudaRuntimeGetVersion` has the store twice, with and without profiling hooks.
+const MIN_STORES: u32 = 2;
 
 /// The name of an error, which every runtime can spell out.
 static RUNTIME: LazyLock<Finder> = LazyLock::new(|| Finder::new(b"cudaErrorInsufficientDriver\0"));
@@ -44,75 +50,87 @@ impl Markers {
         self.has_runtime = self.has_runtime || RUNTIME.find(bytes).is_some();
         self.has_runtime_12 = self.has_runtime_12 || RUNTIME_12.find(bytes).is_some();
         if self.is_compiler && self.compiler.is_none() {
-            self.compiler = COMPILER.find_iter(bytes).find_map(|at| {
-                let mut rest =
-                    bytes[at + COMPILER.needle().len()..].splitn(2, |byte| *byte == b',');
-                let (version, _) = rest.next().zip(rest.next())?;
-                str::from_utf8(version).ok()?.parse().ok()
-            });
+            self.compiler = compiler_version(bytes);
         }
-        if self
-            .code
-            .iter()
-            .any(|range| range.start < offset + length as u64 && offset < range.end)
-        {
+        if self.has_code_in(offset..offset + length as u64) {
             for version in stored_versions(&bytes[..bytes.len().min(length + STORE - 1)]) {
                 *self.stores.entry(version).or_default() += 1;
             }
         }
     }
 
+    fn has_code_in(&self, piece: Range<u64>) -> bool {
+        self.code
+            .iter()
+            .any(|code| code.start < piece.end && piece.start < code.end)
+    }
+
     /// The runtime that the file is, or has linked in.
     pub(super) fn runtime(&self, binary: &Binary, file_name: &str) -> Option<Runtime> {
-        let names = [Some(file_name), binary.soname.as_deref()]
-            .into_iter()
-            .flatten();
-        let by_name = names
-            .filter_map(libraries::runtime_in)
-            .min_by_key(|runtime| runtime.or_newer);
+        let by_name = runtime_by_name(binary, file_name);
+        let is_name_exact = by_name.is_some_and(|runtime| !runtime.or_newer);
         // Programs that link the runtime may spell out its errors too.
-        if !self.has_runtime
-            || by_name.is_some_and(|runtime| !runtime.or_newer)
-            || binary
-                .needed
-                .iter()
-                .any(|name| libraries::stem(name) == "cudart")
-        {
+        if !self.has_runtime || is_name_exact || needs_runtime(binary) {
             return by_name;
         }
-        let fits = |version: &&CudaVersion| {
-            by_name.map_or((version.major >= 12) == self.has_runtime_12, |named| {
-                named.version.major == version.major
-            })
-        };
-        // `cudaRuntimeGetVersion` has the store twice, with and without profiling hooks.
-        let mut candidates: Vec<&CudaVersion> = self
-            .stores
-            .iter()
-            .filter(|(_, count)| **count >= 2)
-            .map(|(version, _)| version)
-            .filter(fits)
-            .collect();
-        // A round number such as 10000 or 15000 is far more often a buffer size or a timeout.
-        candidates.retain(|version| version.minor > 0 || version.major <= NEWEST_LIKELY_MAJOR);
-        if candidates.iter().any(|version| version.minor > 0) {
-            candidates.retain(|version| version.minor > 0);
-        }
-        match candidates[..] {
-            [&version] => Some(Runtime {
-                version,
-                or_newer: false,
-            }),
-            [&oldest, ..] => Some(Runtime {
+        let candidates = self.candidates(by_name);
+        if let Some(&oldest) = candidates.first() {
+            return Some(Runtime {
                 version: oldest,
-                or_newer: true,
-            }),
-            [] => by_name.or(self.has_runtime_12.then_some(Runtime {
+                or_newer: candidates.len() > 1,
+            });
+        }
+        if by_name.is_none() && self.has_runtime_12 {
+            return Some(Runtime {
                 version: CudaVersion::new(12, 0),
                 or_newer: true,
-            })),
+            });
         }
+        by_name
     }
+
+    /// The stored numbers that could be the runtime's version, the oldest first.
+    fn candidates(&self, by_name: Option<Runtime>) -> Vec<CudaVersion> {
+        let mut candidates = Vec::new();
+        for (&version, &stores) in &self.stores {
+            let has_right_major = match by_name {
+                Some(named) => named.version.major == version.major,
+                None => (version.major >= 12) == self.has_runtime_12,
+            };
+            if has_right_major && stores >= MIN_STORES {
+                candidates.push(version);
+            }
+        }
+        // A round number such as 10000 or 15000 is far more often a buffer size or a timeout.
+        if candidates.iter().any(|version| version.minor > 0) {
+            candidates.retain(|version| version.minor > 0);
+        } else {
+            candidates.retain(|version| version.major <= NEWEST_LIKELY_MAJOR);
+        }
+        candidates
+    }
+}
+
+/// From the file's name or its soname, whichever is exact.
+fn runtime_by_name(binary: &Binary, file_name: &str) -> Option<Runtime> {
+    let names = std::iter::once(file_name).chain(binary.soname.as_deref());
+    names
+        .filter_map(libraries::runtime_in)
+        .min_by_key(|runtime| runtime.or_newer)
+}
+
+fn needs_runtime(binary: &Binary) -> bool {
+    let mut needed = binary.needed.iter();
+    needed.any(|name| libraries::stem(name) == "cudart")
+}
+
+/// From `Cuda compilation tools, release 12.4, V12.4.131`.
+fn compiler_version(bytes: &[u8]) -> Option<CudaVersion> {
+    COMPILER.find_iter(bytes).find_map(|at| {
+        let rest = &bytes[at + COMPILER.needle().len()..];
+        let version = &rest[..memchr::memchr(b',', rest)?];
+        str::from_utf8(version).ok()?.parse().ok()
+    })
 }
 
 /// `mov dword [reg], imm32`: C7, a ModRM byte, and the value.
@@ -121,15 +139,6 @@ const STORE: usize = 6;
 /// The values of such instructions that could be a CUDA version, which is major * 1000 + minor * 10.
 fn stored_versions(code: &[u8]) -> Vec<CudaVersion> {
     const BLOCK: usize = 64;
-    let decode = |bytes: &[u8]| {
-        let &[0xc7, 0..=3 | 6 | 7, low, high, 0, 0] = bytes else {
-            return None;
-        };
-        let value = u32::from(u16::from_le_bytes([low, high]));
-        CudaVersion::from_packed(value).filter(|version| {
-            value % 10 == 0 && (9..20).contains(&version.major) && version.minor < 10
-        })
-    };
     let mut found = Vec::new();
     let mut rest = code;
     while let Some(block) = rest.first_chunk::<{ BLOCK + STORE - 1 }>() {
@@ -141,12 +150,24 @@ fn stored_versions(code: &[u8]) -> Vec<CudaVersion> {
                 & (block[at + 4] | block[at + 5] == 0)
         };
         if (0..BLOCK).fold(false, |any, at| any | is_candidate(at)) {
-            found.extend(block.windows(STORE).filter_map(decode));
+            found.extend(block.windows(STORE).filter_map(stored_version));
         }
         rest = &rest[BLOCK..];
     }
-    found.extend(rest.windows(STORE).filter_map(decode));
+    found.extend(rest.windows(STORE).filter_map(stored_version));
     found
+}
+
+#[inline]
+fn stored_version(instruction: &[u8]) -> Option<CudaVersion> {
+    let &[0xc7, 0..=3 | 6 | 7, low, high, 0, 0] = instruction else {
+        return None;
+    };
+    let value = u32::from(u16::from_le_bytes([low, high]));
+    let version = CudaVersion::from_packed(value)?;
+    let is_plausible =
+        value % 10 == 0 && PLAUSIBLE_MAJORS.contains(&version.major) && version.minor < 10;
+    is_plausible.then_some(version)
 }
 
 #[cfg(test)]

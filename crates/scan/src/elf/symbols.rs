@@ -5,7 +5,7 @@ use crate::window::Kept;
 use cudafit_facts::{Binary, libraries};
 use object::{
     LittleEndian as LE, elf,
-    read::elf::{FileHeader, SectionHeader, Sym},
+    read::elf::{FileHeader, SectionHeader, SectionTable, Sym, Version},
 };
 use serde::{Deserialize, Serialize};
 
@@ -37,18 +37,56 @@ fn hash(name: &[u8], version: Option<&[u8]>) -> u64 {
     xxhash_rust::xxh3::xxh3_64_with_seed(name, version.map_or(0, xxhash_rust::xxh3::xxh3_64))
 }
 
-impl Symbols {
-    pub(crate) fn supplies(&self, import: &Import) -> Option<bool> {
-        let exports = self.exports.as_ref()?;
-        let has = |version: Option<&[u8]>| {
-            exports
-                .binary_search(&hash(import.name.as_bytes(), version))
-                .is_ok()
+fn lossy(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+impl Import {
+    /// `None` for a symbol that no CUDA library can be meant to supply.
+    fn maybe_of_cuda(name: &[u8], version: Option<&Version>) -> Option<Self> {
+        let from =
+            version.and_then(|version| Some((lossy(version.file()?), lossy(version.name()))));
+        let may_be_cudas = match &from {
+            Some((library, _)) => libraries::is_cuda(library),
+            // Unversioned C++ and Python symbols are never NVIDIA's, and there are thousands.
+            None => !name.starts_with(b"_Z") && !name.starts_with(b"Py"),
         };
-        Some(match &import.from {
-            Some((_, version)) => has(Some(version.as_bytes())) || has(Some(b"")),
-            None => has(None),
+        if !may_be_cudas {
+            return None;
+        }
+        Some(Self {
+            name: lossy(name),
+            from,
         })
+    }
+
+    pub(crate) fn is_from_another_library_than(&self, name: &str) -> bool {
+        self.from
+            .as_ref()
+            .is_some_and(|(library, _)| library != name)
+    }
+}
+
+impl Symbols {
+    /// A file whose table could not be read neither supplies nor lacks anything.
+    pub(crate) fn supplies(&self, import: &Import) -> bool {
+        let name = import.name.as_bytes();
+        match &import.from {
+            Some((_, version)) => {
+                self.has_export(name, Some(version.as_bytes())) || self.has_export(name, Some(b""))
+            }
+            None => self.has_export(name, None),
+        }
+    }
+
+    pub(crate) fn lacks(&self, import: &Import) -> bool {
+        self.exports.is_some() && !self.supplies(import)
+    }
+
+    fn has_export(&self, name: &[u8], version: Option<&[u8]>) -> bool {
+        self.exports
+            .as_ref()
+            .is_some_and(|exports| exports.binary_search(&hash(name, version)).is_ok())
     }
 
     pub(crate) fn has_exports(&self) -> bool {
@@ -58,15 +96,17 @@ impl Symbols {
     }
 
     pub(crate) fn weight(&self) -> usize {
-        self.exports.as_ref().map_or(0, |exports| 8 * exports.len())
-            + self
-                .imports
-                .iter()
-                .map(|import| import.name.len() + 128)
-                .sum::<usize>()
+        const IMPORT_OVERHEAD: usize = 128;
+        let exports = self.exports.as_deref().map_or(0, size_of_val);
+        let imports = self.imports.iter();
+        let imports: usize = imports
+            .map(|import| import.name.len() + IMPORT_OVERHEAD)
+            .sum();
+        exports + imports
     }
 }
 
+/// `None` unless the whole table is at hand.
 pub(super) fn read(
     header: &Header,
     kept: Kept,
@@ -74,66 +114,56 @@ pub(super) fn read(
     file_name: &str,
 ) -> Option<Symbols> {
     let sections = header.sections(LE, kept).ok()?;
-    let is_version_table = |kind| matches!(kind, elf::SHT_GNU_VERDEF | elf::SHT_GNU_VERNEED);
-    if sections.iter().any(|section| {
-        is_version_table(section.sh_type(LE)) && section.sh_size(LE) > MAX_VERSION_TABLE
-    }) {
+    if has_oversized_version_table(&sections) {
         return None;
     }
-    let table = sections
-        .symbols(LE, kept, elf::SHT_DYNSYM)
-        .ok()
-        .filter(|table| !table.is_empty())?;
+    let table = sections.symbols(LE, kept, elf::SHT_DYNSYM).ok()?;
+    if table.is_empty() {
+        return None;
+    }
     // With only part of the names at hand, a symbol could seem to be missing.
-    sections
-        .section(table.string_section())
-        .ok()?
-        .data(LE, kept)
-        .ok()?;
+    let names = sections.section(table.string_section()).ok()?;
+    names.data(LE, kept).ok()?;
     let versions = sections.versions(LE, kept).ok()?.unwrap_or_default();
 
-    let is_provider = libraries::is_cuda(binary.soname.as_deref().unwrap_or(file_name));
-    let is_user = binary.needed.iter().any(|name| libraries::is_cuda(name));
-    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-    let (mut symbols, mut exports) = (Symbols::default(), Vec::new());
+    let is_cuda_library = libraries::is_cuda(binary.soname.as_deref().unwrap_or(file_name));
+    let needs_cuda_library = binary.needed.iter().any(|name| libraries::is_cuda(name));
+    let mut symbols = Symbols::default();
+    let mut exports = Vec::new();
     for (index, symbol) in table.enumerate().filter(|(_, symbol)| !symbol.is_local()) {
         let Ok(name) = table.symbol_name(LE, symbol) else {
             continue;
         };
-        let version = || {
-            versions
-                .version(versions.version_index(LE, index).index())
-                .ok()
-                .flatten()
+        let is_import = symbol.is_undefined(LE);
+        let is_wanted = if is_import {
+            needs_cuda_library && !symbol.is_weak() && symbols.imports.len() < MAX_IMPORTS
+        } else {
+            is_cuda_library || libraries::is_named_like_cuda(name)
         };
-        if !symbol.is_undefined(LE) {
-            if is_provider || libraries::is_named_like_cuda(name) {
-                symbols.is_versioned |= version().is_some();
-                exports.extend([
-                    hash(name, None),
-                    hash(name, Some(version().map_or(b"", |version| version.name()))),
-                ]);
-            }
-        } else if is_user && !symbol.is_weak() && symbols.imports.len() < MAX_IMPORTS {
-            let from =
-                version().and_then(|version| Some((text(version.file()?), text(version.name()))));
-            // Unversioned C++ and Python symbols are never NVIDIA's, and there are thousands.
-            let may_be_cudas = from.as_ref().map_or(
-                !name.starts_with(b"_Z") && !name.starts_with(b"Py"),
-                |(file, _)| libraries::is_cuda(file),
-            );
-            if may_be_cudas {
-                symbols.imports.push(Import {
-                    name: text(name),
-                    from,
-                });
-            }
+        if !is_wanted {
+            continue;
+        }
+        let version_index = versions.version_index(LE, index).index();
+        let version = versions.version(version_index).ok().flatten();
+        if is_import {
+            symbols.imports.extend(Import::maybe_of_cuda(name, version));
+        } else {
+            symbols.is_versioned |= version.is_some();
+            exports.push(hash(name, None));
+            exports.push(hash(name, Some(version.map_or(b"", Version::name))));
         }
     }
     exports.sort_unstable();
     exports.dedup();
-    Some(Symbols {
-        exports: Some(exports),
-        ..symbols
+    symbols.exports = Some(exports);
+    Some(symbols)
+}
+
+fn has_oversized_version_table<'a>(sections: &SectionTable<'a, Header, Kept<'a>>) -> bool {
+    sections.iter().any(|section| {
+        matches!(
+            section.sh_type(LE),
+            elf::SHT_GNU_VERDEF | elf::SHT_GNU_VERNEED
+        ) && section.sh_size(LE) > MAX_VERSION_TABLE
     })
 }

@@ -18,6 +18,7 @@ const MEMBER_HEADER: usize = 64;
 const KIND: usize = 0; // u16
 const HEADER_SIZE: usize = 4; // u32; in a group's member, its place in the unpacked payload
 const PAYLOAD_SIZE: usize = 8; // u64
+const COMPRESSED_SIZE: usize = 16; // u32, 0 if not compressed
 const OPTIONS: usize = 20; // u32, the offset of a u32 offset and a u32 length
 const VERSION_MINOR: usize = 24; // u16
 const VERSION_MAJOR: usize = 26; // u16
@@ -40,32 +41,62 @@ pub(super) fn container_size(header: &[u8]) -> Option<u64> {
     EntryHeader(header).u64(MAGIC.len())
 }
 
+/// A cubin below this size holds no kernel. Empty ones were mostly under 1,600 bytes, and those with one kernel at
+/// least 1,896. From sm_100 the figures are 2,228 and 4,840.
+fn least_kernel_bytes(target: Target) -> u64 {
+    if target.sm < 100 { 1800 } else { 3000 }
+}
+
 /// Whether this is the kernel-free cubin that nvcc adds when it links.
 ///
-/// A small cubin shows whether it has code. Those in groups go by size: empty ones were mostly under 1,600 bytes,
-/// and those with one kernel at least 1,896. From sm_100 the figures are 2,228 and 4,840.
+/// A small cubin shows whether it has code. Those in groups go by size.
 pub(super) fn is_empty(entry: &Entry, unpacked_size: u64, payload: Option<&[u8]>) -> bool {
-    let lacks_code = |payload: &[u8]| {
-        let cubin = match entry.compression {
-            Compression::None => payload.to_vec(),
-            Compression::Lz4 => {
-                lz4_flex::block::decompress(payload, SMALL_ENTRY as usize).unwrap_or_default()
-            }
-            Compression::Zstd => {
-                zstd::bulk::decompress(payload, SMALL_ENTRY as usize).unwrap_or_default()
-            }
-        };
-        cubin.starts_with(b"\x7fELF") && memchr::memmem::find(&cubin, b"\0.text").is_none()
+    if entry.kind != EntryKind::Cubin {
+        return false;
+    }
+    if unpacked_size < least_kernel_bytes(entry.target) {
+        return true;
+    }
+    if entry.grouped || unpacked_size > SMALL_ENTRY {
+        return false;
+    }
+    payload.is_some_and(|payload| lacks_code(payload, entry.compression))
+}
+
+fn lacks_code(payload: &[u8], compression: Compression) -> bool {
+    let limit = SMALL_ENTRY as usize;
+    let cubin = match compression {
+        Compression::None => payload.to_vec(),
+        Compression::Lz4 => lz4_flex::block::decompress(payload, limit).unwrap_or_default(),
+        Compression::Zstd => zstd::bulk::decompress(payload, limit).unwrap_or_default(),
     };
-    let is_small = unpacked_size < if entry.target.sm < 100 { 1800 } else { 3000 };
-    let payload = payload.filter(|_| !entry.grouped && unpacked_size <= SMALL_ENTRY);
-    entry.kind == EntryKind::Cubin && (is_small || payload.is_some_and(lacks_code))
+    cubin.starts_with(b"\x7fELF") && memchr::memmem::find(&cubin, b"\0.text").is_none()
+}
+
+fn suffix_in(flags: u64) -> Suffix {
+    if flags & FLAG_EXACT != 0 {
+        Suffix::Exact
+    } else if flags & FLAG_FAMILY != 0 {
+        Suffix::Family
+    } else {
+        Suffix::None
+    }
+}
+
+fn compression_in(flags: u64) -> Compression {
+    if flags & FLAG_ZSTD != 0 {
+        Compression::Zstd
+    } else if flags & FLAG_LZ4 != 0 {
+        Compression::Lz4
+    } else {
+        Compression::None
+    }
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct EntryHeader<'a>(pub(super) &'a [u8]);
 
-impl EntryHeader<'_> {
+impl<'a> EntryHeader<'a> {
     fn field<const N: usize>(self, at: usize) -> Option<[u8; N]> {
         self.0.get(at..)?.first_chunk().copied()
     }
@@ -83,12 +114,13 @@ impl EntryHeader<'_> {
     }
 
     /// The payload without its padding, if the bytes hold all of it.
-    pub(super) fn payload(&self) -> Option<&[u8]> {
+    pub(super) fn payload(self) -> Option<&'a [u8]> {
         let (header_size, total) = self.sizes()?;
         let padded = self.0.get(header_size..usize::try_from(total).ok()?)?;
-        self.u32(16)
-            .filter(|compressed| *compressed > 0)
-            .map_or(Some(padded), |compressed| padded.get(..compressed))
+        match self.u32(COMPRESSED_SIZE) {
+            None | Some(0) => Some(padded),
+            Some(compressed) => padded.get(..compressed),
+        }
     }
 
     /// The size of the header, and of the whole entry.
@@ -114,7 +146,6 @@ impl EntryHeader<'_> {
 
     fn entry(self) -> Option<(Entry, u64)> {
         let flags = self.u64(FLAGS)?;
-        let has = |flag| flags & flag != 0;
         let kind = match self.u16(KIND)? {
             KIND_PTX => EntryKind::Ptx(PtxVersion::new(
                 self.u16(VERSION_MAJOR)?,
@@ -124,69 +155,54 @@ impl EntryHeader<'_> {
             KIND_LTO => EntryKind::Lto,
             other => EntryKind::Unknown(other),
         };
-        let suffix = match (has(FLAG_EXACT), has(FLAG_FAMILY)) {
-            (true, _) => Suffix::Exact,
-            (_, true) => Suffix::Family,
-            _ => Suffix::None,
-        };
-        let compression = match (has(FLAG_ZSTD), has(FLAG_LZ4)) {
-            (true, _) => Compression::Zstd,
-            (_, true) => Compression::Lz4,
-            _ => Compression::None,
-        };
-        let target = Target {
-            sm: u16::try_from(self.u32(ARCH)?).ok()?,
-            suffix,
-        };
-        let size = self
-            .u64(UNPACKED_SIZE)
-            .filter(|size| *size != 0)
-            .or(self.u64(PAYLOAD_SIZE))?;
-        Some((
-            Entry {
-                kind,
-                target,
-                compression,
-                grouped: false,
+        let entry = Entry {
+            kind,
+            target: Target {
+                sm: u16::try_from(self.u32(ARCH)?).ok()?,
+                suffix: suffix_in(flags),
             },
-            size,
-        ))
+            compression: compression_in(flags),
+            grouped: false,
+        };
+        let size = match self.u64(UNPACKED_SIZE) {
+            None | Some(0) => self.u64(PAYLOAD_SIZE)?,
+            Some(size) => size,
+        };
+        Some((entry, size))
     }
 
     /// At a group's options offset come a u32 count, a u32 table size, and the members' headers.
     fn group(self, compression: Compression) -> Option<Vec<(Entry, u64)>> {
         let table = self.u32(OPTIONS)?;
         let mut at = table.checked_add(8)?;
-        let members = (0..self.u32(table)?).map(|_| {
+        let mut members = Vec::new();
+        for _ in 0..self.u32(table)? {
             let member = EntryHeader(self.0.get(at..)?);
-            let (entry, size) = member.entry()?;
+            let (mut entry, size) = member.entry()?;
+            entry.compression = compression;
+            entry.grouped = true;
+            members.push((entry, size));
             at = at.checked_add(member.member_length()?)?;
-            Some((
-                Entry {
-                    compression,
-                    grouped: true,
-                    ..entry
-                },
-                size,
-            ))
-        });
-        members.collect()
+        }
+        Some(members)
     }
 
     /// A member's header ends after its name or its options, whichever is later.
     fn member_length(self) -> Option<usize> {
-        let end_of = |record: usize| {
-            self.u32(record)?
-                .checked_add(self.u32(record.checked_add(4)?)?)?
-                .checked_add(1)
-        };
-        let options = match self.u32(OPTIONS)? {
+        let options_end = match self.u32(OPTIONS)? {
             0 => 0,
-            record => end_of(record)?,
+            record => self.end_of_string(record)?,
         };
         MEMBER_HEADER
-            .max(end_of(NAME)?)
-            .max(options)
+            .max(self.end_of_string(NAME)?)
+            .max(options_end)
             .checked_next_multiple_of(8)
+    }
+
+    /// At `record` are the u32 offset and u32 length of a string, which a zero follows.
+    fn end_of_string(self, record: usize) -> Option<usize> {
+        let offset = self.u32(record)?;
+        let length = self.u32(record.checked_add(4)?)?;
+        offset.checked_add(length)?.checked_add(1)
     }
 }

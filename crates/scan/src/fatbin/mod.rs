@@ -1,37 +1,23 @@
 //! Finds fatbin containers in a stream and reads their headers. All but the smallest payloads are skipped.
 
+mod containers;
 pub(crate) mod cubin;
 mod format;
 
+pub(crate) use containers::Containers;
 pub(crate) use format::MAGIC;
 
 use crate::{limits, window::Window};
-use cudafit_facts::{Entry, KernelSet, Section};
+use containers::Contents;
 use format::{CONTAINER_HEADER, EntryHeader, MIN_ENTRY_HEADER};
 use memchr::memmem::Finder;
-use std::{
-    collections::{BTreeSet, HashMap},
-    io,
-    ops::Range,
-    sync::LazyLock,
-};
+use std::{collections::BTreeSet, io, sync::LazyLock};
 
 /// How far past its share of the stream an observer may look.
 pub(crate) const LOOKAHEAD: usize = 64;
 
-/// A container's entries, and whether all are too small to hold a kernel.
-type Contents = (BTreeSet<Entry>, bool);
-
-/// The containers of one file. Which section each is in is known only once the file has ended.
-#[derive(Default)]
-pub(crate) struct Containers {
-    /// Each with the number of its contents.
-    found: Vec<(Range<u64>, usize)>,
-    contents: HashMap<Contents, usize>,
-    /// Where a container began and then made no sense.
-    pub(crate) broken: Vec<u64>,
-    pub(crate) over_limit: bool,
-}
+/// How a report words the damage.
+pub(crate) const BROKEN_HEADERS: &str = "its fatbin headers make no sense";
 
 /// Reads to the end of the file. `observe` gets each stretch outside containers: its offset, its length,
 /// and its bytes with up to [`LOOKAHEAD`] more.
@@ -42,14 +28,16 @@ pub(crate) fn find(
     static FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(&MAGIC));
     let mut containers = Containers::default();
     while window.remaining() > 0 {
-        let (position, remaining) = (window.position(), window.remaining());
+        let position = window.position();
+        let remaining = window.remaining();
         let bytes = window.fill(2 * LOOKAHEAD)?;
         let hit = FINDER.find(bytes);
-        let length = hit.unwrap_or(if bytes.len() as u64 == remaining {
-            bytes.len()
-        } else {
-            bytes.len() - LOOKAHEAD
-        });
+        let length = match hit {
+            Some(at) => at,
+            None if bytes.len() as u64 == remaining => bytes.len(),
+            // A magic number may lie across the end.
+            None => bytes.len() - LOOKAHEAD,
+        };
         observe(
             position,
             length,
@@ -74,95 +62,44 @@ fn read_container(window: &mut Window) -> io::Result<Option<Contents>> {
         return Ok(None);
     };
     window.skip(rest)?;
-    let (mut entries, mut empty) = (BTreeSet::new(), true);
+    let mut contents = Contents {
+        entries: BTreeSet::new(),
+        empty: true,
+    };
     while left > 0 {
-        let Some((header_size, total)) = EntryHeader(window.fill(MIN_ENTRY_HEADER)?)
-            .sizes()
-            .filter(|(_, total)| *total <= left)
-        else {
+        let Some(entry_size) = read_entry(window, left, &mut contents)? else {
             return Ok(None);
         };
-        let Some(members) = window
-            .fill(header_size)?
-            .get(..header_size)
-            .and_then(|header| EntryHeader(header).members())
-        else {
-            return Ok(None);
-        };
-        let small = if total <= format::SMALL_ENTRY {
-            Some(EntryHeader(window.fill(total as usize)?))
-        } else {
-            None
-        };
-        let payload = small.as_ref().and_then(EntryHeader::payload);
-        for (entry, unpacked_size) in members {
-            empty &= format::is_empty(&entry, unpacked_size, payload);
-            entries.insert(entry);
-        }
-        if entries.len() > limits::CONTAINER_ENTRIES {
-            return Ok(None);
-        }
-        window.skip(total)?;
-        left -= total;
+        left -= entry_size;
     }
-    Ok(Some((entries, empty)))
+    Ok(Some(contents))
 }
 
-impl Containers {
-    fn add(&mut self, range: Range<u64>, contents: Option<Contents>) {
-        if self.found.len() + self.broken.len() >= limits::CONTAINERS
-            || self.contents.len() >= limits::KERNEL_SETS
-        {
-            self.over_limit = true;
-            return;
-        }
-        match contents {
-            None => self.broken.push(range.start),
-            Some(contents) => {
-                let next = self.contents.len();
-                self.found
-                    .push((range, *self.contents.entry(contents).or_insert(next)));
-            }
-        }
+/// Adds the next entry to `contents`, and gives its size. `None` if it makes no sense or is larger than `room`.
+fn read_entry(window: &mut Window, room: u64, contents: &mut Contents) -> io::Result<Option<u64>> {
+    let Some((header_size, entry_size)) = EntryHeader(window.fill(MIN_ENTRY_HEADER)?).sizes()
+    else {
+        return Ok(None);
+    };
+    if entry_size > room {
+        return Ok(None);
     }
-
-    /// How many bytes of `range` containers account for.
-    pub(crate) fn coverage(&self, range: &Range<u64>) -> u64 {
-        self.found
-            .iter()
-            .filter(|(found, _)| range.contains(&found.start))
-            .map(|(found, _)| found.end - found.start)
-            .sum()
+    let header = window.fill(header_size)?.get(..header_size);
+    let Some(members) = header.and_then(|header| EntryHeader(header).members()) else {
+        return Ok(None);
+    };
+    let payload = if entry_size <= format::SMALL_ENTRY {
+        EntryHeader(window.fill(entry_size as usize)?).payload()
+    } else {
+        None
+    };
+    for (entry, unpacked_size) in members {
+        contents.empty &= format::is_empty(&entry, unpacked_size, payload);
+        contents.entries.insert(entry);
     }
-
-    pub(crate) fn into_sets(self, section_at: impl Fn(u64) -> Section) -> Vec<KernelSet> {
-        let mut totals: HashMap<usize, HashMap<Section, (u64, u64)>> = HashMap::new();
-        for (range, contents) in &self.found {
-            let (containers, bytes) = totals
-                .entry(*contents)
-                .or_default()
-                .entry(section_at(range.start))
-                .or_default();
-            *containers += 1;
-            *bytes += range.end - range.start;
-        }
-        let mut sets = Vec::new();
-        for ((entries, empty), number) in self
-            .contents
-            .into_iter()
-            .filter(|((entries, _), _)| !entries.is_empty())
-        {
-            for (section, (containers, bytes)) in totals.remove(&number).unwrap_or_default() {
-                KernelSet {
-                    entries: entries.clone(),
-                    section,
-                    empty,
-                    containers,
-                    bytes,
-                }
-                .add_to(&mut sets);
-            }
-        }
-        sets
+    if contents.entries.len() > limits::CONTAINER_ENTRIES {
+        return Ok(None);
     }
+    window.skip(entry_size)?;
+    Ok(Some(entry_size))
 }

@@ -4,38 +4,24 @@ use crate::{Error, Tree, limits};
 use cudafit_facts::{Report, path};
 use std::collections::{BTreeMap, HashSet};
 
+/// The second round finds the links to directories that hold only links.
+const ROUNDS: usize = 2;
+
 /// The links that end at a file of the report, or at a directory above such a file or link.
 pub(super) fn leading_to(tree: &Tree, report: &Report) -> Result<BTreeMap<String, String>, Error> {
-    let files = report
-        .binaries
-        .iter()
-        .map(|binary| &binary.path)
-        .chain(&report.interpreters)
-        .chain(report.scripts.keys());
-    let mut places: HashSet<&str> = files
-        .flat_map(|file| path::ancestors(file).chain([file.as_str()]))
-        .collect();
-    let ends: Vec<(&str, String)> = tree
-        .links()
-        .filter_map(|link| Some((link, tree.resolve(link)?)))
-        .collect();
-
+    let mut destinations = files_and_their_dirs(report);
+    let links: Vec<(&str, String)> = tree.resolved_links().collect();
     let mut kept = BTreeMap::new();
-    // The second round finds the links to directories that hold only links.
-    for _ in 0..2 {
-        let useful: Vec<&str> = ends
-            .iter()
-            .filter(|(link, end)| {
-                places.contains(end.as_str()) || report.interpreters.contains(*link)
-            })
-            .map(|(link, _)| *link)
-            .collect();
+    for _ in 0..ROUNDS {
+        let mut useful = Vec::new();
+        for (link, end) in &links {
+            if destinations.contains(end.as_str()) || report.interpreters.contains(*link) {
+                useful.push(*link);
+            }
+        }
         for link in useful {
-            places.extend(path::ancestors(link));
-            path::resolve(link, |step| {
-                tree.link_at(step)
-                    .inspect(|target| drop(kept.insert(step.to_owned(), (*target).to_owned())))
-            });
+            destinations.extend(path::ancestors(link));
+            keep_every_hop(tree, link, &mut kept);
             if kept.len() > limits::REPORT_LINKS {
                 return Err(Error::Limit {
                     what: "links to CUDA files",
@@ -45,4 +31,26 @@ pub(super) fn leading_to(tree: &Tree, report: &Report) -> Result<BTreeMap<String
         }
     }
     Ok(kept)
+}
+
+fn files_and_their_dirs(report: &Report) -> HashSet<&str> {
+    let binaries = report.binaries.iter().map(|binary| &binary.path);
+    let files = binaries
+        .chain(&report.interpreters)
+        .chain(report.scripts.keys());
+    let mut paths = HashSet::new();
+    for file in files {
+        paths.insert(file.as_str());
+        paths.extend(path::ancestors(file));
+    }
+    paths
+}
+
+/// Keeps `link`, and the links that are followed on the way to its end.
+fn keep_every_hop(tree: &Tree, link: &str, kept: &mut BTreeMap<String, String>) {
+    path::resolve(link, |hop| {
+        let target = tree.link_at(hop)?;
+        kept.insert(hop.to_owned(), target.to_owned());
+        Some(target)
+    });
 }

@@ -1,177 +1,123 @@
 //! Finds the package that each file belongs to.
 
-use crate::{Tree, file::FileFacts};
-use cudafit_facts::{Package, package_name, path, relevance};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use super::installed;
+use crate::Tree;
+use cudafit_facts::{Package, package_name, path};
+use std::collections::{BTreeSet, HashMap};
 
+/// An index into [`Owners::installed`].
+#[derive(Clone, Copy, PartialEq)]
+struct InstalledId(usize);
+
+#[derive(Default)]
 pub(super) struct Owners {
     /// Every installed package, each with its direct requirements.
     installed: Vec<Package>,
-    by_file: HashMap<String, usize>,
-    by_name: HashMap<(String, String), usize>,
+    by_file: HashMap<String, InstalledId>,
+    by_location_and_name: HashMap<(String, String), InstalledId>,
     /// Those that own a file of the report, in the report's order.
-    claimed: Vec<usize>,
+    reported: Vec<InstalledId>,
 }
 
 impl Owners {
     pub(super) fn of(tree: &Tree) -> Self {
-        // conda first, so that pip's record wins where both list a file: Python's names are the ones that commands use.
-        let mut found: BTreeMap<(bool, &str), (Package, Vec<&str>)> = BTreeMap::new();
-        for (file, manifest) in tree
-            .below("")
-            .filter_map(|(file, _)| Some((file, manifest_at(tree, file)?)))
-        {
-            let dir = path::parent(file);
-            let location = path::parent(dir);
-            if relevance::is_in_conda_cache(dir)
-                || (relevance::is_in_cache(dir) && path::site_packages(dir).is_none())
-            {
-                continue;
+        let mut owners = Self::default();
+        // pip's come last, so they win where conda lists the same file: Python's names are the ones that commands use.
+        for found in installed::find(tree) {
+            let id = owners.add(found.package);
+            for file in found.files {
+                let listed = path::join(&owners.get(id).location, file);
+                if let Some(real) = tree.resolve(&listed)
+                    && tree.facts_at(&real).is_some()
+                {
+                    owners.by_file.insert(real, id);
+                }
             }
-            let is_pip = path::name(dir) != "conda-meta";
-            let (package, files) = found
-                .entry((is_pip, if is_pip { dir } else { file }))
-                .or_insert_with(|| (named_after(dir, location), Vec::new()));
-            if !manifest.name.is_empty() {
-                (package.name, package.version) = (manifest.name.clone(), manifest.version.clone());
-            }
-            package.requires.extend(manifest.requires.iter().cloned());
-            package.modules.extend(manifest.modules.iter().cloned());
-            package.commands.extend(manifest.commands.iter().cloned());
-            files.extend(manifest.files.iter().map(String::as_str));
-        }
-        let mut owners = Self {
-            installed: Vec::new(),
-            by_file: HashMap::new(),
-            by_name: HashMap::new(),
-            claimed: Vec::new(),
-        };
-        for (package, files) in found.into_values() {
-            let at = owners.installed.len();
-            let real = files
-                .iter()
-                .filter_map(|file| tree.resolve(&path::join(&package.location, file)));
-            owners.by_file.extend(
-                real.filter(|file| tree.facts_at(file).is_some())
-                    .map(|file| (file, at)),
-            );
-            owners.install(package);
         }
         owners
     }
 
-    fn install(&mut self, package: Package) -> usize {
-        self.by_name.insert(
-            (package.location.clone(), package.name.clone()),
-            self.installed.len(),
-        );
-        self.installed.push(package);
-        self.installed.len() - 1
+    /// Puts the file's package into the report, and gives its index in [`Self::into_packages`].
+    pub(super) fn report_owner_of(&mut self, file: &str) -> Option<usize> {
+        let owner = match self.by_file.get(file) {
+            Some(&owner) => owner,
+            None => self.owner_by_directory(file)?,
+        };
+        if let Some(index) = self.reported.iter().position(|&id| id == owner) {
+            return Some(index);
+        }
+        self.reported.push(owner);
+        Some(self.reported.len() - 1)
     }
 
-    /// The owner's index in [`Self::into_packages`].
-    pub(super) fn claim(&mut self, file: &str) -> Option<usize> {
-        let owner = self
-            .by_file
-            .get(file)
-            .copied()
-            .or_else(|| self.by_directory(file))?;
-        Some(
-            self.claimed
-                .iter()
-                .position(|&at| at == owner)
-                .unwrap_or_else(|| {
-                    self.claimed.push(owner);
-                    self.claimed.len() - 1
-                }),
-        )
+    /// The reported packages, each requiring those of them that it depends on, directly or not.
+    pub(super) fn into_packages(self) -> Vec<Package> {
+        let reported = self.reported.iter().map(|&id| self.get(id));
+        let names: BTreeSet<&String> = reported.clone().map(|package| &package.name).collect();
+        let mut packages = Vec::new();
+        for package in reported {
+            let mut requires = self.all_requirements(package);
+            requires.retain(|name| **name != package.name && names.contains(name));
+            packages.push(Package {
+                requires: requires.into_iter().cloned().collect(),
+                ..package.clone()
+            });
+        }
+        packages
+    }
+
+    /// Its own requirements, and the installed packages that those lead to in the same location.
+    fn all_requirements<'a>(&'a self, package: &'a Package) -> BTreeSet<&'a String> {
+        let mut reached = BTreeSet::new();
+        let mut pending = Vec::from_iter(&package.requires);
+        while let Some(name) = pending.pop() {
+            if let Some(id) = self.find(&package.location, name)
+                && reached.insert(name)
+            {
+                pending.extend(&self.get(id).requires);
+            }
+        }
+        reached.extend(&package.requires);
+        reached
     }
 
     /// Some images delete package metadata, and source builds may have no list of files.
-    fn by_directory(&mut self, file: &str) -> Option<usize> {
+    fn owner_by_directory(&mut self, file: &str) -> Option<InstalledId> {
         let location = path::site_packages(file)?;
         let mut parts = file[location.len() + 1..].split('/');
         let module = parts.next()?.split('.').next()?;
-        let name = package_name(&if module == "nvidia" {
-            format!("nvidia-{}", parts.next()?)
+        // NVIDIA's wheels share one top-level directory.
+        let name = if module == "nvidia" {
+            package_name(&format!("nvidia-{}", parts.next()?))
         } else {
-            module.to_owned()
-        });
-        let known = self
-            .by_name
-            .get(&(location.to_owned(), name.clone()))
-            .copied();
-        let at = known.unwrap_or_else(|| {
-            self.install(Package {
+            package_name(module)
+        };
+        let id = match self.find(location, &name) {
+            Some(id) => id,
+            None => self.add(Package {
                 name,
                 location: location.to_owned(),
                 ..Package::default()
-            })
-        });
-        self.installed[at].modules.insert(module.to_owned());
-        Some(at)
-    }
-
-    pub(super) fn into_packages(self) -> Vec<Package> {
-        let kept: BTreeSet<&str> = self
-            .claimed
-            .iter()
-            .map(|&at| self.installed[at].name.as_str())
-            .collect();
-        let finish = |package: &Package| {
-            let mut reached = BTreeSet::new();
-            let mut pending: Vec<&String> = package.requires.iter().collect();
-            while let Some(name) = pending.pop() {
-                let required = self
-                    .by_name
-                    .get(&(package.location.clone(), name.clone()))
-                    .filter(|_| reached.insert(name));
-                pending.extend(
-                    required
-                        .into_iter()
-                        .flat_map(|&at| &self.installed[at].requires),
-                );
-            }
-            let requires = reached
-                .into_iter()
-                .chain(&package.requires)
-                .filter(|name| **name != package.name && kept.contains(name.as_str()));
-            Package {
-                requires: requires.cloned().collect(),
-                ..package.clone()
-            }
+            }),
         };
-        self.claimed
-            .iter()
-            .map(|&at| finish(&self.installed[at]))
-            .collect()
+        self.installed[id.0].modules.insert(module.to_owned());
+        Some(id)
     }
-}
 
-/// Through links too: uv can install a package as links into its cache.
-fn manifest_at<'a>(tree: &'a Tree, file: &str) -> Option<&'a crate::packages::Metadata> {
-    crate::packages::parser_for(file)?;
-    if let FileFacts::Package(manifest) = tree.facts_at(file)? {
-        Some(manifest)
-    } else {
-        None
+    fn add(&mut self, package: Package) -> InstalledId {
+        let id = InstalledId(self.installed.len());
+        let key = (package.location.clone(), package.name.clone());
+        self.by_location_and_name.insert(key, id);
+        self.installed.push(package);
+        id
     }
-}
 
-/// From a directory such as `torch-2.8.0.dist-info`.
-fn named_after(dir: &str, location: &str) -> Package {
-    let mut parts = path::name(dir)
-        .trim_end_matches(".dist-info")
-        .trim_end_matches(".egg-info")
-        .split('-');
-    let (name, version) = (
-        package_name(parts.next().unwrap_or_default()),
-        parts.next().unwrap_or_default().to_owned(),
-    );
-    Package {
-        name,
-        version,
-        location: location.to_owned(),
-        ..Package::default()
+    fn get(&self, id: InstalledId) -> &Package {
+        &self.installed[id.0]
+    }
+
+    fn find(&self, location: &str, name: &str) -> Option<InstalledId> {
+        let key = (location.to_owned(), name.to_owned());
+        self.by_location_and_name.get(&key).copied()
     }
 }

@@ -2,8 +2,7 @@
 //!
 //! Which copy is loaded depends on the pod, so that is left to the judge.
 
-use super::relevance::Relevant;
-use crate::file::BinaryFacts;
+use crate::elf::{Import, Symbols};
 use cudafit_facts::{Binary, libraries};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,69 +12,139 @@ const MAX_SYMBOLS: usize = 3;
 /// Real images need some hundred thousand look-ups. Past this, nothing more is held against the image.
 const MAX_LOOKUPS: usize = 200_000_000;
 
-/// For each binary, the missing symbols by the path of the provider.
-pub(super) fn find(
-    binaries: &[(Binary, &BinaryFacts)],
-    relevant: &Relevant,
-) -> Vec<BTreeMap<String, Vec<String>>> {
-    let mut providers: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
-    for (at, (binary, _)) in binaries.iter().enumerate() {
-        for name in relevant
-            .names_of(&binary.path)
-            .iter()
-            .filter(|name| libraries::is_cuda(name))
-        {
-            providers.entry(name).or_default().insert(at);
+/// A library or program of the report, with what the report itself will not keep.
+pub(super) struct LinkedFile<'a> {
+    pub(super) binary: Binary,
+    pub(super) symbols: &'a Symbols,
+    /// The names by which other files can ask for it.
+    pub(super) names: &'a [&'a str],
+}
+
+/// By the path of the copy that lacks them.
+type MissingSymbols = BTreeMap<String, Vec<String>>;
+
+/// Gives each file's record, with its `missing_symbols` filled in.
+pub(super) fn add_missing_symbols(
+    files: Vec<LinkedFile>,
+    other_exporters: &[&Symbols],
+) -> Vec<Binary> {
+    let copies = copies_by_name(&files);
+    let mut search = Search {
+        files: &files,
+        other_exporters,
+        lookups: 0,
+    };
+    let missing: Vec<MissingSymbols> = files
+        .iter()
+        .map(|file| search.missing_for(file, &copies))
+        .collect();
+    let records = files.into_iter().zip(missing);
+    records
+        .map(|(file, missing_symbols)| Binary {
+            missing_symbols,
+            ..file.binary
+        })
+        .collect()
+}
+
+/// The files that go by each name of a CUDA library.
+type Copies<'a> = BTreeMap<&'a str, Vec<&'a LinkedFile<'a>>>;
+
+fn copies_by_name<'a>(files: &'a [LinkedFile<'a>]) -> Copies<'a> {
+    let mut copies = Copies::new();
+    for file in files {
+        let names = file.names.iter().copied();
+        let distinct: BTreeSet<&str> = names.filter(|name| libraries::is_cuda(name)).collect();
+        for name in distinct {
+            copies.entry(name).or_default().push(file);
         }
     }
-    let mut lookups = 0;
-    let mut of_importer = |binary: &Binary, code: &BinaryFacts| {
-        let mut missing = BTreeMap::new();
-        for (name, copies) in binary
-            .needed
-            .iter()
-            .filter_map(|name| providers.get_key_value(name.as_str()))
-        {
-            let copies = || copies.iter().map(|&at| &binaries[at]);
-            // The loader takes a symbol from any loaded file that has it.
-            let others = binaries
+    copies
+}
+
+/// A CUDA library that a file needs.
+struct Needed<'a> {
+    name: &'a str,
+    copies: &'a [&'a LinkedFile<'a>],
+}
+
+impl Needed<'_> {
+    /// Whether this library is where the import should come from, though `copy` lacks it.
+    fn should_supply(&self, import: &Import, copy: &Symbols) -> bool {
+        import.from.is_some()
+            || (!copy.is_versioned && libraries::owns_symbol(self.name, &import.name))
+            || self
+                .copies
                 .iter()
-                .filter(|(other, _)| libraries::stem(other.link_name()) != libraries::stem(name))
-                .map(|(_, code)| *code);
-            let others = || others.clone().chain(relevant.bystanders.iter().copied());
-            for (provider, provided) in copies() {
-                let mut lacking = BTreeSet::new();
-                for import in &code.symbols.imports {
-                    lookups += 1;
-                    if lookups > MAX_LOOKUPS {
-                        return missing;
-                    }
-                    let has = |code: &BinaryFacts| code.symbols.supplies(import) == Some(true);
-                    if import.from.as_ref().is_some_and(|(file, _)| file != name)
-                        || provided.symbols.supplies(import) != Some(false)
-                    {
-                        continue;
-                    }
-                    lookups += copies().len();
-                    let is_named_so = !provided.symbols.is_versioned
-                        && libraries::owns_symbol(name, &import.name);
-                    if import.from.is_some() || is_named_so || copies().any(|(_, copy)| has(copy)) {
-                        lookups += binaries.len() + relevant.bystanders.len();
-                        lacking.extend((!others().any(has)).then_some(&import.name));
-                    }
-                }
-                if !lacking.is_empty() {
-                    missing.insert(
-                        provider.path.clone(),
-                        lacking.into_iter().take(MAX_SYMBOLS).cloned().collect(),
-                    );
+                .any(|other| other.symbols.supplies(import))
+    }
+}
+
+struct Search<'a> {
+    files: &'a [LinkedFile<'a>],
+    other_exporters: &'a [&'a Symbols],
+    lookups: usize,
+}
+
+impl Search<'_> {
+    fn missing_for(&mut self, file: &LinkedFile, copies: &Copies) -> MissingSymbols {
+        let mut missing = MissingSymbols::new();
+        for name in &file.binary.needed {
+            let Some(copies) = copies.get(name.as_str()) else {
+                continue;
+            };
+            let library = Needed { name, copies };
+            for copy in copies {
+                let Some(symbols) = self.undefined(&file.symbols.imports, &library, copy.symbols)
+                else {
+                    return missing;
+                };
+                if !symbols.is_empty() {
+                    missing.insert(copy.binary.path.clone(), symbols);
                 }
             }
         }
         missing
-    };
-    binaries
-        .iter()
-        .map(|(binary, code)| of_importer(binary, code))
-        .collect()
+    }
+
+    /// The first few imports that stay undefined if `copy` is loaded, or `None` once the look-ups are spent.
+    fn undefined(
+        &mut self,
+        imports: &[Import],
+        library: &Needed,
+        copy: &Symbols,
+    ) -> Option<Vec<String>> {
+        let mut undefined = BTreeSet::new();
+        for import in imports {
+            self.lookups += 1;
+            if self.lookups > MAX_LOOKUPS {
+                return None;
+            }
+            if import.is_from_another_library_than(library.name) || !copy.lacks(import) {
+                continue;
+            }
+            self.lookups += library.copies.len();
+            if !library.should_supply(import, copy) {
+                continue;
+            }
+            self.lookups += self.files.len() + self.other_exporters.len();
+            if !self.is_supplied_elsewhere(import, library.name) {
+                undefined.insert(&import.name);
+            }
+        }
+        Some(undefined.into_iter().take(MAX_SYMBOLS).cloned().collect())
+    }
+
+    /// The loader takes a symbol from any loaded file that has it.
+    fn is_supplied_elsewhere(&self, import: &Import, library: &str) -> bool {
+        let stem = libraries::stem(library);
+        let other_files = self
+            .files
+            .iter()
+            .filter(|file| libraries::stem(file.binary.link_name()) != stem);
+        other_files
+            .map(|file| file.symbols)
+            .chain(self.other_exporters.iter().copied())
+            .any(|symbols| symbols.supplies(import))
+    }
 }
