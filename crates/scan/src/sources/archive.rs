@@ -21,18 +21,13 @@ pub(super) struct Rationed<'a, R> {
 impl<R: Read> Read for Rationed<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.inner.read(buffer)?;
-        let over = || {
-            io::Error::other(Error::Limit {
-                what: "bytes in one tar header",
-                limit: limits::TAR_HEADER_BYTES,
-            })
+        let Some(left) = self.ration.get().checked_sub(count as u64) else {
+            return Err(Error::limit_in_stream(
+                "bytes in one tar header",
+                limits::TAR_HEADER_BYTES,
+            ));
         };
-        self.ration.set(
-            self.ration
-                .get()
-                .checked_sub(count as u64)
-                .ok_or_else(over)?,
-        );
+        self.ration.set(left);
         Ok(count)
     }
 }
@@ -51,10 +46,10 @@ pub(super) fn admit(member: &tar::Entry<impl Read>, ration: &Cell<u64>) -> io::R
         member.size()
     };
     if size > limits::LAYER_BYTES {
-        return Err(io::Error::other(Error::Limit {
-            what: "bytes in one layer",
-            limit: limits::LAYER_BYTES,
-        }));
+        return Err(Error::limit_in_stream(
+            "bytes in one layer",
+            limits::LAYER_BYTES,
+        ));
     }
     ration.set(size + limits::TAR_HEADER_BYTES);
     Ok(size)
@@ -62,10 +57,11 @@ pub(super) fn admit(member: &tar::Entry<impl Read>, ration: &Cell<u64>) -> io::R
 
 /// A member's path, and its target if it is a link.
 pub(super) fn names(member: &tar::Entry<impl Read>) -> (String, String) {
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    let path = member.path_bytes();
+    let target = member.link_name_bytes().unwrap_or_default();
     (
-        text(&member.path_bytes()),
-        text(&member.link_name_bytes().unwrap_or_default()),
+        String::from_utf8_lossy(&path).into_owned(),
+        String::from_utf8_lossy(&target).into_owned(),
     )
 }
 

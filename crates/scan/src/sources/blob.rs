@@ -3,7 +3,10 @@
 //! Three threads share the work. One reads and hashes, one inflates, and the caller's parses. Inflating
 //! is the slowest, so its thread does nothing else.
 
-use super::{archive, pipe::pipe};
+use super::{
+    archive,
+    pipe::{self, pipe},
+};
 use crate::{Digest, Error, Layer, limits};
 use std::{
     io::{self, BufRead, Read},
@@ -13,50 +16,79 @@ use std::{
 
 /// Returns facts only if the whole blob was read and has the digest.
 pub fn scan_blob(source: impl Read + Send, digest: &Digest) -> Result<Layer, Error> {
-    let (stored_in, stored) = pipe();
-    let (unpacked_in, mut unpacked) = pipe();
-    let (mut hasher, mut is_verified) = (digest.hasher(), false);
+    let (stored_writer, stored) = pipe();
+    let (unpacked_writer, unpacked) = pipe();
     let stored_bytes = AtomicU64::new(0);
-    let mut unpacked_bytes = 0;
+    let mut verifier = Verifier::new(digest);
+    let layer = thread::scope(|scope| {
+        scope.spawn(|| {
+            stored_writer.pump(MarkErrors(source), |piece| {
+                stored_bytes.fetch_add(piece.len() as u64, Relaxed);
+                verifier.update(piece)
+            })
+        });
+        scope.spawn(|| unpack(stored, unpacked_writer, &stored_bytes));
+        parse(unpacked).map_err(Error::from_stream)
+    })?;
+    if !verifier.is_verified {
+        let problem = io::Error::other("data follows the compressed stream");
+        return Err(Error::Corrupt(problem));
+    }
+    Ok(layer)
+}
 
-    let verify = |piece: &[u8]| {
-        hasher.update(piece);
-        stored_bytes.fetch_add(piece.len() as u64, Relaxed);
-        if piece.is_empty() {
-            let actual = Digest::from_hash(hasher.clone().finish());
-            is_verified = actual == *digest;
-            if !is_verified {
-                return Err(io::Error::other(Error::DigestMismatch {
-                    expected: digest.clone(),
-                    actual,
-                }));
-            }
+struct Verifier<'a> {
+    expected: &'a Digest,
+    hasher: ring::digest::Context,
+    /// The blob has ended, and had the digest.
+    is_verified: bool,
+}
+
+impl<'a> Verifier<'a> {
+    fn new(expected: &'a Digest) -> Self {
+        Self {
+            expected,
+            hasher: expected.hasher(),
+            is_verified: false,
         }
+    }
+
+    /// An empty piece is the end.
+    fn update(&mut self, piece: &[u8]) -> io::Result<()> {
+        if !piece.is_empty() {
+            self.hasher.update(piece);
+            return Ok(());
+        }
+        let actual = Digest::from_hash(self.hasher.clone().finish());
+        if actual != *self.expected {
+            return Err(io::Error::other(Error::DigestMismatch {
+                expected: self.expected.clone(),
+                actual,
+            }));
+        }
+        self.is_verified = true;
         Ok(())
+    }
+}
+
+fn unpack(stored: pipe::Reader, unpacked: pipe::Writer, stored_bytes: &AtomicU64) {
+    let decoder = match decompress(stored) {
+        Ok(decoder) => decoder,
+        Err(error) => return unpacked.fail(error),
     };
-    let bound = |piece: &[u8]| {
+    let mut unpacked_bytes = 0;
+    unpacked.pump(decoder, |piece| {
         unpacked_bytes += piece.len() as u64;
         check_expansion(stored_bytes.load(Relaxed), unpacked_bytes).map_err(io::Error::other)
-    };
-    let layer = thread::scope(|scope| {
-        scope.spawn(|| stored_in.pump(Marked(source), verify));
-        scope.spawn(|| match decompress(stored) {
-            Ok(decoder) => unpacked_in.pump(decoder, bound),
-            Err(error) => unpacked_in.pump(Failing(Some(error)), bound),
-        });
-        let layer = archive::scan_tar(&mut unpacked)
-            .and_then(|layer| io::copy(&mut unpacked, &mut io::sink()).map(|_| layer));
-        // After an error this is what stops the other threads.
-        drop(unpacked);
-        layer.map_err(Error::from_stream)
-    })?;
-    if is_verified {
-        Ok(layer)
-    } else {
-        Err(Error::Corrupt(io::Error::other(
-            "data follows the compressed stream",
-        )))
-    }
+    });
+}
+
+/// It owns the reader, because dropping that is what stops the other threads after an error.
+fn parse(mut unpacked: pipe::Reader) -> io::Result<Layer> {
+    let layer = archive::scan_tar(&mut unpacked)?;
+    // The digest covers what follows the last entry too.
+    io::copy(&mut unpacked, &mut io::sink())?;
+    Ok(layer)
 }
 
 pub(super) fn check_expansion(stored: u64, unpacked: u64) -> Result<(), Error> {
@@ -66,11 +98,10 @@ pub(super) fn check_expansion(stored: u64, unpacked: u64) -> Result<(), Error> {
             limit: limits::LAYER_BYTES,
         });
     }
-    if unpacked
-        > stored
-            .saturating_mul(limits::EXPANSION_RATIO)
-            .saturating_add(limits::FREE_EXPANSION)
-    {
+    let allowed = stored
+        .saturating_mul(limits::EXPANSION_RATIO)
+        .saturating_add(limits::FREE_EXPANSION);
+    if unpacked > allowed {
         return Err(Error::Bomb);
     }
     Ok(())
@@ -92,20 +123,12 @@ pub fn decompress<'a>(
 }
 
 /// Tells a failure of the source from the decoders' complaints.
-struct Marked<R>(R);
+struct MarkErrors<R>(R);
 
-impl<R: Read> Read for Marked<R> {
+impl<R: Read> Read for MarkErrors<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0
             .read(buffer)
             .map_err(|error| io::Error::new(error.kind(), Error::Read(error)))
-    }
-}
-
-struct Failing(Option<io::Error>);
-
-impl Read for Failing {
-    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
-        self.0.take().map_or(Ok(0), Err)
     }
 }

@@ -7,7 +7,7 @@ use crate::{
 use std::{
     fs::{self, DirEntry, File},
     io,
-    path::{Path, PathBuf},
+    path::Path,
 };
 
 /// A container gets its own. In a live root they hold endless and blocking files.
@@ -15,22 +15,15 @@ const VIRTUAL: [&str; 3] = ["/proc", "/sys", "/dev"];
 
 /// Links are recorded and never followed, so nothing outside `root` is opened.
 pub fn scan_dir(root: &Path) -> Result<Layer, Error> {
-    let failed = |path: PathBuf| {
-        move |source: io::Error| {
-            source
-                .downcast()
-                .unwrap_or_else(|source| Error::Open { path, source })
-        }
-    };
     let mut builder = Builder::default();
     let mut pending = vec![(root.to_owned(), String::new())];
-    while let Some((dir, inside)) = pending.pop() {
-        for child in fs::read_dir(&dir).map_err(failed(dir.clone()))? {
-            let child = child.map_err(failed(dir.clone()))?;
-            let path = format!("{inside}/{}", child.file_name().to_string_lossy());
-            if add(&mut builder, &child, &path).map_err(failed(child.path()))?
-                && !VIRTUAL.contains(&path.as_str())
-            {
+    while let Some((dir, dir_in_image)) = pending.pop() {
+        for child in fs::read_dir(&dir).map_err(Error::open(&dir))? {
+            let child = child.map_err(Error::open(&dir))?;
+            let path = format!("{dir_in_image}/{}", child.file_name().to_string_lossy());
+            let is_dir =
+                add(&mut builder, &child, &path).map_err(|error| failure(&child, error))?;
+            if is_dir && !VIRTUAL.contains(&path.as_str()) {
                 pending.push((child.path(), path));
             }
         }
@@ -38,32 +31,25 @@ pub fn scan_dir(root: &Path) -> Result<Layer, Error> {
     Ok(builder.finish())
 }
 
+/// One of our limits, or else the file system's complaint.
+fn failure(child: &DirEntry, error: io::Error) -> Error {
+    error.downcast().unwrap_or_else(Error::open(&child.path()))
+}
+
 /// Returns whether it is a directory.
 fn add(builder: &mut Builder, child: &DirEntry, path: &str) -> io::Result<bool> {
     let kind = child.file_type()?;
     if kind.is_symlink() {
-        builder.add(
-            path,
-            LayerEntry::Symlink(&fs::read_link(child.path())?.to_string_lossy()),
-        )?;
+        let target = fs::read_link(child.path())?;
+        builder.add(path, LayerEntry::Symlink(&target.to_string_lossy()))?;
     } else if kind.is_file() {
-        let mut content = File::open(child.path())?;
-        builder.add(
-            path,
-            LayerEntry::File {
-                size: content.metadata()?.len(),
-                content: &mut content,
-            },
-        )?;
+        let content = &mut File::open(child.path())?;
+        let size = content.metadata()?.len();
+        builder.add(path, LayerEntry::File { size, content })?;
+    } else if kind.is_dir() {
+        builder.add(path, LayerEntry::Dir)?;
     } else {
-        builder.add(
-            path,
-            if kind.is_dir() {
-                LayerEntry::Dir
-            } else {
-                LayerEntry::Other
-            },
-        )?;
+        builder.add(path, LayerEntry::Other)?;
     }
     Ok(kind.is_dir())
 }

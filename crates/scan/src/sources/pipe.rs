@@ -23,7 +23,8 @@ pub(super) struct Reader {
 }
 
 pub(super) fn pipe() -> (Writer, Reader) {
-    let ((full_in, full_out), (empty_in, empty_out)) = (channel(), channel());
+    let (full_in, full_out) = channel();
+    let (empty_in, empty_out) = channel();
     for _ in 1..BUFFERS {
         // The receiver is right here.
         let _ = empty_in.send(Vec::new());
@@ -59,6 +60,12 @@ impl Writer {
                 return;
             }
         }
+    }
+
+    /// Gives the reader this error, and nothing else.
+    pub(super) fn fail(self, error: io::Error) {
+        // The reader may be gone.
+        let _ = self.full.send(Err(error));
     }
 }
 

@@ -30,47 +30,38 @@ pub struct Archive {
 
 impl Archive {
     pub fn open(file: &Path) -> Result<Self, Error> {
-        let unreadable = |source| Error::Open {
-            path: file.to_owned(),
-            source,
-        };
-        let stored = file.metadata().map_err(unreadable)?;
+        let stored = file.metadata().map_err(Error::open(file))?;
         if !stored.is_file() {
-            return Err(unreadable(io::Error::other("it is not a regular file")));
+            return Err(Error::open(file)(io::Error::other(
+                "it is not a regular file",
+            )));
         }
-        let mut start = [0; 2];
-        let mut reader = File::open(file).map_err(unreadable)?;
-        reader
-            .read_exact(&mut start)
-            .and_then(|()| reader.rewind())
-            .map_err(Error::Corrupt)?;
-        let is_compressed = matches!(start, [0x1f, 0x8b] | [0x28, 0xb5]);
+        let mut reader = File::open(file).map_err(Error::open(file))?;
         let mut archive = Self {
             file: file.to_owned(),
-            is_compressed,
+            is_compressed: is_compressed(&mut reader).map_err(Error::Corrupt)?,
             members: HashMap::new(),
             links: HashMap::new(),
         };
-
-        let ration = Cell::new(limits::TAR_HEADER_BYTES);
-        let listed = if is_compressed {
-            let inner = decompress(BufReader::new(reader)).map_err(Error::Corrupt)?;
-            tar::Archive::new(Rationed {
-                inner,
-                ration: &ration,
-            })
-            .entries()
-            .and_then(|members| archive.list(members, &ration, stored.len()))
-        } else {
-            tar::Archive::new(Rationed {
-                inner: reader,
-                ration: &ration,
-            })
-            .entries_with_seek()
-            .and_then(|members| archive.list(members, &ration, stored.len()))
-        };
-        listed.map_err(Error::from_stream)?;
+        archive
+            .read_members(reader, stored.len())
+            .map_err(Error::from_stream)?;
         Ok(archive)
+    }
+
+    fn read_members(&mut self, file: File, stored: u64) -> io::Result<()> {
+        let ration = &Cell::new(limits::TAR_HEADER_BYTES);
+        if self.is_compressed {
+            let inner = decompress(BufReader::new(file))?;
+            let mut tar = tar::Archive::new(Rationed { inner, ration });
+            self.list(tar.entries()?, ration, stored)
+        } else {
+            let mut tar = tar::Archive::new(Rationed {
+                inner: file,
+                ration,
+            });
+            self.list(tar.entries_with_seek()?, ration, stored)
+        }
     }
 
     fn list(
@@ -81,36 +72,36 @@ impl Archive {
     ) -> io::Result<()> {
         for (count, member) in members.enumerate() {
             if count >= MAX_MEMBERS {
-                return Err(io::Error::other(Error::Limit {
-                    what: "members in a saved image",
-                    limit: MAX_MEMBERS as u64,
-                }));
+                return Err(Error::limit_in_stream(
+                    "members in a saved image",
+                    MAX_MEMBERS as u64,
+                ));
             }
             let member = member?;
-            let (offset, size) = (member.raw_file_position(), admit(&member, ration)?);
+            let offset = member.raw_file_position();
+            let size = admit(&member, ration)?;
             check_expansion(stored, offset.saturating_add(size)).map_err(io::Error::other)?;
             let (name, target) = names(&member);
             if name.len().max(target.len()) > limits::PATH_BYTES {
                 continue;
             }
-            match member.header().entry_type() {
+            let name = path::clean(&name);
+            let kind = member.header().entry_type();
+            if kind.is_symlink() {
                 // `docker save` writes a layer that occurs twice as a link to the first.
-                tar::EntryType::Symlink => drop(self.links.insert(path::clean(&name), target)),
-                tar::EntryType::Link => {
-                    drop(self.links.insert(path::clean(&name), path::clean(&target)))
-                }
-                _ => drop(self.members.insert(path::clean(&name), (offset, size))),
+                self.links.insert(name, target);
+            } else if kind.is_hard_link() {
+                self.links.insert(name, path::clean(&target));
+            } else {
+                self.members.insert(name, (offset, size));
             }
         }
         Ok(())
     }
 
     fn find(&self, name: &str) -> Option<(u64, u64)> {
-        self.members
-            .get(&path::resolve(name, |link| {
-                self.links.get(link).map(String::as_str)
-            })?)
-            .copied()
+        let name = path::resolve(name, |link| self.links.get(link).map(String::as_str))?;
+        self.members.get(&name).copied()
     }
 
     pub fn size_of(&self, name: &str) -> Option<u64> {
@@ -130,4 +121,12 @@ impl Archive {
         io::copy(&mut stream.by_ref().take(offset), &mut io::sink())?;
         Ok(Box::new(stream.take(size)))
     }
+}
+
+/// By the magic number of gzip or zstd. It leaves the file at its start.
+fn is_compressed(file: &mut File) -> io::Result<bool> {
+    let mut start = [0; 2];
+    file.read_exact(&mut start)?;
+    file.rewind()?;
+    Ok(matches!(start, [0x1f, 0x8b] | [0x28, 0xb5]))
 }
