@@ -47,14 +47,12 @@ impl FromStr for Target {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let mut suffixes = [Suffix::Exact, Suffix::Family, Suffix::None].into_iter();
-        let target = suffixes.find_map(|suffix| {
-            Some(Self {
-                sm: number(text.strip_suffix(suffix.letter())?)?,
-                suffix,
-            })
-        });
-        target.ok_or_else(|| ParseError::new(text, "a target such as 90a"))
+        for suffix in [Suffix::Exact, Suffix::Family, Suffix::None] {
+            if let Some(sm) = text.strip_suffix(suffix.letter()).and_then(number) {
+                return Ok(Self { sm, suffix });
+            }
+        }
+        Err(ParseError::new(text, "a target such as 90a"))
     }
 }
 
@@ -106,36 +104,37 @@ impl FromStr for Entry {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let parse = || {
-            let mut flags = text.split('+');
-            let (kind, rest) = flags.next()?.split_once('_')?;
-            let (target, detail) = rest.split_once('@').unwrap_or((rest, ""));
-            let kind = match kind {
-                "sm" => EntryKind::Cubin,
-                "compute" => EntryKind::Ptx(detail.parse().ok()?),
-                "lto" => EntryKind::Lto,
-                "unknown" => EntryKind::Unknown(number(detail)?),
-                _ => return None,
-            };
-            let mut entry = Self {
-                kind,
-                target: target.parse().ok()?,
-                compression: Compression::None,
-                grouped: false,
-            };
-            for flag in flags {
-                match flag {
-                    "lz4" => entry.compression = Compression::Lz4,
-                    "zstd" => entry.compression = Compression::Zstd,
-                    "grouped" => entry.grouped = true,
-                    _ => return None,
-                }
-            }
-            Some(entry)
-        };
-        parse()
+        parse_entry(text)
             .ok_or_else(|| ParseError::new(text, "a fatbin entry such as sm_90a or compute_80@8.4"))
     }
+}
+
+fn parse_entry(text: &str) -> Option<Entry> {
+    let mut flags = text.split('+');
+    let (kind, rest) = flags.next()?.split_once('_')?;
+    let (target, detail) = rest.split_once('@').unwrap_or((rest, ""));
+    let kind = match kind {
+        "sm" => EntryKind::Cubin,
+        "compute" => EntryKind::Ptx(detail.parse().ok()?),
+        "lto" => EntryKind::Lto,
+        "unknown" => EntryKind::Unknown(number(detail)?),
+        _ => return None,
+    };
+    let mut entry = Entry {
+        kind,
+        target: target.parse().ok()?,
+        compression: Compression::None,
+        grouped: false,
+    };
+    for flag in flags {
+        match flag {
+            "lz4" => entry.compression = Compression::Lz4,
+            "zstd" => entry.compression = Compression::Zstd,
+            "grouped" => entry.grouped = true,
+            _ => return None,
+        }
+    }
+    Some(entry)
 }
 
 serde_as_text!(Entry);

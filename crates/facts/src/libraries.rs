@@ -71,15 +71,16 @@ pub fn is_compiler(name: &str) -> bool {
 
 /// What the name of a `libcudart` says. From 11 on a soname gives only the major version.
 pub fn runtime_in(name: &str) -> Option<Runtime> {
-    let version = name
-        .split_once(".so.")
-        .filter(|_| stem(name) == "cudart")?
-        .1;
+    if stem(name) != "cudart" {
+        return None;
+    }
+    let (_, version) = name.split_once(".so.")?;
     let parts: Vec<u16> = version
         .split('.')
         .map(|part| part.parse().ok())
         .collect::<Option<_>>()?;
-    let (major, minor) = (parts[0], parts.get(1).copied().unwrap_or(0));
+    let major = parts[0];
+    let minor = parts.get(1).copied().unwrap_or(0);
     Some(Runtime {
         version: CudaVersion::new(major, minor),
         or_newer: major >= 11 && parts.len() < 3,
@@ -89,11 +90,16 @@ pub fn runtime_in(name: &str) -> Option<Runtime> {
 /// Whether a symbol that carries no version is part of this library's interface.
 /// NCCL's, unlike the toolkit's, carry none.
 pub fn owns_symbol(name: &str, symbol: &str) -> bool {
-    let family = CUDA_PREFIXES
+    let stem = stem(name);
+    let prefix = match CUDA_PREFIXES
         .iter()
-        .find(|prefix| stem(name).starts_with(**prefix));
-    let prefix = family.map(|&family| if family == "cudart" { "cuda" } else { family });
-    prefix.is_some_and(|prefix| symbol.trim_start_matches('_').starts_with(prefix))
+        .find(|prefix| stem.starts_with(**prefix))
+    {
+        None => return false,
+        Some(&"cudart") => "cuda",
+        Some(prefix) => prefix,
+    };
+    symbol.trim_start_matches('_').starts_with(prefix)
 }
 
 /// A quick test that passes every symbol that [`owns_symbol`] could accept.

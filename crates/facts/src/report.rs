@@ -2,7 +2,7 @@
 
 use crate::{CudaVersion, DriverVersion, Effect, KernelSet, is_default, path};
 use cudafit_text as text;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The version of the format. It goes up only when an older cudafit would misread a report, and added fields do not
@@ -77,16 +77,17 @@ impl Report {
         struct Header {
             schema_version: u32,
         }
-        let malformed = |error: serde_json::Error| ReportError::Malformed(error.to_string());
         let json = text::decode(bytes).ok_or(ReportError::Encoding)?;
-        match serde_json::from_str::<Header>(&json)
-            .map_err(malformed)?
-            .schema_version
-        {
-            SCHEMA_VERSION => serde_json::from_str(&json).map_err(malformed),
-            other => Err(ReportError::Version(other)),
+        let header: Header = parse(&json)?;
+        if header.schema_version != SCHEMA_VERSION {
+            return Err(ReportError::Version(header.schema_version));
         }
+        parse(&json)
     }
+}
+
+fn parse<T: DeserializeOwned>(json: &str) -> Result<T, ReportError> {
+    serde_json::from_str(json).map_err(|error| ReportError::Malformed(error.to_string()))
 }
 
 /// How the image says it should be started.

@@ -43,9 +43,10 @@ macro_rules! serde_as_text {
 
 /// Digits only: `str::parse` would also take a sign.
 pub fn number<T: FromStr>(text: &str) -> Option<T> {
-    text.bytes()
-        .all(|b| b.is_ascii_digit())
-        .then(|| text.parse().ok())?
+    if !text.bytes().all(|b| b.is_ascii_digit()) {
+        return None;
+    }
+    text.parse().ok()
 }
 
 macro_rules! major_minor {
@@ -122,6 +123,9 @@ impl CudaVersion {
     }
 }
 
+/// A smaller number is a CUDA version given by mistake.
+const LOWEST_BRANCH: u16 = 100;
+
 /// A driver release such as `535.104.05`, or a whole branch such as `535`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct DriverVersion {
@@ -178,12 +182,9 @@ impl FromStr for DriverVersion {
         let bare = text.trim().trim_start_matches(['r', 'R', 'v']);
         let parts: Option<Vec<u16>> = bare.split('.').map(number).collect();
         match parts.as_deref() {
-            // A smaller branch is a CUDA version given by mistake.
-            Some([branch, rest @ ..]) if *branch >= 100 && rest.len() <= 2 => Ok(Self::new(
-                *branch,
-                rest.first().copied(),
-                rest.get(1).copied(),
-            )),
+            Some([branch, rest @ ..]) if *branch >= LOWEST_BRANCH && rest.len() <= 2 => Ok(
+                Self::new(*branch, rest.first().copied(), rest.get(1).copied()),
+            ),
             _ => Err(ParseError::new(
                 text,
                 "a driver version such as 535 or 535.104.05",

@@ -13,14 +13,15 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(is_active) {
         return Cow::Borrowed(text);
     }
-    let escape = |c: char| {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
         if is_active(c) {
-            c.escape_default().to_string()
+            escaped.extend(c.escape_default());
         } else {
-            c.to_string()
+            escaped.push(c);
         }
-    };
-    Cow::Owned(text.chars().map(escape).collect())
+    }
+    Cow::Owned(escaped)
 }
 
 /// At most `limit` bytes, ending in "..." if anything was cut.
