@@ -18,6 +18,9 @@ const PARTIAL: &str = "partial";
 /// No write takes this long, so an older partial file was left by a killed process.
 const ABANDONED: Duration = Duration::from_secs(3600);
 
+/// The kernel cannot wake a task when a lock is free.
+const LOCK_POLL: Duration = Duration::from_millis(50);
+
 #[derive(Debug, Clone)]
 pub struct Cache {
     dir: PathBuf,
@@ -59,17 +62,17 @@ impl Cache {
         let mut entries = Vec::new();
         for child in fs::read_dir(&self.dir)?.flatten() {
             // Another process may be trimming too.
-            let Ok((used, size)) = child
-                .metadata()
-                .and_then(|metadata| Ok((metadata.modified()?, metadata.len())))
-            else {
+            let Ok(metadata) = child.metadata() else {
+                continue;
+            };
+            let Ok(used) = metadata.modified() else {
                 continue;
             };
             let file = child.path();
             match file.extension().and_then(|extension| extension.to_str()) {
-                Some(ENTRY) => entries.push((used, size, file)),
+                Some(ENTRY) => entries.push((used, metadata.len(), file)),
                 Some(LOCK | PARTIAL) if used.elapsed().is_ok_and(|age| age > ABANDONED) => {
-                    drop(fs::remove_file(file))
+                    remove_if_possible(&file)
                 }
                 _ => {}
             }
@@ -79,11 +82,16 @@ impl Cache {
         for (_, size, file) in entries.into_iter().rev() {
             total += size;
             if total > self.max_bytes {
-                drop(fs::remove_file(file));
+                remove_if_possible(&file);
             }
         }
         Ok(())
     }
+}
+
+/// Another process may have removed it first.
+fn remove_if_possible(file: &Path) {
+    let _ = fs::remove_file(file);
 }
 
 impl Slot {
@@ -91,25 +99,26 @@ impl Slot {
         let file = File::open(&self.file).ok()?;
         let layer = serde_json::from_slice(&zstd::decode_all(&file).ok()?).ok()?;
         // A read-only cache is still of use.
-        drop(file.set_modified(SystemTime::now()));
+        let _ = file.set_modified(SystemTime::now());
         Some(layer)
     }
 
     pub(crate) fn store(&self, layer: &Layer) {
-        let write = || {
-            let partial = tempfile::Builder::new()
-                .suffix(&format!(".{PARTIAL}"))
-                .tempfile_in(&self.cache.dir)?;
-            let mut encoder = zstd::Encoder::new(partial, 1)?;
-            encoder.include_checksum(true)?;
-            encoder.write_all(&serde_json::to_vec(layer)?)?;
-            encoder.finish()?.persist(&self.file)?;
-            drop(fs::remove_file(self.file.with_extension(LOCK)));
-            self.cache.trim()
-        };
-        if let Err(error) = write() {
+        if let Err(error) = self.write(layer).and_then(|()| self.cache.trim()) {
             tracing::warn!(%error, dir = %self.cache.dir.display(), "cannot write to the layer cache");
         }
+    }
+
+    fn write(&self, layer: &Layer) -> io::Result<()> {
+        let partial = tempfile::Builder::new()
+            .suffix(&format!(".{PARTIAL}"))
+            .tempfile_in(&self.cache.dir)?;
+        let mut encoder = zstd::Encoder::new(partial, 1)?;
+        encoder.include_checksum(true)?;
+        encoder.write_all(&serde_json::to_vec(layer)?)?;
+        encoder.finish()?.persist(&self.file)?;
+        remove_if_possible(&self.file.with_extension(LOCK));
+        Ok(())
     }
 
     /// Waits until nobody else is scanning this layer. The lock lasts as long as the file is open.
@@ -119,9 +128,7 @@ impl Slot {
         loop {
             match file.try_lock() {
                 Ok(()) => return Some(file),
-                Err(TryLockError::WouldBlock) => {
-                    tokio::time::sleep(Duration::from_millis(50)).await
-                }
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_POLL).await,
                 Err(TryLockError::Error(_)) => return None,
             }
         }

@@ -63,6 +63,13 @@ impl Error {
         }
     }
 
+    pub(crate) fn credentials(from: &str, reason: impl ToString) -> Self {
+        Self::Credentials {
+            from: from.to_owned(),
+            reason: reason.to_string(),
+        }
+    }
+
     pub(crate) fn file(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
         move |source| Self::File {
             path: path.into(),

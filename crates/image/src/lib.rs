@@ -12,6 +12,7 @@ mod manifest;
 mod reference;
 mod registry;
 mod scanner;
+mod settings;
 mod source;
 
 pub use cache::Cache;

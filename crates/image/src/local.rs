@@ -2,11 +2,13 @@
 
 use crate::{
     Error, Reference,
-    manifest::{self, Blob, Document, Documents, Image, MAX_DOCUMENT, Settings},
+    manifest::{self, Blob, Document, Documents, Image, MAX_DOCUMENT, MAX_LISTED},
+    settings::Settings,
 };
 use cudafit_facts::path;
 use cudafit_scan::{Archive, Digest};
 use cudafit_text as text;
+use oci_spec::image::{Descriptor, ImageIndex};
 use serde::Deserialize;
 use std::{
     collections::HashMap,
@@ -19,14 +21,24 @@ use std::{
 pub(crate) struct Local {
     place: PathBuf,
     archive: Option<Archive>,
-    /// The layers that the old `docker save` keeps outside `blobs/`, and whether the digest is that of their unpacked form.
-    elsewhere: HashMap<Digest, (String, bool)>,
+    /// The layers that Docker's list names, which the old `docker save` keeps outside `blobs/`.
+    saved_layers: HashMap<Digest, SavedLayer>,
 }
+
+#[derive(Debug)]
+struct SavedLayer {
+    name: String,
+    /// The only digest known for it is that of its unpacked form.
+    must_unpack: bool,
+}
+
+const DOCKER_LIST: &str = "manifest.json";
+const OCI_INDEX: &str = "index.json";
 
 /// An entry of Docker's `manifest.json`.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Saved {
+struct SavedImage {
     config: String,
     repo_tags: Option<Vec<String>>,
     layers: Vec<String>,
@@ -37,7 +49,7 @@ impl Local {
         Self {
             place: dir.to_owned(),
             archive: None,
-            elsewhere: HashMap::new(),
+            saved_layers: HashMap::new(),
         }
     }
 
@@ -71,12 +83,20 @@ impl Local {
     }
 
     pub(crate) fn open_layer(&self, digest: &Digest) -> Result<Box<dyn Read + Send>, Error> {
-        match self.elsewhere.get(digest) {
-            Some((name, true)) => cudafit_scan::decompress(BufReader::new(self.open(name)?))
-                .map_err(Error::file(self.place.join(name))),
-            Some((name, false)) => self.open(name),
-            None => self.open(&blob_name(digest)),
+        let Some(layer) = self.saved_layers.get(digest) else {
+            return self.open(&blob_name(digest));
+        };
+        let stored = self.open(&layer.name)?;
+        if !layer.must_unpack {
+            return Ok(stored);
         }
+        cudafit_scan::decompress(BufReader::new(stored))
+            .map_err(Error::file(self.place.join(&layer.name)))
+    }
+
+    /// `None` unless this is an archive with such a member.
+    fn member_size(&self, name: &str) -> Option<u64> {
+        self.archive.as_ref()?.size_of(name)
     }
 
     pub(crate) async fn image(
@@ -84,102 +104,103 @@ impl Local {
         tag: Option<&str>,
         architecture: Option<&str>,
     ) -> Result<Image, Error> {
-        let has = |name| {
-            self.archive
-                .as_ref()
-                .is_some_and(|archive| archive.size_of(name).is_some())
-        };
         // Docker's own list names only what was saved. Its index may name platforms that were never pulled.
-        if has("manifest.json") && (architecture.is_none() || !has("index.json")) {
-            let image = self.saved_image(tag)?;
-            let found = image.settings.architecture.clone();
-            return match architecture.filter(|wanted| *wanted != found) {
-                Some(wanted) => Err(Error::Platform {
-                    wanted: wanted.to_owned(),
-                    found,
-                }),
-                None => Ok(image),
-            };
+        let has_docker_list = self.member_size(DOCKER_LIST).is_some();
+        let needs_index = architecture.is_some() && self.member_size(OCI_INDEX).is_some();
+        if !has_docker_list || needs_index {
+            return self.indexed_image(tag, architecture).await;
         }
-        let bytes = self.read("index.json")?;
-        let Document::Index(mut index) = Document::parse(&bytes)? else {
-            return Err(Error::malformed("index.json", "it lists no manifests"));
-        };
-        let names = |entry: &oci_spec::image::Descriptor| -> Vec<String> {
-            let keys = [
-                "org.opencontainers.image.ref.name",
-                "io.containerd.image.name",
-            ];
-            keys.iter()
-                .filter_map(|key| entry.annotations().as_ref()?.get(*key).cloned())
-                .collect()
-        };
-        // Entries that differ only by platform are one image.
-        let mut images: Vec<Vec<String>> = index.manifests().iter().map(names).collect();
-        images.sort();
-        images.dedup();
-        if images.len() > 1 {
-            images.retain(|names| !names.is_empty());
+        let image = self.saved_image(tag)?;
+        if let Some(wanted) = architecture
+            && wanted != image.settings.architecture
+        {
+            return Err(Error::Platform {
+                wanted: wanted.to_owned(),
+                found: image.settings.architecture,
+            });
         }
-        let chosen = &images[select(&images, tag)?];
-        index.set_manifests(
-            index
-                .manifests()
-                .iter()
-                .filter(|entry| names(entry) == *chosen)
-                .cloned()
-                .collect(),
-        );
+        Ok(image)
+    }
+
+    async fn indexed_image(
+        &self,
+        tag: Option<&str>,
+        architecture: Option<&str>,
+    ) -> Result<Image, Error> {
+        let Document::Index(mut index) = Document::parse(&self.read(OCI_INDEX)?)? else {
+            return Err(Error::malformed(OCI_INDEX, "it lists no manifests"));
+        };
+        index.set_manifests(entries_tagged(&index, tag)?);
         let bytes =
-            serde_json::to_vec(&index).map_err(|error| Error::malformed("index.json", error))?;
+            serde_json::to_vec(&index).map_err(|error| Error::malformed(OCI_INDEX, error))?;
         let platforms = manifest::platforms(self, &Digest::sha256(&bytes), &bytes).await?;
         manifest::image(self, manifest::choose(&platforms, architecture)?).await
     }
 
     fn saved_image(&mut self, tag: Option<&str>) -> Result<Image, Error> {
-        let malformed = |reason: &dyn std::fmt::Display| Error::malformed("manifest.json", reason);
-        let images: Vec<Saved> = serde_json::from_slice(&self.read("manifest.json")?)
-            .map_err(|error| malformed(&error))?;
+        let images: Vec<SavedImage> = serde_json::from_slice(&self.read(DOCKER_LIST)?)
+            .map_err(|error| Error::malformed(DOCKER_LIST, error))?;
         let names: Vec<Vec<String>> = images
             .iter()
             .map(|image| image.repo_tags.clone().unwrap_or_default())
             .collect();
         let saved = &images[select(&names, tag)?];
-        let config = self.read(&saved.config)?;
-        let config = match digest_in(&saved.config) {
-            Some(digest) => manifest::verified(&digest, config)?,
-            None => config,
-        };
+        let mut config = self.read(&saved.config)?;
+        if let Some(digest) = digest_in(&saved.config) {
+            config = manifest::verified(&digest, config)?;
+        }
         let settings = Settings::parse(&config)?;
         if settings.diff_ids.len() != saved.layers.len() {
-            return Err(malformed(
-                &"it lists other layers than the image's configuration",
-            ));
+            let reason = "it lists other layers than the image's configuration";
+            return Err(Error::malformed(DOCKER_LIST, reason));
         }
-        let layers = saved
-            .layers
-            .iter()
-            .zip(&settings.diff_ids)
-            .map(|(name, unpacked)| {
-                let stored = digest_in(name);
-                let digest = stored.clone().unwrap_or_else(|| unpacked.clone());
-                self.elsewhere
-                    .insert(digest.clone(), (name.clone(), stored.is_none()));
-                Blob {
-                    digest,
-                    size: self
-                        .archive
-                        .as_ref()
-                        .and_then(|archive| archive.size_of(name))
-                        .unwrap_or(0),
-                }
-            });
+        let layers = std::iter::zip(&saved.layers, &settings.diff_ids)
+            .map(|(name, diff_id)| self.add_saved_layer(name, diff_id))
+            .collect();
         Ok(Image {
             digest: None,
-            layers: layers.collect(),
+            layers,
             settings,
         })
     }
+
+    fn add_saved_layer(&mut self, name: &str, diff_id: &Digest) -> Blob {
+        let stored_digest = digest_in(name);
+        let layer = SavedLayer {
+            name: name.to_owned(),
+            must_unpack: stored_digest.is_none(),
+        };
+        let digest = stored_digest.unwrap_or_else(|| diff_id.clone());
+        self.saved_layers.insert(digest.clone(), layer);
+        Blob {
+            digest,
+            size: self.member_size(name).unwrap_or(0),
+        }
+    }
+}
+
+/// The entries of one image. Those that differ only by platform have the same names.
+fn entries_tagged(index: &ImageIndex, tag: Option<&str>) -> Result<Vec<Descriptor>, Error> {
+    let mut images: Vec<Vec<String>> = index.manifests().iter().map(names_of).collect();
+    images.sort();
+    images.dedup();
+    if images.len() > 1 {
+        images.retain(|names| !names.is_empty());
+    }
+    let chosen = &images[select(&images, tag)?];
+    let mut entries = index.manifests().clone();
+    entries.retain(|entry| names_of(entry) == *chosen);
+    Ok(entries)
+}
+
+fn names_of(entry: &Descriptor) -> Vec<String> {
+    const KEYS: [&str; 2] = [
+        "org.opencontainers.image.ref.name",
+        "io.containerd.image.name",
+    ];
+    KEYS.iter()
+        .filter_map(|key| entry.annotations().as_ref()?.get(*key).cloned())
+        .collect()
 }
 
 fn blob_name(digest: &Digest) -> String {
@@ -188,29 +209,34 @@ fn blob_name(digest: &Digest) -> String {
 
 /// From `blobs/sha256/HEX`, `HEX.tar.gz`, `HEX.json` or `sha256:HEX`.
 fn digest_in(name: &str) -> Option<Digest> {
-    format!(
-        "sha256:{}",
-        path::name(name)
-            .trim_start_matches("sha256:")
-            .split('.')
-            .next()?
-    )
-    .parse()
-    .ok()
+    let file_name = path::name(name).trim_start_matches("sha256:");
+    let hex = file_name.split('.').next()?;
+    format!("sha256:{hex}").parse().ok()
+}
+
+/// `tag` may be the whole name, its last part, or another way to write the same reference.
+fn is_tagged(name: &str, tag: &str) -> bool {
+    if name == tag || name.ends_with(&format!(":{tag}")) {
+        return true;
+    }
+    match (name.parse::<Reference>(), tag.parse::<Reference>()) {
+        (Ok(name), Ok(tag)) => name == tag,
+        _ => false,
+    }
 }
 
 /// The image that has `tag` among its names, or the only one.
 fn select(images: &[Vec<String>], tag: Option<&str>) -> Result<usize, Error> {
-    let complete = |name: &str| name.parse::<Reference>().ok();
-    let is_named = |name: &String, tag: &str| {
-        name == tag
-            || name.ends_with(&format!(":{tag}"))
-            || complete(name).is_some_and(|name| Some(name) == complete(tag))
-    };
-    let matching: Vec<usize> = (0..images.len())
-        .filter(|&at| tag.is_none_or(|tag| images[at].iter().any(|name| is_named(name, tag))))
-        .collect();
-    let tags = text::list(images.iter().filter_map(|names| names.first()).take(20));
+    let mut matching = Vec::from_iter(0..images.len());
+    if let Some(tag) = tag {
+        matching.retain(|&at| images[at].iter().any(|name| is_tagged(name, tag)));
+    }
+    let tags = text::list(
+        images
+            .iter()
+            .filter_map(|names| names.first())
+            .take(MAX_LISTED),
+    );
     match (&matching[..], tag) {
         ([only], _) => Ok(*only),
         ([], None) => Err(Error::Source("it holds no image".to_owned())),

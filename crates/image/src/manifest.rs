@@ -1,11 +1,10 @@
-//! Manifests, indexes and image configurations, in their Docker and OCI forms.
+//! Manifests and indexes, in their Docker and OCI forms.
 
-use crate::Error;
-use cudafit_facts::Config;
+use crate::{Error, settings::Settings};
 use cudafit_scan::Digest;
 use oci_spec::image::{Descriptor, ImageIndex, ImageManifest, Os};
 use serde::Deserialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 pub(crate) const OCI_MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 pub(crate) const OCI_INDEX: &str = "application/vnd.oci.image.index.v1+json";
@@ -17,6 +16,11 @@ pub(crate) const MAX_DOCUMENT: u64 = 8 << 20;
 
 /// Runtimes cannot mount more than about 500.
 pub(crate) const MAX_LAYERS: usize = 1024;
+
+pub(crate) const DEFAULT_ARCHITECTURE: &str = "amd64";
+
+/// The most tags or architectures that a message names.
+pub(crate) const MAX_LISTED: usize = 20;
 
 /// Indexes read for one image.
 const MAX_INDEXES: usize = 8;
@@ -40,9 +44,27 @@ pub(crate) struct Image {
 pub(crate) type Platforms = BTreeMap<String, Digest>;
 
 /// Where manifests and configurations come from.
-pub(crate) trait Documents {
+pub(crate) trait Documents: Sync {
     fn manifest(&self, digest: &Digest) -> impl Future<Output = Result<Vec<u8>, Error>> + Send;
     fn blob(&self, digest: &Digest) -> impl Future<Output = Result<Vec<u8>, Error>> + Send;
+
+    fn verified_manifest(
+        &self,
+        digest: &Digest,
+    ) -> impl Future<Output = Result<Vec<u8>, Error>> + Send {
+        async move { verified(digest, self.manifest(digest).await?) }
+    }
+
+    fn verified_blob(
+        &self,
+        digest: &Digest,
+    ) -> impl Future<Output = Result<Vec<u8>, Error>> + Send {
+        async move { verified(digest, self.blob(digest).await?) }
+    }
+}
+
+fn malformed(reason: impl ToString) -> Error {
+    Error::malformed("the manifest", reason)
 }
 
 pub(crate) fn verified(digest: &Digest, bytes: Vec<u8>) -> Result<Vec<u8>, Error> {
@@ -54,11 +76,7 @@ pub(crate) fn verified(digest: &Digest, bytes: Vec<u8>) -> Result<Vec<u8>, Error
 }
 
 pub(crate) fn digest_of(descriptor: &Descriptor) -> Result<Digest, Error> {
-    descriptor
-        .digest()
-        .as_ref()
-        .parse()
-        .map_err(|error| Error::malformed("the manifest", error))
+    descriptor.digest().as_ref().parse().map_err(malformed)
 }
 
 pub(crate) enum Document {
@@ -74,23 +92,18 @@ impl Document {
             schema_version: u32,
             manifests: Option<serde::de::IgnoredAny>,
         }
-        let malformed = |error| Error::malformed("the manifest", error);
-        match serde_json::from_slice(bytes).map_err(malformed)? {
-            Shape {
-                schema_version: 1, ..
-            } => Err(Error::malformed(
-                "the manifest",
+        let shape: Shape = serde_json::from_slice(bytes).map_err(malformed)?;
+        if shape.schema_version == 1 {
+            return Err(malformed(
                 "Docker's schema 1 is obsolete; push the image again",
-            )),
-            Shape {
-                manifests: Some(_), ..
-            } => serde_json::from_slice(bytes)
-                .map(Self::Index)
-                .map_err(malformed),
-            Shape { .. } => serde_json::from_slice(bytes)
-                .map(Self::Manifest)
-                .map_err(malformed),
+            ));
         }
+        let document = if shape.manifests.is_some() {
+            serde_json::from_slice(bytes).map(Self::Index)
+        } else {
+            serde_json::from_slice(bytes).map(Self::Manifest)
+        };
+        document.map_err(malformed)
     }
 }
 
@@ -101,44 +114,43 @@ pub(crate) async fn platforms(
     bytes: &[u8],
 ) -> Result<Platforms, Error> {
     let mut platforms = Platforms::new();
-    let mut pending = vec![(top.clone(), Document::parse(bytes)?)];
+    let mut pending = VecDeque::from([(top.clone(), Document::parse(bytes)?)]);
     let mut fetched = 0;
-    while let Some((digest, document)) = pending.pop() {
-        match document {
+    while let Some((digest, document)) = pending.pop_front() {
+        let index = match document {
+            Document::Index(index) => index,
             Document::Manifest(manifest) => {
-                platforms
-                    .entry(settings(store, &manifest).await?.architecture)
-                    .or_insert(digest);
+                let architecture = settings(store, &manifest).await?.architecture;
+                platforms.entry(architecture).or_insert(digest);
+                continue;
             }
-            Document::Index(index) => {
-                for entry in index.manifests().iter().filter(|entry| {
-                    entry
-                        .artifact_type()
-                        .as_ref()
-                        .is_none_or(|kind| is_image_config(kind.as_ref()))
-                }) {
-                    let digest = digest_of(entry)?;
-                    match entry.platform() {
-                        Some(platform) if *platform.os() == Os::Linux => {
-                            platforms
-                                .entry(platform.architecture().to_string())
-                                .or_insert(digest);
-                        }
-                        None if fetched < MAX_INDEXES => {
-                            fetched += 1;
-                            let nested = Document::parse(&verified(
-                                &digest,
-                                store.manifest(&digest).await?,
-                            )?)?;
-                            pending.insert(0, (digest, nested));
-                        }
-                        _ => {}
-                    }
+        };
+        for entry in index.manifests() {
+            if is_artifact(entry) {
+                continue;
+            }
+            let digest = digest_of(entry)?;
+            match entry.platform() {
+                Some(platform) if *platform.os() == Os::Linux => {
+                    let architecture = platform.architecture().to_string();
+                    platforms.entry(architecture).or_insert(digest);
                 }
+                None if fetched < MAX_INDEXES => {
+                    fetched += 1;
+                    let nested = Document::parse(&store.verified_manifest(&digest).await?)?;
+                    pending.push_back((digest, nested));
+                }
+                _ => {}
             }
         }
     }
     Ok(platforms)
+}
+
+/// Such as a signature, and not an image.
+fn is_artifact(entry: &Descriptor) -> bool {
+    let kind = entry.artifact_type().as_ref();
+    kind.is_some_and(|kind| !is_image_config(kind.as_ref()))
 }
 
 /// With no wish, amd64, or else the only one there is.
@@ -146,32 +158,31 @@ pub(crate) fn choose<'a>(
     platforms: &'a Platforms,
     wanted: Option<&str>,
 ) -> Result<&'a Digest, Error> {
-    let only = platforms
-        .values()
-        .next()
-        .filter(|_| wanted.is_none() && platforms.len() == 1);
-    let wanted = wanted.unwrap_or("amd64");
-    platforms.get(wanted).or(only).ok_or_else(|| {
-        let found = if platforms.is_empty() {
-            "other systems".to_owned()
-        } else {
-            cudafit_text::list(platforms.keys().take(20))
-        };
-        Error::Platform {
-            wanted: wanted.to_owned(),
-            found,
-        }
+    if wanted.is_none()
+        && platforms.len() == 1
+        && let Some(only) = platforms.values().next()
+    {
+        return Ok(only);
+    }
+    let wanted = wanted.unwrap_or(DEFAULT_ARCHITECTURE);
+    if let Some(digest) = platforms.get(wanted) {
+        return Ok(digest);
+    }
+    let found = if platforms.is_empty() {
+        "other systems".to_owned()
+    } else {
+        cudafit_text::list(platforms.keys().take(MAX_LISTED))
+    };
+    Err(Error::Platform {
+        wanted: wanted.to_owned(),
+        found,
     })
 }
 
 pub(crate) async fn image(store: &impl Documents, digest: &Digest) -> Result<Image, Error> {
-    let Document::Manifest(manifest) =
-        Document::parse(&verified(digest, store.manifest(digest).await?)?)?
-    else {
-        return Err(Error::malformed(
-            "the manifest",
-            "it is an index where an image was announced",
-        ));
+    let bytes = store.verified_manifest(digest).await?;
+    let Document::Manifest(manifest) = Document::parse(&bytes)? else {
+        return Err(malformed("it is an index where an image was announced"));
     };
     // A descriptor's `urls` are never followed: the image's author could point them anywhere.
     let layers = manifest.layers().iter().map(|layer| {
@@ -199,70 +210,10 @@ fn is_image_config(media_type: &str) -> bool {
 async fn settings(store: &impl Documents, manifest: &ImageManifest) -> Result<Settings, Error> {
     let kind = manifest.config().media_type().to_string();
     if !is_image_config(&kind) {
-        return Err(Error::malformed(
-            "the manifest",
-            format!("it describes {kind}, and not a container image"),
-        ));
+        return Err(malformed(format!(
+            "it describes {kind}, and not a container image"
+        )));
     }
     let digest = digest_of(manifest.config())?;
-    Settings::parse(&verified(&digest, store.blob(&digest).await?)?)
-}
-
-/// What we need of an image's configuration.
-#[derive(Debug)]
-pub(crate) struct Settings {
-    pub(crate) architecture: String,
-    pub(crate) config: Config,
-    /// The digests of the unpacked layers.
-    pub(crate) diff_ids: Vec<Digest>,
-}
-
-impl Settings {
-    /// More lenient than oci-spec's type, because runtimes start images that leave out nearly everything.
-    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, Error> {
-        #[derive(Deserialize)]
-        struct Stored {
-            architecture: Option<String>,
-            config: Option<Start>,
-            rootfs: Option<RootFs>,
-        }
-        #[derive(Default, Deserialize)]
-        #[serde(rename_all = "PascalCase")]
-        struct Start {
-            env: Option<Vec<String>>,
-            entrypoint: Option<Vec<String>>,
-            cmd: Option<Vec<String>>,
-            working_dir: Option<String>,
-        }
-        #[derive(Deserialize)]
-        struct RootFs {
-            diff_ids: Option<Vec<Digest>>,
-        }
-        let stored: Stored = serde_json::from_slice(bytes)
-            .map_err(|error| Error::malformed("the image's configuration", error))?;
-        let start = stored.config.unwrap_or_default();
-        let variables = start
-            .env
-            .iter()
-            .flatten()
-            .filter_map(|variable| variable.split_once('='));
-        Ok(Self {
-            architecture: stored
-                .architecture
-                .filter(|name| !name.is_empty())
-                .unwrap_or_else(|| "amd64".to_owned()),
-            diff_ids: stored
-                .rootfs
-                .and_then(|rootfs| rootfs.diff_ids)
-                .unwrap_or_default(),
-            config: Config {
-                env: variables
-                    .map(|(name, value)| (name.to_owned(), value.to_owned()))
-                    .collect(),
-                entrypoint: start.entrypoint.unwrap_or_default(),
-                cmd: start.cmd.unwrap_or_default(),
-                working_dir: start.working_dir.unwrap_or_default(),
-            },
-        })
-    }
+    Settings::parse(&store.verified_blob(&digest).await?)
 }

@@ -6,6 +6,12 @@ use std::{fmt, str::FromStr};
 
 pub(crate) const DOCKER_HUB: &str = "docker.io";
 
+/// Well above a name of 255 characters with a tag and a digest.
+const MAX_BYTES: usize = 1024;
+
+/// How much of a bad reference an error repeats.
+const MAX_QUOTED_CHARS: usize = 200;
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Reference {
     pub(crate) registry: String,
@@ -51,52 +57,58 @@ impl FromStr for Reference {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let invalid = |reason: String| Error::Reference {
-            text: text.chars().take(200).collect(),
+        parse(text).map_err(|reason| Error::Reference {
+            text: text.chars().take(MAX_QUOTED_CHARS).collect(),
             reason,
-        };
-        if text.len() > 1024 || !text.is_ascii() {
-            return Err(invalid("it is too long, or not ASCII".to_owned()));
-        }
-        // oci-spec does not know IPv6 hosts, so one is set aside while the rest is parsed.
-        let ipv6 = text.split_once('/').filter(|(host, _)| {
-            host.starts_with('[') && reqwest::Url::parse(&format!("https://{host}")).is_ok()
-        });
-        let ipv6 = ipv6.filter(|(host, _)| {
-            host.chars()
-                .all(|c| c.is_ascii_hexdigit() || "[]:.".contains(c))
-        });
-        let parsed = ipv6.map_or(text.to_owned(), |(_, rest)| format!("localhost/{rest}"));
-        let parsed: oci_spec::distribution::Reference = parsed
-            .parse()
-            .map_err(|error| invalid(format!("{error}")))?;
-        let registry =
-            canonical_host(ipv6.map_or(parsed.registry(), |(host, _)| host)).to_ascii_lowercase();
-        let library = if registry == DOCKER_HUB && !parsed.repository().contains('/') {
-            "library/"
-        } else {
-            ""
-        };
-        Ok(Self {
-            repository: format!("{library}{}", parsed.repository()),
-            tag: parsed.tag().map(str::to_owned),
-            digest: parsed
-                .digest()
-                .map(str::parse)
-                .transpose()
-                .map_err(|error| invalid(format!("{error}")))?,
-            registry,
         })
     }
+}
+
+fn parse(text: &str) -> Result<Reference, String> {
+    if text.len() > MAX_BYTES || !text.is_ascii() {
+        return Err("it is too long, or not ASCII".to_owned());
+    }
+    // oci-spec does not know IPv6 hosts, so one is set aside while the rest is parsed.
+    let (ipv6_host, text) = match text.split_once('/') {
+        Some((host, rest)) if is_ipv6_host(host) => (Some(host), format!("localhost/{rest}")),
+        _ => (None, text.to_owned()),
+    };
+    let parsed = text
+        .parse::<oci_spec::distribution::Reference>()
+        .map_err(|error| error.to_string())?;
+    let registry = canonical_host(ipv6_host.unwrap_or(parsed.registry())).to_ascii_lowercase();
+    let mut repository = parsed.repository().to_owned();
+    if registry == DOCKER_HUB && !repository.contains('/') {
+        repository.insert_str(0, "library/");
+    }
+    let digest = parsed.digest().map(Digest::from_str).transpose();
+    Ok(Reference {
+        registry,
+        repository,
+        tag: parsed.tag().map(str::to_owned),
+        digest: digest.map_err(|error| error.to_string())?,
+    })
+}
+
+/// Such as `[::1]:5000`.
+fn is_ipv6_host(host: &str) -> bool {
+    host.starts_with('[')
+        && host
+            .chars()
+            .all(|c| c.is_ascii_hexdigit() || "[]:.".contains(c))
+        && reqwest::Url::parse(&format!("https://{host}")).is_ok()
 }
 
 impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name())?;
-        self.tag.iter().try_for_each(|tag| write!(f, ":{tag}"))?;
-        self.digest
-            .iter()
-            .try_for_each(|digest| write!(f, "@{digest}"))
+        if let Some(tag) = &self.tag {
+            write!(f, ":{tag}")?;
+        }
+        if let Some(digest) = &self.digest {
+            write!(f, "@{digest}")?;
+        }
+        Ok(())
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::{
     Cache, Error, Keychain, Registries, RemoteImage, Source,
+    cache::Slot,
     local::Local,
     manifest::{self, Blob, Image, MAX_LAYERS},
     registry::Repository,
@@ -76,49 +77,38 @@ impl Scanner {
         registries: &Registries,
         keychain: &Keychain,
     ) -> Result<Report, Error> {
-        let (mut local, tag) = match source.clone() {
+        match source.clone() {
             Source::Registry(reference) => {
                 let image = registries.resolve(&reference, keychain).await?;
-                return self
-                    .scan_remote(&image, manifest::choose(&image.platforms, architecture)?)
-                    .await;
+                let manifest = manifest::choose(&image.platforms, architecture)?;
+                self.scan_remote(&image, manifest).await
             }
-            Source::Layout(dir, tag) => (Local::layout(&dir), tag),
+            Source::Layout(dir, tag) => {
+                self.scan_local(Local::layout(&dir), tag, architecture)
+                    .await
+            }
             Source::Archive(file, tag) => {
-                (spawn_blocking(move || Local::archive(&file)).await??, tag)
+                let local = spawn_blocking(move || Local::archive(&file)).await??;
+                self.scan_local(local, tag, architecture).await
             }
             Source::Report(file) => {
-                return Ok(Report::from_json(
-                    &read_report(&file).map_err(Error::file(&file))?,
-                )?);
+                let bytes = read_report(&file).map_err(Error::file(&file))?;
+                Ok(Report::from_json(&bytes)?)
             }
             Source::Dir(root) => {
-                let origin = Origin {
-                    architecture: architecture.map(str::to_owned),
-                    ..Origin::default()
-                };
-                return spawn_blocking(move || alone(&cudafit_scan::scan_dir(&root)?, origin))
-                    .await?;
+                let architecture = architecture.map(str::to_owned);
+                spawn_blocking(move || report_of_dir(&root, architecture)).await?
             }
-            Source::File(file) => {
-                // A program given by itself is the one to judge.
-                let entrypoint = file
-                    .file_name()
-                    .iter()
-                    .map(|name| format!("/{}", name.to_string_lossy()))
-                    .collect();
-                let origin = Origin {
-                    partial: true,
-                    config: Config {
-                        entrypoint,
-                        ..Config::default()
-                    },
-                    ..Origin::default()
-                };
-                return spawn_blocking(move || alone(&cudafit_scan::scan_file(&file)?, origin))
-                    .await?;
-            }
-        };
+            Source::File(file) => spawn_blocking(move || report_of_file(&file)).await?,
+        }
+    }
+
+    async fn scan_local(
+        &self,
+        mut local: Local,
+        tag: Option<String>,
+        architecture: Option<&str>,
+    ) -> Result<Report, Error> {
         let image = local.image(tag.as_deref(), architecture).await?;
         self.scan_image(&Store::Local(Arc::new(local)), image).await
     }
@@ -142,21 +132,16 @@ impl Scanner {
             }
             .into());
         }
-        self.progress.total.fetch_add(
-            image
-                .layers
-                .iter()
-                .fold(0, |sum: u64, blob| sum.saturating_add(blob.size)),
-            Relaxed,
-        );
-        let turns = Semaphore::new(self.per_image);
-        let layers = futures::stream::iter(image.layers)
-            .map(|blob| self.layer(store, blob, &turns))
-            .buffered(LOOKAHEAD);
-        let merge = |mut tree: Tree, layer: Layer| async move {
-            Ok(spawn_blocking(move || tree.apply(&layer).map(|()| tree)).await??)
-        };
-        let tree = layers.try_fold(Tree::default(), merge).await?;
+        let sizes = image.layers.iter().map(|blob| blob.size);
+        let total = sizes.fold(0, u64::saturating_add);
+        self.progress.total.fetch_add(total, Relaxed);
+
+        let image_share = Semaphore::new(self.per_image);
+        let tree = futures::stream::iter(image.layers)
+            .map(|blob| self.layer(store, blob, &image_share))
+            .buffered(LOOKAHEAD)
+            .try_fold(Tree::default(), apply)
+            .await?;
         let settings = image.settings;
         let origin = Origin {
             digest: image.digest,
@@ -167,38 +152,37 @@ impl Scanner {
         Ok(spawn_blocking(move || cudafit_scan::report(&tree, origin)).await??)
     }
 
-    async fn layer(&self, store: &Store, blob: Blob, turns: &Semaphore) -> Result<Layer, Error> {
+    async fn layer(
+        &self,
+        store: &Store,
+        blob: Blob,
+        image_share: &Semaphore,
+    ) -> Result<Layer, Error> {
         let Some(cache) = &self.cache else {
-            return self.read_layer(store, &blob, turns).await;
+            return self.read_layer(store, &blob, image_share).await;
         };
-        let guarded = match store {
+        // For tenants, a cached layer counts only with the word of the repository that it is asked from.
+        let must_confirm = match store {
             Store::Remote(repository) if self.serves_tenants => Some(repository),
             _ => None,
         };
-        let slot = cache.slot(
-            guarded.map_or("", |repository| repository.host()),
-            &blob.digest,
-        );
-        let load = || {
-            let slot = slot.clone();
-            spawn_blocking(move || slot.load())
-        };
-        let (cached, _lock) = match load().await? {
-            Some(layer) => (Some(layer), None),
-            None => {
-                let lock = slot.lock().await;
-                // Whoever held the lock has probably stored it.
-                (load().await?, lock)
-            }
-        };
+        let scope = must_confirm.map_or("", |repository| repository.host());
+        let slot = cache.slot(scope, &blob.digest);
+        let mut cached = load(&slot).await?;
+        let mut _lock = None;
+        if cached.is_none() {
+            _lock = slot.lock().await;
+            // Whoever held the lock has probably stored it.
+            cached = load(&slot).await?;
+        }
         if let Some(layer) = cached {
-            if let Some(repository) = guarded {
+            if let Some(repository) = must_confirm {
                 repository.confirm_blob(&blob.digest).await?;
             }
             self.progress.done.fetch_add(blob.size, Relaxed);
             return Ok(layer);
         }
-        let layer = self.read_layer(store, &blob, turns).await?;
+        let layer = self.read_layer(store, &blob, image_share).await?;
         Ok(spawn_blocking(move || {
             slot.store(&layer);
             layer
@@ -211,20 +195,22 @@ impl Scanner {
         &self,
         store: &Store,
         blob: &Blob,
-        turns: &Semaphore,
+        image_share: &Semaphore,
     ) -> Result<Layer, Error> {
-        let _turn = turns.acquire().await;
+        let _permit = image_share.acquire().await;
         match store {
             Store::Local(local) => {
-                let (local, digest) = (local.clone(), blob.digest.clone());
-                self.work(blob, move || local.open_layer(&digest)).await
+                let local = local.clone();
+                let digest = blob.digest.clone();
+                self.scan_on_worker(blob, move || local.open_layer(&digest))
+                    .await
             }
             Store::Remote(repository) => {
                 let (download, mut reader) = repository.download(blob);
                 let scan = async {
                     // A registry that hangs holds no worker.
                     reader.first_bytes().await;
-                    self.work(blob, || Ok(Box::new(reader))).await
+                    self.scan_on_worker(blob, || Ok(Box::new(reader))).await
                 };
                 // If the download fails, that is the cause to report.
                 Ok(futures::future::try_join(download, scan).await?.1)
@@ -232,29 +218,60 @@ impl Scanner {
         }
     }
 
-    async fn work(
+    async fn scan_on_worker(
         &self,
         blob: &Blob,
         open: impl FnOnce() -> Result<Box<dyn Read + Send>, Error> + Send + 'static,
     ) -> Result<Layer, Error> {
         let worker = self.workers.clone().acquire_owned().await;
-        let (digest, progress) = (blob.digest.clone(), self.progress.clone());
+        let digest = blob.digest.clone();
+        let progress = self.progress.clone();
         spawn_blocking(move || {
             let _worker = worker;
-            cudafit_scan::scan_blob(
-                Counted {
-                    inner: open()?,
-                    progress,
-                },
-                &digest,
-            )
-            .map_err(|source| Error::Layer { digest, source })
+            let inner = open()?;
+            cudafit_scan::scan_blob(Counted { inner, progress }, &digest)
+                .map_err(|source| Error::Layer { digest, source })
         })
         .await?
     }
 }
 
-fn alone(layer: &Layer, origin: Origin) -> Result<Report, Error> {
+async fn load(slot: &Slot) -> Result<Option<Layer>, Error> {
+    let slot = slot.clone();
+    Ok(spawn_blocking(move || slot.load()).await?)
+}
+
+async fn apply(mut tree: Tree, layer: Layer) -> Result<Tree, Error> {
+    spawn_blocking(move || {
+        tree.apply(&layer)?;
+        Ok(tree)
+    })
+    .await?
+}
+
+fn report_of_dir(root: &Path, architecture: Option<String>) -> Result<Report, Error> {
+    let origin = Origin {
+        architecture,
+        ..Origin::default()
+    };
+    report_of_layer(&cudafit_scan::scan_dir(root)?, origin)
+}
+
+fn report_of_file(file: &Path) -> Result<Report, Error> {
+    // A program given by itself is the one to judge.
+    let mut config = Config::default();
+    if let Some(name) = file.file_name() {
+        config.entrypoint = vec![format!("/{}", name.to_string_lossy())];
+    }
+    let origin = Origin {
+        partial: true,
+        config,
+        ..Origin::default()
+    };
+    report_of_layer(&cudafit_scan::scan_file(file)?, origin)
+}
+
+fn report_of_layer(layer: &Layer, origin: Origin) -> Result<Report, Error> {
     let mut tree = Tree::default();
     tree.apply(layer)?;
     Ok(cudafit_scan::report(&tree, origin)?)

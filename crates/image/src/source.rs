@@ -24,16 +24,6 @@ impl FromStr for Source {
 
     /// Looks at the file system, because paths and tags may both hold colons.
     fn from_str(text: &str) -> Result<Self, Error> {
-        let tagged = |rest: &str| {
-            let split = rest
-                .match_indices(':')
-                .map(|(at, _)| at)
-                .find(|&at| Path::new(&rest[..at]).exists());
-            match split.filter(|_| !Path::new(rest).exists()) {
-                Some(at) => (PathBuf::from(&rest[..at]), Some(rest[at + 1..].to_owned())),
-                None => (PathBuf::from(rest), None),
-            }
-        };
         let looks_like_path = text.starts_with(['/', '.', '~'])
             || [".whl", ".so", ".fatbin", ".cubin"]
                 .iter()
@@ -45,11 +35,11 @@ impl FromStr for Source {
                 )));
             }
             Some(("oci", rest)) => {
-                let (dir, tag) = tagged(rest);
+                let (dir, tag) = split_tag(rest);
                 Self::Layout(dir, tag)
             }
             Some(("oci-archive" | "docker-archive", rest)) => {
-                let (file, tag) = tagged(rest);
+                let (file, tag) = split_tag(rest);
                 Self::Archive(file, tag)
             }
             Some(("dir", root)) => Self::Dir(root.into()),
@@ -63,4 +53,17 @@ impl FromStr for Source {
             _ => Self::Registry(text.strip_prefix("docker://").unwrap_or(text).parse()?),
         })
     }
+}
+
+/// Splits `PATH[:TAG]` after the shortest path that exists, unless all of it is one.
+fn split_tag(text: &str) -> (PathBuf, Option<String>) {
+    if !Path::new(text).exists() {
+        for (at, _) in text.match_indices(':') {
+            let path = Path::new(&text[..at]);
+            if path.exists() {
+                return (path.to_owned(), Some(text[at + 1..].to_owned()));
+            }
+        }
+    }
+    (PathBuf::from(text), None)
 }

@@ -26,41 +26,45 @@ struct Stored {
 impl DockerConfig {
     /// In `$DOCKER_CONFIG`, or else in `~/.docker`.
     pub fn of_user() -> Option<Self> {
-        let dir = env::var_os("DOCKER_CONFIG")
-            .filter(|dir| !dir.is_empty())
-            .map(PathBuf::from);
+        let dir = match env::var_os("DOCKER_CONFIG") {
+            Some(dir) if !dir.is_empty() => PathBuf::from(dir),
+            _ => env::home_dir()?.join(".docker"),
+        };
         Some(Self {
-            file: dir
-                .or_else(|| Some(env::home_dir()?.join(".docker")))?
-                .join("config.json"),
+            file: dir.join("config.json"),
         })
     }
 
     pub(super) async fn lookup(&self, name: &str) -> Result<Vec<Credential>, Error> {
-        let stored: Stored = match tokio::fs::read(&self.file).await {
+        let bytes = match tokio::fs::read(&self.file).await {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-            read => keyring::parse_secret(
-                &read.map_err(Error::file(&self.file))?,
-                &self.file.to_string_lossy(),
-            )?,
+            read => read.map_err(Error::file(&self.file))?,
         };
-        let listed = Keyring::of(stored.auths.unwrap_or_default()).lookup(name);
-        let specific = stored
-            .cred_helpers
-            .iter()
-            .flatten()
-            .find(|(key, _)| keyring::matches(&keyring::pattern_of(key), name));
-        let Some(helper) = specific
-            .map(|(_, helper)| helper)
-            .or(stored.creds_store.as_ref())
-            .filter(|helper| !helper.is_empty())
-        else {
-            return Ok(listed);
+        let mut stored: Stored = keyring::parse_secret(&bytes, &self.file.to_string_lossy())?;
+        let mut credentials = Keyring::of(stored.auths.take().unwrap_or_default()).lookup(name);
+        let Some(helper) = stored.helper_for(name) else {
+            return Ok(credentials);
         };
-        match ask_helper(helper, name.split('/').next().unwrap_or(name)).await {
-            Err(error) if listed.is_empty() => Err(error),
-            answer => Ok(answer.ok().flatten().into_iter().chain(listed).collect()),
+        let host = name.split('/').next().unwrap_or(name);
+        match ask_helper(helper, host).await {
+            Ok(Some(credential)) => credentials.insert(0, credential),
+            Err(error) if credentials.is_empty() => return Err(error),
+            Ok(None) | Err(_) => {}
         }
+        Ok(credentials)
+    }
+}
+
+impl Stored {
+    /// The registry's own helper, or else the one for all. An empty name turns helpers off.
+    fn helper_for(&self, name: &str) -> Option<&str> {
+        let mut helpers = self.cred_helpers.iter().flatten();
+        let own = helpers.find(|(key, _)| keyring::matches(&keyring::pattern_of(key), name));
+        let helper = match own {
+            Some((_, helper)) => helper,
+            None => self.creds_store.as_ref()?,
+        };
+        (!helper.is_empty()).then_some(helper)
     }
 }
 
@@ -88,7 +92,7 @@ async fn ask_helper(helper: &str, host: &str) -> Result<Option<Credential>, Erro
         return if has_none {
             Ok(None)
         } else {
-            Err(plugin::failure(&program, output.status))
+            Err(Error::credentials(&program, output.status))
         };
     }
     let Answer { username, secret } = keyring::parse_secret(&output.stdout, &program)?;

@@ -18,26 +18,37 @@ pub(super) struct Auth {
 }
 
 impl Auth {
+    /// A token outranks a password, and `auth` outranks the separate fields.
     fn credential(self) -> Option<Credential> {
-        let given = |value: Option<String>| value.filter(|value| !value.is_empty());
-        let decoded = given(self.auth).and_then(|auth| {
-            STANDARD_NO_PAD
-                .decode(auth.replace(['=', '\n', '\r', ' '], ""))
-                .ok()
-        });
-        let joined = decoded.and_then(|bytes| String::from_utf8(bytes).ok());
-        let pair = joined
-            .as_deref()
-            .and_then(|joined| joined.split_once(':'))
-            .map(|(user, password)| (user.to_owned(), password.to_owned()));
-        let password = pair
-            .or(given(self.username).zip(self.password))
-            .map(|(username, password)| Credential::Password { username, password });
-        given(self.identitytoken)
-            .map(Credential::Refresh)
-            .or(given(self.registrytoken).map(Credential::Bearer))
-            .or(password)
+        if let Some(token) = non_empty(self.identitytoken) {
+            return Some(Credential::Refresh(token));
+        }
+        if let Some(token) = non_empty(self.registrytoken) {
+            return Some(Credential::Bearer(token));
+        }
+        if let Some(credential) = self.auth.as_deref().and_then(decode_auth) {
+            return Some(credential);
+        }
+        Some(Credential::Password {
+            username: non_empty(self.username)?,
+            password: self.password?,
+        })
     }
+}
+
+fn non_empty(value: Option<String>) -> Option<String> {
+    value.filter(|value| !value.is_empty())
+}
+
+/// From the base64 of `USER:PASSWORD`, which tools wrap and pad in their own ways.
+fn decode_auth(auth: &str) -> Option<Credential> {
+    let bare = auth.replace(['=', '\n', '\r', ' '], "");
+    let joined = String::from_utf8(STANDARD_NO_PAD.decode(bare).ok()?).ok()?;
+    let (username, password) = joined.split_once(':')?;
+    Some(Credential::Password {
+        username: username.to_owned(),
+        password: password.to_owned(),
+    })
 }
 
 #[derive(Debug, Clone, Default)]
@@ -51,18 +62,13 @@ pub(super) fn parse_secret<T: serde::de::DeserializeOwned>(
     bytes: &[u8],
     from: &str,
 ) -> Result<T, Error> {
-    let invalid = |reason| Error::Credentials {
-        from: from.to_owned(),
-        reason,
+    let Some(json) = text::decode(bytes) else {
+        return Err(Error::credentials(from, "it is not text"));
     };
-    let json = text::decode(bytes).ok_or_else(|| invalid("it is not text".to_owned()))?;
     let json = if json.trim().is_empty() { "{}" } else { &json };
     serde_json::from_str(json).map_err(|error| {
-        invalid(format!(
-            "the JSON is not as expected at line {}, column {}",
-            error.line(),
-            error.column()
-        ))
+        let place = format!("line {}, column {}", error.line(), error.column());
+        Error::credentials(from, format!("the JSON is not as expected at {place}"))
     })
 }
 
@@ -120,7 +126,8 @@ pub(super) fn matches(pattern: &str, name: &str) -> bool {
             .unwrap_or((authority, ""));
         (host.split('.').collect(), port, path)
     }
-    let ((globs, wanted_port, prefix), (labels, port, path)) = (split(pattern), split(name));
+    let (globs, wanted_port, prefix) = split(pattern);
+    let (labels, port, path) = split(name);
     globs.len() == labels.len()
         && wanted_port == port
         && path.starts_with(prefix)
@@ -138,13 +145,16 @@ fn glob_matches(glob: &str, label: &str) -> bool {
     let inner = label
         .strip_prefix(start)
         .and_then(|label| label.strip_suffix(end));
-    inner
-        .and_then(|inner| {
-            middle
-                .split('*')
-                .try_fold(inner, |left, piece| Some(left.split_once(piece)?.1))
-        })
-        .is_some()
+    let Some(mut left) = inner else {
+        return false;
+    };
+    for piece in middle.split('*') {
+        let Some((_, after)) = left.split_once(piece) else {
+            return false;
+        };
+        left = after;
+    }
+    true
 }
 
 #[cfg(test)]

@@ -54,11 +54,12 @@ impl Keychain {
         if let Some(providers) = &self.providers {
             answers.extend(providers.lookup(name).await);
         }
-        let (mut credentials, mut failure) = (Vec::new(), None);
+        let mut credentials = Vec::new();
+        let mut failure = None;
         for answer in answers {
             match answer {
                 Ok(found) => credentials.extend(found),
-                Err(error) => drop(failure.get_or_insert(error)),
+                Err(error) => failure = failure.or(Some(error)),
             }
         }
         credentials.dedup();

@@ -10,13 +10,6 @@ use tokio::{io::AsyncWriteExt, process::Command};
 /// As long as the kubelet waits.
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-pub(super) fn failure(program: &str, reason: impl ToString) -> Error {
-    Error::Credentials {
-        from: program.to_owned(),
-        reason: reason.to_string(),
-    }
-}
-
 /// What it prints on its error stream may hold secrets, so that is dropped.
 pub(super) async fn run(name: &str, command: &mut Command, input: &str) -> Result<Output, Error> {
     let talk = async {
@@ -28,12 +21,12 @@ pub(super) async fn run(name: &str, command: &mut Command, input: &str) -> Resul
             .spawn()?;
         if let Some(mut stdin) = child.stdin.take() {
             // It may well answer without reading.
-            drop(stdin.write_all(input.as_bytes()).await);
+            let _ = stdin.write_all(input.as_bytes()).await;
         }
         child.wait_with_output().await
     };
     tokio::time::timeout(TIMEOUT, talk)
         .await
-        .map_err(|_| failure(name, "it did not answer"))?
-        .map_err(|error| failure(name, error))
+        .map_err(|_| Error::credentials(name, "it did not answer"))?
+        .map_err(|error| Error::credentials(name, error))
 }

@@ -49,6 +49,15 @@ impl std::fmt::Debug for Variable {
     }
 }
 
+/// The kubelet's `CredentialProviderResponse`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Response {
+    cache_key_type: String,
+    cache_duration: Option<GoDuration>,
+    auth: Option<BTreeMap<String, Auth>>,
+}
+
 /// Such as `12h` or `5h59m58.5s`.
 #[derive(Debug, Clone, Copy, Deserialize)]
 struct GoDuration(#[serde(with = "humantime_serde")] Duration);
@@ -61,20 +70,13 @@ pub struct Providers {
 
 impl Providers {
     pub fn new(config: ProviderConfig, bin_dir: PathBuf) -> Result<Self, Error> {
-        let is_installed = |provider: &&Provider| {
-            !provider.name.contains('/') && bin_dir.join(&provider.name).is_file()
-        };
-        match config
-            .providers
-            .iter()
-            .find(|provider| !is_installed(provider))
-        {
-            Some(provider) => Err(plugin::failure(
-                &provider.name,
-                format!("there is no such program in {}", bin_dir.display()),
-            )),
-            None => Ok(Self { config, bin_dir }),
+        for Provider { name, .. } in &config.providers {
+            if name.contains('/') || !bin_dir.join(name).is_file() {
+                let reason = format!("there is no such program in {}", bin_dir.display());
+                return Err(Error::credentials(name, reason));
+            }
         }
+        Ok(Self { config, bin_dir })
     }
 
     /// One answer from each provider that is configured for the image.
@@ -93,13 +95,6 @@ impl Providers {
     }
 
     async fn ask(&self, provider: &Provider, name: &str) -> Result<Vec<Credential>, Error> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Response {
-            cache_key_type: String,
-            cache_duration: Option<GoDuration>,
-            auth: Option<BTreeMap<String, Auth>>,
-        }
         // Held throughout, so that a burst of pods starts the plugin once.
         let mut answers = provider.answers.lock().await;
         answers.retain(|_, (_, until)| Instant::now() < *until);
@@ -111,19 +106,7 @@ impl Providers {
             return Ok(keyring.lookup(name));
         }
 
-        let request = serde_json::json!({ "apiVersion": provider.api_version, "kind": "CredentialProviderRequest", "image": name });
-        let mut command = tokio::process::Command::new(self.bin_dir.join(&provider.name));
-        command.args(&provider.args).envs(
-            provider
-                .env
-                .iter()
-                .map(|variable| (&variable.name, &variable.value)),
-        );
-        let output = plugin::run(&provider.name, &mut command, &format!("{request}\n")).await?;
-        if !output.status.success() {
-            return Err(plugin::failure(&provider.name, output.status));
-        }
-        let response: Response = keyring::parse_secret(&output.stdout, &provider.name)?;
+        let response = self.run(provider, name).await?;
         let key = match response.cache_key_type.as_str() {
             "Global" => "",
             "Registry" => registry,
@@ -131,13 +114,30 @@ impl Providers {
         };
         let keyring = Keyring::of(response.auth.unwrap_or_default());
         let credentials = keyring.lookup(name);
-        let until = Instant::now().checked_add(
-            response
-                .cache_duration
-                .unwrap_or(provider.default_cache_duration)
-                .0,
-        );
-        answers.extend(until.map(|until| (key.to_owned(), (keyring, until))));
+        let GoDuration(lifetime) = response
+            .cache_duration
+            .unwrap_or(provider.default_cache_duration);
+        if let Some(until) = Instant::now().checked_add(lifetime) {
+            answers.insert(key.to_owned(), (keyring, until));
+        }
         Ok(credentials)
+    }
+
+    async fn run(&self, provider: &Provider, image: &str) -> Result<Response, Error> {
+        let request = serde_json::json!({
+            "apiVersion": provider.api_version,
+            "kind": "CredentialProviderRequest",
+            "image": image,
+        });
+        let mut command = tokio::process::Command::new(self.bin_dir.join(&provider.name));
+        command.args(&provider.args);
+        for variable in &provider.env {
+            command.env(&variable.name, &variable.value);
+        }
+        let output = plugin::run(&provider.name, &mut command, &format!("{request}\n")).await?;
+        if !output.status.success() {
+            return Err(Error::credentials(&provider.name, output.status));
+        }
+        keyring::parse_secret(&output.stdout, &provider.name)
     }
 }

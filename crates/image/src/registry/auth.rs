@@ -1,11 +1,14 @@
 //! Answers a registry's `WWW-Authenticate` challenge.
 
-use super::transport::{self, Request, Transport};
+use super::{
+    response,
+    transport::{Request, Transport, misbehaves},
+};
 use crate::{Error, credentials::Credential};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use reqwest::{
     Method, Response, Url,
-    header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE},
+    header::{AUTHORIZATION, HeaderValue, WWW_AUTHENTICATE},
 };
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -27,13 +30,13 @@ pub(super) async fn answer(
     let challenges: BTreeMap<_, _> = challenges.map(parse_challenge).collect();
     let value = match (challenges.get("bearer"), credential) {
         (Some(_), Some(Credential::Bearer(token))) => Some(format!("Bearer {token}")),
-        (Some(parameters), _) => Some(format!(
-            "Bearer {}",
-            fetch_token(transport, refusal.url(), parameters, credential, scope).await?
-        )),
-        (None, _) => credential
-            .and_then(basic)
-            .filter(|_| challenges.contains_key("basic")),
+        (Some(parameters), _) => {
+            let token =
+                fetch_token(transport, refusal.url(), parameters, credential, scope).await?;
+            Some(format!("Bearer {token}"))
+        }
+        (None, Some(credential)) if challenges.contains_key("basic") => basic(credential),
+        (None, _) => None,
     };
     Ok(value.and_then(|value| secret_header(&value)))
 }
@@ -61,67 +64,71 @@ async fn fetch_token(
     credential: Option<&Credential>,
     scope: &str,
 ) -> Result<String, Error> {
+    let realm: Url = parameters
+        .get("realm")
+        .and_then(|realm| realm.parse().ok())
+        .ok_or_else(|| misbehaves(registry, "names no valid token service"))?;
+    if realm.scheme() == "http" && registry.scheme() == "https" && !transport.may_be_plain(&realm) {
+        return Err(misbehaves(
+            registry,
+            "names a token service that does not use TLS",
+        ));
+    }
+    // The scope is ours and not the challenge's, so that a token is good for this repository alone.
+    let mut fields = vec![("scope", scope)];
+    if let Some(service) = parameters.get("service") {
+        fields.push(("service", service));
+    }
+    let request = match credential {
+        Some(Credential::Refresh(token)) => refresh_request(realm, &fields, token),
+        _ => token_request(realm, &fields, credential),
+    };
+    let answer = response::successful(transport.send(&request).await?).await?;
+    let body = response::read_body(answer, MAX_TOKEN_BYTES).await?;
+    token_in(&body).ok_or_else(|| misbehaves(registry, "names a token service that gives no token"))
+}
+
+/// Asks with a password, or as nobody.
+fn token_request(
+    mut realm: Url,
+    fields: &[(&str, &str)],
+    credential: Option<&Credential>,
+) -> Request {
+    realm.query_pairs_mut().extend_pairs(fields);
+    let mut request = Request::new(Method::GET, realm);
+    if let Some(value) = credential.and_then(basic)
+        && let Some(header) = secret_header(&value)
+    {
+        request.headers.insert(AUTHORIZATION, header);
+    }
+    request
+}
+
+/// Exchanges an identity token, as in OAuth 2.
+fn refresh_request(realm: Url, fields: &[(&str, &str)], token: &str) -> Request {
+    // A form is encoded as a query is.
+    let mut form = realm.clone();
+    form.query_pairs_mut()
+        .clear()
+        .extend_pairs(fields)
+        .append_pair("grant_type", "refresh_token")
+        .append_pair("refresh_token", token)
+        .append_pair("client_id", "cudafit");
+    let body = form.query().unwrap_or_default().to_owned();
+    let mut request = Request::new(Method::POST, realm);
+    request.set_body("application/x-www-form-urlencoded", body.into());
+    request
+}
+
+fn token_in(body: &[u8]) -> Option<String> {
     #[derive(Deserialize)]
     struct Answer {
         token: Option<String>,
         access_token: Option<String>,
     }
-    let protocol = |problem| Error::Protocol {
-        host: transport::host_of(registry),
-        problem,
-    };
-    let realm: Url = parameters
-        .get("realm")
-        .and_then(|realm| realm.parse().ok())
-        .ok_or_else(|| protocol("names no valid token service"))?;
-    if realm.scheme() == "http" && registry.scheme() == "https" && !transport.may_be_plain(&realm) {
-        return Err(protocol("names a token service that does not use TLS"));
-    }
-    // The scope is ours and not the challenge's, so that a token is good for this repository alone.
-    let mut fields = vec![("scope", scope)];
-    fields.extend(
-        parameters
-            .get("service")
-            .map(|service| ("service", service.as_str())),
-    );
-    let mut request = Request::new(Method::GET, realm.clone());
-    if let Some(Credential::Refresh(token)) = credential {
-        fields.extend([
-            ("grant_type", "refresh_token"),
-            ("refresh_token", token),
-            ("client_id", "cudafit"),
-        ]);
-        let mut form = realm;
-        form.query_pairs_mut().clear().extend_pairs(fields);
-        request.method = Method::POST;
-        request.headers.insert(
-            CONTENT_TYPE,
-            HeaderValue::from_static("application/x-www-form-urlencoded"),
-        );
-        request.body = form.query().map(|query| query.to_owned().into());
-    } else {
-        request.url.query_pairs_mut().extend_pairs(fields);
-        request.headers.extend(
-            credential
-                .and_then(basic)
-                .and_then(|value| secret_header(&value))
-                .map(|value| (AUTHORIZATION, value)),
-        );
-    }
-    let body = transport::read_body(
-        transport::successful(transport.send(&request).await?).await?,
-        MAX_TOKEN_BYTES,
-    )
-    .await?;
-    let answer = serde_json::from_slice::<Answer>(&body).ok();
-    let token = answer.and_then(|answer| {
-        answer
-            .token
-            .into_iter()
-            .chain(answer.access_token)
-            .find(|token| !token.is_empty())
-    });
-    token.ok_or_else(|| protocol("names a token service that gives no token"))
+    let answer: Answer = serde_json::from_slice(body).ok()?;
+    let mut tokens = answer.token.into_iter().chain(answer.access_token);
+    tokens.find(|token| !token.is_empty())
 }
 
 /// `Bearer realm="https://a",scope="b:pull,push"` gives the scheme and the parameters, both in lower case.

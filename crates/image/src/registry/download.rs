@@ -1,10 +1,10 @@
 //! Streams a layer to a blocking reader, and resumes where a connection breaks.
 
-use super::{Repository, transport};
+use super::{Repository, response, transport};
 use crate::{Error, manifest::Blob};
 use bytes::{Buf, Bytes};
 use reqwest::{
-    Method, StatusCode,
+    Method, Response, StatusCode,
     header::{CONTENT_RANGE, RANGE},
 };
 use std::{
@@ -18,6 +18,9 @@ const QUEUED_CHUNKS: usize = 16;
 /// Breaks in a row that brought no new byte, and breaks in all.
 const MAX_STALLS: u32 = 4;
 const MAX_BREAKS: u32 = 200;
+
+/// The wait before resuming is this, times the square of the stalls.
+const STALL_DELAY: Duration = Duration::from_millis(200);
 
 pub(crate) struct BlobReader {
     chunks: mpsc::Receiver<Bytes>,
@@ -50,78 +53,63 @@ impl Repository {
         blob: &Blob,
     ) -> (impl Future<Output = Result<(), Error>>, BlobReader) {
         let (sender, chunks) = mpsc::channel(QUEUED_CHUNKS);
-        let download = async move {
-            let (mut offset, mut stalls, mut breaks) = (0, 0, 0);
-            loop {
-                let before = offset;
-                match self.download_from(blob, &mut offset, &sender).await {
-                    Err(error @ Error::Unreachable { .. }) => {
-                        (stalls, breaks) =
-                            (if offset > before { 0 } else { stalls + 1 }, breaks + 1);
-                        if stalls >= MAX_STALLS || breaks >= MAX_BREAKS {
-                            return Err(error);
-                        }
-                        tracing::debug!(%error, offset, layer = %blob.digest, "resuming a download");
-                        tokio::time::sleep(Duration::from_millis(200) * stalls * stalls).await;
-                    }
-                    other => return other,
-                }
-            }
+        let reader = BlobReader {
+            chunks,
+            current: Bytes::new(),
         };
-        (
-            download,
-            BlobReader {
-                chunks,
-                current: Bytes::new(),
-            },
-        )
+        (self.download_resuming(blob, sender), reader)
     }
 
+    async fn download_resuming(
+        &self,
+        blob: &Blob,
+        sender: mpsc::Sender<Bytes>,
+    ) -> Result<(), Error> {
+        let mut offset = 0;
+        let mut stalls = 0;
+        let mut breaks = 0;
+        loop {
+            let before = offset;
+            let error = match self.download_from(blob, &mut offset, &sender).await {
+                Err(error @ Error::Unreachable { .. }) => error,
+                other => return other,
+            };
+            breaks += 1;
+            stalls = if offset > before { 0 } else { stalls + 1 };
+            if stalls >= MAX_STALLS || breaks >= MAX_BREAKS {
+                return Err(error);
+            }
+            tracing::debug!(%error, offset, layer = %blob.digest, "resuming a download");
+            tokio::time::sleep(STALL_DELAY * stalls * stalls).await;
+        }
+    }
+
+    /// One connection's share. `offset` counts the bytes that the reader has been given.
     async fn download_from(
         &self,
         blob: &Blob,
         offset: &mut u64,
         sender: &mpsc::Sender<Bytes>,
     ) -> Result<(), Error> {
-        let protocol = |problem| Error::Protocol {
-            host: self.host().to_owned(),
-            problem,
-        };
-        let mut request = self.request(Method::GET, &format!("blobs/{}", blob.digest))?;
-        if *offset > 0 {
-            request.headers.extend(
-                format!("bytes={offset}-")
-                    .parse()
-                    .ok()
-                    .map(|range| (RANGE, range)),
-            );
+        let mut request = self.blob_request(Method::GET, &blob.digest)?;
+        if *offset > 0
+            && let Ok(range) = format!("bytes={offset}-").parse()
+        {
+            request.headers.insert(RANGE, range);
         }
-        let mut response = transport::successful(self.send(request).await?).await?;
+        let mut response = self.send_ok(request).await?;
         let broken = transport::unreachable(response.url());
-        // A server that ignores the range starts again from the first byte.
-        let mut position = 0;
-        if response.status() == StatusCode::PARTIAL_CONTENT {
-            let range = response.headers().get(CONTENT_RANGE).and_then(|range| {
-                range
-                    .to_str()
-                    .ok()?
-                    .strip_prefix("bytes ")?
-                    .split('-')
-                    .next()?
-                    .parse()
-                    .ok()
-            });
-            position = range
-                .filter(|start: &u64| *start <= *offset)
-                .ok_or_else(|| protocol("sends another range than was asked for"))?;
-        }
+        let mut position = match first_byte_of(&response) {
+            Some(start) if start <= *offset => start,
+            _ => return Err(self.misbehaves("sends another range than was asked for")),
+        };
         while let Some(mut chunk) = response.chunk().await.map_err(&broken)? {
             let known = (*offset - position).min(chunk.len() as u64);
             position += chunk.len() as u64;
             if position > blob.size {
-                return Err(protocol(
-                    "sends more of a layer than the manifest says there is",
-                ));
+                return Err(
+                    self.misbehaves("sends more of a layer than the manifest says there is")
+                );
             }
             chunk.advance(known as usize);
             *offset += chunk.len() as u64;
@@ -131,4 +119,13 @@ impl Repository {
         }
         Ok(())
     }
+}
+
+/// Where in the blob the answer starts. A server that ignores the range starts again from the first byte.
+fn first_byte_of(response: &Response) -> Option<u64> {
+    if response.status() != StatusCode::PARTIAL_CONTENT {
+        return Some(0);
+    }
+    let range = response::header(response, CONTENT_RANGE)?.strip_prefix("bytes ")?;
+    range.split('-').next()?.parse().ok()
 }

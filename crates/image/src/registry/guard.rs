@@ -37,9 +37,10 @@ fn is_forbidden(address: IpAddr) -> bool {
 /// The IPv4 address inside a mapped, compatible or NAT64 one.
 fn embedded_v4(address: Ipv6Addr) -> Option<Ipv4Addr> {
     let is_nat64 = address.segments()[..2] == [0x64, 0xff9b];
-    address
-        .to_ipv4()
-        .or(is_nat64.then(|| Ipv4Addr::from_bits(address.to_bits() as u32)))
+    if is_nat64 {
+        return Some(Ipv4Addr::from_bits(address.to_bits() as u32));
+    }
+    address.to_ipv4()
 }
 
 /// The URL parser has already turned every way of spelling an address into the usual one.
@@ -59,10 +60,12 @@ pub(super) fn check(url: &Url) -> Result<(), Error> {
             url.scheme()
         )));
     }
-    match literal(url).filter(|address| is_forbidden(*address)) {
-        Some(address) => Err(forbidden(address)),
-        None => Ok(()),
+    if let Some(address) = literal(url)
+        && is_forbidden(address)
+    {
+        return Err(forbidden(address));
     }
+    Ok(())
 }
 
 fn forbidden(address: IpAddr) -> Error {
@@ -75,10 +78,12 @@ fn allowed(addresses: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, Error> {
     let (refused, allowed): (Vec<_>, Vec<_>) = addresses
         .into_iter()
         .partition(|address| is_forbidden(address.ip()));
-    match refused.first().filter(|_| allowed.is_empty()) {
-        Some(address) => Err(forbidden(address.ip())),
-        None => Ok(allowed),
+    if allowed.is_empty()
+        && let Some(address) = refused.first()
+    {
+        return Err(forbidden(address.ip()));
     }
+    Ok(allowed)
 }
 
 /// Filters the very addresses that will be connected to, so a name cannot change its answer in between.

@@ -6,63 +6,28 @@
 mod auth;
 mod download;
 mod guard;
+mod options;
+mod push;
 mod referrers;
 mod repository;
+mod response;
+mod retry;
 mod transport;
 
+pub use options::RegistryOptions;
 pub(crate) use repository::Repository;
 pub use transport::install_tls_provider;
 
 use crate::{
-    Error, Keychain, Reference, is_below,
+    Error, Keychain, Reference,
     manifest::{self, Platforms},
-    reference::canonical_host,
 };
 use cudafit_scan::Digest;
-use serde::Deserialize;
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::sync::Arc;
 use transport::Transport;
 
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
-pub struct RegistryOptions {
-    /// Registries, or paths in them. If any are listed, no other is contacted.
-    pub allow: Vec<String>,
-    /// For a registry, the `HOST[/PREFIX]` of each mirror to try first.
-    pub mirrors: BTreeMap<String, Vec<String>>,
-    /// Hosts that may speak plain HTTP. Loopback always may.
-    pub plain_http: Vec<String>,
-    /// PEM files with certificate authorities to trust besides the system's.
-    pub ca_files: Vec<PathBuf>,
-}
-
-impl RegistryOptions {
-    /// Returns the key at fault and what is wrong with it.
-    pub fn validate(&self) -> Result<(), (&'static str, String)> {
-        let mirrors = self
-            .mirrors
-            .iter()
-            .flat_map(|(registry, mirrors)| mirrors.iter().chain([registry]));
-        let names = self.allow.iter().map(|name| ("allow", name));
-        let mut names = names
-            .chain(mirrors.map(|name| ("mirrors", name)))
-            .chain(self.plain_http.iter().map(|name| ("plainHttp", name)));
-        names.try_for_each(|(key, name)| {
-            Self::validate_prefix(name).map_err(|problem| (key, problem))
-        })
-    }
-
-    /// Accepts `HOST[:PORT][/PATH]`.
-    pub fn validate_prefix(prefix: &str) -> Result<(), String> {
-        let name = format!("{}/a/b", prefix.trim_end_matches('/'));
-        match name.parse::<Reference>() {
-            Ok(reference) if reference.name() == name => Ok(()),
-            _ => Err(format!(
-                "{prefix:?} is not a registry such as docker.io or ghcr.io/team, with no scheme, tag or wildcard"
-            )),
-        }
-    }
-}
+/// How many digests' platforms are remembered.
+const KNOWN_IMAGES: u64 = 4096;
 
 #[derive(Debug)]
 pub struct Registries {
@@ -88,7 +53,7 @@ impl Registries {
         Ok(Self {
             transport: Arc::new(Transport::new(&options)?),
             options,
-            platforms: moka::sync::Cache::new(4096),
+            platforms: moka::sync::Cache::new(KNOWN_IMAGES),
         })
     }
 
@@ -98,21 +63,10 @@ impl Registries {
         reference: &Reference,
         keychain: &Keychain,
     ) -> Result<RemoteImage, Error> {
-        if !self.options.allow.is_empty()
-            && !self
-                .options
-                .allow
-                .iter()
-                .any(|prefix| is_below(&reference.name(), prefix))
-        {
+        if !self.options.allows(reference) {
             return Err(Error::NotAllowed(reference.name()));
         }
-        let mirrors = self
-            .options
-            .mirrors
-            .iter()
-            .filter(|(registry, _)| canonical_host(registry) == reference.registry);
-        for mirror in mirrors.flat_map(|(_, mirrors)| mirrors) {
+        for mirror in self.options.mirrors_of(&reference.registry) {
             let name = format!("{}/{}", mirror.trim_end_matches('/'), reference.repository);
             match self.resolve_at(&name, reference, keychain, false).await {
                 Ok(image) => return Ok(image),
@@ -142,7 +96,7 @@ impl Registries {
         keychain: &Keychain,
         push: bool,
     ) -> Result<RemoteImage, Error> {
-        let (credentials, mut first_error) = keychain.credentials_for(name).await;
+        let (credentials, lookup_failure) = keychain.credentials_for(name).await;
         let mut refusal = None;
         for credential in credentials.into_iter().map(Some).chain([None]) {
             let repository = Arc::new(Repository::new(
@@ -159,11 +113,12 @@ impl Registries {
                 other => return other,
             }
         }
-        // A credential helper that failed is the likelier cause of a refusal.
-        first_error = first_error.filter(|_| matches!(refusal, Some(Error::Denied { .. })));
-        Err(first_error
-            .or(refusal)
-            .expect("at least one attempt is made"))
+        let refusal = refusal.expect("at least one attempt is made");
+        match (&refusal, lookup_failure) {
+            // A credential helper that failed is the likelier cause.
+            (Error::Denied { .. }, Some(failure)) => Err(failure),
+            _ => Err(refusal),
+        }
     }
 
     async fn resolve_in(
@@ -172,32 +127,24 @@ impl Registries {
         name: &str,
         reference: &Reference,
     ) -> Result<RemoteImage, Error> {
-        let announced = repository.head_manifest(&reference.version()).await?;
-        let known = reference
-            .digest
-            .clone()
-            .or(announced.clone())
-            .filter(|_| announced.is_some());
-        if let Some((platforms, digest)) = known.and_then(|digest| {
-            Some((
-                self.platforms.get(&(name.to_owned(), digest.clone()))?,
-                digest,
-            ))
-        }) {
-            return Ok(RemoteImage {
-                repository,
-                digest,
-                platforms,
-            });
+        // Only a HEAD that succeeded shows that this credential may pull what others have resolved.
+        if let Some(announced) = repository.head_manifest(&reference.version()).await? {
+            let digest = reference.digest.clone().unwrap_or(announced);
+            if let Some(platforms) = self.platforms.get(&(name.to_owned(), digest.clone())) {
+                return Ok(RemoteImage {
+                    repository,
+                    digest,
+                    platforms,
+                });
+            }
         }
         let bytes = repository.get_manifest(&reference.version()).await?;
         let digest = reference
             .digest
             .clone()
             .unwrap_or_else(|| Digest::sha256(&bytes));
-        let platforms =
-            manifest::platforms(&*repository, &digest, &manifest::verified(&digest, bytes)?)
-                .await?;
+        let bytes = manifest::verified(&digest, bytes)?;
+        let platforms = manifest::platforms(&*repository, &digest, &bytes).await?;
         self.platforms
             .insert((name.to_owned(), digest.clone()), platforms.clone());
         Ok(RemoteImage {

@@ -1,8 +1,8 @@
 //! One repository, as one credential sees it.
 
 use super::{
-    auth,
-    transport::{self, Request, Transport},
+    auth, response,
+    transport::{Request, Transport},
 };
 use crate::{
     Error,
@@ -16,7 +16,7 @@ use reqwest::{
     header::{ACCEPT, AUTHORIZATION, HeaderValue},
 };
 use std::sync::{
-    Arc, Mutex, PoisonError,
+    Arc, Mutex, MutexGuard, PoisonError,
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
@@ -41,14 +41,15 @@ impl Repository {
         push: bool,
     ) -> Self {
         let (host, path) = name.split_once('/').unwrap_or((name, ""));
+        let host = if host == DOCKER_HUB {
+            "registry-1.docker.io"
+        } else {
+            host
+        };
+        let actions = if push { "pull,push" } else { "pull" };
         Self {
-            host: if host == DOCKER_HUB {
-                "registry-1.docker.io"
-            } else {
-                host
-            }
-            .to_owned(),
-            scope: format!("repository:{path}:pull{}", if push { ",push" } else { "" }),
+            host: host.to_owned(),
+            scope: format!("repository:{path}:{actions}"),
             path: path.to_owned(),
             authorization: Mutex::default(),
             wants_tls: AtomicBool::new(false),
@@ -61,53 +62,64 @@ impl Repository {
         &self.host
     }
 
+    /// The registry has broken the protocol.
+    pub(super) fn misbehaves(&self, problem: &'static str) -> Error {
+        Error::Protocol {
+            host: self.host.clone(),
+            problem,
+        }
+    }
+
+    /// In plain HTTP where that is allowed, until the host asks for TLS.
     pub(super) fn request(&self, method: Method, below: &str) -> Result<Request, Error> {
-        let url = |scheme: &str| {
-            Url::parse(&format!(
-                "{scheme}://{}/v2/{}/{below}",
-                self.host, self.path
-            ))
-        };
-        let secure = url("https").map_err(|error| Error::Reference {
+        let secure = self.url("https", below)?;
+        if let Ok(plain) = self.url("http", below)
+            && self.transport.may_be_plain(&plain)
+            && !self.wants_tls.load(Relaxed)
+        {
+            return Ok(Request::new(method, plain));
+        }
+        Ok(Request::new(method, secure))
+    }
+
+    fn url(&self, scheme: &str, below: &str) -> Result<Url, Error> {
+        let url = format!("{scheme}://{}/v2/{}/{below}", self.host, self.path);
+        Url::parse(&url).map_err(|error| Error::Reference {
             text: self.host.clone(),
             reason: error.to_string(),
-        })?;
-        let plain = url("http")
-            .ok()
-            .filter(|url| self.transport.may_be_plain(url) && !self.wants_tls.load(Relaxed));
-        Ok(Request::new(method, plain.unwrap_or(secure)))
+        })
+    }
+
+    fn authorization(&self) -> MutexGuard<'_, Option<HeaderValue>> {
+        self.authorization
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// As [`Self::send`], but a refusal is an error.
+    pub(super) async fn send_ok(&self, request: Request) -> Result<Response, Error> {
+        response::successful(self.send(request).await?).await
     }
 
     /// Logs in when asked to, which also renews a token that has expired.
-    pub(super) async fn send(&self, mut request: Request) -> Result<Response, Error> {
+    async fn send(&self, mut request: Request) -> Result<Response, Error> {
         let own = self.request(Method::GET, "")?.url.origin();
-        let authorization = || {
-            self.authorization
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-        };
-        let known = authorization()
-            .clone()
-            .filter(|_| request.url.origin() == own);
-        request
-            .headers
-            .extend(known.map(|value| (AUTHORIZATION, value)));
+        if request.url.origin() == own
+            && let Some(known) = self.authorization().clone()
+        {
+            request.headers.insert(AUTHORIZATION, known);
+        }
         let response = self.transport.send(&request).await?;
         // A challenge from wherever we were redirected to gets no credentials.
         if response.status() != StatusCode::UNAUTHORIZED || response.url().origin() != own {
             return Ok(response);
         }
-        let Some(value) = auth::answer(
-            &self.transport,
-            &response,
-            self.credential.as_ref(),
-            &self.scope,
-        )
-        .await?
-        else {
+        let credential = self.credential.as_ref();
+        let answer = auth::answer(&self.transport, &response, credential, &self.scope).await?;
+        let Some(value) = answer else {
             return Ok(response);
         };
-        *authorization() = Some(value.clone());
+        *self.authorization() = Some(value.clone());
         request.headers.insert(AUTHORIZATION, value);
         self.transport.send(&request).await
     }
@@ -124,31 +136,21 @@ impl Repository {
     pub(super) async fn head_manifest(&self, version: &str) -> Result<Option<Digest>, Error> {
         let request = self.manifest_request(Method::HEAD, version)?;
         let is_plain = request.url.scheme() == "http";
-        let mut outcome = self.send(request).await;
-        // This is how TLS servers take a plain request.
-        let is_rebuffed = match &outcome {
-            Ok(response) => response.status() == StatusCode::BAD_REQUEST,
-            Err(Error::Unreachable { source, .. }) => !source.is_timeout(),
-            Err(_) => false,
-        };
-        if is_plain && is_rebuffed {
+        let mut result = self.send(request).await;
+        if is_plain && looks_like_tls_server(&result) {
             self.wants_tls.store(true, Relaxed);
-            outcome = self
-                .send(self.manifest_request(Method::HEAD, version)?)
-                .await;
+            let request = self.manifest_request(Method::HEAD, version)?;
+            result = self.send(request).await;
         }
-        let response = outcome?;
-        if response.status() == StatusCode::TOO_MANY_REQUESTS
-            || response.status().is_server_error()
-                && response.status() != StatusCode::NOT_IMPLEMENTED
-        {
-            return transport::successful(response).await.map(|_| None);
+        let response = result?;
+        if is_unavailable(response.status()) {
+            return Err(response::refusal(response).await);
         }
-        let digest = response
-            .headers()
-            .get("docker-content-digest")
-            .filter(|_| response.status().is_success());
-        Ok(digest.and_then(|digest| digest.to_str().ok()?.parse().ok()))
+        if !response.status().is_success() {
+            return Ok(None);
+        }
+        let digest = response::header(&response, "docker-content-digest");
+        Ok(digest.and_then(|digest| digest.parse().ok()))
     }
 
     pub(super) async fn get_manifest(&self, version: &str) -> Result<Vec<u8>, Error> {
@@ -157,28 +159,38 @@ impl Repository {
     }
 
     pub(super) async fn fetch(&self, request: Request, limit: u64) -> Result<Vec<u8>, Error> {
-        transport::read_body(
-            transport::successful(self.send(request).await?).await?,
-            limit,
-        )
-        .await
+        response::read_body(self.send_ok(request).await?, limit).await
+    }
+
+    pub(super) fn blob_request(&self, method: Method, digest: &Digest) -> Result<Request, Error> {
+        self.request(method, &format!("blobs/{digest}"))
     }
 
     /// Succeeds if this credential could pull the blob from this repository.
     pub(crate) async fn confirm_blob(&self, digest: &Digest) -> Result<(), Error> {
-        let ask = async |method| {
-            transport::successful(
-                self.send(self.request(method, &format!("blobs/{digest}"))?)
-                    .await?,
-            )
-            .await
-        };
-        match ask(Method::HEAD).await {
-            // Some blob stores sign their URLs for GET alone. The body is never read.
-            Err(Error::Denied { .. } | Error::Status { .. }) => ask(Method::GET).await.map(drop),
-            other => other.map(drop),
+        let mut result = self.send_ok(self.blob_request(Method::HEAD, digest)?).await;
+        // Some blob stores sign their URLs for GET alone. The body is never read.
+        if let Err(Error::Denied { .. } | Error::Status { .. }) = result {
+            result = self.send_ok(self.blob_request(Method::GET, digest)?).await;
         }
+        result?;
+        Ok(())
     }
+}
+
+/// Whether a plain request was taken as TLS servers take one.
+fn looks_like_tls_server(result: &Result<Response, Error>) -> bool {
+    match result {
+        Ok(response) => response.status() == StatusCode::BAD_REQUEST,
+        Err(Error::Unreachable { source, .. }) => !source.is_timeout(),
+        Err(_) => false,
+    }
+}
+
+/// Whether a GET would fare no better than the HEAD that got this status.
+fn is_unavailable(status: StatusCode) -> bool {
+    status == StatusCode::TOO_MANY_REQUESTS
+        || (status.is_server_error() && status != StatusCode::NOT_IMPLEMENTED)
 }
 
 impl Documents for Repository {
@@ -187,10 +199,7 @@ impl Documents for Repository {
     }
 
     async fn blob(&self, digest: &Digest) -> Result<Vec<u8>, Error> {
-        self.fetch(
-            self.request(Method::GET, &format!("blobs/{digest}"))?,
-            MAX_DOCUMENT,
-        )
-        .await
+        self.fetch(self.blob_request(Method::GET, digest)?, MAX_DOCUMENT)
+            .await
     }
 }

@@ -1,33 +1,20 @@
 //! Sends one request: through the guard, along redirects, and again after a passing failure.
 
-use super::{RegistryOptions, guard};
+use super::{RegistryOptions, guard, response, retry};
 use crate::Error;
 use bytes::Bytes;
-use cudafit_text as text;
 use reqwest::{
-    Certificate, Client, Method, Response, StatusCode, Url,
-    header::{AUTHORIZATION, HeaderMap, LOCATION, RETRY_AFTER},
+    Certificate, Client, Method, Response, Url,
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION},
 };
-use serde::Deserialize;
-use std::{
-    sync::OnceLock,
-    time::{Duration, SystemTime},
-};
+use std::{io, path::Path, sync::OnceLock, time::Duration};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The longest silence, before or during an answer.
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// For the whole of a manifest, a configuration or a token.
-const DOCUMENT_TIMEOUT: Duration = Duration::from_secs(60);
-
 const MAX_REDIRECTS: usize = 10;
-const MAX_RETRIES: u32 = 4;
-const FIRST_DELAY: Duration = Duration::from_millis(100);
-
-/// A registry that asks for a longer wait is reported, and not waited for.
-const MAX_DELAY: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
 pub(super) struct Transport {
@@ -55,6 +42,27 @@ impl Request {
             body: None,
         }
     }
+
+    pub(super) fn set_body(&mut self, media_type: &'static str, body: Bytes) {
+        self.headers
+            .insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
+        self.body = Some(body);
+    }
+
+    fn redirect_to(&mut self, next: Url) -> Result<(), Error> {
+        if next.origin() != self.url.origin() {
+            // A blob store needs no credentials, and must not see them. A body may hold some too.
+            if self.body.is_some() {
+                return Err(misbehaves(
+                    &self.url,
+                    "redirects an upload or a login to another host",
+                ));
+            }
+            self.headers.remove(AUTHORIZATION);
+        }
+        self.url = next;
+        Ok(())
+    }
 }
 
 /// reqwest needs a provider for the whole process. It may be called more than once.
@@ -63,7 +71,7 @@ impl Request {
     reason = "ring has no post-quantum key exchange, but it builds with a C compiler alone"
 )]
 pub fn install_tls_provider() {
-    drop(rustls::crypto::ring::default_provider().install_default());
+    let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
 pub(super) fn host_of(url: &Url) -> String {
@@ -79,15 +87,7 @@ impl Transport {
         install_tls_provider();
         let mut authorities = Vec::new();
         for file in &options.ca_files {
-            let found =
-                Certificate::from_pem_bundle(&std::fs::read(file).map_err(Error::file(file))?)
-                    .unwrap_or_default();
-            if found.is_empty() {
-                return Err(Error::file(file)(std::io::Error::other(
-                    "it holds no PEM certificate",
-                )));
-            }
-            authorities.extend(found);
+            authorities.extend(read_certificates(file).map_err(Error::file(file))?);
         }
         Ok(Self {
             authorities,
@@ -101,27 +101,26 @@ impl Transport {
     }
 
     fn client(&self, url: &Url) -> Result<&Client, Error> {
-        let (is_direct, is_plain) = (guard::is_loopback(url), url.scheme() == "http");
+        let is_direct = guard::is_loopback(url);
+        let is_plain = url.scheme() == "http";
         let slot = &self.clients[usize::from(is_direct)][usize::from(is_plain)];
         if let Some(client) = slot.get() {
             return Ok(client);
         }
-        let builder = Client::builder()
+        let mut builder = Client::builder()
             .user_agent(concat!("cudafit/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
             .dns_resolver(guard::Resolver)
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(READ_TIMEOUT);
-        let builder = if is_direct {
-            builder.no_proxy()
+        if is_direct {
+            builder = builder.no_proxy();
+        }
+        if is_direct && is_plain {
+            builder = builder.tls_certs_only([]);
         } else {
-            builder
-        };
-        let builder = if is_direct && is_plain {
-            builder.tls_certs_only([])
-        } else {
-            builder.tls_certs_merge(self.authorities.clone())
-        };
+            builder = builder.tls_certs_merge(self.authorities.clone());
+        }
         let client = builder.build().map_err(Error::Tls)?;
         Ok(slot.get_or_init(|| client))
     }
@@ -130,70 +129,56 @@ impl Transport {
     pub(super) async fn send(&self, request: &Request) -> Result<Response, Error> {
         let mut retries = 0;
         loop {
-            let outcome = self.follow(request.clone()).await;
-            let backoff = FIRST_DELAY * 3u32.pow(retries);
-            let delay = match &outcome {
-                Ok(response) if matches!(response.status().as_u16(), 429 | 500 | 502..=504) => {
-                    Some(retry_after(response).unwrap_or(backoff))
-                }
-                // A connection that broke, and not a host that is down or silent.
-                Err(Error::Unreachable { source, .. })
-                    if !source.is_connect() && !source.is_timeout() =>
-                {
-                    Some(backoff)
-                }
-                _ => None,
+            let result = self.follow_redirects(request.clone()).await;
+            let Some(delay) = retry::delay(&result, retries) else {
+                return result;
             };
-            match delay.filter(|delay| retries < MAX_RETRIES && *delay <= MAX_DELAY) {
-                Some(delay) => tokio::time::sleep(delay).await,
-                None => return outcome,
-            }
+            tokio::time::sleep(delay).await;
             retries += 1;
         }
     }
 
-    async fn follow(&self, mut request: Request) -> Result<Response, Error> {
+    async fn follow_redirects(&self, mut request: Request) -> Result<Response, Error> {
         for _ in 0..=MAX_REDIRECTS {
-            guard::check(&request.url)?;
-            let builder = self
-                .client(&request.url)?
-                .request(request.method.clone(), request.url.clone())
-                .headers(request.headers.clone());
-            let builder = request
-                .body
-                .clone()
-                .into_iter()
-                .fold(builder, |builder, body| builder.body(body));
-            let response = builder.send().await.map_err(unreachable(&request.url))?;
-            let Some(location) = response
-                .headers()
-                .get(LOCATION)
-                .filter(|_| response.status().is_redirection())
-            else {
+            let response = self.send_once(&request).await?;
+            if !response.status().is_redirection() || !response.headers().contains_key(LOCATION) {
                 return Ok(response);
-            };
-            let protocol = |problem| Error::Protocol {
-                host: host_of(&request.url),
-                problem,
-            };
-            let next = location
-                .to_str()
-                .ok()
-                .and_then(|location| request.url.join(location).ok())
-                .ok_or_else(|| protocol("redirects to an invalid URL"))?;
-            if next.origin() != request.url.origin() {
-                // A blob store needs no credentials, and must not see them. A body may hold some too.
-                if request.body.is_some() {
-                    return Err(protocol("redirects an upload or a login to another host"));
-                }
-                request.headers.remove(AUTHORIZATION);
             }
-            request.url = next;
+            let location = response::header(&response, LOCATION);
+            let Some(next) = location.and_then(|location| request.url.join(location).ok()) else {
+                return Err(misbehaves(&request.url, "redirects to an invalid URL"));
+            };
+            request.redirect_to(next)?;
         }
-        Err(Error::Protocol {
-            host: host_of(&request.url),
-            problem: "redirects without end",
-        })
+        Err(misbehaves(&request.url, "redirects without end"))
+    }
+
+    async fn send_once(&self, request: &Request) -> Result<Response, Error> {
+        guard::check(&request.url)?;
+        let mut builder = self
+            .client(&request.url)?
+            .request(request.method.clone(), request.url.clone())
+            .headers(request.headers.clone());
+        if let Some(body) = &request.body {
+            builder = builder.body(body.clone());
+        }
+        builder.send().await.map_err(unreachable(&request.url))
+    }
+}
+
+fn read_certificates(file: &Path) -> io::Result<Vec<Certificate>> {
+    let found = Certificate::from_pem_bundle(&std::fs::read(file)?).unwrap_or_default();
+    if found.is_empty() {
+        return Err(io::Error::other("it holds no PEM certificate"));
+    }
+    Ok(found)
+}
+
+/// The host at `url` has broken the protocol.
+pub(super) fn misbehaves(url: &Url, problem: &'static str) -> Error {
+    Error::Protocol {
+        host: host_of(url),
+        problem,
     }
 }
 
@@ -204,78 +189,4 @@ pub(super) fn unreachable(url: &Url) -> impl Fn(reqwest::Error) -> Error + use<>
         host: host.clone(),
         source: source.without_url(),
     }
-}
-
-fn retry_after(response: &Response) -> Option<Duration> {
-    let value = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
-    let until = || {
-        Some(
-            httpdate::parse_http_date(value)
-                .ok()?
-                .duration_since(SystemTime::now())
-                .unwrap_or_default(),
-        )
-    };
-    value.parse().ok().map(Duration::from_secs).or_else(until)
-}
-
-/// The body of an answer that is expected to be small.
-pub(super) async fn read_body(mut response: Response, limit: u64) -> Result<Vec<u8>, Error> {
-    let (host, broken) = (host_of(response.url()), unreachable(response.url()));
-    let read = async {
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(&broken)? {
-            body.extend_from_slice(&chunk);
-            if body.len() as u64 > limit {
-                return Err(Error::Protocol {
-                    host: host.clone(),
-                    problem: "sends a document that is far too large",
-                });
-            }
-        }
-        Ok(body)
-    };
-    let outcome = tokio::time::timeout(DOCUMENT_TIMEOUT, read).await;
-    outcome.unwrap_or(Err(Error::Protocol {
-        host,
-        problem: "sends a document too slowly",
-    }))
-}
-
-/// Turns a refusal into an error. Only a registry's own kind of explanation is passed on, so that a tenant
-/// cannot use an image name to read some other service.
-pub(super) async fn successful(response: Response) -> Result<Response, Error> {
-    #[derive(Deserialize)]
-    struct Problems {
-        errors: Vec<Problem>,
-    }
-    #[derive(Deserialize)]
-    struct Problem {
-        #[serde(rename = "code")]
-        _code: String,
-        message: String,
-    }
-    let (status, host) = (response.status(), host_of(response.url()));
-    if status.is_success() {
-        return Ok(response);
-    }
-    let problems = read_body(response, 64 << 10)
-        .await
-        .ok()
-        .and_then(|body| serde_json::from_slice::<Problems>(&body).ok());
-    let message = problems
-        .and_then(|problems| problems.errors.into_iter().next())
-        .map(|problem| problem.message);
-    let detail = message
-        .map(|message| format!(" ({})", text::shorten(&text::printable(&message), 200)))
-        .unwrap_or_default();
-    Err(match status {
-        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Error::Denied { host, detail },
-        StatusCode::NOT_FOUND => Error::NotFound { host, detail },
-        status => Error::Status {
-            host,
-            status,
-            detail,
-        },
-    })
 }

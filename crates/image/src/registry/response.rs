@@ -1,0 +1,88 @@
+//! Reads a registry's answers, within bounds.
+
+use super::transport::{host_of, misbehaves, unreachable};
+use crate::Error;
+use cudafit_text as text;
+use reqwest::{Response, StatusCode, header::AsHeaderName};
+use serde::Deserialize;
+use std::time::Duration;
+
+/// For the whole of a manifest, a configuration or a token.
+const DOCUMENT_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// How much of a refusal is read, and how much of its explanation is shown.
+const MAX_REFUSAL_BYTES: u64 = 64 << 10;
+const MAX_EXPLANATION_BYTES: usize = 200;
+
+/// A header's value, if it is text.
+pub(super) fn header(response: &Response, name: impl AsHeaderName) -> Option<&str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+/// The body of an answer that is expected to be small.
+pub(super) async fn read_body(mut response: Response, limit: u64) -> Result<Vec<u8>, Error> {
+    match tokio::time::timeout(DOCUMENT_TIMEOUT, read_up_to(&mut response, limit)).await {
+        Ok(body) => body,
+        Err(_) => Err(misbehaves(response.url(), "sends a document too slowly")),
+    }
+}
+
+async fn read_up_to(response: &mut Response, limit: u64) -> Result<Vec<u8>, Error> {
+    let broken = unreachable(response.url());
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(&broken)? {
+        body.extend_from_slice(&chunk);
+        if body.len() as u64 > limit {
+            return Err(misbehaves(
+                response.url(),
+                "sends a document that is far too large",
+            ));
+        }
+    }
+    Ok(body)
+}
+
+/// Turns a refusal into an error.
+pub(super) async fn successful(response: Response) -> Result<Response, Error> {
+    if response.status().is_success() {
+        return Ok(response);
+    }
+    Err(refusal(response).await)
+}
+
+pub(super) async fn refusal(response: Response) -> Error {
+    let status = response.status();
+    let host = host_of(response.url());
+    let detail = match explanation(response).await {
+        Some(explanation) => format!(" ({explanation})"),
+        None => String::new(),
+    };
+    match status {
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Error::Denied { host, detail },
+        StatusCode::NOT_FOUND => Error::NotFound { host, detail },
+        status => Error::Status {
+            host,
+            status,
+            detail,
+        },
+    }
+}
+
+/// Only a registry's own kind of explanation is passed on, so that a tenant cannot use an image name to read some
+/// other service.
+async fn explanation(response: Response) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Problems {
+        errors: Vec<Problem>,
+    }
+    #[derive(Deserialize)]
+    struct Problem {
+        #[serde(rename = "code")]
+        _code: String,
+        message: String,
+    }
+    let body = read_body(response, MAX_REFUSAL_BYTES).await.ok()?;
+    let problems: Problems = serde_json::from_slice(&body).ok()?;
+    let message = text::printable(&problems.errors.first()?.message);
+    Some(text::shorten(&message, MAX_EXPLANATION_BYTES).into_owned())
+}
