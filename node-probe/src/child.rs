@@ -3,13 +3,22 @@
 use crate::{kernel, nvml};
 use cudafit_cluster::crd::State;
 use serde::de::DeserializeOwned;
-use std::{collections::HashMap, os::unix::process::ExitStatusExt, process::Stdio, time::Duration};
+use std::{
+    collections::HashMap,
+    io,
+    os::unix::process::ExitStatusExt,
+    process::{ExitStatus, Stdio},
+    time::Duration,
+};
 use tokio::{
     io::AsyncReadExt,
     process::{Child, Command},
 };
 
 const SIGKILL: i32 = 9;
+
+/// Far more than an answer and whatever the driver's libraries print.
+const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(crate) enum Task {
@@ -29,8 +38,42 @@ impl Task {
     }
 }
 
-/// What a child that gave no answer says about the node, and the rest of a sentence on it.
-pub(crate) type Silence = (State, String);
+/// What a child that gave no answer says about the node.
+pub(crate) struct NoAnswer {
+    pub(crate) state: State,
+    /// The rest of a sentence, such as "crashed".
+    pub(crate) detail: String,
+}
+
+impl NoAnswer {
+    fn hung(deadline: Duration) -> Self {
+        let deadline = humantime_serde::re::humantime::format_duration(deadline);
+        Self {
+            state: State::Hung,
+            detail: format!("did not answer within {deadline}"),
+        }
+    }
+
+    fn not_started(error: io::Error) -> Self {
+        Self {
+            state: State::NotProbed,
+            detail: format!("could not be started: {error}"),
+        }
+    }
+
+    fn ended(status: ExitStatus) -> Self {
+        if status.signal() == Some(SIGKILL) {
+            return Self {
+                state: State::NotProbed,
+                detail: "was killed; the probe may need more memory".to_owned(),
+            };
+        }
+        Self {
+            state: State::Failed,
+            detail: format!("crashed ({status})"),
+        }
+    }
+}
 
 pub(crate) struct Children {
     deadline: Duration,
@@ -50,62 +93,57 @@ impl Children {
     pub(crate) async fn ask<T: DeserializeOwned>(
         &mut self,
         device: Option<&str>,
-    ) -> Result<T, Silence> {
-        let deadline = humantime_serde::re::humantime::format_duration(self.deadline);
-        let hung = || (State::Hung, format!("did not answer within {deadline}"));
+    ) -> Result<T, NoAnswer> {
+        let key = device.map(str::to_owned);
         self.killed
             .retain(|_, child| matches!(child.try_wait(), Ok(None)));
-        if self.killed.contains_key(&device.map(str::to_owned)) {
-            return Err(hung());
+        if self.killed.contains_key(&key) {
+            return Err(NoAnswer::hung(self.deadline));
         }
-        let not_run = |error| (State::NotProbed, format!("could not be started: {error}"));
-        let mut command = Command::new(std::env::current_exe().map_err(not_run)?);
-        command.args([
-            "--child",
-            if device.is_some() {
-                "kernel"
-            } else {
-                "inventory"
-            },
-        ]);
-        command
-            .envs(device.map(|device| ("CUDA_VISIBLE_DEVICES", device)))
-            .env("CUDA_CACHE_DISABLE", "1");
-        // A module that is loaded lazily might show its errors only when it is used.
-        command
-            .env("CUDA_MODULE_LOADING", "EAGER")
-            .env_remove("CUDA_DISABLE_PTX_JIT")
-            .env_remove("CUDA_DISABLE_JIT");
-        command
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .kill_on_drop(true);
-        let mut child = command.spawn().map_err(not_run)?;
-
-        let mut output = Vec::new();
-        let finish = async {
-            if let Some(stdout) = child.stdout.take() {
-                stdout.take(1 << 20).read_to_end(&mut output).await?;
-            }
-            child.wait().await
-        };
-        let Ok(status) = tokio::time::timeout(self.deadline, finish).await else {
+        let mut child = spawn(device).map_err(NoAnswer::not_started)?;
+        let Ok(finished) = tokio::time::timeout(self.deadline, finish(&mut child)).await else {
             let _ = child.start_kill();
-            self.killed.insert(device.map(str::to_owned), child);
-            return Err(hung());
+            self.killed.insert(key, child);
+            return Err(NoAnswer::hung(self.deadline));
         };
-        let status = status.map_err(not_run)?;
+        let (output, status) = finished.map_err(NoAnswer::not_started)?;
         let answer = String::from_utf8_lossy(&output)
             .lines()
             .rev()
             .find_map(|line| serde_json::from_str(line).ok());
-        answer.ok_or_else(|| match status.signal() {
-            Some(SIGKILL) => (
-                State::NotProbed,
-                "was killed; the probe may need more memory".to_owned(),
-            ),
-            _ => (State::Failed, format!("crashed ({status})")),
-        })
+        answer.ok_or_else(|| NoAnswer::ended(status))
     }
+}
+
+fn spawn(device: Option<&str>) -> io::Result<Child> {
+    let mut command = Command::new(std::env::current_exe()?);
+    match device {
+        Some(device) => command
+            .args(["--child", "kernel"])
+            .env("CUDA_VISIBLE_DEVICES", device),
+        None => command.args(["--child", "inventory"]),
+    };
+    command
+        .env("CUDA_CACHE_DISABLE", "1")
+        // A module that is loaded lazily might show its errors only when it is used.
+        .env("CUDA_MODULE_LOADING", "EAGER")
+        .env_remove("CUDA_DISABLE_PTX_JIT")
+        .env_remove("CUDA_DISABLE_JIT")
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .kill_on_drop(true)
+        .spawn()
+}
+
+/// What it printed, and how it ended.
+async fn finish(child: &mut Child) -> io::Result<(Vec<u8>, ExitStatus)> {
+    let mut output = Vec::new();
+    if let Some(stdout) = child.stdout.take() {
+        stdout
+            .take(MAX_OUTPUT_BYTES)
+            .read_to_end(&mut output)
+            .await?;
+    }
+    Ok((output, child.wait().await?))
 }

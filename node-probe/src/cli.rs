@@ -2,7 +2,7 @@
 
 use crate::{child::Task, daemon, features, prober::Prober};
 use anyhow::Context;
-use cudafit_cluster::crd::{GpuNodeSpec, State};
+use cudafit_cluster::crd::{GpuInfo, GpuNodeSpec, State};
 use cudafit_text::printable;
 use humantime_serde::re::humantime;
 use std::{io::Write, path::PathBuf, process::ExitCode, time::Duration};
@@ -54,10 +54,10 @@ enum Format {
 fn duration(text: &str) -> Result<Duration, String> {
     let duration = humantime::parse_duration(text).map_err(|error| error.to_string())?;
     let range = Duration::from_millis(10)..=Duration::from_secs(365 * 24 * 3600);
-    range
-        .contains(&duration)
-        .then_some(duration)
-        .ok_or_else(|| "it must be between 10ms and 365d".to_owned())
+    if !range.contains(&duration) {
+        return Err("it must be between 10ms and 365d".to_owned());
+    }
+    Ok(duration)
 }
 
 impl Cli {
@@ -70,9 +70,8 @@ impl Cli {
             .enable_all()
             .build()?;
         if self.once {
-            return self.print(
-                &runtime.block_on(Prober::new(self.deadline, self.kernel_interval).probe()),
-            );
+            let mut prober = Prober::new(self.deadline, self.kernel_interval);
+            return self.print(&runtime.block_on(prober.probe()));
         }
         let node = self
             .node_name
@@ -90,9 +89,9 @@ impl Cli {
         };
         // Whoever closed the pipe still gets the status.
         let _ = std::io::stdout().write_all(text.as_bytes());
-        self.feature_file
-            .iter()
-            .try_for_each(|file| features::write(file, found))?;
+        if let Some(file) = &self.feature_file {
+            features::write(file, found)?;
+        }
         if found.state == State::Healthy {
             return Ok(ExitCode::SUCCESS);
         }
@@ -111,25 +110,27 @@ fn describe(found: &GpuNodeSpec) -> String {
         .iter()
         .filter_map(|(name, it)| Some(format!("{name} {}", it.as_ref()?)))
         .collect();
-    let mut lines = Vec::from_iter((!versions.is_empty()).then(|| versions.join(", ")));
-    lines.extend(found.gpus.iter().map(|gpu| {
-        let memory = gpu
-            .memory_bytes
-            .map(|bytes| format!(", {} MiB", bytes >> 20))
-            .unwrap_or_default();
-        let mig = gpu
-            .mig_devices
-            .as_ref()
-            .map(|all| format!(", MIG devices: {}", all.len()))
-            .unwrap_or_default();
-        format!(
-            "{}: {} ({}){memory}{mig}: {}",
-            gpu.uuid, gpu.model, gpu.compute_capability, gpu.state
-        )
-    }));
-    lines.extend((found.state == State::Healthy).then(|| found.message.clone()));
+    let mut lines = Vec::new();
+    if !versions.is_empty() {
+        lines.push(versions.join(", "));
+    }
+    lines.extend(found.gpus.iter().map(describe_gpu));
+    if found.state == State::Healthy {
+        lines.push(found.message.clone());
+    }
     lines
         .iter()
         .map(|line| format!("{}\n", printable(line)))
         .collect()
+}
+
+fn describe_gpu(gpu: &GpuInfo) -> String {
+    let mut line = format!("{}: {} ({})", gpu.uuid, gpu.model, gpu.compute_capability);
+    if let Some(bytes) = gpu.memory_bytes {
+        line += &format!(", {} MiB", bytes >> 20);
+    }
+    if let Some(devices) = &gpu.mig_devices {
+        line += &format!(", MIG devices: {}", devices.len());
+    }
+    format!("{line}: {}", gpu.state)
 }

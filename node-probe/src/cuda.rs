@@ -55,7 +55,10 @@ impl Context {
         // SAFETY: this is the node's own driver. It is never unloaded, because it starts threads.
         let library = unsafe { Library::new("libcuda.so.1") }.map_err(|_| Error::NoLibrary)?;
         let library = std::mem::ManuallyDrop::new(library);
-        let (mut device, mut context, mut major, mut minor) = (0, ptr::null_mut(), 0, 0);
+        let mut device = 0;
+        let mut context = ptr::null_mut();
+        let mut major = 0;
+        let mut minor = 0;
         call!(library, cuInit(0 => c_uint))?;
         call!(library, cuDeviceGet(&mut device => *mut c_int, 0 => c_int))?;
         call!(library, cuDeviceGetAttribute(&mut major => *mut c_int, CAPABILITY_MAJOR => c_int, device => c_int))?;
@@ -92,8 +95,11 @@ impl Module<'_> {
     /// Runs `kernel(values, parameter, count)` with one thread for each value, in blocks of 128.
     pub fn run(&self, kernel: &CStr, values: &mut [u32], mut parameter: u32) -> Result<(), Error> {
         const BLOCK: c_uint = 128;
-        let (library, bytes) = (&self.context.library, size_of_val(values));
-        let (mut function, mut memory, mut count) = (ptr::null_mut(), 0u64, values.len() as c_uint);
+        let library = &self.context.library;
+        let bytes = size_of_val(values);
+        let mut function = ptr::null_mut();
+        let mut memory = 0u64;
+        let mut count = values.len() as c_uint;
         call!(library, cuModuleGetFunction(&mut function => *mut Handle, self.handle => Handle, kernel.as_ptr() => *const c_char))?;
         call!(library, cuMemAlloc_v2(&mut memory => *mut u64, bytes => usize))?;
         call!(library, cuMemcpyHtoD_v2(memory => u64, values.as_ptr() => *const u32, bytes => usize))?;

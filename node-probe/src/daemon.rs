@@ -15,7 +15,7 @@ const PATIENCE: u32 = 11;
 pub(crate) async fn run(flags: &Cli, node: &str) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     tokio::select! {
-        outcome = rounds(flags, node) => outcome,
+        result = rounds(flags, node) => result,
         _ = terminate.recv() => Ok(()),
     }
 }
@@ -23,68 +23,105 @@ pub(crate) async fn run(flags: &Cli, node: &str) -> anyhow::Result<()> {
 async fn rounds(flags: &Cli, node: &str) -> anyhow::Result<()> {
     let mut publisher = Publisher::new(node, flags.refresh).await?;
     let mut prober = Prober::new(flags.deadline, flags.kernel_interval);
-    let (mut has_worked, mut faults, mut without_driver) = (false, 0, 0);
+    let mut history = History::default();
     loop {
-        let mut found = prober.probe().await;
-        let lacks_driver = found.state == State::DriverMismatch
-            || (!prober.has_driver && found.state != State::Hung);
-        let is_stale = lacks_driver && has_worked;
-        has_worked |= prober.has_driver && !lacks_driver;
-        faults = if found.state.is_fault() {
-            faults + 1
-        } else {
-            0
-        };
-        without_driver = if lacks_driver && found.state != State::NoGpu {
-            without_driver + 1
-        } else {
-            0
-        };
-
-        let last = publisher.last().await;
-        let same_driver = last
-            .clone()
-            .filter(|last| last.driver == found.driver || found.driver.is_none());
-        // A busy GPU cannot be asked, and a profile must not change for that.
-        found.ptx = found.ptx.or(same_driver
-            .as_ref()
-            .filter(|_| found.driver.is_some())
-            .and_then(|last| last.ptx.clone()));
-        if is_stale {
-            let message =
-                "The driver has changed or gone, and the probe is restarting to get its libraries."
-                    .to_owned();
-            found = GpuNodeSpec {
-                schema_version: found.schema_version,
-                probed_at: found.probed_at,
-                driver: last.and_then(|last| last.driver),
-                message,
-                ..GpuNodeSpec::default()
-            };
-        } else if (1..CONFIRMATIONS).contains(&faults) {
-            tracing::warn!(state = %found.state, detail = found.message, "a first failure; probing again");
-            let message = "A first probe failed, and is being repeated.".to_owned();
-            found = same_driver.unwrap_or(GpuNodeSpec {
-                state: State::NotProbed,
-                message,
-                ..found
-            });
-        }
-        if let Some(Err(error)) = flags
-            .feature_file
-            .as_ref()
-            .map(|file| features::write(file, &found))
+        let found = prober.probe().await;
+        history.record(&found, prober.has_driver);
+        let report = history.report(found, publisher.last().await);
+        if let Some(file) = &flags.feature_file
+            && let Err(error) = features::write(file, &report)
         {
             tracing::warn!(
                 error = format!("{error:#}"),
                 "cannot write the feature file"
             );
         }
-        publisher.publish(found).await;
-        if is_stale || without_driver >= PATIENCE {
+        publisher.publish(report).await;
+        if history.needs_restart() {
             tracing::info!("exiting, so that a new container gets the driver's current libraries");
             return Ok(());
         }
         tokio::time::sleep(flags.interval).await;
+    }
+}
+
+/// What the rounds so far have shown.
+#[derive(Default)]
+struct History {
+    driver_has_worked: bool,
+    /// The driver worked and now does not, so the libraries in this container are out of date.
+    lost_driver: bool,
+    faults_in_a_row: u32,
+    rounds_without_driver: u32,
+}
+
+impl History {
+    fn record(&mut self, found: &GpuNodeSpec, has_driver: bool) {
+        let lacks_driver =
+            found.state == State::DriverMismatch || (!has_driver && found.state != State::Hung);
+        self.lost_driver = lacks_driver && self.driver_has_worked;
+        if has_driver && !lacks_driver {
+            self.driver_has_worked = true;
+        }
+        if found.state.is_fault() {
+            self.faults_in_a_row += 1;
+        } else {
+            self.faults_in_a_row = 0;
+        }
+        if lacks_driver && found.state != State::NoGpu {
+            self.rounds_without_driver += 1;
+        } else {
+            self.rounds_without_driver = 0;
+        }
+    }
+
+    /// What to publish, given what this round found and what was published last.
+    fn report(&self, mut found: GpuNodeSpec, last: Option<GpuNodeSpec>) -> GpuNodeSpec {
+        if self.lost_driver {
+            return restarting(found, last);
+        }
+        // A busy GPU cannot be asked, and a profile must not change for that.
+        if let Some(last) = &last
+            && found.ptx.is_none()
+            && found.driver.is_some()
+            && found.driver == last.driver
+        {
+            found.ptx = last.ptx.clone();
+        }
+        if (1..CONFIRMATIONS).contains(&self.faults_in_a_row) {
+            tracing::warn!(state = %found.state, detail = found.message, "a first failure; probing again");
+            return unconfirmed(found, last);
+        }
+        found
+    }
+
+    fn needs_restart(&self) -> bool {
+        self.lost_driver || self.rounds_without_driver >= PATIENCE
+    }
+}
+
+fn restarting(found: GpuNodeSpec, last: Option<GpuNodeSpec>) -> GpuNodeSpec {
+    GpuNodeSpec {
+        schema_version: found.schema_version,
+        probed_at: found.probed_at,
+        driver: last.and_then(|last| last.driver),
+        message:
+            "The driver has changed or gone, and the probe is restarting to get its libraries."
+                .to_owned(),
+        ..GpuNodeSpec::default()
+    }
+}
+
+/// Until a fault is confirmed the last report stands, unless it is of another driver.
+fn unconfirmed(found: GpuNodeSpec, last: Option<GpuNodeSpec>) -> GpuNodeSpec {
+    if let Some(last) = last
+        && (found.driver.is_none() || found.driver == last.driver)
+    {
+        return last;
+    }
+    GpuNodeSpec {
+        state: State::NotProbed,
+        message: "A first probe failed, and is being repeated.".to_owned(),
+        ..found
     }
 }

@@ -8,17 +8,7 @@ use std::{fs, path::Path};
 const PREFIX: &str = "feature.node.kubernetes.io/cudafit.";
 
 pub(crate) fn write(file: &Path, found: &GpuNodeSpec) -> anyhow::Result<()> {
-    let mut text = format!("{PREFIX}state={}\n", found.state);
-    if let Some(profile) = Profile::from_probe(found) {
-        let labels = profile
-            .labels()
-            .into_iter()
-            .filter(|(key, _)| *key != names::PROFILE);
-        text.extend(
-            labels.map(|(key, value)| format!("{}={value}\n", key.replace(names::PREFIX, PREFIX))),
-        );
-        text.extend(profile.node.ptx.map(|ptx| format!("{PREFIX}ptx={ptx}\n")));
-    }
+    let text = features(found);
     if fs::read_to_string(file).is_ok_and(|current| current == text) {
         return Ok(());
     }
@@ -30,6 +20,23 @@ pub(crate) fn write(file: &Path, found: &GpuNodeSpec) -> anyhow::Result<()> {
     fs::write(&partial, text)
         .and_then(|()| fs::rename(&partial, file))
         .with_context(|| format!("cannot write {}", file.display()))
+}
+
+/// A `KEY=VALUE` line for each label.
+fn features(found: &GpuNodeSpec) -> String {
+    let mut text = format!("{PREFIX}state={}\n", found.state);
+    let Some(profile) = Profile::from_probe(found) else {
+        return text;
+    };
+    for (key, value) in profile.labels() {
+        if key != names::PROFILE {
+            text += &format!("{}={value}\n", key.replace(names::PREFIX, PREFIX));
+        }
+    }
+    if let Some(ptx) = profile.node.ptx {
+        text += &format!("{PREFIX}ptx={ptx}\n");
+    }
+    text
 }
 
 #[cfg(test)]

@@ -8,11 +8,15 @@ use serde::{Deserialize, Serialize};
 const VALUES: u32 = 1000;
 const FACTOR: u32 = 0x9e37_79b1;
 
+/// Values of `CUresult`.
+const INVALID_PTX: i32 = 218;
+const UNSUPPORTED_PTX_VERSION: i32 = 222;
+
 /// The first with sm_75, and older than any driver that we support.
 pub const OLDEST_PTX: PtxVersion = PtxVersion::new(6, 3);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Outcome {
+pub(crate) struct TestResult {
     pub(crate) state: State,
     /// Continues a sentence that starts "The test kernel".
     pub(crate) detail: String,
@@ -21,7 +25,7 @@ pub(crate) struct Outcome {
     pub(crate) ptx: Option<PtxVersion>,
 }
 
-impl Outcome {
+impl TestResult {
     pub(crate) fn new(state: State, detail: String) -> Self {
         Self {
             state,
@@ -47,20 +51,28 @@ pub fn candidates() -> impl Iterator<Item = PtxVersion> {
     all.rev().filter(|version| *version >= OLDEST_PTX)
 }
 
-pub(crate) fn test() -> Outcome {
+pub(crate) fn test() -> TestResult {
     run().unwrap_or_else(explain)
 }
 
-fn run() -> Result<Outcome, Error> {
+/// What the kernel is given at each index.
+fn input(index: u32) -> u32 {
+    !index.rotate_left(11)
+}
+
+fn expected(index: u32) -> u32 {
+    input(index).wrapping_mul(FACTOR).wrapping_add(index)
+}
+
+fn run() -> Result<TestResult, Error> {
     let context = Context::open()?;
-    let before = |i: u32| !i.rotate_left(11);
-    let mut values: Vec<u32> = (0..VALUES).map(before).collect();
+    let mut values: Vec<u32> = (0..VALUES).map(input).collect();
     context
         .load(source(OLDEST_PTX, context.capability).as_bytes())?
         .run(c"probe", &mut values, FACTOR)?;
     let wrong = (0..VALUES)
         .zip(values)
-        .filter(|(i, got)| *got != before(*i).wrapping_mul(FACTOR).wrapping_add(*i))
+        .filter(|&(index, value)| value != expected(index))
         .count();
     let (state, detail) = match wrong {
         0 => (State::Healthy, "passed".to_owned()),
@@ -69,9 +81,9 @@ fn run() -> Result<Outcome, Error> {
             format!("got {wrong} of {VALUES} numbers wrong"),
         ),
     };
-    Ok(Outcome {
+    Ok(TestResult {
         ptx: newest_ptx(&context),
-        ..Outcome::new(state, detail)
+        ..TestResult::new(state, detail)
     })
 }
 
@@ -80,7 +92,7 @@ fn newest_ptx(context: &Context) -> Option<PtxVersion> {
         match context.load(source(version, context.capability).as_bytes()) {
             Ok(_) => return Some(version),
             // Too new, which drivers before 455 call invalid.
-            Err(Error::Call(_, 218 | 222)) => {}
+            Err(Error::Call(_, INVALID_PTX | UNSUPPORTED_PTX_VERSION)) => {}
             // Going on would measure too low, and pods would be refused for that.
             Err(_) => return None,
         }
@@ -88,9 +100,9 @@ fn newest_ptx(context: &Context) -> Option<PtxVersion> {
     None
 }
 
-fn explain(error: Error) -> Outcome {
+fn explain(error: Error) -> TestResult {
     let Error::Call(function, code) = error else {
-        return Outcome::new(
+        return TestResult::new(
             State::NotProbed,
             "cannot run without libcuda.so.1, which the probe was not given".to_owned(),
         );
@@ -112,8 +124,8 @@ fn explain(error: Error) -> Outcome {
         ),
         _ => (State::Failed, "failed"),
     };
-    Outcome {
+    TestResult {
         code: Some(code),
-        ..Outcome::new(state, format!("{cause} (error {code} from {function})"))
+        ..TestResult::new(state, format!("{cause} (error {code} from {function})"))
     }
 }

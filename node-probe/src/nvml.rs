@@ -48,30 +48,20 @@ fn read(found: &mut GpuNodeSpec) -> Result<(), NvmlError> {
         .and_then(CudaVersion::from_packed)
         .map(|cuda| cuda.to_string());
     // One GPU that has fallen off the bus does not hide the others.
-    let mut outcome = Ok(());
+    let mut first_error = None;
     for index in 0..nvml.device_count()? {
-        match nvml
-            .device_by_index(index)
-            .and_then(|device| gpu(&nvml, &device))
-        {
+        let device = nvml.device_by_index(index);
+        match device.and_then(|device| gpu(&nvml, &device)) {
             Ok(gpu) => found.gpus.push(gpu),
-            Err(error) => outcome = outcome.and(Err(error)),
+            Err(error) => first_error = first_error.or(Some(error)),
         }
     }
-    outcome
+    first_error.map_or(Ok(()), Err)
 }
 
 fn gpu(nvml: &Nvml, device: &Device) -> Result<GpuInfo, NvmlError> {
     let capability = device.cuda_compute_capability()?;
-    let mig_devices = device
-        .mig_mode()
-        .is_ok_and(|mode| mode.current == 1)
-        .then(|| {
-            let slots = 0..device.mig_device_count().unwrap_or(0);
-            slots
-                .filter_map(|slot| device.mig_device_by_index(slot).ok()?.uuid().ok())
-                .collect()
-        });
+    let mig_devices = mig_devices(device);
     Ok(GpuInfo {
         uuid: device.uuid()?,
         model: device.name()?,
@@ -90,6 +80,17 @@ fn gpu(nvml: &Nvml, device: &Device) -> Result<GpuInfo, NvmlError> {
     })
 }
 
+/// The UUIDs of a GPU's MIG devices, or `None` if MIG is off.
+fn mig_devices(gpu: &Device) -> Option<Vec<String>> {
+    const ENABLED: u32 = 1;
+    if gpu.mig_mode().ok()?.current != ENABLED {
+        return None;
+    }
+    let slots = 0..gpu.mig_device_count().unwrap_or(0);
+    let uuids = slots.filter_map(|slot| gpu.mig_device_by_index(slot).ok()?.uuid().ok());
+    Some(uuids.collect())
+}
+
 /// nvml-wrapper knows only the second version of this call, which came with driver 510.
 #[expect(unsafe_code)]
 fn total_memory(nvml: &Nvml, device: &Device) -> Option<u64> {
@@ -97,31 +98,21 @@ fn total_memory(nvml: &Nvml, device: &Device) -> Option<u64> {
     // SAFETY: the handle is live, and the structure is three integers that NVML fills in.
     unsafe {
         let mut memory = std::mem::zeroed();
-        (call(device.handle(), &raw mut memory) == 0)
-            .then_some(memory)
-            .map(|memory| memory.total)
+        if call(device.handle(), &raw mut memory) != 0 {
+            return None;
+        }
+        Some(memory.total)
     }
 }
 
 /// With no library, the kernel still tells a node that has no GPU from one that has no driver.
 fn without_library(root: &Path) -> (State, String) {
-    let is_gpu = |device: fs::DirEntry| {
-        let has = |file, start| {
-            fs::read_to_string(device.path().join(file)).is_ok_and(|text| text.starts_with(start))
-        };
-        has("vendor", "0x10de") && has("class", "0x03")
-    };
     let (state, message) = if root.join("proc/driver/nvidia/version").exists() {
         (
             State::NotProbed,
             "The NVIDIA driver is loaded, but the probe was not given its libraries.",
         )
-    } else if fs::read_dir(root.join("sys/bus/pci/devices"))
-        .into_iter()
-        .flatten()
-        .flatten()
-        .any(is_gpu)
-    {
+    } else if has_gpu_on_bus(root) {
         (
             State::DriverNotLoaded,
             "There is an NVIDIA GPU, but no driver is loaded.",
@@ -130,6 +121,22 @@ fn without_library(root: &Path) -> (State, String) {
         (State::NoGpu, "There is no NVIDIA driver and no NVIDIA GPU.")
     };
     (state, message.to_owned())
+}
+
+fn has_gpu_on_bus(root: &Path) -> bool {
+    const NVIDIA: &str = "0x10de";
+    const DISPLAY_CONTROLLER: &str = "0x03";
+    let Ok(devices) = fs::read_dir(root.join("sys/bus/pci/devices")) else {
+        return false;
+    };
+    devices.flatten().any(|device| {
+        file_starts_with(&device.path().join("vendor"), NVIDIA)
+            && file_starts_with(&device.path().join("class"), DISPLAY_CONTROLLER)
+    })
+}
+
+fn file_starts_with(file: &Path, start: &str) -> bool {
+    fs::read_to_string(file).is_ok_and(|text| text.starts_with(start))
 }
 
 #[cfg(test)]

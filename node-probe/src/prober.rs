@@ -1,14 +1,16 @@
 //! One round of probing: the inventory, then the test kernel on each device that is due.
 
-use crate::{child::Children, kernel::Outcome};
+use crate::{child::Children, kernel::TestResult, nvml_names};
 use cudafit_cluster::crd::{GpuInfo, GpuNodeSpec, State};
 use cudafit_text as text;
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use nvml_wrapper::enum_wrappers::device::ComputeMode;
 use std::{
     collections::HashMap,
     time::{Duration, Instant},
 };
 
+/// Values of `CUresult`.
 const NO_DEVICE: i32 = 100;
 const INVALID_DEVICE: i32 = 101;
 
@@ -17,7 +19,7 @@ pub(crate) struct Prober {
     kernel_interval: Duration,
     /// The inventory for which the results hold.
     inventory: GpuNodeSpec,
-    results: HashMap<String, (Instant, Outcome)>,
+    results: HashMap<String, (Instant, TestResult)>,
     /// Whether NVML found GPUs in the last round.
     pub(crate) has_driver: bool,
 }
@@ -25,6 +27,24 @@ pub(crate) struct Prober {
 /// A fault outweighs all else, and an untested device outweighs one that passed.
 fn gravity(state: State) -> (bool, State) {
     (state.is_fault(), state)
+}
+
+/// The first of the gravest, each given with the device that it is of.
+fn worst(results: Vec<(String, TestResult)>) -> Option<(String, TestResult)> {
+    // `max_by_key` takes the last of equals.
+    let last_first = results.into_iter().rev();
+    last_first.max_by_key(|(_, result)| gravity(result.state))
+}
+
+/// A GPU whose mode is not known counts as in the default one.
+fn is_in_mode(gpu: &GpuInfo, mode: ComputeMode) -> bool {
+    let default = nvml_names::compute_mode(ComputeMode::Default);
+    gpu.compute_mode.as_deref().unwrap_or(default) == nvml_names::compute_mode(mode)
+}
+
+fn not_run(gpu: &GpuInfo, reason: &str) -> (String, TestResult) {
+    let detail = format!("was not run, because {reason}");
+    (gpu.uuid.clone(), TestResult::new(State::Busy, detail))
 }
 
 impl Prober {
@@ -40,47 +60,14 @@ impl Prober {
     }
 
     pub(crate) async fn probe(&mut self) -> GpuNodeSpec {
-        let mut found: GpuNodeSpec =
-            self.children
-                .ask(None)
-                .await
-                .unwrap_or_else(|(state, detail)| GpuNodeSpec {
-                    message: format!("The call to NVML {detail}."),
-                    state,
-                    ..GpuNodeSpec::default()
-                });
+        let mut found = self.take_inventory().await;
         self.has_driver = !found.gpus.is_empty();
         if found != self.inventory {
             self.inventory = found.clone();
             self.results.clear();
         }
         if found.state == State::Healthy {
-            let mut outcomes = Vec::new();
-            for gpu in &mut found.gpus {
-                let (device, outcome) = self.test_gpu(gpu).await;
-                gpu.state = outcome.state;
-                outcomes.push((device, outcome));
-            }
-            found.ptx = self
-                .results
-                .values()
-                .filter_map(|(_, outcome)| outcome.ptx)
-                .max()
-                .map(|ptx| ptx.to_string());
-            if let Some((device, worst)) = outcomes
-                .into_iter()
-                .rev()
-                .max_by_key(|(_, outcome)| gravity(outcome.state))
-            {
-                found.state = worst.state;
-                found.message = match worst.state {
-                    State::Healthy => format!(
-                        "The test kernel passed on {}.",
-                        text::count(found.gpus.len(), "GPU")
-                    ),
-                    _ => format!("On {device} the test kernel {}.", worst.detail),
-                };
-            }
+            self.test_gpus(&mut found).await;
         }
         GpuNodeSpec {
             schema_version: GpuNodeSpec::SCHEMA_VERSION,
@@ -89,58 +76,81 @@ impl Prober {
         }
     }
 
-    /// The worst of its devices, and how that fared.
-    async fn test_gpu(&mut self, gpu: &GpuInfo) -> (String, Outcome) {
-        let busy = |detail: &str| {
-            (
-                gpu.uuid.clone(),
-                Outcome::new(State::Busy, detail.to_owned()),
-            )
-        };
-        let mode = gpu.compute_mode.as_deref().unwrap_or("Default");
-        if mode == "Prohibited" {
-            return busy("was not run, because the compute mode forbids it");
+    async fn take_inventory(&mut self) -> GpuNodeSpec {
+        match self.children.ask(None).await {
+            Ok(inventory) => inventory,
+            Err(no_answer) => GpuNodeSpec {
+                state: no_answer.state,
+                message: format!("The call to NVML {}.", no_answer.detail),
+                ..GpuNodeSpec::default()
+            },
         }
-        let mut worst: Option<(String, Outcome)> = None;
-        for device in gpu
-            .mig_devices
-            .clone()
-            .unwrap_or_else(|| vec![gpu.uuid.clone()])
-        {
-            let mut outcome = self.test_device(&device).await;
+    }
+
+    /// Fills in each GPU's state, and the node's from the worst of them.
+    async fn test_gpus(&mut self, found: &mut GpuNodeSpec) {
+        let mut results = Vec::new();
+        for gpu in &mut found.gpus {
+            let (device, result) = self.test_gpu(gpu).await;
+            gpu.state = result.state;
+            results.push((device, result));
+        }
+        let measured = self.results.values().filter_map(|(_, result)| result.ptx);
+        found.ptx = measured.max().map(|ptx| ptx.to_string());
+
+        let Some((device, worst)) = worst(results) else {
+            return;
+        };
+        found.state = worst.state;
+        found.message = if worst.state == State::Healthy {
+            let gpus = text::count(found.gpus.len(), "GPU");
+            format!("The test kernel passed on {gpus}.")
+        } else {
+            format!("On {device} the test kernel {}.", worst.detail)
+        };
+    }
+
+    /// The worst of its devices, and how that fared.
+    async fn test_gpu(&mut self, gpu: &GpuInfo) -> (String, TestResult) {
+        if is_in_mode(gpu, ComputeMode::Prohibited) {
+            return not_run(gpu, "the compute mode forbids it");
+        }
+        let devices = match &gpu.mig_devices {
+            Some(devices) => devices.clone(),
+            None => vec![gpu.uuid.clone()],
+        };
+        let mut results = Vec::new();
+        for device in devices {
+            let mut result = self.test_device(&device).await;
             // Old drivers call a taken device invalid, and a MIG device is invisible without its capability files.
-            if mode != "Default" && outcome.code == Some(INVALID_DEVICE) {
-                outcome.state = State::Busy;
-            } else if gpu.mig_devices.is_some() && outcome.code == Some(NO_DEVICE) {
-                outcome.state = State::NotProbed;
+            if !is_in_mode(gpu, ComputeMode::Default) && result.code == Some(INVALID_DEVICE) {
+                result.state = State::Busy;
+            } else if gpu.mig_devices.is_some() && result.code == Some(NO_DEVICE) {
+                result.state = State::NotProbed;
             }
-            let is_hung = outcome.state == State::Hung;
-            if worst
-                .as_ref()
-                .is_none_or(|(_, worst)| gravity(worst.state) < gravity(outcome.state))
-            {
-                worst = Some((device, outcome));
-            }
+            let is_hung = result.state == State::Hung;
+            results.push((device, result));
             if is_hung {
                 break;
             }
         }
-        worst.unwrap_or_else(|| busy("was not run, because MIG is on and there is no MIG device"))
+        worst(results).unwrap_or_else(|| not_run(gpu, "MIG is on and there is no MIG device"))
     }
 
     /// A device that works, or is in use, is left alone for a long while. Any other is tried in every round.
-    async fn test_device(&mut self, device: &str) -> Outcome {
-        let known = self.results.get(device).filter(|(at, outcome)| {
-            at.elapsed() < self.kernel_interval
-                && matches!(outcome.state, State::Healthy | State::Busy)
-        });
-        if let Some((_, outcome)) = known {
-            return outcome.clone();
+    async fn test_device(&mut self, device: &str) -> TestResult {
+        if let Some((tested_at, result)) = self.results.get(device)
+            && tested_at.elapsed() < self.kernel_interval
+            && matches!(result.state, State::Healthy | State::Busy)
+        {
+            return result.clone();
         }
-        let asked = self.children.ask(Some(device)).await;
-        let outcome = asked.unwrap_or_else(|(state, detail)| Outcome::new(state, detail));
+        let result = match self.children.ask(Some(device)).await {
+            Ok(result) => result,
+            Err(no_answer) => TestResult::new(no_answer.state, no_answer.detail),
+        };
         self.results
-            .insert(device.to_owned(), (Instant::now(), outcome.clone()));
-        outcome
+            .insert(device.to_owned(), (Instant::now(), result.clone()));
+        result
     }
 }

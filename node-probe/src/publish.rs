@@ -25,7 +25,7 @@ impl Publisher {
         reason = "ring has no post-quantum key exchange, but it builds with a C compiler alone"
     )]
     pub(crate) async fn new(node: &str, refresh: Duration) -> anyhow::Result<Self> {
-        drop(rustls::crypto::ring::default_provider().install_default());
+        let _ = rustls::crypto::ring::default_provider().install_default();
         let client = Client::try_default()
             .await
             .context("cannot find the cluster; --once needs none")?;
@@ -43,39 +43,35 @@ impl Publisher {
             return Some(written.clone());
         }
         let api: Api<GpuNode> = Api::all(self.client.clone());
-        Some(
-            timeout(API_TIMEOUT, api.get(&self.node))
-                .await
-                .ok()?
-                .ok()?
-                .spec,
-        )
+        let answer = timeout(API_TIMEOUT, api.get(&self.node)).await.ok()?;
+        Some(answer.ok()?.spec)
     }
 
     /// After a failure the next round writes again.
     pub(crate) async fn publish(&mut self, report: GpuNodeSpec) {
-        let is_current = self.written.as_ref().is_some_and(|(at, written)| {
-            at.elapsed() < self.refresh
-                && *written
-                    == GpuNodeSpec {
-                        probed_at: written.probed_at.clone(),
-                        ..report.clone()
-                    }
-        });
-        if is_current {
+        if self.is_current(&report) {
             return;
         }
-        match timeout(API_TIMEOUT, self.write(report.clone()))
-            .await
-            .map_err(anyhow::Error::from)
-            .flatten()
-        {
+        let answer = timeout(API_TIMEOUT, self.write(report.clone())).await;
+        match answer.map_err(anyhow::Error::from).flatten() {
             Ok(()) => {
                 tracing::info!(state = %report.state, driver = report.driver, detail = report.message, "reported");
                 self.written = Some((Instant::now(), report));
             }
             Err(error) => tracing::warn!(error = format!("{error:#}"), "cannot write the GpuNode"),
         }
+    }
+
+    /// Whether the same was written lately, but for the time of the probe.
+    fn is_current(&self, report: &GpuNodeSpec) -> bool {
+        let Some((written_at, written)) = &self.written else {
+            return false;
+        };
+        let backdated = GpuNodeSpec {
+            probed_at: written.probed_at.clone(),
+            ..report.clone()
+        };
+        written_at.elapsed() < self.refresh && *written == backdated
     }
 
     async fn write(&self, report: GpuNodeSpec) -> anyhow::Result<()> {
