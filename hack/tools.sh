@@ -33,20 +33,26 @@ wheels() {
 }
 
 # Unpacks Debian 12 packages from the mirror that this machine uses. It needs no root and installs nothing.
-# On other systems the directory stays empty, and the tests that need it say that they are left out.
 debian() {
   local apt=$tools/cache/apt keyring=/usr/share/keyrings/debian-archive-keyring.gpg mirror
   mirror=$(apt-get update --print-uris 2>/dev/null | sed -n "s|^'\(.*/debian\)/dists/.*|\1|p" | sed -n 1p) || true
   if [ -z "$mirror" ] || [ ! -f "$keyring" ]; then
-    echo "This is not Debian, so these are left out: ${*:2}" >&2
-    return
+    echo "tools.sh: cannot fetch ${*:2} without a Debian mirror and keyring; use the image rust:1.95-bookworm" >&2
+    exit 1
   fi
   mkdir -p "$apt/lists/partial"
   echo "deb [signed-by=$keyring] $mirror bookworm main non-free" >"$apt/sources.list"
   local options=(-qq -o Dir::Etc::SourceList="$apt/sources.list" -o Dir::Etc::SourceParts=/dev/null
     -o Dir::State::Lists="$apt/lists" -o Dir::Cache="$apt" -o APT::Sandbox::User="$(id -un)")
   apt-get "${options[@]}" update
-  (cd "$1" && apt-get "${options[@]}" download "${@:2}" && for deb in *.deb; do dpkg -x "$deb" . && rm "$deb"; done)
+  (
+    cd "$1"
+    apt-get "${options[@]}" download "${@:2}"
+    for deb in *.deb; do
+      dpkg -x "$deb" .
+      rm "$deb"
+    done
+  )
 }
 
 once python venv py-rattler==0.30.0 ruff==0.17.8 mypy==2.5.0

@@ -44,17 +44,6 @@ pub fn tool(path: &str) -> PathBuf {
     tool
 }
 
-/// A path in `.tools` that only Debian supplies. Elsewhere the test that needs it is left out, and says so.
-pub fn debian_tool(path: &str) -> Option<PathBuf> {
-    let is_debian = std::fs::read_to_string("/etc/os-release")
-        .is_ok_and(|text| text.lines().any(|it| it == "ID=debian"));
-    if !is_debian && !checkout(".tools").join(path).exists() {
-        eprintln!("left out, because {path} comes from Debian");
-        return None;
-    }
-    Some(tool(path))
-}
-
 /// One of our programs, of the same profile as the running one.
 pub fn binary(name: &str) -> PathBuf {
     let own = std::env::current_exe().unwrap();

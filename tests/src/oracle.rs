@@ -1,6 +1,6 @@
 //! NVIDIA's real driver libraries, from `.tools/drivers`.
 
-use crate::{debian_tool, tool};
+use crate::tool;
 use std::{
     ffi::{CString, c_char, c_int, c_void},
     path::PathBuf,
@@ -9,28 +9,38 @@ use std::{
 pub struct RealDriver {
     pub version: &'static str,
     pub dir: PathBuf,
+    pub has_nvml: bool,
 }
 
-/// The oldest first. Only Debian's two have NVML.
+/// The oldest first.
 pub fn drivers() -> Vec<RealDriver> {
-    let debian = [("470.256.02", "tesla-470"), ("535.261.03", "current")]
-        .into_iter()
-        .filter_map(|(version, name)| {
-            Some(RealDriver {
-                version,
-                dir: debian_tool(&format!(
-                    "drivers/{}/usr/lib/x86_64-linux-gnu/nvidia/{name}",
-                    &version[..3]
-                ))?,
-            })
-        });
-    let compat = |version: &'static str| RealDriver {
+    vec![
+        from_debian("470.256.02", "tesla-470"),
+        from_debian("535.261.03", "current"),
+        from_cuda_compat("575.57.08"),
+        from_cuda_compat("590.48.01"),
+        from_cuda_compat("595.45.04"),
+    ]
+}
+
+fn from_debian(version: &'static str, flavour: &str) -> RealDriver {
+    let branch = &version[..3];
+    RealDriver {
         version,
-        dir: tool(&format!("drivers/{}/cuda-compat", &version[..3])),
-    };
-    debian
-        .chain(["575.57.08", "590.48.01", "595.45.04"].map(compat))
-        .collect()
+        dir: tool(&format!(
+            "drivers/{branch}/usr/lib/x86_64-linux-gnu/nvidia/{flavour}"
+        )),
+        has_nvml: true,
+    }
+}
+
+fn from_cuda_compat(version: &'static str) -> RealDriver {
+    let branch = &version[..3];
+    RealDriver {
+        version,
+        dir: tool(&format!("drivers/{branch}/cuda-compat")),
+        has_nvml: false,
+    }
 }
 
 /// Whether the driver's PTX compiler takes this source for this GPU.

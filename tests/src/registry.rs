@@ -119,11 +119,6 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// `None` where Debian's registry is not to be had.
-    pub fn guarded(auth: Auth) -> Option<Self> {
-        crate::debian_tool("registry/usr/bin/docker-registry").map(|_| Self::start(auth))
-    }
-
     pub fn start(auth: Auth) -> Self {
         Self::start_at("127.0.0.1", auth)
     }

@@ -91,9 +91,7 @@ fn the_options_add_their_objects_and_prometheus_accepts_the_alerts() {
         object(&rendered, "ServiceMonitor")["spec"]["selector"]["matchLabels"],
         object(&rendered, "Service")["metadata"]["labels"]
     );
-    let Some(promtool) = cudafit_tests::debian_tool("promtool/usr/bin/promtool") else {
-        return;
-    };
+    let promtool = tool("promtool/usr/bin/promtool");
     let files = Rootfs::default();
     files.file(
         "rules.json",

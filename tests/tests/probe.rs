@@ -83,16 +83,14 @@ fn every_other_state_is_told_apart_in_one_sentence() {
 
 #[test]
 fn real_libraries_with_no_driver_behind_them_are_reported_as_that() {
-    if std::path::Path::new("/proc/driver/nvidia").exists() {
-        return eprintln!("left out, because this machine has a driver");
-    }
+    assert!(
+        !std::path::Path::new("/proc/driver/nvidia").exists(),
+        "this needs a machine with no NVIDIA driver; leave it out with `--skip no_driver_behind`"
+    );
     let driver = Driver::build("");
     let once =
         |path: String| run(driver.probe("--once -o json").env("LD_LIBRARY_PATH", path)).exits(1);
-    for real in oracle::drivers()
-        .iter()
-        .filter(|real| real.dir.join("libnvidia-ml.so.1").exists())
-    {
+    for real in oracle::drivers().iter().filter(|real| real.has_nvml) {
         assert_eq!(
             once(real.dir.display().to_string()).stderr,
             "The NVIDIA driver is not loaded.\n"

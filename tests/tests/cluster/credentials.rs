@@ -24,9 +24,7 @@ fn pulling(namespace: &str, name: &str, image: &str) -> Value {
 
 #[test]
 fn a_tenant_learns_nothing_of_an_image_by_its_tag_its_digest_or_its_layers() {
-    let Some(registry) = Registry::guarded(Auth::Token(Tokens::start(600))) else {
-        return;
-    };
+    let registry = Registry::start(Auth::Token(Tokens::start(600)));
     let (cluster, proxy) = (
         Cluster::start(json!({}), &[p100()]),
         Proxy::start(&registry.host),
@@ -107,9 +105,7 @@ fn a_tenant_learns_nothing_of_an_image_by_its_tag_its_digest_or_its_layers() {
 
 #[test]
 fn the_operators_own_credentials_serve_only_the_namespaces_and_registries_that_are_named() {
-    let Some(registry) = Registry::guarded(Auth::Basic) else {
-        return;
-    };
+    let registry = Registry::start(Auth::Basic);
     let plugins = Rootfs::default();
     let answer = json!({ "cacheKeyType": "Registry", "auth": docker_config(&registry.host, "alice")["auths"] });
     plugins.script(

@@ -16,9 +16,7 @@ fn inspect_as(plugin: &Plugin, image: &str) -> Output {
 
 #[test]
 fn basic_auth_takes_dockers_configuration_and_its_helpers() {
-    let Some(registry) = Registry::guarded(Auth::Basic) else {
-        return;
-    };
+    let registry = Registry::start(Auth::Basic);
     let image = registry.push("trainer", &trainer());
     assert_says(inspect(&image).exits(2).stderr, &["denied access"]);
     let wrong = inspect_as(&logged_in(&registry.host, "mallory"), &image)
@@ -54,9 +52,7 @@ fn basic_auth_takes_dockers_configuration_and_its_helpers() {
 
 #[test]
 fn a_token_that_expires_in_mid_scan_is_renewed() {
-    let Some(registry) = Registry::guarded(Auth::Token(Tokens::start(2))) else {
-        return;
-    };
+    let registry = Registry::start(Auth::Token(Tokens::start(2)));
     let Auth::Token(tokens) = &registry.auth else {
         unreachable!()
     };
@@ -80,9 +76,7 @@ fn a_token_that_expires_in_mid_scan_is_renewed() {
 
 #[test]
 fn a_blob_store_gets_no_credentials() {
-    let Some(registry) = Registry::guarded(Auth::Basic) else {
-        return;
-    };
+    let registry = Registry::start(Auth::Basic);
     let (proxy, store, image) = (
         Proxy::start(&registry.host),
         Proxy::start("nowhere"),
@@ -138,9 +132,7 @@ fn it_waits_when_told_to_and_resumes_a_broken_download() {
         &["digest"],
     );
 
-    let Some(real) = Registry::guarded(Auth::Basic) else {
-        return;
-    };
+    let real = Registry::start(Auth::Basic);
     let (proxy, broken) = (Proxy::start(&real.host), layer.clone());
     proxy.on(move |seen| {
         if seen.downloads(&broken) {
@@ -238,9 +230,7 @@ fn a_manifest_cannot_send_us_elsewhere_or_lie_about_its_digest() {
 
 #[test]
 fn attach_works_with_a_registry_that_has_no_referrers_api_and_can_be_repeated() {
-    let Some(registry) = Registry::guarded(Auth::Token(Tokens::start(600))) else {
-        return;
-    };
+    let registry = Registry::start(Auth::Token(Tokens::start(600)));
     let image = registry.push("alice/trainer", &trainer());
     let attach = |user| logged_in(&registry.host, user).run(&["attach", &image, "-o", "json"]);
     attach("bob").exits(2);
