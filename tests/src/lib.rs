@@ -11,11 +11,14 @@ pub mod operator;
 pub mod oracle;
 pub mod plugin;
 pub mod process;
+mod programs;
 pub mod proxy;
 pub mod registry;
 pub mod rootfs;
 pub mod tokens;
 pub mod wheels;
+
+pub use programs::binary;
 
 use std::{
     path::{Path, PathBuf},
@@ -42,18 +45,6 @@ pub fn tool(path: &str) -> PathBuf {
         tool.display()
     );
     tool
-}
-
-/// One of our programs, of the same profile as the running one.
-pub fn binary(name: &str) -> PathBuf {
-    let own = std::env::current_exe().unwrap();
-    let found = own
-        .ancestors()
-        .skip(1)
-        .take(2)
-        .map(|dir| dir.join(name))
-        .find(|path| path.is_file());
-    found.unwrap_or_else(|| panic!("{name} is not built; run `cargo build --workspace`"))
 }
 
 pub fn fixture(name: &str) -> PathBuf {
