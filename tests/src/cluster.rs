@@ -1,10 +1,10 @@
-//! A control plane with cudafit installed and a registry beside it.
+//! A control plane with cudafit installed and a registry beside it. Its webhooks fail closed.
 
 use crate::{
-    api::Api,
+    api::{Api, Reply, path_of},
     control_plane::ControlPlane,
     eventually,
-    objects::{compatible, name_of},
+    objects::{compatible, is_gated, name_of, pod, skipped_pod, workload},
     operator::{self, Operator},
     registry::{Auth, Registry},
     rootfs::Rootfs,
@@ -69,6 +69,33 @@ impl Cluster {
         self.operator.wait_for_calls(&self.plane);
     }
 
+    /// Kills the operator with the webhooks as shipped, and returns once they are seen to fail open.
+    pub fn kill_operator(&mut self) {
+        self.operator.take_webhooks_as_shipped(&self.plane);
+        self.operator.process.kill();
+        let pod = skipped_pod();
+        for object in [workload("Deployment", &pod), pod] {
+            crate::until("the webhooks to fail open", || {
+                self.api.dry_run(&object).status == 201
+            });
+        }
+    }
+
+    /// A dry run of a pod, which must reach both webhooks and be allowed. A selector could keep it from them.
+    #[track_caller]
+    pub fn allowed(&self, pod: &Value) -> Reply {
+        let mutated = self.operator.reviews("mutate");
+        let validated = self.operator.reviews("validate");
+        let reply = self.api.dry_run(pod);
+        assert_eq!(reply.status, 201, "{reply:?}");
+        assert!(
+            self.operator.reviews("mutate") > mutated
+                && self.operator.reviews("validate") > validated,
+            "the webhooks were not asked about {pod}"
+        );
+        reply
+    }
+
     /// Returns once it is labelled.
     pub fn add_node(&self, node: &Value) {
         self.api.create(node).ok();
@@ -95,9 +122,9 @@ impl Cluster {
 
     pub fn add_namespace(&self, name: &str, mode: Option<&str>) {
         let labels = mode.map(|mode| json!({ "cudafit.dev/mode": mode }));
-        self.api
-            .apply(&json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name, "labels": labels } }))
-            .ok();
+        let metadata = json!({ "name": name, "labels": labels });
+        let namespace = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": metadata });
+        self.api.apply(&namespace).ok();
         self.plane.wait_for_namespace(name);
     }
 
@@ -115,14 +142,14 @@ impl Cluster {
 
     /// Has an image scanned, by way of a workload that makes no pod.
     pub fn learn(&self, image: &str) {
-        let pod = crate::objects::pod("learning", image);
-        let workload = crate::objects::workload("CronJob", &pod);
+        let pod = pod("learning", image);
+        let workload = workload("CronJob", &pod);
         self.api.create(&workload).ok();
         crate::until("the report", || {
-            let admitted = self.api.dry_run(&pod);
-            admitted.status == 403 || !crate::objects::is_gated(&admitted.body)
+            let reply = self.api.dry_run(&pod);
+            reply.status == 403 || !is_gated(&reply.ok())
         });
-        self.api.delete(&crate::api::path_of(&workload)).ok();
+        self.api.delete(&path_of(&workload)).ok();
     }
 
     /// The pods with this `app` label, in any namespace.

@@ -14,14 +14,22 @@ pub const RTX5090: Model = ("NVIDIA-GeForce-RTX-5090", "12.0");
 
 /// A node that offers GPUs, and of which nothing else is known.
 pub fn bare_node(name: &str) -> Value {
-    let room = json!({ "cpu": "64", "memory": "512Gi", "pods": "1000", "nvidia.com/gpu": "1000", "nvidia.com/mig-1g.10gb": "8" });
+    let room = json!({
+        "cpu": "64", "memory": "512Gi", "pods": "1000",
+        "nvidia.com/gpu": "1000", "nvidia.com/mig-1g.10gb": "8",
+    });
+    let labels = json!({
+        "kubernetes.io/hostname": name,
+        "kubernetes.io/arch": "amd64",
+        "kubernetes.io/os": "linux",
+    });
     json!({
         "apiVersion": "v1", "kind": "Node",
-        "metadata": {
-            "name": name,
-            "labels": { "kubernetes.io/hostname": name, "kubernetes.io/arch": "amd64", "kubernetes.io/os": "linux" },
+        "metadata": { "name": name, "labels": labels },
+        "status": {
+            "capacity": room, "allocatable": room,
+            "conditions": [{ "type": "Ready", "status": "True" }],
         },
-        "status": { "capacity": room, "allocatable": room, "conditions": [{ "type": "Ready", "status": "True" }] },
     })
 }
 
@@ -43,13 +51,17 @@ pub fn node(name: &str, (product, capability): Model, driver: &str) -> Value {
 
 /// What a probe would have written just now.
 pub fn gpu_node(name: &str, models: &[Model], driver: &str, state: &str) -> Value {
-    let gpu = |(product, capability): &Model| json!({ "model": product.replace('-', " "), "computeCapability": capability, "state": state });
+    let mut gpus = Vec::new();
+    for (product, capability) in models {
+        let model = product.replace('-', " ");
+        gpus.push(json!({ "model": model, "computeCapability": capability, "state": state }));
+    }
     json!({
         "apiVersion": "cudafit.dev/v1alpha1", "kind": "GpuNode", "metadata": { "name": name },
         "spec": {
             "schemaVersion": 1, "state": state, "message": format!("It is {state}."), "driver": driver,
             "probedAt": k8s_openapi::jiff::Timestamp::now().strftime("%FT%TZ").to_string(),
-            "gpus": Vec::from_iter(models.iter().map(gpu)),
+            "gpus": gpus,
         },
     })
 }
@@ -74,6 +86,13 @@ pub fn pod(name: &str, image: &str) -> Value {
     )
 }
 
+/// It reaches the webhooks, which let it through at once.
+pub fn skipped_pod() -> Value {
+    let mut pod = pod("are-you-there", "none");
+    pod["metadata"]["annotations"] = json!({ "cudafit.dev/skip": "true" });
+    pod
+}
+
 /// Applies a JSON merge patch.
 pub fn with(mut object: Value, patch: Value) -> Value {
     json_patch::merge(&mut object, &patch);
@@ -87,23 +106,22 @@ pub fn in_namespace(object: Value, namespace: &str) -> Value {
 /// A workload of this kind, named after the pod that is its template.
 pub fn workload(kind: &str, pod: &Value) -> Value {
     let labels = &pod["metadata"]["labels"];
-    let mut template = json!({ "metadata": { "labels": labels, "annotations": pod["metadata"]["annotations"] }, "spec": pod["spec"] });
-    let (group, spec) = if kind.ends_with("Job") {
+    let mut template = json!({
+        "metadata": { "labels": labels, "annotations": pod["metadata"]["annotations"] },
+        "spec": pod["spec"],
+    });
+    let is_batch = kind.ends_with("Job");
+    if is_batch {
         template["spec"]["restartPolicy"] = "Never".into();
-        let job = json!({ "template": template });
-        (
-            "batch",
-            if kind == "Job" {
-                job
-            } else {
-                json!({ "schedule": "0 0 29 2 *", "jobTemplate": { "spec": job } })
-            },
-        )
-    } else {
-        (
-            "apps",
-            json!({ "selector": { "matchLabels": labels }, "template": template }),
-        )
+    }
+    let group = if is_batch { "batch" } else { "apps" };
+    let spec = match kind {
+        "Job" => json!({ "template": template }),
+        "CronJob" => json!({
+            "schedule": "0 0 29 2 *",
+            "jobTemplate": { "spec": { "template": template } },
+        }),
+        _ => json!({ "selector": { "matchLabels": labels }, "template": template }),
     };
     let metadata =
         json!({ "name": pod["metadata"]["name"], "namespace": pod["metadata"]["namespace"] });

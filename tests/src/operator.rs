@@ -4,6 +4,7 @@ use crate::{
     binary, checkout,
     control_plane::ControlPlane,
     http_client,
+    objects::{skipped_pod, workload},
     process::{Process, free_port},
 };
 use cudafit_cluster::yaml;
@@ -14,6 +15,12 @@ pub const MUTATING: &str =
     "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/cudafit";
 pub const VALIDATING: &str =
     "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/cudafit";
+
+/// The values of the label `webhook` in the operator's metrics.
+const WEBHOOKS: [&str; 3] = ["mutate", "validate", "workload"];
+
+/// The most that Kubernetes allows. A busy machine must not fail a test.
+const LONGEST_TIMEOUT_SECONDS: u32 = 30;
 
 pub fn manifest(name: &str) -> Vec<Value> {
     let objects =
@@ -27,14 +34,12 @@ pub fn install(plane: &ControlPlane) {
     for object in ["namespace", "crds", "rbac"].into_iter().flat_map(manifest) {
         plane.api.apply(&object).ok();
     }
-    for kind in ["gpunodes", "imagereports"] {
-        crate::until("the definitions", || {
-            plane
-                .api
-                .get(&format!("/apis/cudafit.dev/v1alpha1/{kind}"))
-                .status
-                == 200
-        });
+    for definition in manifest("crds") {
+        let spec = &definition["spec"];
+        let version = spec["versions"][0]["name"].as_str().unwrap();
+        let plural = spec["names"]["plural"].as_str().unwrap();
+        let collection = format!("/apis/cudafit.dev/{version}/{plural}");
+        crate::until(&collection, || plane.api.get(&collection).status == 200);
     }
 }
 
@@ -91,37 +96,55 @@ impl Operator {
         self.process.wait_for("the operator", ready);
     }
 
-    /// There is no Service on loopback, so the webhooks get this replica's address.
+    /// Has the webhooks call this replica, and fail closed. As shipped they fail open, and then a test could not tell
+    /// an object that was allowed from one that was never seen.
     pub fn take_webhooks(&self, plane: &ControlPlane) {
-        for mut configuration in manifest("webhooks") {
+        for mut configuration in self.webhooks() {
             for webhook in configuration["webhooks"].as_array_mut().unwrap() {
-                let path = webhook["clientConfig"]["service"]["path"].as_str().unwrap();
-                webhook["clientConfig"] =
-                    json!({ "url": format!("https://127.0.0.1:{}{path}", self.port) });
+                webhook["failurePolicy"] = "Fail".into();
+                webhook["timeoutSeconds"] = LONGEST_TIMEOUT_SECONDS.into();
             }
             plane.api.apply(&configuration).ok();
         }
     }
 
+    /// Has the webhooks call this replica, with the failure policy and the timeout that users get.
+    pub fn take_webhooks_as_shipped(&self, plane: &ControlPlane) {
+        for configuration in self.webhooks() {
+            plane.api.apply(&configuration).ok();
+        }
+    }
+
+    /// There is no Service on loopback, so the webhooks get this replica's address.
+    fn webhooks(&self) -> Vec<Value> {
+        let mut configurations = manifest("webhooks");
+        for configuration in &mut configurations {
+            for webhook in configuration["webhooks"].as_array_mut().unwrap() {
+                let path = webhook["clientConfig"]["service"]["path"].as_str().unwrap();
+                let url = format!("https://127.0.0.1:{}{path}", self.port);
+                webhook["clientConfig"] = json!({ "url": url });
+            }
+        }
+        configurations
+    }
+
     /// Returns once the API server really calls all three webhooks.
     pub fn wait_for_calls(&self, plane: &ControlPlane) {
-        let mut pod = crate::objects::pod("are-you-there", "none");
-        pod["metadata"]["annotations"] = json!({ "cudafit.dev/skip": "true" });
-        let calls = || {
-            ["mutate", "validate", "workload"]
-                .map(|it| self.metric(&format!("admissions_total{{webhook=\"{it}\"")))
-        };
-        let before = calls();
-        crate::until("the webhooks to be called", || {
-            plane.api.dry_run(&pod);
-            plane
-                .api
-                .dry_run(&crate::objects::workload("Deployment", &pod));
-            calls()
-                .iter()
-                .zip(before)
-                .all(|(now, before)| *now > before)
-        });
+        let pod = skipped_pod();
+        let deployment = workload("Deployment", &pod);
+        for webhook in WEBHOOKS {
+            let before = self.reviews(webhook);
+            crate::until(&format!("a call to the {webhook} webhook"), || {
+                plane.api.dry_run(&pod);
+                plane.api.dry_run(&deployment);
+                self.reviews(webhook) > before
+            });
+        }
+    }
+
+    /// How many requests one webhook has answered: `mutate`, `validate` or `workload`.
+    pub fn reviews(&self, webhook: &str) -> f64 {
+        self.metric(&format!("admissions_total{{webhook=\"{webhook}\""))
     }
 
     pub fn status(&self, path: &str) -> Option<(u16, String)> {

@@ -39,6 +39,7 @@ fn main() {
         node("h100", H100, "550.144.03"),
     ];
     let cluster = Cluster::start_in(&dir, json!({}), &nodes);
+    cluster.operator.take_webhooks_as_shipped(&cluster.plane);
     tour(&cluster);
     if mode != "keep" {
         drop(cluster);

@@ -33,29 +33,30 @@ fn each_mode_goes_as_far_as_it_says_and_system_namespaces_are_left_alone() {
         cluster.known_image("some", VOLTA_TO_HOPPER),
         cluster.known_image("none", BLACKWELL_ONLY),
     );
-    let try_in = |cluster: &Cluster, namespace, image| {
-        cluster
-            .api
-            .dry_run(&in_namespace(pod("trainer", image), namespace))
-    };
-    for namespace in ["off", "kube-system", "gpu-operator", "cudafit", "repairs"] {
-        let reply = try_in(&cluster, namespace, &none);
+    let trainer = |namespace, image| in_namespace(pod("trainer", image), namespace);
+    cluster.api.dry_run(&trainer("default", &none)).refused();
+    for namespace in ["off", "kube-system", "gpu-operator", "cudafit"] {
+        let reply = cluster.api.dry_run(&trainer(namespace, &none));
         assert!(
             is_untouched(&reply.body) && reply.warnings.is_empty(),
             "{namespace}: {reply:?}"
         );
     }
+    // The manifests' selector does not name this one, so the operator itself must exempt it.
+    let exempt = cluster.allowed(&trainer("repairs", &none));
+    assert!(
+        is_untouched(&exempt.body) && exempt.warnings.is_empty(),
+        "{exempt:?}"
+    );
     for namespace in ["audit", "steer", "typo"] {
-        let reply = try_in(&cluster, namespace, &none);
+        let reply = cluster.allowed(&trainer(namespace, &none));
         assert!(is_untouched(&reply.body), "{namespace}: {reply:?}");
         assert_says(reply.warnings, &["cannot run on"]);
-        assert_eq!(
-            is_untouched(&try_in(&cluster, namespace, &some).ok()),
-            namespace != "steer"
-        );
+        let fitting = cluster.allowed(&trainer(namespace, &some));
+        assert_eq!(is_untouched(&fitting.body), namespace != "steer");
     }
     assert_says(
-        try_in(&cluster, "typo", &some).warnings,
+        cluster.allowed(&trainer("typo", &some)).warnings,
         &["cudafit.dev/mode=of is no mode"],
     );
 
@@ -79,8 +80,8 @@ fn each_mode_goes_as_far_as_it_says_and_system_namespaces_are_left_alone() {
     cluster.node_of("held");
 
     cluster.reconfigure(json!({ "mode": "audit" }));
-    try_in(&cluster, "repairs", &none).ok();
-    try_in(&cluster, "strict", &none).refused();
+    cluster.allowed(&trainer("repairs", &none));
+    cluster.api.dry_run(&trainer("strict", &none)).refused();
 }
 
 #[test]
@@ -93,16 +94,9 @@ fn annotations_change_a_verdict_unless_they_are_forbidden() {
     cluster.learn(&both);
     let unfit = pod("trainer", &cluster.known_image("unfit", UP_TO_TURING));
 
-    assert!(is_untouched(
-        &cluster
-            .api
-            .dry_run(&annotated(unfit.clone(), "skip", "true"))
-            .ok()
-    ));
-    cluster
-        .api
-        .dry_run(&annotated(unfit.clone(), "ignore", "PtxJit, NoKernelImage"))
-        .ok();
+    let skipped = cluster.allowed(&annotated(unfit.clone(), "skip", "true"));
+    assert!(is_untouched(&skipped.body));
+    cluster.allowed(&annotated(unfit.clone(), "ignore", "PtxJit, NoKernelImage"));
     assert_says(
         cluster
             .api
@@ -110,7 +104,7 @@ fn annotations_change_a_verdict_unless_they_are_forbidden() {
             .warnings,
         &["NoKernel", "finding code"],
     );
-    cluster.api.dry_run(&pod("either", &both)).ok();
+    cluster.allowed(&pod("either", &both));
     assert_says(
         cluster
             .api
@@ -136,9 +130,11 @@ fn workloads_start_the_scan_and_are_warned_and_only_a_setting_rejects_them() {
     let image = cluster.image("unfit", VOLTA_TO_HOPPER);
     let kinds = ["Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob"];
     assert!(is_gated(&cluster.api.dry_run(&pod("trainer", &image)).ok()));
-    stays("a dry run starts no scan", 1, || {
-        cluster.api.list(REPORTS).is_empty()
-    });
+    // A scan that the dry run had started would be done before this later one.
+    let other = cluster.known_image("other", BLACKWELL_ONLY);
+    let reports = cluster.api.list(REPORTS);
+    assert_eq!(reports.len(), 1, "a dry run started a scan");
+    assert_eq!(reports[0]["spec"]["repository"], other);
     cluster.learn(&image);
     let named = |kind: &str| workload(kind, &pod(&kind.to_lowercase(), &image));
     for kind in kinds {
@@ -170,14 +166,15 @@ fn workloads_start_the_scan_and_are_warned_and_only_a_setting_rejects_them() {
         json!({ "spec": { "replicas": 2 } }),
         template(json!({ "metadata": { "annotations": { "a": "b" } } })),
     ] {
+        let reviews = cluster.operator.reviews("workload");
         let reply = cluster.api.patch(&deployment, &unrelated);
+        assert!(cluster.operator.reviews("workload") > reviews);
         assert_eq!((reply.status, reply.warnings.as_str()), (200, ""));
     }
     cluster
         .plane
         .kubectl("scale deployment/deployment --replicas=0")
         .success();
-    let other = cluster.known_image("other", BLACKWELL_ONLY);
     cluster
         .api
         .patch(
@@ -216,9 +213,9 @@ fn a_pod_with_a_node_is_judged_on_that_node_also_when_its_image_changes() {
         cluster.api.create(&at("p100", "unfit", &new)).refused(),
         &["cannot run on node p100"],
     );
-    assert!(is_untouched(
-        &cluster.api.create(&at("h100", "fit", &new)).ok()
-    ));
+    let fit = at("h100", "fit", &new);
+    assert!(is_untouched(&cluster.allowed(&fit).body));
+    cluster.api.create(&fit).ok();
 
     let set_image = |image| {
         cluster.api.patch(

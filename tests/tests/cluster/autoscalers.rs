@@ -2,6 +2,11 @@
 
 use crate::prelude::*;
 
+fn pool(name: &str, gpu: &str, driver: u32) -> Value {
+    let labels = json!({ "karpenter.sh/nodepool": name });
+    json!({ "name": name, "gpu": gpu, "driver": driver, "labels": labels })
+}
+
 #[test]
 fn nothing_is_refused_while_an_undeclared_pool_might_fit_and_declared_pools_are_places_to_run() {
     let model = "karpenter.k8s.aws/instance-gpu-name";
@@ -27,7 +32,7 @@ fn nothing_is_refused_while_an_undeclared_pool_might_fit_and_declared_pools_are_
         !is_gated(&cluster.marked("held", "False NothingFitsYet")),
         "a gated pod causes no scale-up"
     );
-    let reply = cluster.api.dry_run(&trainer);
+    let reply = cluster.allowed(&trainer);
     assert_says(&reply.warnings, &["It will wait for a node that fits"]);
     let unfit = excluded(&reply.ok(), model);
     assert!(
@@ -37,19 +42,18 @@ fn nothing_is_refused_while_an_undeclared_pool_might_fit_and_declared_pools_are_
         "{unfit:?}"
     );
 
-    let pool = |name, gpu, driver| json!({ "name": name, "gpu": gpu, "driver": driver, "labels": { "karpenter.sh/nodepool": name } });
-    cluster.reconfigure(json!({ "fleet": { "pools": [pool("hopper", "H100", 550)] } }));
+    let hopper = pool("hopper", "H100", 550);
+    let blackwell = pool("blackwell", "RTX PRO 6000", 580);
+    cluster.reconfigure(json!({ "fleet": { "pools": [hopper] } }));
     assert_says(cluster.api.dry_run(&trainer).refused(), &["pool hopper"]);
 
-    cluster.reconfigure(
-        json!({ "fleet": { "pools": [pool("hopper", "H100", 550), pool("blackwell", "RTX PRO 6000", 580)] } }),
-    );
-    let reply = cluster.api.dry_run(&trainer);
+    cluster.reconfigure(json!({ "fleet": { "pools": [hopper, blackwell] } }));
+    let reply = cluster.allowed(&trainer);
     assert_eq!(reply.warnings, "");
     assert_eq!(excluded(&reply.ok(), "karpenter.sh/nodepool"), ["hopper"]);
 
     cluster.reconfigure(json!({ "fleet": { "complete": true } }));
     cluster.api.dry_run(&trainer).refused();
     cluster.add_node(&bare_node("not-probed-yet"));
-    cluster.api.dry_run(&trainer).ok();
+    cluster.allowed(&trainer);
 }

@@ -9,8 +9,10 @@ use cudafit_tests::{
 
 fn add_secret(cluster: &Cluster, namespace: &str, host: &str, user: &str) {
     let secret = json!({
-        "apiVersion": "v1", "kind": "Secret", "metadata": { "name": "pull", "namespace": namespace },
-        "type": "kubernetes.io/dockerconfigjson", "stringData": { ".dockerconfigjson": docker_config(host, user).to_string() },
+        "apiVersion": "v1", "kind": "Secret",
+        "metadata": { "name": "pull", "namespace": namespace },
+        "type": "kubernetes.io/dockerconfigjson",
+        "stringData": { ".dockerconfigjson": docker_config(host, user).to_string() },
     });
     cluster.api.create(&secret).ok();
 }

@@ -63,11 +63,48 @@ fn ready() -> Value {
     json!({ "phase": "Running", "conditions": [{ "type": "Ready", "status": "True" }] })
 }
 
+/// Binds a pod that cannot be evicted to a node that takes no other. See [`assert_left_alone`].
+fn add_witness(cluster: &Cluster, image: &str) {
+    let cordoned = json!({ "spec": { "unschedulable": true } });
+    cluster.add_node(&with(node("witness", H100, NEW_DRIVER), cordoned));
+    let bound = json!({ "spec": { "nodeName": "witness" } });
+    cluster.api.create(&with(pod("witness", image), bound)).ok();
+}
+
+/// Asserts that the pod `app` is neither marked nor evicted, once the controller has had its chance.
+///
+/// To know that it has, this breaks and mends the witness's node, and waits each time for the witness to be marked.
+#[track_caller]
+fn assert_left_alone(cluster: &Cluster, during: &str) {
+    for (driver, mark) in [
+        (OLD_DRIVER, "False Incompatible"),
+        (NEW_DRIVER, "True Fits"),
+    ] {
+        let labels = json!({ "nvidia.com/cuda.driver-version.full": driver });
+        let patch = json!({ "metadata": { "labels": labels } });
+        cluster.api.merge("/api/v1/nodes/witness", &patch).ok();
+        cluster.marked("witness", mark);
+    }
+    assert_eq!(
+        on_node(cluster, "app", "h100"),
+        1,
+        "evicted during {during}"
+    );
+    let mark = compatible(&cluster.pods("app")[0]);
+    assert!(!mark.contains("False"), "marked during {during}: {mark}");
+}
+
 #[test]
 fn a_pod_is_evicted_only_if_that_loses_no_work_and_helps() {
     let (cluster, image) = running(json!({}), |image| {
         let of = |kind, name| workload(kind, &pod(name, image));
-        let claim = json!({ "metadata": { "name": "data" }, "spec": { "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": "1Gi" } } } });
+        let claim = json!({
+            "metadata": { "name": "data" },
+            "spec": {
+                "accessModes": ["ReadWriteOnce"],
+                "resources": { "requests": { "storage": "1Gi" } },
+            },
+        });
         let pinned =
             json!({ "metadata": { "annotations": { "karpenter.sh/do-not-disrupt": "true" } } });
         let mut stateful = with(
@@ -93,13 +130,15 @@ fn a_pod_is_evicted_only_if_that_loses_no_work_and_helps() {
             stateful,
         ]
     });
-    let volume = json!({ "capacity": { "storage": "1Gi" }, "accessModes": ["ReadWriteOnce"], "hostPath": { "path": "/data" } });
-    cluster
-        .api
-        .create(
-            &json!({ "apiVersion": "v1", "kind": "PersistentVolume", "metadata": { "name": "data" }, "spec": volume }),
-        )
-        .ok();
+    let volume = json!({
+        "apiVersion": "v1", "kind": "PersistentVolume", "metadata": { "name": "data" },
+        "spec": {
+            "capacity": { "storage": "1Gi" },
+            "accessModes": ["ReadWriteOnce"],
+            "hostPath": { "path": "/data" },
+        },
+    });
+    cluster.api.create(&volume).ok();
     cluster
         .plane
         .kubectl("scale statefulset/stateful --replicas=1")
@@ -110,7 +149,10 @@ fn a_pod_is_evicted_only_if_that_loses_no_work_and_helps() {
         .get("/api/v1/namespaces/default/serviceaccounts/default")
         .ok()["metadata"]["uid"]
         .clone();
-    let foreign = json!([{ "apiVersion": "v1", "kind": "ServiceAccount", "name": "default", "uid": owner, "controller": true }]);
+    let foreign = json!([{
+        "apiVersion": "v1", "kind": "ServiceAccount", "name": "default",
+        "uid": owner, "controller": true,
+    }]);
     cluster
         .api
         .create(&with(
@@ -128,7 +170,10 @@ fn a_pod_is_evicted_only_if_that_loses_no_work_and_helps() {
     let earlier = cluster
         .registry
         .digest_of(&cluster.image("trainer:earlier", VOLTA_TO_HOPPER));
-    let pulled = json!({ "name": "main", "image": image, "imageID": format!("{image}@{earlier}"), "ready": false, "restartCount": 0 });
+    let pulled = json!({
+        "name": "main", "image": image, "imageID": format!("{image}@{earlier}"),
+        "ready": false, "restartCount": 0,
+    });
     set_status(
         &cluster,
         "pulled-earlier",
@@ -174,45 +219,44 @@ fn a_pod_is_evicted_only_if_that_loses_no_work_and_helps() {
 
 #[test]
 fn nothing_is_evicted_during_an_upgrade_on_missing_labels_or_while_replacements_are_not_steered() {
-    let (cluster, _) = running(json!({ "eviction": { "readyPods": true } }), |image| {
+    let (cluster, image) = running(json!({ "eviction": { "readyPods": true } }), |image| {
         vec![workload("Deployment", &pod("app", image))]
     });
     set_status(&cluster, "app", ready());
     add_a100(&cluster);
-    let is_left_alone = || {
-        on_node(&cluster, "app", "h100") == 1
-            && !compatible(&cluster.pods("app")[0]).contains("False")
-    };
+    add_witness(&cluster, &image);
     label_h100(
         &cluster,
         "gpu-driver-upgrade-state",
         Some("pod-restart-required"),
     );
     downgrade(&cluster);
-    stays("an upgrade causes no eviction", 2, is_left_alone);
+    assert_left_alone(&cluster, "an upgrade");
     label_h100(&cluster, "cuda.driver-version.full", None);
     label_h100(&cluster, "gpu-driver-upgrade-state", Some("upgrade-done"));
-    stays("a missing label causes no eviction", 2, is_left_alone);
+    assert_left_alone(&cluster, "the lack of a label");
     let stale = with(
         gpu_node("h100", &[H100], OLD_DRIVER, "Healthy"),
         json!({ "spec": { "probedAt": "2020-01-01T00:00:00Z" } }),
     );
     cluster.api.apply(&stale).ok();
     cluster.wait_for_label("h100", "health", "stale");
-    stays("a stale report causes no eviction", 2, is_left_alone);
+    assert_left_alone(&cluster, "a stale report");
     cluster
         .api
         .apply(&gpu_node("h100", &[], OLD_DRIVER, "NotProbed"))
         .ok();
     cluster.wait_for_label("h100", "health", "unknown");
     label_h100(&cluster, "cuda.driver-version.full", Some(OLD_DRIVER));
-    stays(
-        "a probe that is restarting causes no eviction",
-        2,
-        is_left_alone,
-    );
+    assert_left_alone(&cluster, "a restart of the probe");
 
-    let selector = |labels: Value| json!({ "webhooks": [{ "name": "steer.cudafit.dev", "objectSelector": { "matchLabels": labels } }] });
+    let selector = |labels: Value| {
+        let steer = json!({
+            "name": "steer.cudafit.dev",
+            "objectSelector": { "matchLabels": labels },
+        });
+        json!({ "webhooks": [steer] })
+    };
     cluster
         .api
         .patch(MUTATING, &selector(json!({ "matches": "nothing" })))

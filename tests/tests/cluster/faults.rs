@@ -104,7 +104,7 @@ fn another_replica_finishes_the_work_of_a_leader_that_is_killed_in_mid_scan() {
         (1, 0.0)
     );
 
-    cluster.operator.process.kill();
+    cluster.kill_operator();
     assert_others_are_not_blocked(&cluster, "web");
     assert!(
         is_untouched(

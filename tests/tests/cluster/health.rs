@@ -50,7 +50,10 @@ fn wait_for_rounds(driver: &Driver, rounds: usize) {
 
 #[test]
 fn pods_avoid_a_node_whose_kernel_fails_and_return_when_it_recovers() {
-    let startup = json!({ "spec": { "taints": [{ "key": "unprobed", "effect": "NoSchedule" }, { "key": "other", "effect": "PreferNoSchedule" }] } });
+    let startup = json!({ "spec": { "taints": [
+        { "key": "unprobed", "effect": "NoSchedule" },
+        { "key": "other", "effect": "PreferNoSchedule" },
+    ] } });
     let config = json!({ "health": { "taint": true, "startupTaint": "unprobed" } });
     let cluster = Cluster::start(config, &[with(bare_node("worker"), startup)]);
     let image = cluster.known_image("trainer", VOLTA_TO_HOPPER);

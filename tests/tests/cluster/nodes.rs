@@ -62,10 +62,10 @@ fn a_probe_outranks_feature_discovery_which_outranks_resource_slices() {
     let versions =
         || ["worker", "twin"].map(|name| cluster.node(name)["metadata"]["resourceVersion"].clone());
     let before = versions();
-    stays(
-        "labels outlast a restart of feature discovery, and nothing is written",
-        2,
-        || versions() == before,
-    );
+    // Each of these takes the controller another pass over the nodes.
+    for witness in ["first", "second"] {
+        cluster.add_node(&node(witness, T4, "535.104.05"));
+    }
+    assert_eq!(versions(), before, "a node was written with no change");
     assert_eq!(cluster.label("no-gpu", "health"), None);
 }

@@ -376,9 +376,19 @@ fn with_the_operator_its_reports_are_used_and_its_decisions_explained_and_undone
         "the plugin scanned what the operator had"
     );
 
-    let version = json!({ "name": "v1", "served": true, "storage": true, "schema": { "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } } });
-    let spec = json!({ "group": "example.com", "scope": "Namespaced", "names": { "kind": "Training", "plural": "trainings" }, "versions": [version] });
-    let definition = json!({ "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": { "name": "trainings.example.com" }, "spec": spec });
+    let anything = json!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true });
+    let definition = json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": { "name": "trainings.example.com" },
+        "spec": {
+            "group": "example.com", "scope": "Namespaced",
+            "names": { "kind": "Training", "plural": "trainings" },
+            "versions": [{
+                "name": "v1", "served": true, "storage": true,
+                "schema": { "openAPIV3Schema": anything },
+            }],
+        },
+    });
     cluster.api.create(&definition).ok();
     let training = with(
         workload("Deployment", &on("p100", pod("custom", &name))),
@@ -395,7 +405,7 @@ fn with_the_operator_its_reports_are_used_and_its_decisions_explained_and_undone
     .exits(1);
     assert_says(output.stderr, &["using the operator's report"]);
 
-    cluster.operator.process.kill();
+    cluster.kill_operator();
     let gates = json!([{ "name": "example.com/queue" }, { "name": "cudafit.dev/inspection" }]);
     cluster
         .api

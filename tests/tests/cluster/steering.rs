@@ -177,7 +177,7 @@ fn a_node_that_needs_no_ptx_is_preferred_and_one_that_cannot_compile_it_is_exclu
     );
     cluster.reconfigure(json!({ "severities": { "PtxJit": "error", "PtxTooNew": "warning" } }));
     assert_says(cluster.api.dry_run(&slow).refused(), &["PtxJit"]);
-    cluster.api.dry_run(&on("h100", pod("broken", &image))).ok();
+    cluster.allowed(&on("h100", pod("broken", &image)));
 }
 
 #[test]

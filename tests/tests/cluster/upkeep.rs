@@ -71,6 +71,9 @@ fn on_sigterm_it_hands_over_the_lead_at_once_and_serves_a_little_longer() {
     });
     cluster.api.dry_run(&unfit).refused();
     assert!(eventually("it to end", || cluster.operator.process.exit_status()).success());
+    // Every other test relies on this: with no operator, the test cluster admits no GPU pod.
+    let unanswered = cluster.api.dry_run(&unfit);
+    assert_says(unanswered.body.to_string(), &["failed calling webhook"]);
     let next = Operator::start(&cluster.plane, &config, &[]);
     until("the next to lead", || next.metric("leader") == 1.0);
 }
@@ -106,9 +109,15 @@ fn an_older_scanners_report_is_redone_and_an_unused_one_is_collected() {
     until("the unused report to go", || {
         cluster.api.list(REPORTS).len() == 1
     });
-    stays("a running pod's report is kept", 10, || {
-        report(&cluster).is_some_and(|it| it["metadata"]["uid"] == redone["metadata"]["uid"])
+
+    // The collector takes a younger report, so it would have taken this one if the pod did not keep it.
+    cluster.known_image("younger", VOLTA_TO_HOPPER);
+    assert_eq!(cluster.api.list(REPORTS).len(), 2);
+    until("the younger report to go", || {
+        cluster.api.list(REPORTS).len() == 1
     });
+    let kept = report(&cluster).expect("a running pod's report was collected");
+    assert_eq!(kept["metadata"]["uid"], redone["metadata"]["uid"]);
 }
 
 #[test]
