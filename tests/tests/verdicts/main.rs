@@ -7,6 +7,7 @@ mod fatbins;
 mod kernels;
 mod linking;
 mod roots;
+mod snapshots;
 mod userland;
 
 mod prelude {

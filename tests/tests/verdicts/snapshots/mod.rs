@@ -1,0 +1,32 @@
+//! Every verdict and message on the saved reports, compared with the files in `tests/corpus/snapshots`.
+//!
+//! `UPDATE_SNAPSHOTS=1` writes the files anew. Read their diff before committing it.
+
+mod golden;
+mod grid;
+mod legend;
+mod starts;
+
+use cudafit_compat::Report;
+use cudafit_tests::{checkout, corpus::environments};
+
+fn saved_report(name: &str) -> Report {
+    let file = checkout(&format!("tests/corpus/reports/{name}.json"));
+    Report::from_json(&std::fs::read(file).unwrap()).unwrap()
+}
+
+#[test]
+fn each_saved_report_is_judged_as_its_snapshot_says() {
+    let mut mismatches = Vec::new();
+    for name in environments() {
+        mismatches.extend(golden::mismatch(&name, &grid::render(&saved_report(&name))));
+    }
+    assert!(mismatches.is_empty(), "{}", mismatches.join("\n"));
+}
+
+#[test]
+fn each_start_is_judged_as_its_snapshot_says() {
+    if let Some(mismatch) = golden::mismatch("starts", &starts::render()) {
+        panic!("{mismatch}");
+    }
+}
