@@ -1,12 +1,14 @@
 //! What the judge answers.
 
-use crate::ParseError;
-use cudafit_text as text;
+use crate::{ParseError, issue::Issue, problem::Problem, weigh::Weigher, wording};
+use cudafit_facts::path;
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, fmt, str::FromStr};
+use std::{fmt, str::FromStr};
+use strum::{Display, VariantArray};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Verdict {
     /// Nothing was found against it.
     Compatible,
@@ -18,30 +20,34 @@ pub enum Verdict {
     Unknown,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Severity {
     Note,
     Warning,
     Error,
 }
 
-macro_rules! codes {
-    ($($code:ident),*) => {
-        /// The kind of a finding. docs/findings.md explains each.
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        #[non_exhaustive]
-        pub enum Code {
-            $($code),*
-        }
-
-        impl Code {
-            pub const ALL: &[Self] = &[$(Self::$code),*];
-        }
-    };
-}
-
-codes!(
+/// The kind of a finding. docs/findings.md explains each.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    VariantArray,
+)]
+#[non_exhaustive]
+pub enum Code {
     UndefinedSymbol,
     MissingLibrary,
     StubDriver,
@@ -55,8 +61,12 @@ codes!(
     CpuOnlyBuild,
     ForwardCompat,
     NodeUnhealthy,
-    NoCudaCode
-);
+    NoCudaCode,
+}
+
+impl Code {
+    pub const ALL: &[Self] = Self::VARIANTS;
+}
 
 impl FromStr for Code {
     type Err = ParseError;
@@ -68,24 +78,6 @@ impl FromStr for Code {
         found
             .copied()
             .ok_or_else(|| ParseError::new(text, "a finding code such as PtxJit"))
-    }
-}
-
-impl fmt::Display for Code {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{self:?}")
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
-}
-
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
     }
 }
 
@@ -105,67 +97,15 @@ pub struct Finding {
     pub remedy: String,
 }
 
-/// Names come from images, so they could be of any length.
-const MAX_TEXT: usize = 1000;
-
-fn tidy(text: &str) -> String {
-    text::shorten(&text::printable(text), MAX_TEXT).into_owned()
-}
-
 impl Finding {
+    /// The note that CUDA fails its test on `count` nodes of a group, of which `example` is one.
     #[doc(hidden)]
-    pub fn new(code: Code, severity: Severity, message: &str, remedy: &str) -> Self {
-        let (message, remedy) = (tidy(message), tidy(remedy));
-        Self {
-            code,
-            severity,
-            package: String::new(),
-            path: String::new(),
-            message,
-            symptom: String::new(),
-            remedy,
-        }
-    }
-
-    pub(crate) fn about(self, package: &str, path: &str) -> Self {
-        Self {
-            package: tidy(package),
-            path: tidy(path),
-            ..self
-        }
-    }
-
-    pub(crate) fn seen_as(self, symptom: &str) -> Self {
-        Self {
-            symptom: tidy(symptom),
-            ..self
-        }
-    }
-
-    pub(crate) fn at_most(self, severity: Severity) -> Self {
-        Self {
-            severity: self.severity.min(severity),
-            ..self
-        }
-    }
-
-    /// Lowers an error to a warning, and says why it is not proof.
-    pub(crate) fn doubted(self, reason: Option<&str>) -> Self {
-        match reason {
-            Some(reason) if self.is_error() => {
-                let message = tidy(&format!("{}; not certain, because {reason}", self.message));
-                Self {
-                    severity: Severity::Warning,
-                    message,
-                    ..self
-                }
-            }
-            _ => self,
-        }
-    }
-
-    pub(crate) fn is_error(&self) -> bool {
-        self.severity == Severity::Error
+    pub fn node_unhealthy(count: usize, example: &str) -> Self {
+        let issue = Issue::new(Problem::NodeUnhealthy {
+            count,
+            example: example.into(),
+        });
+        wording::finding(&issue, Weigher::standard().weigh(&issue))
     }
 }
 
@@ -174,15 +114,14 @@ impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
         if !self.path.is_empty() {
-            let site = cudafit_facts::path::site_packages(&self.path);
-            write!(
-                f,
-                " ({})",
-                &self.path[site.map_or(0, |site| site.len() + 1)..]
-            )?;
+            let site_length = path::site_packages(&self.path).map_or(0, |site| site.len() + 1);
+            write!(f, " ({})", &self.path[site_length..])?;
         }
         if !self.symptom.is_empty() {
-            let mood = if self.is_error() { "would" } else { "may" };
+            let mood = match self.severity {
+                Severity::Error => "would",
+                Severity::Warning | Severity::Note => "may",
+            };
             write!(f, "\nIt {mood} fail with: {}", self.symptom)?;
         }
         write!(f, "\n{}", self.remedy)
@@ -198,32 +137,43 @@ pub struct Judgement {
 }
 
 impl Judgement {
-    /// The verdict follows from the gravest finding. With nothing above a note it is `otherwise`.
+    /// The answer for an image that was not read.
     #[doc(hidden)]
-    pub fn new(mut findings: Vec<Finding>, otherwise: Verdict) -> Self {
-        findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-        let verdict = match findings.first().map(|finding| finding.severity) {
-            Some(Severity::Error) => Verdict::Incompatible,
-            Some(Severity::Warning) => Verdict::Degraded,
-            Some(Severity::Note) | None => otherwise,
-        };
-        Self { verdict, findings }
+    pub fn unknown() -> Self {
+        Self {
+            verdict: Verdict::Unknown,
+            findings: Vec::new(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn codes_read_back_in_any_case() {
+        for code in Code::ALL {
+            assert_eq!(code.to_string().to_lowercase().parse(), Ok(*code));
+        }
+        assert!("PtxJitt".parse::<Code>().is_err());
     }
 
-    /// Applies an administrator's own severities. Notes are about parts that are not used, so they stay notes.
-    #[doc(hidden)]
-    pub fn with_severities(mut self, severities: &BTreeMap<Code, Severity>) -> Self {
-        for finding in &mut self.findings {
-            let applies = finding.severity > Severity::Note || finding.code == Code::NoCudaCode;
-            if let Some(severity) = severities.get(&finding.code).filter(|_| applies) {
-                finding.severity = *severity;
-            }
-        }
-        let otherwise = if self.verdict == Verdict::Unknown {
-            Verdict::Unknown
-        } else {
-            Verdict::Compatible
-        };
-        Self::new(self.findings, otherwise)
+    #[test]
+    fn verdicts_and_severities_print_in_lower_case_and_fill_a_column() {
+        let row = format!("{:10}|{:6}|", Verdict::Degraded, Severity::Note);
+        assert_eq!(row, "degraded  |note  |");
+    }
+
+    #[test]
+    fn unhealthy_nodes_are_a_note() {
+        let finding = Finding::node_unhealthy(2, "gpu-7");
+        assert_eq!(finding.code, Code::NodeUnhealthy);
+        assert_eq!(finding.severity, Severity::Note);
+        assert_eq!(
+            finding.to_string(),
+            "CUDA fails its test on 2 of them, such as gpu-7\n\
+             Pods avoid such nodes; `kubectl get gpunodes` says what is wrong"
+        );
     }
 }

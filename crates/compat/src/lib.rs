@@ -6,13 +6,29 @@
 //! The items listed here are stable. Modules hidden from the documentation are shared between
 //! cudafit's own crates and may change in any release.
 
+// What goes in and comes out.
 mod container;
 mod finding;
-mod judge;
 mod node;
+
+// What the stages hand to each other.
+mod doubt;
+mod evidence;
+mod issue;
+mod problem;
+
+// The stages. `judge` says in which order they run.
+mod cuda;
+mod index;
+mod judge;
+mod load;
+mod weigh;
+mod wording;
+mod workload;
 
 #[doc(hidden)]
 pub mod tables;
+mod thresholds;
 
 pub use container::Container;
 pub use cudafit_facts::{
@@ -23,3 +39,5 @@ pub use judge::Judge;
 #[doc(hidden)]
 pub use judge::needs::{Need, RootNeeds};
 pub use node::{Gpu, Node, RuntimeMode};
+#[doc(hidden)]
+pub use weigh::Severities;

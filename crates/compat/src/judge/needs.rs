@@ -1,19 +1,18 @@
 //! Answers "what does this image need?" by judging each root on every listed GPU and driver.
 
-use super::{
-    Judge,
-    driver::Driver,
-    root::{Machine, Root},
-};
+use super::Judge;
 use crate::{
-    Capability, Code, DriverVersion, Finding, Severity,
+    Capability, Code, DriverVersion, Finding,
+    cuda::{Device, Driver},
+    issue::Issue,
+    load::Root,
     tables::{
         gpus::{ARCHITECTURES, Architecture},
         releases,
     },
+    weigh::{Severities, Weigher},
 };
 use serde::Serialize;
-use std::collections::BTreeSet;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -36,81 +35,60 @@ pub struct Need {
 }
 
 impl Judge {
+    /// Each root is taken alone, by the default rules.
     #[doc(hidden)]
     pub fn needs(&self) -> Vec<RootNeeds> {
-        let deciding = |root: &&Root| root.main.is_some();
-        let of_root = |root: &Root| RootNeeds {
-            root: root.name.clone(),
-            path: root
-                .main
-                .as_ref()
-                .map(|(_, path)| path.clone())
-                .unwrap_or_default(),
-            gpus: ARCHITECTURES
-                .iter()
-                .filter(|a| !a.examples.is_empty())
-                .filter_map(|a| self.need(root, a))
-                .collect(),
-            findings: self.loading_problems(root),
-        };
-        self.roots.iter().filter(deciding).map(of_root).collect()
-    }
-
-    /// Findings that concern no single root.
-    #[doc(hidden)]
-    pub fn constant_findings(&self) -> &[Finding] {
-        &self.constant
-    }
-
-    fn loading_problems(&self, root: &Root) -> Vec<Finding> {
-        let others: BTreeSet<Code> = Code::ALL
-            .iter()
-            .copied()
-            .filter(|code| !is_about_loading(*code))
-            .collect();
-        let machine = Machine {
-            gpu: Capability::new(0, 0),
-            driver: &Driver::ideal(),
-            jit: self.jit,
-            ignore: &others,
-        };
-        super::distinct(root.on(&machine).findings.into_iter())
-    }
-
-    fn need(&self, root: &Root, architecture: &Architecture) -> Option<Need> {
-        let loading: BTreeSet<Code> = Code::ALL
-            .iter()
-            .copied()
-            .filter(|code| is_about_loading(*code))
-            .collect();
-        releases::milestones()
+        let drivers: Vec<Driver> = releases::milestones()
             .into_iter()
-            .filter(|driver| architecture.branches().contains(&driver.branch()))
-            .find_map(|version| {
-                let machine = Machine {
-                    gpu: architecture.capability,
-                    driver: &Driver::listed(version, None),
-                    jit: self.jit,
-                    ignore: &loading,
-                };
-                let deciding = root
-                    .parts
-                    .iter()
-                    .filter(|part| part.weight == Severity::Error);
-                let findings: Vec<Finding> = deciding.flat_map(|part| part.on(&machine)).collect();
-                let need = Need {
-                    capability: architecture.capability,
-                    least_driver: version,
-                    jit: !findings.is_empty(),
-                };
-                findings
-                    .iter()
-                    .all(|finding| finding.code == Code::PtxJit)
-                    .then_some(need)
-            })
+            .map(|version| Driver::listed(version, None))
+            .collect();
+        let standard = Weigher::standard();
+        let mut needs = Vec::new();
+        for root in &self.roots {
+            let Some(main) = &root.main else {
+                continue;
+            };
+            let products = ARCHITECTURES.iter().filter(|it| !it.examples.is_empty());
+            let on_any_node = standard.distinct(root.issues(None, standard));
+            needs.push(RootNeeds {
+                root: root.name.to_string(),
+                path: main.path.clone(),
+                gpus: products
+                    .filter_map(|it| self.need(root, it, &drivers))
+                    .collect(),
+                findings: super::findings(&on_any_node, standard),
+            });
+        }
+        needs
     }
-}
 
-fn is_about_loading(code: Code) -> bool {
-    matches!(code, Code::UndefinedSymbol | Code::MissingLibrary)
+    /// `drivers` are in order, the oldest first.
+    fn need(&self, root: &Root, architecture: &Architecture, drivers: &[Driver]) -> Option<Need> {
+        // What fails to link is listed on its own, and says nothing about GPUs.
+        let ignore = [Code::UndefinedSymbol, Code::MissingLibrary].into();
+        let weigher = Weigher::new(ignore, Severities::new());
+        let branches = architecture.branches();
+        for &driver in drivers {
+            if !branches.contains(&driver.version.branch()) {
+                continue;
+            }
+            let device = Device {
+                gpu: architecture.capability,
+                driver,
+                jit: self.jit,
+            };
+            let essential = root.libraries.iter().filter(|it| it.role.is_essential());
+            let issues: Vec<Issue> = essential
+                .flat_map(|library| library.issues(Some(&device), &weigher))
+                .collect();
+            if issues.iter().all(|issue| issue.code() == Code::PtxJit) {
+                return Some(Need {
+                    capability: architecture.capability,
+                    least_driver: driver.version,
+                    jit: !issues.is_empty(),
+                });
+            }
+        }
+        None
+    }
 }

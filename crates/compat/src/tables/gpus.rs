@@ -68,6 +68,27 @@ pub const ARCHITECTURES: &[Architecture] = &[
     row(121, (12, 9), None, "GB10"),
 ];
 
+/// Jetson parts that run only cubins built for them, and whose cubins run nowhere else.
+const SEALED: &[Capability] = &[
+    Capability::from_sm(53),
+    Capability::from_sm(62),
+    Capability::from_sm(72),
+    Capability::from_sm(101),
+];
+
+/// Old and new numbers of one architecture. Thor was 10.1 before CUDA 13.
+const RENUMBERED: &[(Capability, Capability)] =
+    &[(Capability::from_sm(101), Capability::from_sm(110))];
+
+pub(crate) fn is_sealed(capability: Capability) -> bool {
+    SEALED.contains(&capability)
+}
+
+pub(crate) fn current_number(capability: Capability) -> Capability {
+    let row = RENUMBERED.iter().find(|(old, _)| *old == capability);
+    row.map_or(capability, |(_, new)| *new)
+}
+
 /// Patterns for whole words of a name in upper case, with spaces for separators. The first match wins.
 const MODELS: &[(&str, u16)] = &[
     (r"GB10|DGX ?SPARK", 121),
@@ -120,15 +141,16 @@ fn normalise(model: &str) -> String {
     words.collect::<Vec<_>>().join(" ")
 }
 
+fn whole_words(pattern: &str) -> Regex {
+    Regex::new(&format!(r"\b({pattern})\b")).expect("the table's patterns are valid")
+}
+
 /// Reads names as NVML, node labels and clouds spell them.
 pub fn capability_of(model: &str) -> Option<Capability> {
     static PATTERNS: LazyLock<Vec<(Regex, u16)>> = LazyLock::new(|| {
-        let compile = |pattern| {
-            Regex::new(&format!(r"\b({pattern})\b")).expect("the table's patterns are valid")
-        };
         MODELS
             .iter()
-            .map(|(pattern, sm)| (compile(pattern), *sm))
+            .map(|(pattern, sm)| (whole_words(pattern), *sm))
             .collect()
     });
     let model = normalise(model);
@@ -208,8 +230,15 @@ mod tests {
 
     #[test]
     fn only_consumer_models_are_taken_for_consumer_gpus() {
-        let consumer = |name: &str| name.parse::<Gpu>().unwrap().is_consumer();
-        assert!(consumer("rtx 3090") && consumer("TITAN V"));
-        assert!(!consumer("RTX 4000 Ada") && !consumer("A100") && !consumer("8.6"));
+        for (name, expected) in [
+            ("rtx 3090", true),
+            ("TITAN V", true),
+            ("RTX 4000 Ada", false),
+            ("A100", false),
+            ("8.6", false),
+        ] {
+            let gpu: Gpu = name.parse().unwrap();
+            assert_eq!(gpu.is_consumer(), expected, "{name}");
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! What is known about CUDA releases, GPUs, libraries and packages, as data with its sources.
 
+pub(crate) mod compilers;
+pub(crate) mod frameworks;
 pub mod gpus;
-pub mod packages;
+pub(crate) mod packages;
 pub mod releases;

@@ -2,10 +2,9 @@
 //!
 //! Sources: the packages' own files, as built by tests/corpus.
 
-use crate::Capability;
 use cudafit_facts::{libraries, path};
 
-/// Packages that are never what a workload is there to run. A final `*` matches any ending.
+/// Packages that are never what a workload is there to run.
 const SUPPORT_PACKAGES: &[&str] = &[
     // NVIDIA's libraries and tools, on PyPI and in conda.
     "nvidia-*",
@@ -93,6 +92,9 @@ const SAMPLE_DIRS: &[&str] = &[
     "tensorrt",
 ];
 
+/// Parts of the paths of profilers, which bring CUDA libraries for their own use.
+const PROFILER_PATHS: &[&str] = &["nsight"];
+
 /// Programs that use the GPU without running the image's CUDA code.
 const NON_COMPUTE_COMMANDS: &[&str] = &[
     "ffmpeg",
@@ -109,7 +111,8 @@ const NON_COMPUTE_COMMANDS: &[&str] = &[
     "nvtop",
 ];
 
-fn matches(patterns: &[&str], name: &str) -> bool {
+/// A final `*` in a pattern matches any ending.
+pub(super) fn matches(patterns: &[&str], name: &str) -> bool {
     patterns.iter().any(|pattern| {
         pattern
             .strip_suffix('*')
@@ -143,6 +146,15 @@ pub(crate) fn is_sample(path: &str) -> bool {
         .any(|dir| matches(SAMPLE_DIRS, dir))
 }
 
+pub(crate) fn is_in_profiler(path: &str) -> bool {
+    PROFILER_PATHS.iter().any(|part| path.contains(part))
+}
+
+/// Whether unrelated software puts its libraries in this directory.
+pub(crate) fn is_shared_library_dir(dir: &str) -> bool {
+    matches!(dir, "/usr/lib" | "/usr/lib64" | "/usr/local/lib") || dir.ends_with("-linux-gnu")
+}
+
 pub(crate) fn is_optional_library(name: &str) -> bool {
     OPTIONAL_LIBRARIES
         .iter()
@@ -151,92 +163,4 @@ pub(crate) fn is_optional_library(name: &str) -> bool {
 
 pub(crate) fn is_non_compute_command(name: &str) -> bool {
     matches(NON_COMPUTE_COMMANDS, name)
-}
-
-/// A framework that has CPU-only builds, or that compiles kernels as it runs.
-#[derive(Debug)]
-pub struct Framework {
-    pub(crate) name: &'static str,
-    /// The stems of libraries that every build has.
-    markers: &'static [&'static str],
-    /// How to get the CUDA build.
-    pub(crate) remedy: &'static str,
-}
-
-const FRAMEWORKS: &[Framework] = &[
-    Framework {
-        name: "torch",
-        markers: &["torch_cpu"],
-        remedy: "Install a CUDA build of torch or libtorch",
-    },
-    Framework {
-        name: "TensorFlow",
-        markers: &["tensorflow_framework"],
-        remedy: "Install tensorflow[and-cuda]",
-    },
-    Framework {
-        name: "JAX",
-        markers: &["jax_common", "xla_extension"],
-        remedy: "Install jax with its CUDA plugin, such as jax[cuda12]",
-    },
-    Framework {
-        name: "ONNX Runtime",
-        markers: &["onnxruntime", "onnxruntime_pybind11_state"],
-        remedy: "Install onnxruntime-gpu in its place",
-    },
-    Framework {
-        name: "PaddlePaddle",
-        markers: &["paddle"],
-        remedy: "Install paddlepaddle-gpu in its place",
-    },
-    Framework {
-        name: "faiss",
-        markers: &["faiss", "_swigfaiss"],
-        remedy: "Install a GPU build of faiss",
-    },
-    Framework {
-        name: "XGBoost",
-        markers: &["xgboost"],
-        remedy: "Install a GPU build of xgboost",
-    },
-    Framework {
-        name: "ggml",
-        markers: &["ggml-base"],
-        remedy: "Use a build with the CUDA back end",
-    },
-];
-
-pub fn framework_of(file_name: &str) -> Option<&'static Framework> {
-    let stem = file_name
-        .contains(".so")
-        .then(|| libraries::stem(file_name))?;
-    FRAMEWORKS
-        .iter()
-        .find(|framework| framework.markers.contains(&stem))
-}
-
-/// The compiler that a package looks for when it runs, if it does not link one.
-pub(crate) fn compiler_used_by(package: &str) -> Option<&'static str> {
-    const USERS: &[(&[&str], &str)] = &[(&["cupy*"], "NVRTC"), (&["jax*", "tensorflow*"], "ptxas")];
-    USERS
-        .iter()
-        .find(|(patterns, _)| matches(patterns, package))
-        .map(|(_, compiler)| *compiler)
-}
-
-/// The newest GPU in the list that XLA carries, for the versions whose list is known to be short.
-///
-/// TensorFlow 2.3 warns on an A100 and compiles for sm_75. 2.4 knows 8.0.
-pub(crate) fn newest_gpu_of_xla(package: &str, version: &str) -> Option<Capability> {
-    const LIMITS: &[(&[&str], (u16, u16), u16)] = &[(
-        &["tensorflow", "tensorflow-gpu", "tensorflow-base"],
-        (2, 3),
-        75,
-    )];
-    let mut parts = version.split('.').map(str::parse::<u16>);
-    let version = (parts.next()?.ok()?, parts.next()?.ok()?);
-    let limit = LIMITS
-        .iter()
-        .find(|(names, up_to, _)| names.contains(&package) && version <= *up_to);
-    limit.map(|(_, _, sm)| Capability::from_sm(*sm))
 }

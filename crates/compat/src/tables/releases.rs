@@ -118,13 +118,16 @@ pub(crate) fn least_driver(runtime: CudaVersion) -> Option<DriverVersion> {
     let floor = FLOORS
         .iter()
         .find(|(major, _)| *major == runtime.major && runtime != CudaVersion::new(11, 0));
-    let own = || {
-        RELEASES
-            .iter()
-            .find(|release| release.cuda == runtime)
-            .map(|release| release.driver)
-    };
-    floor.map(|(_, floor)| *floor).or_else(own)
+    if let Some((_, floor)) = floor {
+        return Some(*floor);
+    }
+    let release = RELEASES.iter().find(|release| release.cuda == runtime)?;
+    Some(release.driver)
+}
+
+/// Whether any driver of the runtime's major version runs it.
+pub(crate) fn has_minor_version_compatibility(runtime: CudaVersion) -> bool {
+    runtime.major >= FLOORS[0].0
 }
 
 #[cfg(test)]

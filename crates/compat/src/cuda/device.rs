@@ -1,0 +1,214 @@
+//! Whether a library's kernels load on one GPU under one driver.
+
+use super::{Driver, Kernels};
+use crate::{
+    Capability, PtxVersion,
+    doubt::Doubt,
+    issue::Issue,
+    problem::{KernelProblem, Problem},
+    tables::{gpus, releases},
+    workload::Start,
+};
+use cudafit_facts::{Compression, Effect, Entry, EntryKind, Suffix};
+use std::{collections::BTreeSet, sync::Arc};
+
+/// Of each pair, the first that is set counts.
+const FORCE_JIT: [&str; 2] = ["CUDA_FORCE_PTX_JIT", "CUDA_FORCE_JIT"];
+const DISABLE_JIT: [&str; 2] = ["CUDA_DISABLE_PTX_JIT", "CUDA_DISABLE_JIT"];
+
+/// What the container's variables say about compiling PTX.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct JitSettings {
+    is_forced: bool,
+    is_disabled: bool,
+    may_change: bool,
+}
+
+impl JitSettings {
+    pub(crate) fn new(start: &Start) -> Self {
+        let mut variables = FORCE_JIT.iter().chain(&DISABLE_JIT);
+        let is_hidden = variables.any(|name| start.env.is_hidden(name));
+        Self {
+            is_forced: is_on(FORCE_JIT, start),
+            is_disabled: is_on(DISABLE_JIT, start),
+            may_change: is_hidden || start.command.has_effect(Effect::SetsCudaVariables),
+        }
+    }
+}
+
+fn is_on(variables: [&str; 2], start: &Start) -> bool {
+    variables.iter().find_map(|name| start.env.get(name)) == Some("1")
+}
+
+/// How well an entry or a container loads, the best first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Native,
+    Compiled,
+    /// In a concatenated group, on a driver older than they are.
+    Concatenated,
+    PtxTooNew(PtxVersion),
+    Compressed,
+    Nothing,
+}
+
+impl Fit {
+    fn may_load(self) -> bool {
+        self <= Self::Concatenated
+    }
+}
+
+/// One GPU as a container sees it: through one driver, and with the container's settings.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Device {
+    pub(crate) gpu: Capability,
+    pub(crate) driver: Driver,
+    pub(crate) jit: JitSettings,
+}
+
+impl Device {
+    pub(crate) fn check_kernels(&self, kernels: &Arc<Kernels>) -> Option<Issue> {
+        let fit = self.fit_of_library(kernels);
+        let is_forced = self.jit.is_forced;
+        let problem = match fit {
+            Fit::Native => return None,
+            Fit::Compiled => KernelProblem::PtxJit { is_forced },
+            Fit::Concatenated => KernelProblem::Concatenated,
+            Fit::PtxTooNew(version) => KernelProblem::PtxTooNew { version, is_forced },
+            Fit::Compressed => KernelProblem::Compressed,
+            Fit::Nothing if !self.blames_settings(kernels, fit) => {
+                KernelProblem::NoneForGpu(Arc::clone(kernels))
+            }
+            Fit::Nothing if is_forced => KernelProblem::CubinsRuledOut,
+            Fit::Nothing => KernelProblem::PtxRuledOut,
+        };
+        let mut issue = Issue::new(Problem::Kernels {
+            gpu: self.gpu,
+            driver: self.driver,
+            problem,
+        });
+        issue.doubts = self.doubts(kernels, fit);
+        Some(issue)
+    }
+
+    fn doubts(&self, kernels: &Kernels, fit: Fit) -> Vec<Doubt> {
+        let mut doubts = Vec::new();
+        let mut entries = kernels.entries();
+        if entries.any(|entry| matches!(entry.kind, EntryKind::Unknown(_))) {
+            doubts.push(Doubt::UnknownDeviceCode);
+        }
+        // Linking anew compiles PTX too, so it is no way round that.
+        if fit != Fit::Compiled && self.fit_of_container(&kernels.relocatable) == Fit::Compiled {
+            doubts.push(Doubt::MayRelink);
+        }
+        let mut dissenting = kernels.dissenting.iter();
+        if dissenting.any(|entries| self.fit_of_container(entries) == Fit::Native) {
+            doubts.push(Doubt::SomeKernelsFit);
+        }
+        if self.jit.may_change && self.blames_settings(kernels, fit) {
+            doubts.push(Doubt::JitVariablesMayChange);
+        }
+        doubts
+    }
+
+    /// Whether the problem would be gone without the container's JIT variables.
+    fn blames_settings(&self, kernels: &Kernels, fit: Fit) -> bool {
+        let plain = Self {
+            jit: JitSettings::default(),
+            ..*self
+        };
+        let otherwise = plain.fit_of_library(kernels);
+        if fit.may_load() {
+            otherwise == Fit::Native
+        } else {
+            otherwise.may_load()
+        }
+    }
+
+    fn fit_of_library(&self, kernels: &Kernels) -> Fit {
+        let fits = kernels.deciding.iter().map(|it| self.fit_of_container(it));
+        fits.min().unwrap_or(Fit::Nothing)
+    }
+
+    fn fit_of_container(&self, entries: &BTreeSet<Entry>) -> Fit {
+        let mut best = Fit::Nothing;
+        let mut has_packed_cubin = false;
+        for entry in entries.iter().filter(|it| is_built_for(it, self.gpu)) {
+            let fit = self.fit_of_entry(entry);
+            has_packed_cubin |= entry.kind == EntryKind::Cubin && fit == Fit::Compressed;
+            best = best.min(fit);
+        }
+        // With a cubin that cannot be unpacked, too new a PTX is not the cause to name.
+        if has_packed_cubin && !best.may_load() {
+            Fit::Compressed
+        } else {
+            best
+        }
+    }
+
+    fn fit_of_entry(&self, entry: &Entry) -> Fit {
+        let driver = &self.driver;
+        let is_zstd = entry.compression == Compression::Zstd;
+        match entry.kind {
+            EntryKind::Cubin if self.jit.is_forced => Fit::Nothing,
+            EntryKind::Ptx(_) if self.jit.is_disabled => Fit::Nothing,
+            EntryKind::Ptx(version) if !driver.compiles(version) => Fit::PtxTooNew(version),
+            _ if is_zstd && driver.is_before(releases::ZSTD_SINCE) => Fit::Compressed,
+            _ if entry.grouped && driver.is_before(releases::GROUPS_SINCE) => Fit::Concatenated,
+            EntryKind::Cubin => Fit::Native,
+            _ => Fit::Compiled,
+        }
+    }
+}
+
+fn is_built_for(entry: &Entry, gpu: Capability) -> bool {
+    let built = entry.target.capability();
+    match (entry.kind, entry.target.suffix) {
+        (EntryKind::Lto | EntryKind::Unknown(_), _) => false,
+        (_, Suffix::Exact) => is_same(built, gpu),
+        (EntryKind::Cubin, _) if gpus::is_sealed(built) || gpus::is_sealed(gpu) => {
+            is_same(built, gpu)
+        }
+        (EntryKind::Cubin, _) | (EntryKind::Ptx(_), Suffix::Family) => is_in_family(built, gpu),
+        (EntryKind::Ptx(_), Suffix::None) => built <= gpu,
+    }
+}
+
+fn is_same(built: Capability, gpu: Capability) -> bool {
+    gpus::current_number(built) == gpus::current_number(gpu)
+}
+
+fn is_in_family(built: Capability, gpu: Capability) -> bool {
+    let built = gpus::current_number(built);
+    let gpu = gpus::current_number(gpu);
+    built.major == gpu.major && built.minor <= gpu.minor
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_is_for_the_gpus_that_its_kind_and_suffix_allow() {
+        for (entry, gpu, expected) in [
+            ("sm_80", "8.9", true),
+            ("sm_86", "8.0", false),
+            ("sm_86", "9.0", false),
+            ("compute_86@8.0", "9.0", true),
+            ("compute_86@8.0", "8.0", false),
+            ("sm_100a", "10.3", false),
+            ("compute_90a@8.0", "10.0", false),
+            ("compute_100f@8.8", "10.3", true),
+            ("compute_100f@8.8", "12.0", false),
+            ("lto_80", "8.0", false),
+            ("sm_70", "7.2", false),
+            ("sm_72", "7.5", false),
+            ("sm_80", "8.7", true),
+            ("sm_101", "11.0", true),
+            ("sm_101", "10.3", false),
+        ] {
+            let answer = is_built_for(&entry.parse().unwrap(), gpu.parse().unwrap());
+            assert_eq!(answer, expected, "{entry} on {gpu}");
+        }
+    }
+}

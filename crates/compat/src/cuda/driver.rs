@@ -1,0 +1,89 @@
+//! What a driver can do, and which CUDA runtimes it runs.
+
+use crate::{
+    CudaVersion, DriverVersion, Node, PtxVersion, doubt::Doubt, issue::Issue, problem::Problem,
+    tables::releases,
+};
+use cudafit_facts::Runtime;
+
+/// The most that a driver could support. `None` sets no limit, as for a driver newer than the table.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Driver {
+    pub(crate) version: DriverVersion,
+    pub(crate) cuda: Option<CudaVersion>,
+    pub(crate) ptx: Option<PtxVersion>,
+}
+
+impl Driver {
+    /// One that is newer than any code.
+    pub(crate) const UNLIMITED: Self = Self {
+        version: DriverVersion::new(u16::MAX, None, None),
+        cuda: None,
+        ptx: None,
+    };
+
+    pub(crate) fn of(node: &Node) -> Self {
+        let listed = Self::listed(node.driver, node.cuda);
+        Self {
+            ptx: node.ptx.or(listed.ptx),
+            ..listed
+        }
+    }
+
+    /// An unlisted branch gets the limits of the next listed one, so it is never rejected for being unlisted.
+    pub(crate) fn listed(version: DriverVersion, measured: Option<CudaVersion>) -> Self {
+        let (_, next_listed) = releases::around(version.branch());
+        let cuda = measured.or(next_listed.map(|release| release.cuda));
+        Self {
+            version,
+            cuda,
+            ptx: cuda.and_then(releases::of_cuda).map(|release| release.ptx),
+        }
+    }
+
+    pub(super) fn is_before(&self, cuda: CudaVersion) -> bool {
+        self.cuda.is_some_and(|own| own < cuda)
+    }
+
+    pub(super) fn compiles(&self, ptx: PtxVersion) -> bool {
+        self.ptx.is_none_or(|limit| ptx <= limit)
+    }
+
+    /// From 11 on, a runtime needs a driver of its major version; before, one of its own release.
+    pub(super) fn runs(&self, runtime: CudaVersion) -> bool {
+        if !releases::has_minor_version_compatibility(runtime) {
+            return !self.is_before(runtime);
+        }
+        let is_below_floor = releases::least_driver(runtime).is_some_and(|floor| {
+            self.version.branch() == floor.branch() && self.version.compare(floor).is_lt()
+        });
+        !self.is_before(CudaVersion::new(runtime.major, 0)) && !is_below_floor
+    }
+
+    pub(crate) fn check_runtime(&self, runtime: Runtime) -> Option<Issue> {
+        let assumed = likely_version(runtime);
+        if self.runs(assumed) {
+            return None;
+        }
+        let mut issue = Issue::new(Problem::RuntimeTooNew {
+            runtime,
+            assumed,
+            driver: *self,
+        });
+        if self.runs(runtime.version) {
+            issue.doubts.push(Doubt::RuntimeMinorUnknown);
+        }
+        Some(issue)
+    }
+}
+
+/// A soname gives only the major version, and few runtimes are the first release of theirs.
+fn likely_version(runtime: Runtime) -> CudaVersion {
+    let version = runtime.version;
+    if runtime.or_newer && version.minor == 0 && releases::has_minor_version_compatibility(version)
+    {
+        CudaVersion::new(version.major, 1)
+    } else {
+        version
+    }
+}

@@ -1,0 +1,17 @@
+//! CUDA's own rules: what loads on which GPU, under which driver.
+
+mod compat;
+mod compilers;
+mod device;
+mod driver;
+mod kernels;
+mod libcuda;
+mod requirements;
+
+pub(crate) use compat::{Chooser, LoadedDriver};
+pub(crate) use compilers::{Compilers, RuntimeCompiler};
+pub(crate) use device::{Device, JitSettings};
+pub(crate) use driver::Driver;
+pub(crate) use kernels::{Author, Kernels};
+pub(crate) use libcuda::Libcudas;
+pub(crate) use requirements::{Requirement, Requirements};

@@ -1,0 +1,49 @@
+//! The reasons why a problem that was found may not be met when the pod runs.
+
+use std::sync::Arc;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Doubt {
+    // The GPU may not be wanted for the image's CUDA code.
+    NonComputeCommand(Arc<str>),
+    GpusHidden,
+    NoComputeCapability,
+
+    // The software that runs may not be the image's.
+    CommandTooLong,
+    ProgramOnVolume(Arc<str>),
+    InstallsSoftware,
+    SearchPathOnVolume {
+        variable: &'static str,
+        dir: Arc<str>,
+    },
+    FileOnVolume,
+
+    // The loader may find other libraries.
+    EditsLibraryPath,
+    HiddenVariable(&'static str),
+    VolumeCovers(Arc<str>),
+    CacheMayBeRebuilt,
+    UntriedEntryPoints,
+
+    // The file does not show everything.
+    Unreadable,
+    UnknownDeviceCode,
+    MayRelink,
+    SomeKernelsFit,
+    RivalRuns,
+    RuntimeMinorUnknown,
+    RuntimeGuessed,
+
+    // The driver or the container runtime may decide otherwise.
+    JitVariablesMayChange,
+    RequirementMayChange,
+    SameBranch,
+    HostDriverMaySuffice,
+
+    // Another case may be the real one.
+    OtherRoot(Arc<str>),
+    OtherLibcuda,
+    OtherRuntimeMode,
+    OtherGpu,
+}

@@ -1,0 +1,201 @@
+//! Looks up a report's files.
+
+use crate::{
+    Report,
+    cuda::{Author, Kernels},
+    issue::Subject,
+    tables::packages,
+};
+use cudafit_facts::{Binary, BinaryKind, Package, libraries, path, relevance};
+use std::{
+    cell::OnceCell,
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
+
+/// An index into the report's binaries.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct FileId(usize);
+
+/// An index into the report's packages.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct PackageId(usize);
+
+pub(crate) struct Files<'a> {
+    pub(crate) report: &'a Report,
+    by_path: HashMap<&'a str, FileId>,
+    by_name: HashMap<&'a str, Vec<FileId>>,
+    by_package_name: HashMap<&'a str, Vec<FileId>>,
+    derived: Vec<Derived>,
+}
+
+/// What is worked out about a file once, however many roots use it.
+#[derive(Default)]
+struct Derived {
+    is_support: OnceCell<bool>,
+    kernels_if_nvidias: OnceCell<Option<Arc<Kernels>>>,
+    kernels_otherwise: OnceCell<Option<Arc<Kernels>>>,
+}
+
+impl<'a> Files<'a> {
+    pub(crate) fn new(report: &'a Report) -> Self {
+        let mut files = Self {
+            report,
+            by_path: HashMap::new(),
+            by_name: HashMap::new(),
+            by_package_name: HashMap::new(),
+            derived: Vec::new(),
+        };
+        let mut names = BTreeSet::new();
+        for (id, binary) in files.all() {
+            files.by_path.insert(&binary.path, id);
+            files.derived.push(Derived::default());
+            names.extend([(binary.file_name(), id), (binary.link_name(), id)]);
+            if let Some(package) = files.package(id) {
+                let of_package = files.by_package_name.entry(&package.name).or_default();
+                of_package.push(id);
+            }
+        }
+        for link in report.links.keys() {
+            if let Some(id) = files.at(link) {
+                names.insert((path::name(link), id));
+            }
+        }
+        for (name, id) in names {
+            files.by_name.entry(name).or_default().push(id);
+        }
+        files
+    }
+
+    pub(crate) fn get(&self, id: FileId) -> &'a Binary {
+        &self.report.binaries[id.0]
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = (FileId, &'a Binary)> + use<'a> {
+        let binaries = self.report.binaries.iter().enumerate();
+        binaries.map(|(at, binary)| (FileId(at), binary))
+    }
+
+    pub(crate) fn ids(&self) -> impl Iterator<Item = FileId> + use<> {
+        (0..self.report.binaries.len()).map(FileId)
+    }
+
+    /// Follows the image's symbolic links.
+    pub(crate) fn resolve(&self, path: &str) -> Option<String> {
+        path::resolve(path, |link| self.report.links.get(link).map(String::as_str))
+    }
+
+    pub(crate) fn at(&self, path: &str) -> Option<FileId> {
+        self.by_path.get(self.resolve(path)?.as_str()).copied()
+    }
+
+    /// Every file that goes by this name, wherever it lies, in the report's order.
+    pub(crate) fn named(&self, name: &str) -> &[FileId] {
+        self.by_name.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn package(&self, id: FileId) -> Option<&'a Package> {
+        self.report.packages.get(self.get(id).package?)
+    }
+
+    pub(crate) fn package_id(&self, id: FileId) -> Option<PackageId> {
+        self.package(id)?;
+        self.get(id).package.map(PackageId)
+    }
+
+    /// The files of the packages that this file's package depends on.
+    pub(crate) fn required_by(&self, id: FileId) -> Vec<FileId> {
+        let Some(package) = self.package(id) else {
+            return Vec::new();
+        };
+        let names = package.requires.iter();
+        let candidates = names.filter_map(|name| self.by_package_name.get(name.as_str()));
+        candidates
+            .flatten()
+            .copied()
+            .filter(|&other| self.share_environment(id, other))
+            .collect()
+    }
+
+    /// What to call the owner of a file: "torch 2.8.0", or else the file's own name.
+    pub(crate) fn label(&self, id: FileId) -> Arc<str> {
+        match self.package(id) {
+            Some(package) => format!("{} {}", package.name, package.version)
+                .trim_end()
+                .into(),
+            None => self.get(id).file_name().into(),
+        }
+    }
+
+    pub(crate) fn subject(&self, id: FileId) -> Arc<Subject> {
+        Subject::new(self.label(id), &self.get(id).path)
+    }
+
+    /// `None` if the file says nothing about where it runs.
+    pub(crate) fn kernels(&self, id: FileId, author: Author) -> Option<Arc<Kernels>> {
+        let cell = match author {
+            Author::Nvidia => &self.derived[id.0].kernels_if_nvidias,
+            Author::Other => &self.derived[id.0].kernels_otherwise,
+        };
+        cell.get_or_init(|| Kernels::of(self.get(id), author).map(Arc::new))
+            .clone()
+    }
+
+    /// Whether a file serves workloads, and is never one itself.
+    pub(crate) fn is_support(&self, id: FileId) -> bool {
+        let cell = &self.derived[id.0].is_support;
+        *cell.get_or_init(|| is_support(self.get(id), self.package(id)))
+    }
+
+    /// Whether it is a program that belongs to no package.
+    pub(crate) fn is_loose_program(&self, id: FileId) -> bool {
+        self.get(id).kind == BinaryKind::Program && self.package(id).is_none()
+    }
+
+    pub(crate) fn uses_cuda(&self, id: FileId) -> bool {
+        let binary = self.get(id);
+        let mut needed = binary.needed.iter();
+        !binary.kernels.is_empty()
+            || binary.runtime.is_some()
+            || needed.any(|name| libraries::is_cuda(name) || libraries::is_driver(name))
+    }
+
+    /// Whether one Python could have loaded both. A conda prefix holds its own `site-packages`.
+    pub(crate) fn share_environment(&self, a: FileId, b: FileId) -> bool {
+        let (Some(a), Some(b)) = (self.package(a), self.package(b)) else {
+            return false;
+        };
+        a.location == b.location || environment_of(&a.location) == environment_of(&b.location)
+    }
+}
+
+fn is_support(binary: &Binary, package: Option<&Package>) -> bool {
+    if packages::is_support_library(binary.link_name()) {
+        return true;
+    }
+    match package {
+        Some(package) => packages::is_support_package(&package.name),
+        None => {
+            packages::is_in_toolkit(&binary.path)
+                || packages::is_sample(&binary.path)
+                || relevance::is_in_cache(&binary.path)
+        }
+    }
+}
+
+/// The environment of every Python that was installed with the system.
+pub(crate) const SYSTEM_ENVIRONMENT: &str = "/usr";
+
+/// The prefix that a package location or a `bin` directory belongs to.
+pub(crate) fn environment_of(dir: &str) -> &str {
+    let prefix = match path::name(dir) {
+        "site-packages" | "dist-packages" => path::parent(path::parent(path::parent(dir))),
+        "bin" => path::parent(dir),
+        _ => dir,
+    };
+    if matches!(prefix, "" | "/usr/local") || prefix.ends_with("/.local") {
+        SYSTEM_ENVIRONMENT
+    } else {
+        prefix
+    }
+}

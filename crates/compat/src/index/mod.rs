@@ -1,0 +1,10 @@
+//! Arranges a report for look-up: its files by path and name, and grouped into components.
+
+mod components;
+mod dependencies;
+mod files;
+mod libraries;
+
+pub(crate) use components::{Component, ComponentId, Components};
+pub(crate) use files::{FileId, Files, PackageId, SYSTEM_ENVIRONMENT, environment_of};
+pub(crate) use libraries::{Library, group_builds};

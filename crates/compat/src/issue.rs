@@ -1,0 +1,65 @@
+//! A problem with all that bears on its weight. A finding is an issue that was weighed and worded.
+
+use crate::{
+    Code,
+    doubt::Doubt,
+    evidence::{Evidence, Role},
+    problem::Problem,
+};
+use std::sync::Arc;
+
+/// The file that an issue is about.
+#[derive(Debug)]
+pub(crate) struct Subject {
+    /// What people call its owner: "torch 2.8.0". Empty if that is the image itself.
+    pub(crate) package: Arc<str>,
+    pub(crate) path: String,
+}
+
+impl Subject {
+    pub(crate) fn new(package: Arc<str>, path: &str) -> Arc<Self> {
+        Arc::new(Self {
+            package,
+            path: path.to_owned(),
+        })
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Issue {
+    pub(crate) problem: Problem,
+    /// `None` if it is about no file.
+    pub(crate) subject: Option<Arc<Subject>>,
+    /// What the file is to its root.
+    pub(crate) role: Role,
+    /// Why that root counts. `None` if the issue holds whichever root runs.
+    pub(crate) evidence: Option<Evidence>,
+    /// The most particular comes first.
+    pub(crate) doubts: Vec<Doubt>,
+}
+
+impl Issue {
+    pub(crate) fn new(problem: Problem) -> Self {
+        Self {
+            problem,
+            subject: None,
+            role: Role::WholeImage,
+            evidence: None,
+            doubts: Vec::new(),
+        }
+    }
+
+    pub(crate) fn about(mut self, subject: &Arc<Subject>) -> Self {
+        self.subject = Some(Arc::clone(subject));
+        self
+    }
+
+    pub(crate) fn doubted_by(mut self, doubts: &[Doubt]) -> Self {
+        self.doubts.extend_from_slice(doubts);
+        self
+    }
+
+    pub(crate) fn code(&self) -> Code {
+        self.problem.code()
+    }
+}

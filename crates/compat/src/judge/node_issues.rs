@@ -1,0 +1,91 @@
+//! Gathers the issues on one node, through each of its GPUs, runtime modes, drivers and roots.
+
+use super::Judge;
+use crate::{
+    Capability, Gpu, Node, RuntimeMode,
+    cuda::{Device, Driver, LoadedDriver},
+    doubt::Doubt,
+    issue::Issue,
+    weigh::RootIssues,
+};
+
+const ALL_MODES: &[RuntimeMode] = &[RuntimeMode::Legacy, RuntimeMode::Cdi];
+
+impl Judge {
+    pub(super) fn issues_on_node(&self, node: &Node) -> Vec<Issue> {
+        let cases = node.gpus.iter().map(|gpu| self.issues_on_gpu(node, gpu));
+        self.weigher.any_case(cases.collect(), Doubt::OtherGpu)
+    }
+
+    pub(super) fn issues_on_gpu(&self, node: &Node, gpu: &Gpu) -> Vec<Issue> {
+        let with_host = self.issues_on_device(gpu.capability, Driver::of(node));
+        let modes = match node.runtime {
+            Some(_) => node.runtime.as_slice(),
+            None => ALL_MODES,
+        };
+        let cases = modes
+            .iter()
+            .map(|&mode| self.issues_in_mode(node, gpu, mode, &with_host));
+        self.weigher
+            .any_case(cases.collect(), Doubt::OtherRuntimeMode)
+    }
+
+    /// `with_host` are the issues under the node's own driver.
+    fn issues_in_mode(
+        &self,
+        node: &Node,
+        gpu: &Gpu,
+        mode: RuntimeMode,
+        with_host: &[Issue],
+    ) -> Vec<Issue> {
+        let drivers = self.libcudas.alternatives(mode, gpu, node.driver);
+        let cases = drivers
+            .into_iter()
+            .map(|driver| self.issues_with_driver(driver, gpu.capability, with_host));
+        let mut issues = self.weigher.any_case(cases.collect(), Doubt::OtherLibcuda);
+        if mode == RuntimeMode::Legacy {
+            let unmet = self.requirements.check(node, gpu);
+            issues.extend(unmet.filter(|issue| self.weigher.admits(issue)));
+        }
+        issues
+    }
+
+    fn issues_with_driver(
+        &self,
+        driver: LoadedDriver,
+        gpu: Capability,
+        with_host: &[Issue],
+    ) -> Vec<Issue> {
+        match driver {
+            LoadedDriver::Host => with_host.to_vec(),
+            LoadedDriver::Broken(issue) => {
+                let mut issues = self.weigher.admitted(vec![issue]);
+                // Unless the start surely ends there, what comes after it counts too.
+                if !self.weigher.any_fatal(&issues) {
+                    issues.extend_from_slice(with_host);
+                }
+                issues
+            }
+            LoadedDriver::Compat(driver, issue) => {
+                let mut issues = self.issues_on_device(gpu, driver);
+                let reliance = self.weigher.reliance_on_compat(issue, &issues, with_host);
+                issues.extend(reliance);
+                issues
+            }
+        }
+    }
+
+    pub(super) fn issues_on_device(&self, gpu: Capability, driver: Driver) -> Vec<Issue> {
+        let device = Device {
+            gpu,
+            driver,
+            jit: self.jit,
+        };
+        let roots = self.roots.iter().map(|root| RootIssues {
+            name: &root.name,
+            evidence: root.evidence,
+            issues: root.issues(Some(&device), &self.weigher),
+        });
+        self.weigher.any_root(roots.collect())
+    }
+}

@@ -1,0 +1,67 @@
+//! Prepares single files for judging: their kernels, their runtime and their link issues.
+
+use super::{
+    ld_so::Loader,
+    linking::Linked,
+    root::{Build, UsedLibrary},
+    runtimes::{self, LoadedRuntimes},
+};
+use crate::{CudaVersion, cuda::Author, evidence::Role, index::FileId, issue::Subject};
+use std::sync::Arc;
+
+pub(super) struct Builder<'a> {
+    loader: &'a Loader<'a>,
+    oldest_shared_runtime: Option<CudaVersion>,
+}
+
+impl<'a> Builder<'a> {
+    pub(super) fn new(loader: &'a Loader<'a>) -> Self {
+        Self {
+            loader,
+            oldest_shared_runtime: runtimes::oldest_shared(loader.files),
+        }
+    }
+
+    pub(super) fn linked(&self, id: FileId, package: &Arc<str>, linked: &Linked) -> Build {
+        let mut build = self.build(id, package, &linked.loaded.runtimes);
+        for (importer, issue) in &linked.loaded.issues {
+            let subject = Subject::new(package.clone(), &self.loader.files.get(*importer).path);
+            let issue = issue.clone().about(&subject).doubted_by(&linked.doubts);
+            build.link_issues.push(issue);
+        }
+        build
+    }
+
+    /// For a library that is opened on demand, if at all, so what it links is not held against it.
+    pub(super) fn unlinked(
+        &self,
+        builds: &[FileId],
+        package: &Arc<str>,
+        role: Role,
+    ) -> UsedLibrary {
+        let runtimes = LoadedRuntimes::default();
+        let builds = builds.iter().map(|&id| self.build(id, package, &runtimes));
+        UsedLibrary {
+            role,
+            builds: builds.collect(),
+        }
+    }
+
+    fn build(&self, id: FileId, package: &Arc<str>, loaded: &LoadedRuntimes) -> Build {
+        let binary = self.loader.files.get(id);
+        let kernels = self.loader.files.kernels(id, Author::of(binary));
+        let runtime = match (loaded.called_by(binary), &kernels) {
+            (Some(runtime), _) => Some((runtime, None)),
+            (None, Some(kernels)) => runtimes::guess(kernels, self.oldest_shared_runtime),
+            (None, None) => None,
+        };
+        Build {
+            subject: Subject::new(package.clone(), &binary.path),
+            kernels,
+            rivals: Vec::new(),
+            runtime,
+            link_issues: Vec::new(),
+            doubts: self.loader.start.doubts_about_file(&binary.path),
+        }
+    }
+}

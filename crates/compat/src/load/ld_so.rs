@@ -1,0 +1,147 @@
+//! A model of the order in which glibc loads shared libraries.
+
+use super::process::{Binding, Object, ObjectId, Process, Via};
+use crate::{
+    index::{FileId, Files, environment_of},
+    workload::Start,
+};
+use cudafit_facts::{BinaryKind, libraries, path};
+
+/// Most NVIDIA runtimes rebuild the loader's cache from `ld.so.conf` when a container starts, and some do not.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Cache {
+    AsShipped,
+    Rebuilt,
+}
+
+pub(crate) struct Loader<'a> {
+    pub(crate) files: &'a Files<'a>,
+    pub(crate) start: &'a Start<'a>,
+    /// The names in `LD_PRELOAD` and `/etc/ld.so.preload`.
+    pub(super) preloads: Vec<&'a str>,
+}
+
+impl<'a> Loader<'a> {
+    pub(crate) fn new(files: &'a Files<'a>, start: &'a Start<'a>) -> Self {
+        let mut preloads = start.env.list("LD_PRELOAD", &[' ', ':']);
+        preloads.extend(files.report.loader.preload.iter().map(String::as_str));
+        preloads.retain(|name| !name.is_empty());
+        Self {
+            files,
+            start,
+            preloads,
+        }
+    }
+
+    /// Starts a program, or opens a library from its environment's Python.
+    pub(crate) fn load(&self, entry: FileId, cache: Cache) -> Process<'a> {
+        let mut process = Process::default();
+        for file in self.interpreter_for(entry).into_iter().chain([entry]) {
+            self.add(&mut process, self.opened_by_path(file), None);
+        }
+        self.preload(&mut process, cache);
+
+        // Breadth first, as glibc does.
+        let mut requester = ObjectId::FIRST;
+        while let Some(object) = process.object(requester) {
+            let importer = object.file;
+            for name in &self.files.get(importer).needed {
+                let provider = process
+                    .object_named(name)
+                    .or_else(|| self.load_needed(&mut process, entry, requester, name, cache));
+                process.bindings.push(Binding {
+                    importer,
+                    name,
+                    provider,
+                });
+            }
+            requester = requester.next();
+        }
+        process
+    }
+
+    /// What `dlopen` would give `entry`, or, with no entry, a program with no paths of its own.
+    pub(crate) fn open(&self, entry: Option<FileId>, name: &str) -> Option<Object> {
+        if !self.may_find(name) {
+            return None;
+        }
+        let mut process = Process::default();
+        let mut requester = ObjectId::FIRST;
+        if let Some(entry) = entry {
+            process = self.load(entry, Cache::Rebuilt);
+            requester = process.object_of(entry)?;
+        } else {
+            self.preload(&mut process, Cache::Rebuilt);
+        }
+        match process.object_named(name) {
+            Some(loaded) => process.object(loaded).cloned(),
+            None => self.search(&process, requester, name, Cache::Rebuilt),
+        }
+    }
+
+    fn load_needed(
+        &self,
+        process: &mut Process<'a>,
+        entry: FileId,
+        requester: ObjectId,
+        name: &'a str,
+        cache: Cache,
+    ) -> Option<ObjectId> {
+        let importer = process.object(requester)?.file;
+        let mut object = self
+            .search(process, requester, name, cache)
+            .or_else(|| self.preloaded_by_python(entry, importer, name))?;
+        object.parent = Some(requester);
+        Some(self.add(process, object, Some(name)))
+    }
+
+    fn preload(&self, process: &mut Process<'a>, cache: Cache) {
+        for &name in &self.preloads {
+            if let Some(mut object) = self.search(process, ObjectId::FIRST, name, cache) {
+                object.via = Some(Via::Preload);
+                self.add(process, object, Some(name));
+            }
+        }
+    }
+
+    fn add(&self, process: &mut Process<'a>, object: Object, name: Option<&'a str>) -> ObjectId {
+        let soname = self.files.get(object.file).soname.as_deref();
+        process.add(object, soname.into_iter().chain(name))
+    }
+
+    fn opened_by_path(&self, file: FileId) -> Object {
+        Object {
+            file,
+            origin: path::parent(&self.files.get(file).path).to_owned(),
+            parent: None,
+            via: None,
+        }
+    }
+
+    /// Conda's Python has an RPATH, which everything that it opens inherits.
+    fn interpreter_for(&self, entry: FileId) -> Option<FileId> {
+        if self.files.get(entry).kind != BinaryKind::Library {
+            return None;
+        }
+        let package = self.files.package(entry)?;
+        let bin = format!("{}/bin", environment_of(&package.location));
+        let from_bin = self.files.report.interpreters.range(bin.clone()..);
+        from_bin
+            .take_while(|python| python.starts_with(&bin))
+            .filter(|python| path::parent(python) == bin)
+            .find_map(|python| self.files.at(python))
+    }
+
+    /// Python packages open their neighbours' libraries by path before they need them.
+    fn preloaded_by_python(&self, entry: FileId, importer: FileId, name: &str) -> Option<Object> {
+        if libraries::is_driver(name) {
+            return None;
+        }
+        let lacking = &self.files.get(importer).missing_symbols;
+        let copies = self.files.named(name).iter().copied();
+        let best = copies
+            .filter(|&copy| self.files.share_environment(entry, copy))
+            .min_by_key(|&copy| lacking.contains_key(&self.files.get(copy).path))?;
+        Some(self.opened_by_path(best))
+    }
+}

@@ -1,0 +1,98 @@
+//! Finds the libraries and symbols that a process lacks.
+
+use super::{
+    ld_so::Loader,
+    process::{Binding, Object, Process},
+};
+use crate::{
+    doubt::Doubt,
+    index::{FileId, Files},
+    issue::Issue,
+    problem::{LinkProblem, Problem},
+};
+use cudafit_facts::{libraries, path};
+use std::{cell::LazyCell, sync::Arc};
+
+/// Each issue with the file that asks for what is lacking.
+pub(super) fn find(loader: &Loader, process: &Process) -> Vec<(FileId, Issue)> {
+    let files = loader.files;
+    let start = loader.start;
+    // A volume over a directory that the loader searches could hold the right library.
+    let covered_dir = LazyCell::new(|| {
+        let mut dirs = loader.listed_dirs(process).into_iter();
+        dirs.find(|dir| start.is_mounted(dir))
+    });
+    let mut issues = Vec::new();
+    for binding in &process.bindings {
+        let provider = process.provider_of(binding);
+        let problem = match provider {
+            Some(provider) => missing_symbols(files, process, binding, provider),
+            None => missing_library(files, binding.name),
+        };
+        let Some(problem) = problem else {
+            continue;
+        };
+        let involved = [binding.importer]
+            .into_iter()
+            .chain(provider.map(|it| it.file));
+        let covered_file = involved
+            .map(|id| &files.get(id).path)
+            .find(|path| start.is_mounted(path));
+
+        let mut issue = Issue::new(Problem::Link(Arc::new(problem)));
+        if let Some(place) = covered_file.or(covered_dir.as_ref()) {
+            issue
+                .doubts
+                .push(Doubt::VolumeCovers(place.as_str().into()));
+        }
+        issues.push((
+            binding.importer,
+            issue.doubted_by(&start.doubts.library_path),
+        ));
+    }
+    issues
+}
+
+fn missing_symbols(
+    files: &Files,
+    process: &Process,
+    binding: &Binding,
+    provider: &Object,
+) -> Option<LinkProblem> {
+    let lacking = &files.get(binding.importer).missing_symbols;
+    let provider_path = &files.get(provider.file).path;
+    let symbols = lacking.get(provider_path).filter(|it| !it.is_empty())?;
+    let copies = files.named(binding.name).iter().copied();
+    let complete: Vec<FileId> = copies
+        .filter(|&copy| !lacking.contains_key(&files.get(copy).path))
+        .collect();
+    // A symbol is taken from any loaded object, such as a preloaded copy.
+    if complete.iter().any(|&id| process.object_of(id).is_some()) {
+        return None;
+    }
+    Some(LinkProblem::MissingSymbols {
+        needed: binding.name.to_owned(),
+        provider: provider_path.clone(),
+        via: provider.via.clone(),
+        symbols: symbols.clone(),
+        better_dir: complete.first().map(|&id| dir_of(files, id)),
+    })
+}
+
+fn missing_library(files: &Files, name: &str) -> Option<LinkProblem> {
+    if !libraries::is_cuda(name) || files.report.partial {
+        return None;
+    }
+    let needed = name.to_owned();
+    Some(match files.named(name).first() {
+        Some(&copy) => LinkProblem::OffSearchPath {
+            needed,
+            dir: dir_of(files, copy),
+        },
+        None => LinkProblem::Absent { needed },
+    })
+}
+
+fn dir_of(files: &Files, id: FileId) -> String {
+    path::parent(&files.get(id).path).to_owned()
+}

@@ -1,0 +1,213 @@
+//! Finds the entry point under which a library loads best. Each entry point is loaded only once.
+
+use super::{
+    importers::Importers,
+    ld_so::{Cache, Loader},
+    link_issues,
+    runtimes::LoadedRuntimes,
+};
+use crate::{
+    Severity,
+    doubt::Doubt,
+    index::{Component, FileId, Library},
+    issue::Issue,
+    weigh::Weigher,
+};
+use cudafit_facts::BinaryKind;
+use std::{collections::HashMap, rc::Rc};
+
+/// How many files are loaded in all while looking for better entry points. Thousands of programs
+/// may each load thousands of libraries, so there is a bound. What lies beyond it is a doubt.
+const SEARCH_BUDGET: usize = 100_000;
+
+/// What is kept of a process.
+pub(super) struct Loaded<'a> {
+    /// Sorted.
+    pub(super) files: Vec<FileId>,
+    /// The support files and compilers among them.
+    pub(super) helpers: Vec<FileId>,
+    pub(super) runtimes: LoadedRuntimes<'a>,
+    /// Each with the file that asks for what is lacking.
+    pub(super) issues: Vec<(FileId, Issue)>,
+    gravest: Option<Severity>,
+}
+
+impl Loaded<'_> {
+    fn has(&self, file: FileId) -> bool {
+        self.files.binary_search(&file).is_ok()
+    }
+
+    fn fails(&self) -> bool {
+        self.gravest == Some(Severity::Error)
+    }
+}
+
+/// How an entry point loads, and why its issues may not be met.
+pub(super) struct Linked<'a> {
+    pub(super) loaded: Rc<Loaded<'a>>,
+    pub(super) doubts: Vec<Doubt>,
+}
+
+impl Linked<'_> {
+    fn gravest(&self) -> Option<Severity> {
+        let gravest = self.loaded.gravest?;
+        Some(Weigher::despite(gravest, &self.doubts))
+    }
+}
+
+/// The files through which a library may come to be loaded. Their RPATHs are inherited.
+pub(super) struct EntryPoints {
+    files: Vec<FileId>,
+    /// Whether programs that may load it were left untried.
+    is_cut_short: bool,
+}
+
+impl EntryPoints {
+    pub(super) fn only(file: FileId) -> Self {
+        Self {
+            files: vec![file],
+            is_cut_short: false,
+        }
+    }
+}
+
+pub(super) struct Linker<'a> {
+    loader: &'a Loader<'a>,
+    importers: Importers<'a>,
+    loaded: HashMap<(FileId, Cache), Rc<Loaded<'a>>>,
+    spent: usize,
+}
+
+impl<'a> Linker<'a> {
+    pub(super) fn new(loader: &'a Loader<'a>) -> Self {
+        Self {
+            loader,
+            importers: Importers::new(loader),
+            loaded: HashMap::new(),
+            spent: 0,
+        }
+    }
+
+    /// The programs that load a component's main library, or else its own libraries.
+    pub(super) fn entry_points(&mut self, component: &Component, main: &Library) -> EntryPoints {
+        let mut is_cut_short = false;
+        if component.package.is_none() {
+            let programs = self.importers.loose_programs_reaching(&main.builds);
+            for (tried, &program) in programs.iter().enumerate() {
+                if tried > 0 && !self.pay_for(program) {
+                    is_cut_short = true;
+                    break;
+                }
+                let loaded = self.load(program, Cache::AsShipped);
+                if main
+                    .builds
+                    .iter()
+                    .any(|&it| it != program && loaded.has(it))
+                {
+                    return EntryPoints {
+                        files: programs[tried..].to_vec(),
+                        is_cut_short,
+                    };
+                }
+            }
+        }
+        let mut files = main.builds.clone();
+        for &member in &component.members {
+            let binary = self.loader.files.get(member);
+            if binary.kind == BinaryKind::Library && binary.rpath.is_some() {
+                files.push(member);
+            }
+        }
+        EntryPoints {
+            files,
+            is_cut_short,
+        }
+    }
+
+    /// The first of the entry points that fares best. If none loads the library, it is loaded alone.
+    pub(super) fn link(&mut self, library: FileId, entries: &EntryPoints) -> Linked<'a> {
+        let mut best: Option<Linked> = None;
+        let mut is_cut_short = entries.is_cut_short;
+        for (tried, &entry) in entries.files.iter().enumerate() {
+            if tried > 0 && entry != library && !self.pay_for(entry) {
+                is_cut_short = true;
+                break;
+            }
+            let linked = self.link_from(entry);
+            if !linked.loaded.has(library) {
+                continue;
+            }
+            if linked.loaded.issues.is_empty() {
+                return linked;
+            }
+            if best
+                .as_ref()
+                .is_none_or(|it| linked.gravest() < it.gravest())
+            {
+                best = Some(linked);
+            }
+        }
+        let mut best = best.unwrap_or_else(|| self.link_from(library));
+        if is_cut_short {
+            best.doubts.push(Doubt::UntriedEntryPoints);
+        }
+        best
+    }
+
+    /// If it fails with only one of the two caches, that is the one to show.
+    fn link_from(&mut self, entry: FileId) -> Linked<'a> {
+        let mut linked = Linked {
+            loaded: self.load(entry, Cache::AsShipped),
+            doubts: Vec::new(),
+        };
+        if self.loader.files.report.loader.cache.is_empty() {
+            return linked;
+        }
+        let rebuilt = self.load(entry, Cache::Rebuilt);
+        if rebuilt.fails() != linked.loaded.fails() {
+            linked.doubts.push(Doubt::CacheMayBeRebuilt);
+            if rebuilt.fails() {
+                linked.loaded = rebuilt;
+            }
+        }
+        linked
+    }
+
+    /// Loads one more entry point from the budget. False if that is spent.
+    fn pay_for(&mut self, entry: FileId) -> bool {
+        if self.loaded.contains_key(&(entry, Cache::AsShipped)) {
+            return true;
+        }
+        if self.spent >= SEARCH_BUDGET {
+            return false;
+        }
+        self.spent += self.load(entry, Cache::AsShipped).files.len();
+        true
+    }
+
+    pub(super) fn load(&mut self, entry: FileId, cache: Cache) -> Rc<Loaded<'a>> {
+        let known = self.loaded.entry((entry, cache));
+        Rc::clone(known.or_insert_with(|| Rc::new(summarise(self.loader, entry, cache))))
+    }
+}
+
+fn summarise<'a>(loader: &Loader<'a>, entry: FileId, cache: Cache) -> Loaded<'a> {
+    let files = loader.files;
+    let process = loader.load(entry, cache);
+    let mut ids: Vec<FileId> = process.files().collect();
+    ids.sort_unstable();
+    let helpers = process
+        .files()
+        .filter(|&id| files.is_support(id) || files.get(id).compiler.is_some());
+    let issues = link_issues::find(loader, &process);
+    let severities = issues
+        .iter()
+        .map(|(_, it)| Weigher::standard().severity(it));
+    Loaded {
+        files: ids,
+        helpers: helpers.collect(),
+        runtimes: LoadedRuntimes::of(files, &process),
+        gravest: severities.max(),
+        issues,
+    }
+}

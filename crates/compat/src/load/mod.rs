@@ -1,0 +1,18 @@
+//! Works out what each root loads, by playing glibc's loader on the report.
+
+mod assemble;
+mod builds;
+mod importers;
+mod ld_so;
+mod link_issues;
+mod linking;
+mod process;
+mod root;
+mod runtimes;
+mod search;
+mod support;
+
+pub(crate) use assemble::assemble;
+pub(crate) use ld_so::{Cache, Loader};
+pub(crate) use process::{Object, Process, Via};
+pub(crate) use root::Root;

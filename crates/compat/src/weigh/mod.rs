@@ -1,0 +1,166 @@
+//! The one place that sets a severity.
+//!
+//! An issue is weighed by these rules, in this order:
+//!
+//! 1. An ignored code is left out, as if it had not been found.
+//! 2. Each code has a standard severity, which the policy may replace.
+//! 3. A problem that is only suspected is a warning at most.
+//! 4. So is an issue with any doubt.
+//! 5. A file that its root needs only sometimes gives a warning at most, and one that is used only
+//!    where it works a note.
+//! 6. A root that does not decide gives notes.
+//!
+//! Only the second rule can raise a severity, so no policy makes an error of a doubt.
+//!
+//! An error is *fatal* if the workload cannot run. One that the policy raised is only a refusal: it
+//! proves no failure, hides no other issue, and does not settle the doubt about any other.
+
+mod alternatives;
+
+pub(crate) use alternatives::RootIssues;
+
+use crate::{
+    Code, Severity, Verdict,
+    doubt::Doubt,
+    evidence::{Reliance, Standing},
+    issue::Issue,
+};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// An administrator's severities, in place of the standard ones.
+pub type Severities = BTreeMap<Code, Severity>;
+
+#[derive(Debug)]
+pub(crate) struct Weigher {
+    ignore: BTreeSet<Code>,
+    severities: Severities,
+}
+
+pub(crate) struct Weight<'a> {
+    pub(crate) severity: Severity,
+    /// Why a problem that would be an error is not certain.
+    pub(crate) doubt: Option<&'a Doubt>,
+}
+
+fn standard_severity(code: Code) -> Severity {
+    match code {
+        Code::UndefinedSymbol
+        | Code::MissingLibrary
+        | Code::StubDriver
+        | Code::CompatConflict
+        | Code::RequirementUnmet
+        | Code::DriverTooOld
+        | Code::NoKernelImage
+        | Code::PtxTooNew => Severity::Error,
+        Code::PtxJit | Code::JitUnknownArch | Code::CpuOnlyBuild | Code::ForwardCompat => {
+            Severity::Warning
+        }
+        Code::NodeUnhealthy | Code::NoCudaCode => Severity::Note,
+    }
+}
+
+/// Whether the workload cannot run if this issue is real.
+fn is_failure(issue: &Issue) -> bool {
+    standard_severity(issue.code()) == Severity::Error
+}
+
+impl Weigher {
+    pub(crate) fn new(ignore: BTreeSet<Code>, severities: Severities) -> Self {
+        Self { ignore, severities }
+    }
+
+    /// With no policy, and nothing ignored.
+    pub(crate) fn standard() -> &'static Self {
+        static STANDARD: Weigher = Weigher {
+            ignore: BTreeSet::new(),
+            severities: BTreeMap::new(),
+        };
+        &STANDARD
+    }
+
+    /// Rule 1.
+    pub(crate) fn admits(&self, issue: &Issue) -> bool {
+        !self.ignore.contains(&issue.code())
+    }
+
+    /// Rules 2 and 3.
+    fn if_certain(&self, issue: &Issue) -> Severity {
+        let code = issue.code();
+        let severity = match self.severities.get(&code) {
+            Some(&chosen) => chosen,
+            None => standard_severity(code),
+        };
+        if issue.problem.is_only_suspected() {
+            severity.min(Severity::Warning)
+        } else {
+            severity
+        }
+    }
+
+    /// Rule 4.
+    pub(crate) fn despite(severity: Severity, doubts: &[Doubt]) -> Severity {
+        if doubts.is_empty() {
+            severity
+        } else {
+            severity.min(Severity::Warning)
+        }
+    }
+
+    /// Rules 2 to 4: how bad it is for the file itself.
+    fn for_its_file(&self, issue: &Issue) -> Severity {
+        Self::despite(self.if_certain(issue), &issue.doubts)
+    }
+
+    /// Rules 2 to 5: how bad it is, if its root is the workload.
+    fn for_its_root(&self, issue: &Issue) -> Severity {
+        let limit = match issue.role.reliance() {
+            Reliance::Always => Severity::Error,
+            Reliance::Sometimes => Severity::Warning,
+            Reliance::WhereItWorks => Severity::Note,
+        };
+        self.for_its_file(issue).min(limit)
+    }
+
+    /// Rules 2 to 6.
+    pub(crate) fn severity(&self, issue: &Issue) -> Severity {
+        match issue.evidence.map(|evidence| evidence.standing()) {
+            None | Some(Standing::Deciding) => self.for_its_root(issue),
+            Some(Standing::Possible | Standing::Bystander) => Severity::Note,
+        }
+    }
+
+    pub(crate) fn weigh<'a>(&self, issue: &'a Issue) -> Weight<'a> {
+        let if_certain = self
+            .if_certain(issue)
+            .max(Self::standard().if_certain(issue));
+        Weight {
+            severity: self.severity(issue),
+            doubt: match if_certain {
+                Severity::Error => issue.doubts.first(),
+                Severity::Warning | Severity::Note => None,
+            },
+        }
+    }
+
+    fn is_error(&self, issue: &Issue) -> bool {
+        self.severity(issue) == Severity::Error
+    }
+
+    /// Whether it is an error both by the standard rules and under the policy.
+    pub(crate) fn is_fatal(&self, issue: &Issue) -> bool {
+        is_failure(issue) && self.is_error(issue)
+    }
+
+    pub(crate) fn any_fatal(&self, issues: &[Issue]) -> bool {
+        issues.iter().any(|issue| self.is_fatal(issue))
+    }
+
+    /// It follows from the gravest issue. With nothing above a note it is `otherwise`.
+    pub(crate) fn verdict(&self, issues: &[Issue], otherwise: Verdict) -> Verdict {
+        match issues.iter().map(|issue| self.severity(issue)).max() {
+            Some(Severity::Error) => Verdict::Incompatible,
+            Some(Severity::Warning) => Verdict::Degraded,
+            Some(Severity::Note) | None => otherwise,
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Words for doubts. Each completes "not certain, because".
+
+use crate::doubt::Doubt;
+use std::borrow::Cow;
+
+pub(super) fn reason(doubt: &Doubt) -> Cow<'static, str> {
+    match doubt {
+        Doubt::NonComputeCommand(name) => {
+            format!("the command runs {name}, which needs none of the image's kernels").into()
+        }
+        Doubt::GpusHidden => "CUDA_VISIBLE_DEVICES hides every GPU".into(),
+        Doubt::NoComputeCapability => "NVIDIA_DRIVER_CAPABILITIES does not ask for compute".into(),
+
+        Doubt::CommandTooLong => "the command is too long to follow".into(),
+        Doubt::ProgramOnVolume(word) => format!("the command runs {word} from a volume").into(),
+        Doubt::InstallsSoftware => "the start command installs or builds software".into(),
+        Doubt::SearchPathOnVolume { variable, dir } => {
+            format!("{dir}, on {variable}, is a volume").into()
+        }
+        Doubt::FileOnVolume => "a volume covers the file".into(),
+
+        Doubt::EditsLibraryPath => "the start command edits the library path".into(),
+        Doubt::HiddenVariable(name) => {
+            format!("{name} cannot be followed; it may come from a Secret or ConfigMap").into()
+        }
+        Doubt::VolumeCovers(place) => format!("a volume covers {place}").into(),
+        Doubt::CacheMayBeRebuilt => {
+            "it depends on whether the container runtime rebuilds /etc/ld.so.cache".into()
+        }
+        Doubt::UntriedEntryPoints => "too many programs may load it to follow them all".into(),
+
+        Doubt::Unreadable => "part of it could not be read".into(),
+        Doubt::UnknownDeviceCode => {
+            "it also holds a kind of device code that cudafit does not know".into()
+        }
+        Doubt::MayRelink => "the driver may link it anew from its relocatable PTX".into(),
+        Doubt::SomeKernelsFit => "some of its kernels are built for this GPU".into(),
+        Doubt::RivalRuns => "a larger part of the package does run".into(),
+        Doubt::RuntimeMinorUnknown => "the runtime's minor version is not known".into(),
+        Doubt::RuntimeGuessed => "only its compiler's version is known".into(),
+
+        Doubt::JitVariablesMayChange => "the CUDA variables may change at start".into(),
+        Doubt::RequirementMayChange => "the variable may come from a Secret or ConfigMap".into(),
+        Doubt::SameBranch => "both are of one branch".into(),
+        Doubt::HostDriverMaySuffice => "the node's own driver may be enough".into(),
+
+        Doubt::OtherRoot(name) => format!("the workload may use only {name}").into(),
+        Doubt::OtherLibcuda => "it depends on which libcuda is loaded".into(),
+        Doubt::OtherRuntimeMode => "it depends on the mode of the node's container runtime".into(),
+        Doubt::OtherGpu => "the node has other GPUs too".into(),
+    }
+}

@@ -1,0 +1,131 @@
+//! Finds workloads that would hold a GPU and compute on the CPU.
+
+use super::python::PythonScope;
+use crate::{
+    doubt::Doubt,
+    index::{Component, Components, FileId},
+    issue::Issue,
+    load::{Cache, Loader, Process},
+    problem::Problem,
+    tables::frameworks::{BACK_ENDS, BackEnd},
+};
+use cudafit_facts::libraries;
+
+/// A program that links a framework without the CUDA back end that lies beside it.
+pub(super) struct Unlinked {
+    program: FileId,
+    back_end: &'static BackEnd,
+}
+
+impl Unlinked {
+    /// `None` if any program that could be the workload does link the back end.
+    pub(super) fn find(loader: &Loader, components: &Components) -> Option<Self> {
+        if loader.start.command.runs_python() {
+            return None;
+        }
+        BACK_ENDS
+            .iter()
+            .find_map(|back_end| Self::of_back_end(back_end, loader, components))
+    }
+
+    fn of_back_end(
+        back_end: &'static BackEnd,
+        loader: &Loader,
+        components: &Components,
+    ) -> Option<Self> {
+        let mut first = None;
+        for program in possible_programs(back_end, loader, components) {
+            let process = loader.load(program, Cache::AsShipped);
+            if !asks_for(&process, back_end.core) {
+                continue;
+            }
+            let mut names = process.files().map(|id| loader.files.get(id).file_name());
+            if asks_for(&process, back_end.cuda) || names.any(|name| back_end.is_cuda(name)) {
+                return None;
+            }
+            first.get_or_insert(Self { program, back_end });
+        }
+        first
+    }
+
+    /// Whether this is the framework whose back end goes unused.
+    pub(super) fn is_about(&self, component: &Component, loader: &Loader) -> bool {
+        component
+            .framework
+            .is_some_and(|(marker, _)| self.back_end.is_core(loader.files.get(marker).file_name()))
+    }
+
+    pub(super) fn issue(&self, loader: &Loader) -> Issue {
+        let problem = Problem::BackEndNotLinked(self.back_end);
+        let mut issue = issue_about(problem, self.program, &[self.program], loader);
+        // A preloaded back end registers itself, as a linked one does.
+        issue
+            .doubts
+            .extend_from_slice(&loader.start.doubts.library_path);
+        issue
+    }
+}
+
+/// The programs that could be the workload. There are none unless the image has the back end.
+fn possible_programs(back_end: &BackEnd, loader: &Loader, components: &Components) -> Vec<FileId> {
+    let files = loader.files;
+    let copies: Vec<FileId> = files
+        .ids()
+        .filter(|&id| back_end.is_cuda(files.get(id).file_name()))
+        .collect();
+    if copies.is_empty() {
+        return Vec::new();
+    }
+    let started = &loader.start.command.programs;
+    if !started.is_empty() {
+        return started.iter().copied().collect();
+    }
+    // With no program named, a back end that Python can import is more likely meant.
+    let owners = copies.into_iter().filter_map(|id| components.owner_of(id));
+    let mut packages = owners.filter_map(|owner| components.get(owner).package);
+    if packages.any(|package| !package.modules.is_empty()) {
+        return Vec::new();
+    }
+    files
+        .ids()
+        .filter(|&id| files.is_loose_program(id) && !files.is_support(id))
+        .collect()
+}
+
+fn asks_for(process: &Process, stem: &str) -> bool {
+    let mut bindings = process.bindings.iter();
+    bindings.any(|binding| libraries::stem(binding.name).starts_with(stem))
+}
+
+/// An issue for each framework in reach that was built without CUDA.
+pub(super) fn frameworks(
+    loader: &Loader,
+    components: &Components,
+    scope: &PythonScope,
+) -> Vec<Issue> {
+    let mut issues = Vec::new();
+    for (_, component) in components.all() {
+        if let Some((marker, framework)) = component.framework
+            && scope.includes(component)
+            && !component
+                .members
+                .iter()
+                .any(|&id| loader.files.uses_cuda(id))
+        {
+            let problem = Problem::CpuOnlyFramework(framework);
+            issues.push(issue_about(problem, marker, &component.members, loader));
+        }
+    }
+    issues
+}
+
+/// `searched` are the files in which a back end would have shown.
+fn issue_about(problem: Problem, file: FileId, searched: &[FileId], loader: &Loader) -> Issue {
+    let files = loader.files;
+    let mut issue = Issue::new(problem).about(&files.subject(file));
+    issue.doubts = loader.start.doubts_about_file(&files.get(file).path);
+    if searched.iter().any(|&id| files.get(id).damage.is_some()) {
+        issue.doubts.push(Doubt::Unreadable);
+    }
+    issue
+}
