@@ -1,7 +1,7 @@
 //! The places where a GPU pod could run, grouped by profile.
 
 use crate::{FactSource, Profile, clouds, names, yaml};
-use cudafit_compat::{Code, DriverVersion, Finding, Gpu, Node, RuntimeMode, Severity};
+use cudafit_compat::{DriverVersion, Finding, Gpu, Node, RuntimeMode};
 use k8s_openapi::api::core::v1::{self as core, Taint};
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
@@ -200,16 +200,9 @@ impl Group {
             .iter()
             .filter(|place| place.health() == Health::Unhealthy)
             .collect();
-        let message = format!(
-            "CUDA fails its test on {} of them, such as {}",
+        Some(Finding::node_unhealthy(
             failing.len(),
-            failing.first()?.name
-        );
-        Some(Finding::new(
-            Code::NodeUnhealthy,
-            Severity::Note,
-            &message,
-            "Pods avoid such nodes; `kubectl get gpunodes` says what is wrong",
+            &failing.first()?.name,
         ))
     }
 }

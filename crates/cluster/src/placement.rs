@@ -25,8 +25,6 @@ pub struct Policy {
 pub struct Subject {
     /// For each architecture that the image is built for. `None` if that build was not read.
     judges: BTreeMap<String, Option<Judge>>,
-    /// The same without the codes that the policy has lowered, where there are any.
-    lenient: Vec<Judge>,
     policy: Policy,
     minds_health: bool,
     hopeless: OnceLock<Hopeless>,
@@ -45,17 +43,8 @@ impl Subject {
         settings: &Container,
         policy: &Policy,
     ) -> Self {
-        let mut without_lowered = settings.clone();
-        without_lowered.ignore.extend(
-            policy
-                .severities
-                .iter()
-                .filter(|(_, severity)| **severity < Severity::Error)
-                .map(|(code, _)| *code),
-        );
         let mut subject = Self {
             judges: BTreeMap::new(),
-            lenient: Vec::new(),
             policy: policy.clone(),
             hopeless: OnceLock::new(),
             minds_health: !settings.ignore.contains(&Code::NodeUnhealthy)
@@ -64,12 +53,7 @@ impl Subject {
         for (architecture, report) in builds {
             subject.judges.insert(
                 architecture.to_owned(),
-                report.map(|report| Judge::new(report, settings)),
-            );
-            subject.lenient.extend(
-                report
-                    .filter(|_| without_lowered != *settings)
-                    .map(|report| Judge::new(report, &without_lowered)),
+                report.map(|report| Judge::with_severities(report, settings, &policy.severities)),
             );
         }
         subject
@@ -78,33 +62,23 @@ impl Subject {
     /// `None` if the image has no build for that processor.
     pub fn on(&self, profile: &Profile) -> Option<Judgement> {
         Some(match self.judges.get(&profile.architecture)? {
-            Some(judge) => judge
-                .on(&profile.node)
-                .with_severities(&self.policy.severities),
-            None => Judgement::new(Vec::new(), Verdict::Unknown),
+            Some(judge) => judge.on(&profile.node),
+            None => Judgement::unknown(),
         })
     }
 
     /// Incompatible by the judge's own rules and by the policy, so that a stricter policy evicts nothing.
     pub fn is_proven_to_fail(&self, profile: &Profile) -> bool {
-        let own = self
+        let judge = self
             .judges
             .get(&profile.architecture)
-            .and_then(Option::as_ref)
-            .map(|judge| judge.on(&profile.node));
-        own.is_some_and(|own| {
-            own.verdict == Verdict::Incompatible
-                && own.with_severities(&self.policy.severities).verdict == Verdict::Incompatible
-        })
+            .and_then(Option::as_ref);
+        judge.is_some_and(|judge| judge.is_proven_to_fail(&profile.node))
     }
 
     fn hopeless(&self) -> &Hopeless {
         self.hopeless.get_or_init(|| {
-            let judges: Vec<&Judge> = if self.lenient.is_empty() {
-                self.judges.values().flatten().collect()
-            } else {
-                self.lenient.iter().collect()
-            };
+            let judges: Vec<&Judge> = self.judges.values().flatten().collect();
             let all = |fails: &dyn Fn(&Judge) -> bool| {
                 !judges.is_empty() && judges.iter().all(|judge| fails(judge))
             };
@@ -125,31 +99,7 @@ impl Subject {
 
     /// As with a missing symbol. Kernels only for a GPU newer than our table are not that.
     fn fails_everywhere(&self) -> Option<Judgement> {
-        let is_about_loading = |judgement: &Judgement| {
-            judgement.findings.iter().any(|f| {
-                f.severity == Severity::Error
-                    && matches!(
-                        f.code,
-                        Code::UndefinedSymbol | Code::MissingLibrary | Code::StubDriver
-                    )
-            })
-        };
-        let newest = cudafit_compat::Node::new(
-            ARCHITECTURES.last()?.capability.into(),
-            RELEASES.last()?.driver,
-        );
-        let on_each = self.judges.values().flatten().map(|judge| {
-            let with_gpu = |gpu: Capability| {
-                let mut node = newest.clone();
-                node.gpus = vec![gpu.into()];
-                Some(judge.on(&node).with_severities(&self.policy.severities))
-                    .filter(is_about_loading)
-            };
-            ARCHITECTURES
-                .iter()
-                .map(|architecture| with_gpu(architecture.capability))
-                .reduce(|first, next| next.and(first))?
-        });
+        let on_each = self.judges.values().flatten().map(Judge::fails_everywhere);
         on_each.reduce(|first, next| next.and(first))?
     }
 }

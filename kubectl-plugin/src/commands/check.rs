@@ -213,7 +213,7 @@ async fn on_fleet(
             text::count(fleet.unprobed.len(), "node")
         ));
         if best.verdict == Verdict::Incompatible {
-            best = Judgement::new(Vec::new(), Verdict::Unknown);
+            best = Judgement::unknown();
         }
     }
     answer(arguments, &best, &profiles, || {

@@ -64,7 +64,7 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<Answer> {
                     text::count(needs.len() - MAX_ROOTS, "more root")
                 );
             }
-            text + &rest(&report, &needs) + &output::findings(judge.constant_findings())
+            text + &rest(&report, &needs) + &output::findings(&judge.constant_findings())
         },
     )
 }
