@@ -16,6 +16,8 @@
 //! proves no failure, hides no other issue, and does not settle the doubt about any other.
 
 mod alternatives;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use alternatives::RootIssues;
 

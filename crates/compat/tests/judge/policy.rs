@@ -1,0 +1,249 @@
+//! What an administrator's severities can and cannot change.
+
+use crate::reports::*;
+use cudafit_compat::{
+    Code, Container, Judge, Judgement, Node, Report, RuntimeMode, Severities, Severity, Verdict,
+};
+use cudafit_facts::Runtime;
+
+/// With every code raised to an error.
+fn strictly(report: &Report, container: &Container, node: &Node) -> Judgement {
+    let all: Severities = Code::ALL.iter().map(|&it| (it, Severity::Error)).collect();
+    Judge::with_severities(report, container, &all).on(node)
+}
+
+fn with_old_nvrtc() -> Report {
+    let mut report = image(&[("cupy", NATIVE)]);
+    install(&mut report, "nvidia-nvrtc", "").compiler = Some("11.3".parse().unwrap());
+    report
+}
+
+/// With a driver where the container runtime looks for one, and a runtime that is too new for 535.
+fn with_forward_compat() -> Report {
+    let mut report = Report::default();
+    install(&mut report, "engine", NATIVE).runtime = Some(cuda("13.0"));
+    let compat = "/usr/local/cuda/compat/libcuda.so.580.65.06";
+    report.binaries.push(library(compat, ""));
+    report
+}
+
+fn cuda(version: &str) -> Runtime {
+    Runtime {
+        version: version.parse().unwrap(),
+        or_newer: false,
+    }
+}
+
+/// For each code that is below an error, an image that has nothing else wrong on an H100 with 535.
+fn raisable() -> [(Code, Report); 5] {
+    [
+        (Code::PtxJit, image(&[("engine", BY_PTX)])),
+        (Code::JitUnknownArch, with_old_nvrtc()),
+        (Code::CpuOnlyBuild, image(&[("xgboost", "")])),
+        (Code::ForwardCompat, with_forward_compat()),
+        (Code::NoCudaCode, Report::default()),
+    ]
+}
+
+#[test]
+fn an_undoubted_finding_can_be_raised_and_that_proves_no_failure() {
+    let node = node("H100", "535");
+    for (code, report) in raisable() {
+        assert_ne!(judge(&report).on(&node).verdict, Verdict::Incompatible);
+        let strict = judge_with(&report, code, Severity::Error);
+        let expected = format!("incompatible: error {code}");
+        assert_eq!(summary(&strict.on(&node)), expected);
+        assert!(!strict.is_proven_to_fail(&node), "{code}");
+        assert!(!strict.never_runs_on(node.gpus[0].capability), "{code}");
+        assert!(!strict.never_runs_under("12.2".parse().unwrap()), "{code}");
+    }
+}
+
+#[test]
+fn what_the_start_leaves_in_doubt_cannot_be_raised() {
+    for (command, reason) in [("pip install -U x; run", "installs"), ("ffmpeg", "ffmpeg")] {
+        for (code, report) in raisable() {
+            let judgement = strictly(&report, &running(command), &node("H100", "535"));
+            assert_eq!(judgement.verdict, Verdict::Degraded, "{code}, {command}");
+            let raised = judgement.findings.iter().find(|it| it.code == code);
+            assert!(raised.unwrap().message.contains(reason), "{judgement:?}");
+        }
+    }
+}
+
+#[test]
+fn a_file_under_a_volume_cannot_be_raised() {
+    let mut container = Container::default();
+    container.mounts = vec![SITE.to_owned()];
+    for (code, report) in raisable() {
+        if code != Code::NoCudaCode {
+            let judgement = strictly(&report, &container, &node("H100", "535"));
+            assert_eq!(summary(&judgement), format!("degraded: warning {code}"));
+        }
+    }
+}
+
+#[test]
+fn another_root_or_gpu_that_fares_well_stays_a_doubt() {
+    let plain = Container::default();
+    let mut old_nvrtc = with_old_nvrtc();
+    install(&mut old_nvrtc, "other", NATIVE);
+    for report in [
+        image(&[("engine", TOO_OLD), ("other", NATIVE)]),
+        image(&[("engine", BY_PTX), ("other", NATIVE)]),
+        old_nvrtc,
+    ] {
+        let judgement = strictly(&report, &plain, &h100());
+        assert_eq!(judgement.verdict, Verdict::Degraded);
+        assert!(judgement.findings[0].message.ends_with("only other 1.0"));
+    }
+    for report in [
+        image(&[("engine", TOO_OLD)]),
+        image(&[("engine", BY_PTX)]),
+        with_old_nvrtc(),
+    ] {
+        let judgement = strictly(&report, &plain, &node("H100,A100", "570"));
+        assert_eq!(judgement.verdict, Verdict::Degraded);
+        assert!(judgement.findings[0].message.ends_with("other GPUs too"));
+    }
+}
+
+#[test]
+fn a_cpu_only_build_cannot_be_raised_while_another_environment_may_be_meant() {
+    let mut report = image(&[("xgboost", ""), ("engine", NATIVE)]);
+    report.packages[1].location = "/opt/venv/lib/python3.11/site-packages".to_owned();
+    report.interpreters.insert("/usr/bin/python3".to_owned());
+    report.config.env.insert("PATH".into(), "/usr/bin".into());
+    let judgement = strictly(&report, &running("serve"), &h100());
+    assert_eq!(summary(&judgement), "degraded: warning CpuOnlyBuild");
+    let judgement = strictly(&report, &running("python3 x.py"), &h100());
+    assert_eq!(summary(&judgement), "incompatible: error CpuOnlyBuild");
+}
+
+#[test]
+fn if_every_root_fails_or_is_refused_the_refusal_stands_and_the_failure_stays_in_doubt() {
+    let report = image(&[("old", TOO_OLD), ("slow", BY_PTX)]);
+    let strict = judge_with(&report, Code::PtxJit, Severity::Error);
+    assert_eq!(
+        summary(&strict.on(&h100())),
+        "incompatible: error PtxJit, warning NoKernelImage"
+    );
+    assert!(!strict.is_proven_to_fail(&h100()));
+}
+
+#[test]
+fn raising_changes_nothing_about_side_libraries_unused_parts_and_suspicions() {
+    let mut cases = Vec::new();
+    for kernels in [TOO_OLD, BY_PTX, "sm_100a"] {
+        let mut extended = image(&[("engine", NATIVE), ("extension", kernels)]);
+        extended.packages[1].requires.insert("engine".to_owned());
+        cases.push((extended, Container::default()));
+    }
+    let unused = image(&[("engine", NATIVE), ("unused", BY_PTX)]);
+    cases.push((unused, running("python -m engine")));
+    let concatenated = image(&[("engine", "sm_90+grouped")]);
+    cases.push((concatenated, Container::default()));
+    let mut off_path = image(&[("engine", NATIVE)]);
+    off_path.binaries[0].needed = vec!["libcublas.so.12".to_owned()];
+    off_path.binaries.push(library("/x/libcublas.so.12", ""));
+    cases.push((off_path, Container::default()));
+
+    for (report, container) in cases {
+        let standard = Judge::new(&report, &container).on(&h100());
+        assert_eq!(standard.findings.len(), 1, "{standard:?}");
+        assert_eq!(strictly(&report, &container, &h100()), standard);
+    }
+}
+
+#[test]
+fn a_lowered_conflict_shows_the_failure_behind_it() {
+    let mut report = image(&[("engine", TOO_OLD)]);
+    let compat = "/compat/libcuda.so.535.54.03";
+    report.binaries.push(library(compat, ""));
+    report.binaries[1].soname = Some("libcuda.so.1".to_owned());
+    report.loader.preload.push(compat.to_owned());
+    assert_eq!(
+        summary(&judge(&report).on(&h100())),
+        "incompatible: error CompatConflict"
+    );
+    let lenient = judge_with(&report, Code::CompatConflict, Severity::Warning);
+    assert_eq!(
+        summary(&lenient.on(&h100())),
+        "incompatible: error NoKernelImage, warning CompatConflict"
+    );
+    assert!(lenient.is_proven_to_fail(&h100()));
+    assert!(!lenient.is_proven_to_fail(&node("A100", "570")));
+}
+
+#[test]
+fn a_lowered_error_shows_the_rest_of_its_root_and_proves_nothing() {
+    let mut report = image(&[("engine", BY_PTX)]);
+    report.binaries[0].runtime = Some(cuda("13.0"));
+    let cuda_12_8 = "12.8".parse().unwrap();
+    let standard = judge(&report);
+    assert_eq!(
+        summary(&standard.on(&h100())),
+        "incompatible: error DriverTooOld"
+    );
+    assert!(standard.is_proven_to_fail(&h100()) && standard.never_runs_under(cuda_12_8));
+
+    let lenient = judge_with(&report, Code::DriverTooOld, Severity::Note);
+    assert_eq!(
+        summary(&lenient.on(&h100())),
+        "degraded: warning PtxJit, note DriverTooOld"
+    );
+    assert!(!lenient.is_proven_to_fail(&h100()) && !lenient.never_runs_under(cuda_12_8));
+}
+
+#[test]
+fn a_root_whose_error_is_lowered_casts_doubt_on_the_others() {
+    let mut report = image(&[("old", TOO_OLD), ("new", NATIVE)]);
+    report.binaries[1].runtime = Some(cuda("13.0"));
+    assert_eq!(judge(&report).on(&h100()).verdict, Verdict::Incompatible);
+    let lenient = judge_with(&report, Code::DriverTooOld, Severity::Warning);
+    assert_eq!(
+        summary(&lenient.on(&h100())),
+        "degraded: warning NoKernelImage, warning DriverTooOld"
+    );
+}
+
+#[test]
+fn a_condition_of_one_runtime_mode_is_an_error_only_in_that_mode() {
+    let mut report = image(&[("engine", NATIVE)]);
+    let env = &mut report.config.env;
+    env.insert("NVIDIA_REQUIRE_CUDA".into(), "cuda>=13.0".into());
+    let strict = judge_with(&report, Code::RequirementUnmet, Severity::Error);
+    let mut node = h100();
+    assert_eq!(
+        summary(&strict.on(&node)),
+        "degraded: warning RequirementUnmet"
+    );
+    node.runtime = Some(RuntimeMode::Legacy);
+    assert_eq!(
+        summary(&strict.on(&node)),
+        "incompatible: error RequirementUnmet"
+    );
+}
+
+#[test]
+fn only_a_load_error_that_stands_fails_everywhere() {
+    let mut report = image(&[("engine", "sm_130")]);
+    assert_eq!(judge(&report).fails_everywhere(), None);
+
+    report.binaries[0].needed = vec!["libcublas.so.12".to_owned()];
+    assert_eq!(
+        summary(&judge(&report).fails_everywhere().unwrap()),
+        "incompatible: error MissingLibrary, error NoKernelImage"
+    );
+    let lenient = judge_with(&report, Code::MissingLibrary, Severity::Warning);
+    assert_eq!(lenient.fails_everywhere(), None);
+    let doubted = Judge::new(&report, &running("ldconfig; run"));
+    assert_eq!(doubted.fails_everywhere(), None);
+}
+
+#[test]
+fn a_judge_outlives_its_report_and_is_shared_between_threads() {
+    let judge = std::sync::Arc::new(judge(&image(&[("engine", TOO_OLD)])));
+    let verdict = std::thread::spawn(move || judge.on(&h100()).verdict);
+    assert_eq!(verdict.join().unwrap(), Verdict::Incompatible);
+}
