@@ -62,6 +62,7 @@ pub enum Code {
     ForwardCompat,
     NodeUnhealthy,
     NoCudaCode,
+    DamagedFile,
 }
 
 impl Code {

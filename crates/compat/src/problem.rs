@@ -155,7 +155,8 @@ impl Problem {
             }
             Self::RequirementUnmet { .. } => Code::RequirementUnmet,
             Self::CpuOnlyFramework(_) | Self::BackEndNotLinked(_) => Code::CpuOnlyBuild,
-            Self::NoCudaCode | Self::DamagedFile { .. } => Code::NoCudaCode,
+            Self::NoCudaCode => Code::NoCudaCode,
+            Self::DamagedFile { .. } => Code::DamagedFile,
             Self::NodeUnhealthy { .. } => Code::NodeUnhealthy,
         }
     }

@@ -23,9 +23,11 @@ pub(super) fn find(loader: &Loader, workload: Workload, roots: &[Root]) -> Vec<I
                 .push(Doubt::OtherRoot(with_code.name.clone()));
         }
     } else if issues.is_empty() {
-        issues.push(
-            Issue::new(Problem::NoCudaCode).doubted_by(&loader.start.doubts_about_contents()),
-        );
+        let mut no_code = Issue::new(Problem::NoCudaCode);
+        if !damaged.is_empty() {
+            no_code.doubts.push(Doubt::Unreadable);
+        }
+        issues.push(no_code.doubted_by(&loader.start.doubts_about_contents()));
     }
     issues.extend(damaged);
     issues

@@ -3,7 +3,7 @@
 //! An issue is weighed by these rules, in this order:
 //!
 //! 1. An ignored code is left out, as if it had not been found.
-//! 2. Each code has a standard severity, which the policy may replace.
+//! 2. Each code has a standard severity, which the policy may replace unless the code is a remark.
 //! 3. A problem that is only suspected is a warning at most.
 //! 4. So is an issue with any doubt.
 //! 5. A file that its root needs only sometimes gives a warning at most, and one that is used only
@@ -57,8 +57,13 @@ fn standard_severity(code: Code) -> Severity {
         Code::PtxJit | Code::JitUnknownArch | Code::CpuOnlyBuild | Code::ForwardCompat => {
             Severity::Warning
         }
-        Code::NodeUnhealthy | Code::NoCudaCode => Severity::Note,
+        Code::NodeUnhealthy | Code::NoCudaCode | Code::DamagedFile => Severity::Note,
     }
+}
+
+/// Whether it is about the judging, and says nothing against the image.
+fn is_remark(code: Code) -> bool {
+    matches!(code, Code::DamagedFile)
 }
 
 /// Whether the workload cannot run if this issue is real.
@@ -89,8 +94,8 @@ impl Weigher {
     fn if_certain(&self, issue: &Issue) -> Severity {
         let code = issue.code();
         let severity = match self.severities.get(&code) {
-            Some(&chosen) => chosen,
-            None => standard_severity(code),
+            Some(&chosen) if !is_remark(code) => chosen,
+            _ => standard_severity(code),
         };
         if issue.problem.is_only_suspected() {
             severity.min(Severity::Warning)

@@ -1,5 +1,6 @@
 //! The judge's rules, on reports that are built in memory.
 
+mod damage;
 mod growth;
 mod policy;
 mod reports;
