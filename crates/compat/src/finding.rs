@@ -63,6 +63,7 @@ pub enum Code {
     NodeUnhealthy,
     NoCudaCode,
     DamagedFile,
+    UnmatchedUses,
 }
 
 impl Code {

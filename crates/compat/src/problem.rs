@@ -52,6 +52,12 @@ pub(crate) enum Problem {
     DamagedFile {
         damage: Arc<str>,
     },
+    UnmatchedUses {
+        name: Arc<str>,
+        cause: UnmatchedCause,
+        /// The names that would match, packages first.
+        choices: Arc<[String]>,
+    },
     NodeUnhealthy {
         count: usize,
         example: Arc<str>,
@@ -107,6 +113,15 @@ pub(crate) enum ConflictCause {
     UnlistedBranch(Vec<u16>),
 }
 
+/// Why a name in `uses` picks no root.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum UnmatchedCause {
+    /// A report keeps only what bears on CUDA, so a pure Python package is absent too.
+    Absent,
+    Support,
+    NoKernels,
+}
+
 /// Why a library has no cubin that loads at once.
 #[derive(Debug, Clone)]
 pub(crate) enum KernelProblem {
@@ -157,6 +172,7 @@ impl Problem {
             Self::CpuOnlyFramework(_) | Self::BackEndNotLinked(_) => Code::CpuOnlyBuild,
             Self::NoCudaCode => Code::NoCudaCode,
             Self::DamagedFile { .. } => Code::DamagedFile,
+            Self::UnmatchedUses { .. } => Code::UnmatchedUses,
             Self::NodeUnhealthy { .. } => Code::NodeUnhealthy,
         }
     }

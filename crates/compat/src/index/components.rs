@@ -117,6 +117,12 @@ impl<'a> Components<'a> {
         components.map(|(at, component)| (ComponentId(at), component))
     }
 
+    /// Those with device code, which can therefore be judged.
+    pub(crate) fn with_code(&self) -> impl Iterator<Item = (ComponentId, &Component<'a>)> {
+        self.all()
+            .filter(|(_, component)| component.main_library().is_some())
+    }
+
     pub(crate) fn owner_of(&self, file: FileId) -> Option<ComponentId> {
         self.owners.get(&file).copied()
     }

@@ -29,6 +29,7 @@ pub(super) fn find(loader: &Loader, workload: Workload, roots: &[Root]) -> Vec<I
         }
         issues.push(no_code.doubted_by(&loader.start.doubts_about_contents()));
     }
+    issues.extend(workload.unmatched_uses);
     issues.extend(damaged);
     issues
 }

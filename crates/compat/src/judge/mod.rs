@@ -16,6 +16,7 @@ use crate::{
     index::{Components, Files},
     issue::Issue,
     load::{self, Loader, Root},
+    problem::Problem,
     weigh::{Severities, Weigher},
     wording,
     workload::{Start, Workload},
@@ -79,6 +80,19 @@ impl Judge {
     #[doc(hidden)]
     pub fn constant_findings(&self) -> Vec<Finding> {
         findings(&self.image_issues, &self.weigher)
+    }
+
+    /// Each name in the container's `uses` that matches nothing that can be judged, with its note.
+    #[doc(hidden)]
+    pub fn unmatched_uses(&self) -> Vec<(String, Finding)> {
+        let mut unmatched = Vec::new();
+        for issue in &self.image_issues {
+            if let Problem::UnmatchedUses { name, .. } = &issue.problem {
+                let note = wording::finding(issue, self.weigher.weigh(issue));
+                unmatched.push((name.to_string(), note));
+            }
+        }
+        unmatched
     }
 
     /// Adds the image's own issues to those on a node.

@@ -57,13 +57,15 @@ fn standard_severity(code: Code) -> Severity {
         Code::PtxJit | Code::JitUnknownArch | Code::CpuOnlyBuild | Code::ForwardCompat => {
             Severity::Warning
         }
-        Code::NodeUnhealthy | Code::NoCudaCode | Code::DamagedFile => Severity::Note,
+        Code::NodeUnhealthy | Code::NoCudaCode | Code::DamagedFile | Code::UnmatchedUses => {
+            Severity::Note
+        }
     }
 }
 
 /// Whether it is about the judging, and says nothing against the image.
 fn is_remark(code: Code) -> bool {
-    matches!(code, Code::DamagedFile)
+    matches!(code, Code::DamagedFile | Code::UnmatchedUses)
 }
 
 /// Whether the workload cannot run if this issue is real.

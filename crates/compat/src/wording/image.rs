@@ -1,8 +1,16 @@
 //! Words for what is so about an image on every node.
 
 use super::Words;
-use crate::tables::frameworks::{BackEnd, Framework};
+use crate::{
+    problem::UnmatchedCause,
+    tables::frameworks::{BackEnd, Framework},
+};
 use cudafit_facts::path;
+use cudafit_text as text;
+
+/// Enough for any real image, and few enough to read.
+const MAX_CHOICES: usize = 8;
+const MAX_NAME_BYTES: usize = 100;
 
 const WASTES_GPU: &str = "so it holds a GPU and computes on the CPU";
 
@@ -33,5 +41,33 @@ pub(super) fn damaged_file(file: &str, damage: &str) -> Words {
     Words::new(
         format!("{} could not be read whole: {damage}", path::name(file)),
         "Check that the file is complete",
+    )
+}
+
+pub(super) fn unmatched_uses(name: &str, cause: UnmatchedCause, choices: &[String]) -> Words {
+    let name = text::shorten(name, MAX_NAME_BYTES);
+    let why = match cause {
+        UnmatchedCause::Absent => "is absent from the image, or holds no CUDA code",
+        UnmatchedCause::Support => "cannot decide, because it only supports other software",
+        UnmatchedCause::NoKernels => "cannot decide, because it has no kernels",
+    };
+    let mut shown: Vec<String> = choices.iter().take(MAX_CHOICES).cloned().collect();
+    if choices.len() > MAX_CHOICES {
+        shown.push(format!("{} more", choices.len() - MAX_CHOICES));
+    }
+    let (hint, remedy) = if shown.is_empty() {
+        (
+            "nothing in the image can be named".to_owned(),
+            "Remove the name",
+        )
+    } else {
+        (
+            format!("it can name {}", text::list(shown)),
+            "Correct the name, or remove it",
+        )
+    };
+    Words::new(
+        format!("uses names \"{name}\", which {why}; {hint}"),
+        remedy,
     )
 }

@@ -93,6 +93,11 @@ fn words(problem: &Problem, package: &str, path: &str) -> Words {
         Problem::NodeUnhealthy { count, example } => drivers::node_unhealthy(*count, example),
         Problem::CpuOnlyFramework(framework) => image::cpu_only_framework(package, framework),
         Problem::BackEndNotLinked(back_end) => image::back_end_not_linked(package, back_end),
+        Problem::UnmatchedUses {
+            name,
+            cause,
+            choices,
+        } => image::unmatched_uses(name, *cause, choices),
         Problem::NoCudaCode => image::no_cuda_code(),
         Problem::DamagedFile { damage } => image::damaged_file(path, damage),
     }

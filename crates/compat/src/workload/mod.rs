@@ -8,6 +8,7 @@ mod named;
 mod python;
 mod roots;
 mod start;
+mod uses;
 
 pub(crate) use roots::{Candidate, RootKind, Workload};
 pub(crate) use start::Start;

@@ -3,15 +3,15 @@
 use super::{
     python::PythonScope,
     roots::{Candidate, RootKind},
+    uses,
 };
 use crate::{
     cuda::Author,
     evidence::Evidence,
-    index::{Component, ComponentId, Components, FileId, Files},
+    index::{ComponentId, Components, FileId, Files},
     load::{Cache, Loader, Process},
     tables::{frameworks::BACK_ENDS, packages},
 };
-use cudafit_facts::package_name;
 use std::collections::BTreeSet;
 
 /// `uses` outranks the command, unless it names nothing that can be judged.
@@ -21,7 +21,7 @@ pub(super) fn roots(
     scope: &PythonScope,
     uses: &[String],
 ) -> Vec<Candidate> {
-    let declared = declared_by(uses, components);
+    let declared = uses::declared(uses, components);
     if !declared.is_empty() {
         return candidates(declared, Evidence::Declared, components, scope);
     }
@@ -35,38 +35,11 @@ pub(super) fn roots(
     named
 }
 
-fn with_code<'a>(
-    components: &'a Components<'a>,
-) -> impl Iterator<Item = (ComponentId, &'a Component<'a>)> {
-    components
-        .all()
-        .filter(|(_, component)| component.main_library().is_some())
-}
-
-fn declared_by(uses: &[String], components: &Components) -> Vec<ComponentId> {
-    let names: BTreeSet<&str> = uses.iter().map(String::as_str).collect();
-    let package_names: BTreeSet<String> = uses.iter().map(|name| package_name(name)).collect();
-    let mut declared = Vec::new();
-    for (id, component) in with_code(components) {
-        let is_declared = match component.package {
-            Some(package) => {
-                package_names.contains(&package.name)
-                    || package.modules.iter().any(|it| names.contains(it.as_str()))
-            }
-            None => names.contains(&*component.name),
-        };
-        if is_declared {
-            declared.push(id);
-        }
-    }
-    declared
-}
-
 fn named_by_command(loader: &Loader, components: &Components) -> Vec<ComponentId> {
     let command = &loader.start.command;
     let programs: BTreeSet<&str> = command.program_names().collect();
     let mut named = Vec::new();
-    for (id, component) in with_code(components) {
+    for (id, component) in components.with_code() {
         let Some(package) = component.package else {
             continue;
         };

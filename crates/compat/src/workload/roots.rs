@@ -4,6 +4,7 @@ use super::{
     cpu_only::{self, Unlinked},
     named,
     python::PythonScope,
+    uses,
 };
 use crate::{
     evidence::Evidence,
@@ -37,6 +38,7 @@ pub(crate) struct Workload {
     pub(crate) candidates: Vec<Candidate>,
     /// Why it would compute on the CPU, if it would.
     pub(crate) cpu_only: Vec<Issue>,
+    pub(crate) unmatched_uses: Vec<Issue>,
 }
 
 impl Workload {
@@ -83,6 +85,7 @@ impl Workload {
         Self {
             candidates,
             cpu_only,
+            unmatched_uses: uses::unmatched(uses, loader.files, components),
         }
     }
 }
@@ -126,8 +129,7 @@ fn can_be_root(id: ComponentId, components: &Components) -> bool {
 /// hide its failure.
 fn last_resorts(loader: &Loader, components: &Components) -> Vec<RootKind> {
     let bare: Vec<RootKind> = components
-        .all()
-        .filter(|(_, component)| component.main_library().is_some())
+        .with_code()
         .map(|(id, _)| RootKind::Component(id))
         .collect();
     if !bare.is_empty() {

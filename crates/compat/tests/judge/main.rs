@@ -4,3 +4,4 @@ mod damage;
 mod growth;
 mod policy;
 mod reports;
+mod uses;
