@@ -40,6 +40,7 @@ pub(crate) enum Doubt {
     RequirementMayChange,
     SameBranch,
     HostDriverMaySuffice,
+    DriverWasMeasured,
 
     // Another case may be the real one.
     OtherRoot(Arc<str>),

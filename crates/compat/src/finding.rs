@@ -64,6 +64,7 @@ pub enum Code {
     NoCudaCode,
     DamagedFile,
     UnmatchedUses,
+    UnsupportedGpu,
 }
 
 impl Code {

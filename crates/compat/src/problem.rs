@@ -10,7 +10,7 @@ use crate::{
     },
 };
 use cudafit_facts::Runtime;
-use std::sync::Arc;
+use std::{ops::RangeInclusive, sync::Arc};
 
 #[derive(Debug, Clone)]
 pub(crate) enum Problem {
@@ -57,6 +57,12 @@ pub(crate) enum Problem {
         cause: UnmatchedCause,
         /// The names that would match, packages first.
         choices: Arc<[String]>,
+    },
+    UnsupportedGpu {
+        gpu: Gpu,
+        driver: DriverVersion,
+        /// The branches that do support it.
+        branches: RangeInclusive<u16>,
     },
     NodeUnhealthy {
         count: usize,
@@ -173,6 +179,7 @@ impl Problem {
             Self::NoCudaCode => Code::NoCudaCode,
             Self::DamagedFile { .. } => Code::DamagedFile,
             Self::UnmatchedUses { .. } => Code::UnmatchedUses,
+            Self::UnsupportedGpu { .. } => Code::UnsupportedGpu,
             Self::NodeUnhealthy { .. } => Code::NodeUnhealthy,
         }
     }

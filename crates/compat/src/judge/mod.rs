@@ -11,8 +11,9 @@ mod node_issues;
 mod probes;
 
 use crate::{
-    Container, Finding, Judgement, Node, Report, Verdict,
-    cuda::{JitSettings, Libcudas, Requirements},
+    Code, Container, Finding, Judgement, Node, Report, Verdict,
+    cuda::{JitSettings, Libcudas, Requirements, check_gpu_support},
+    doubt::Doubt,
     index::{Components, Files},
     issue::Issue,
     load::{self, Loader, Root},
@@ -99,11 +100,25 @@ impl Judge {
     fn judgement(&self, mut issues: Vec<Issue>, otherwise: Verdict) -> Judgement {
         issues.extend_from_slice(&self.image_issues);
         let mut findings = findings(&issues, &self.weigher);
-        findings.sort_by_key(|finding| Reverse(finding.severity));
+        // No change to the image helps on a GPU that the driver does not support.
+        findings.sort_by_key(|it| (Reverse(it.severity), it.code != Code::UnsupportedGpu));
         Judgement {
             verdict: self.weigher.verdict(&issues, otherwise),
             findings,
         }
+    }
+}
+
+impl Node {
+    /// A finding for each of its GPUs that its driver does not support, by the default rules.
+    #[doc(hidden)]
+    pub fn unsupported_gpus(&self) -> Vec<Finding> {
+        let weigher = Weigher::standard();
+        let mut cases = Vec::new();
+        for gpu in &self.gpus {
+            cases.push(Vec::from_iter(check_gpu_support(self, gpu)));
+        }
+        findings(&weigher.any_case_in_full(cases, Doubt::OtherGpu), weigher)
     }
 }
 

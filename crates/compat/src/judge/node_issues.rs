@@ -3,7 +3,7 @@
 use super::Judge;
 use crate::{
     Capability, Gpu, Node, RuntimeMode,
-    cuda::{Device, Driver, LoadedDriver},
+    cuda::{Device, Driver, LoadedDriver, check_gpu_support},
     doubt::Doubt,
     issue::Issue,
     weigh::RootIssues,
@@ -13,10 +13,16 @@ const ALL_MODES: &[RuntimeMode] = &[RuntimeMode::Legacy, RuntimeMode::Cdi];
 
 impl Judge {
     pub(super) fn issues_on_node(&self, node: &Node) -> Vec<Issue> {
-        let cases = node.gpus.iter().map(|gpu| self.issues_on_gpu(node, gpu));
-        self.weigher.any_case(cases.collect(), Doubt::OtherGpu)
+        let mut cases = Vec::new();
+        for gpu in &node.gpus {
+            let mut issues = self.issues_on_gpu(node, gpu);
+            issues.extend(check_gpu_support(node, gpu).filter(|it| self.weigher.admits(it)));
+            cases.push(issues);
+        }
+        self.weigher.any_case(cases, Doubt::OtherGpu)
     }
 
+    /// Those that lie with the image, supposing that the driver supports the GPU.
     pub(super) fn issues_on_gpu(&self, node: &Node, gpu: &Gpu) -> Vec<Issue> {
         let with_host = self.issues_on_device(gpu.capability, Driver::of(node));
         let modes = match node.runtime {

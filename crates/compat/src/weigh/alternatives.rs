@@ -104,25 +104,30 @@ impl Weigher {
             }
             all.extend(root.issues);
         }
-        self.merge(all, &ways_out)
+        self.distinct(self.cast_doubt(all, &ways_out))
     }
 
     /// Errors stand only if every case has one. Otherwise they get the doubt.
     pub(crate) fn any_case(&self, cases: Vec<Vec<Issue>>, doubt: Doubt) -> Vec<Issue> {
+        self.distinct(self.any_case_in_full(cases, doubt))
+    }
+
+    /// The same, with every issue of every case.
+    pub(crate) fn any_case_in_full(&self, cases: Vec<Vec<Issue>>, doubt: Doubt) -> Vec<Issue> {
         let some_case_runs = cases.iter().any(|issues| !self.any_fatal(issues));
         let some_case_is_allowed = cases.iter().any(|issues| !self.any_error(issues));
         let ways_out = WaysOut {
             of_failure: some_case_runs.then_some(doubt.clone()),
             of_refusal: some_case_is_allowed.then_some(doubt),
         };
-        self.merge(cases.into_iter().flatten().collect(), &ways_out)
+        self.cast_doubt(cases.into_iter().flatten().collect(), &ways_out)
     }
 
     fn any_error(&self, issues: &[Issue]) -> bool {
         issues.iter().any(|issue| self.is_error(issue))
     }
 
-    fn merge(&self, mut issues: Vec<Issue>, ways_out: &WaysOut) -> Vec<Issue> {
+    fn cast_doubt(&self, mut issues: Vec<Issue>, ways_out: &WaysOut) -> Vec<Issue> {
         for issue in issues.iter_mut().filter(|issue| self.is_error(issue)) {
             let way_out = if is_failure(issue) {
                 &ways_out.of_failure
@@ -131,7 +136,7 @@ impl Weigher {
             };
             issue.doubts.extend(way_out.clone());
         }
-        self.distinct(issues)
+        issues
     }
 
     /// Keeps the gravest issue of each code and package, which is the main library's if it has one.

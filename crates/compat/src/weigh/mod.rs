@@ -53,7 +53,8 @@ fn standard_severity(code: Code) -> Severity {
         | Code::RequirementUnmet
         | Code::DriverTooOld
         | Code::NoKernelImage
-        | Code::PtxTooNew => Severity::Error,
+        | Code::PtxTooNew
+        | Code::UnsupportedGpu => Severity::Error,
         Code::PtxJit | Code::JitUnknownArch | Code::CpuOnlyBuild | Code::ForwardCompat => {
             Severity::Warning
         }

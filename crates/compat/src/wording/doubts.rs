@@ -43,6 +43,9 @@ pub(super) fn reason(doubt: &Doubt) -> Cow<'static, str> {
         Doubt::RequirementMayChange => "the variable may come from a Secret or ConfigMap".into(),
         Doubt::SameBranch => "both are of one branch".into(),
         Doubt::HostDriverMaySuffice => "the node's own driver may be enough".into(),
+        Doubt::DriverWasMeasured => {
+            "the node reports this driver beside this GPU, so cudafit's table may be wrong".into()
+        }
 
         Doubt::OtherRoot(name) => format!("the workload may use only {name}").into(),
         Doubt::OtherLibcuda => "it depends on which libcuda is loaded".into(),

@@ -9,6 +9,7 @@ use crate::{
 };
 use cudafit_facts::{Runtime, path};
 use cudafit_text as text;
+use std::ops::RangeInclusive;
 
 const MISMATCH: &str = "system has unsupported display driver / cuda driver combination (803)";
 const NOT_SUPPORTED_HW: &str = "forward compatibility was attempted on non supported HW (804)";
@@ -119,6 +120,22 @@ pub(super) fn requirement_unmet(unmet: &Requirement, gpu: &Gpu, driver: DriverVe
         "Upgrade the driver, or set NVIDIA_DISABLE_REQUIRE=1 if the condition is stricter than the code needs",
     )
     .seen_as(format!("unsatisfied condition: {first}"))
+}
+
+pub(super) fn unsupported_gpu(
+    gpu: &Gpu,
+    driver: DriverVersion,
+    branches: &RangeInclusive<u16>,
+) -> Words {
+    let (end, branch, direction) = if driver.branch() < *branches.start() {
+        ("first", branches.start(), "newer")
+    } else {
+        ("last", branches.end(), "older")
+    };
+    Words::new(
+        format!("driver {driver} does not support {gpu}; the {end} branch that does is {branch}"),
+        format!("Use driver {branch} or {direction} with this GPU"),
+    )
 }
 
 pub(super) fn node_unhealthy(count: usize, example: &str) -> Words {

@@ -90,6 +90,11 @@ fn words(problem: &Problem, package: &str, path: &str) -> Words {
             gpu,
             driver,
         } => drivers::requirement_unmet(requirement, gpu, *driver),
+        Problem::UnsupportedGpu {
+            gpu,
+            driver,
+            branches,
+        } => drivers::unsupported_gpu(gpu, *driver, branches),
         Problem::NodeUnhealthy { count, example } => drivers::node_unhealthy(*count, example),
         Problem::CpuOnlyFramework(framework) => image::cpu_only_framework(package, framework),
         Problem::BackEndNotLinked(back_end) => image::back_end_not_linked(package, back_end),

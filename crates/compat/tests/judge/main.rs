@@ -1,6 +1,7 @@
 //! The judge's rules, on reports that are built in memory.
 
 mod damage;
+mod gpu_support;
 mod growth;
 mod policy;
 mod reports;
