@@ -58,6 +58,8 @@ impl Linked<'_> {
 /// The files through which a library may come to be loaded. Their RPATHs are inherited.
 pub(super) struct EntryPoints {
     files: Vec<FileId>,
+    /// Where the files are programs that were found by names alone: each counts only if it loads one of these.
+    must_load: Option<Vec<FileId>>,
     /// Whether programs that may load it were left untried.
     is_cut_short: bool,
 }
@@ -66,6 +68,7 @@ impl EntryPoints {
     pub(super) fn only(file: FileId) -> Self {
         Self {
             files: vec![file],
+            must_load: None,
             is_cut_short: false,
         }
     }
@@ -98,14 +101,10 @@ impl<'a> Linker<'a> {
                     is_cut_short = true;
                     break;
                 }
-                let loaded = self.load(program, Cache::AsShipped);
-                if main
-                    .builds
-                    .iter()
-                    .any(|&it| it != program && loaded.has(it))
-                {
+                if self.loads_any(program, &main.builds) {
                     return EntryPoints {
                         files: programs[tried..].to_vec(),
+                        must_load: Some(main.builds.clone()),
                         is_cut_short,
                     };
                 }
@@ -120,6 +119,7 @@ impl<'a> Linker<'a> {
         }
         EntryPoints {
             files,
+            must_load: None,
             is_cut_short,
         }
     }
@@ -132,6 +132,11 @@ impl<'a> Linker<'a> {
             if tried > 0 && entry != library && !self.pay_for(entry) {
                 is_cut_short = true;
                 break;
+            }
+            if let Some(builds) = &entries.must_load
+                && !self.loads_any(entry, builds)
+            {
+                continue;
             }
             let linked = self.link_from(entry);
             if !linked.loaded.has(library) {
@@ -152,6 +157,11 @@ impl<'a> Linker<'a> {
             best.doubts.push(Doubt::UntriedEntryPoints);
         }
         best
+    }
+
+    fn loads_any(&mut self, program: FileId, builds: &[FileId]) -> bool {
+        let loaded = self.load(program, Cache::AsShipped);
+        builds.iter().any(|&it| it != program && loaded.has(it))
     }
 
     /// If it fails with only one of the two caches, that is the one to show.
