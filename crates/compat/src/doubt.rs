@@ -25,6 +25,7 @@ pub(crate) enum Doubt {
     VolumeCovers(Arc<str>),
     CacheMayBeRebuilt,
     UntriedEntryPoints,
+    LoadCutShort,
 
     // The file does not show everything.
     Unreadable,

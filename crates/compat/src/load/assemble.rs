@@ -58,7 +58,7 @@ struct Outline {
 struct Gathered {
     libraries: Vec<UsedLibrary>,
     /// The files among which its support libraries and compilers are.
-    helpers: BTreeSet<FileId>,
+    auxiliaries: BTreeSet<FileId>,
 }
 
 impl Assembler<'_> {
@@ -73,16 +73,16 @@ impl Assembler<'_> {
             RootKind::Program(program) => self.add_own_program(&mut gathered, program),
         };
         self.add_dependencies(&mut gathered, &outline);
-        gathered.helpers.extend(&outline.members);
+        gathered.auxiliaries.extend(&outline.members);
         gathered
-            .helpers
+            .auxiliaries
             .extend(files.required_by(outline.members[0]));
         if let RootKind::Component(id) = candidate.kind {
             self.add_extensions(&mut gathered, id);
         }
 
-        let helpers = gathered.helpers.iter().copied();
-        let support = helpers.filter(|&id| files.is_support(id) && id != outline.main);
+        let auxiliaries = gathered.auxiliaries.iter().copied();
+        let support = auxiliaries.filter(|&id| files.is_support(id) && id != outline.main);
         gathered.libraries.extend(self.support_libraries(support));
         let owner = if outline.members.contains(&outline.main) {
             outline.main
@@ -98,7 +98,7 @@ impl Assembler<'_> {
                 path: files.get(outline.main).path.clone(),
             }),
             libraries: gathered.libraries,
-            compilers: self.compilers.of_root(owner, gathered.helpers),
+            compilers: self.compilers.of_root(owner, gathered.auxiliaries),
         }
     }
 
@@ -121,7 +121,7 @@ impl Assembler<'_> {
     fn add_own_program(&mut self, gathered: &mut Gathered, program: FileId) -> Outline {
         let name = self.files.label(program);
         let linked = self.linker.link(program, &EntryPoints::only(program));
-        gathered.helpers.extend(&linked.loaded.helpers);
+        gathered.auxiliaries.extend(&linked.loaded.auxiliaries);
         gathered.libraries.push(UsedLibrary {
             role: Role::Main,
             builds: vec![self.builder.linked(program, &name, &linked)],
@@ -159,7 +159,7 @@ impl Assembler<'_> {
             // A plug-in may declare the CUDA libraries for the package with the kernels, as JAX's does.
             let required = files.required_by(extension.members[0]).into_iter();
             let cuda = required.filter(|&id| libraries::is_cuda(files.get(id).link_name()));
-            gathered.helpers.extend(cuda);
+            gathered.auxiliaries.extend(cuda);
         }
     }
 
@@ -187,7 +187,7 @@ impl Assembler<'_> {
             let linked = self.linker.link(id, &entries);
             // What an extension links is not held against the root.
             if role != Role::Extension {
-                gathered.helpers.extend(&linked.loaded.helpers);
+                gathered.auxiliaries.extend(&linked.loaded.auxiliaries);
             }
             let mut build = self.builder.linked(id, &component.name, &linked);
             build.rivals.clone_from(&rivals);

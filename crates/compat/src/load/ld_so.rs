@@ -6,6 +6,14 @@ use crate::{
     workload::Start,
 };
 use cudafit_facts::{BinaryKind, libraries, path};
+use std::cell::Cell;
+
+/// How many files one judge loads in all. Thousands of roots may each load thousands of libraries,
+/// which no index makes linear, so there is a bound.
+const LOAD_BUDGET: usize = 250_000;
+
+/// Beyond the budget a process is followed this far, which is still all of a typical one.
+const FILES_BEYOND_BUDGET: usize = 64;
 
 /// Most NVIDIA runtimes rebuild the loader's cache from `ld.so.conf` when a container starts, and some do not.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -19,6 +27,7 @@ pub(crate) struct Loader<'a> {
     pub(crate) start: &'a Start<'a>,
     /// The names in `LD_PRELOAD` and `/etc/ld.so.preload`.
     pub(super) preloads: Vec<&'a str>,
+    files_loaded: Cell<usize>,
 }
 
 impl<'a> Loader<'a> {
@@ -30,6 +39,7 @@ impl<'a> Loader<'a> {
             files,
             start,
             preloads,
+            files_loaded: Cell::new(0),
         }
     }
 
@@ -41,10 +51,15 @@ impl<'a> Loader<'a> {
         }
         self.preload(&mut process, cache);
 
+        let is_over_budget = self.files_loaded.get() >= LOAD_BUDGET;
         // Breadth first, as glibc does.
         let mut requester = ObjectId::FIRST;
         while let Some(object) = process.object(requester) {
             let importer = object.file;
+            if is_over_budget && process.objects().len() > FILES_BEYOND_BUDGET {
+                process.is_cut_short = true;
+                break;
+            }
             for name in &self.files.get(importer).needed {
                 let provider = process
                     .object_named(name)
@@ -57,6 +72,8 @@ impl<'a> Loader<'a> {
             }
             requester = requester.next();
         }
+        self.files_loaded
+            .update(|count| count + process.objects().len());
         process
     }
 

@@ -45,6 +45,9 @@ pub(super) fn find(loader: &Loader, process: &Process) -> Vec<(FileId, Issue)> {
                 .doubts
                 .push(Doubt::VolumeCovers(place.as_str().into()));
         }
+        if process.is_cut_short {
+            issue.doubts.push(Doubt::LoadCutShort);
+        }
         issues.push((
             binding.importer,
             issue.doubted_by(&start.doubts.library_path),

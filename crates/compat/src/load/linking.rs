@@ -25,7 +25,7 @@ pub(super) struct Loaded<'a> {
     /// Sorted.
     pub(super) files: Vec<FileId>,
     /// The support files and compilers among them.
-    pub(super) helpers: Vec<FileId>,
+    pub(super) auxiliaries: Vec<FileId>,
     pub(super) runtimes: LoadedRuntimes<'a>,
     /// Each with the file that asks for what is lacking.
     pub(super) issues: Vec<(FileId, Issue)>,
@@ -206,7 +206,7 @@ fn summarise<'a>(loader: &Loader<'a>, entry: FileId, cache: Cache) -> Loaded<'a>
     let process = loader.load(entry, cache);
     let mut ids: Vec<FileId> = process.files().collect();
     ids.sort_unstable();
-    let helpers = process
+    let auxiliaries = process
         .files()
         .filter(|&id| files.is_support(id) || files.get(id).compiler.is_some());
     let issues = link_issues::find(loader, &process);
@@ -215,7 +215,7 @@ fn summarise<'a>(loader: &Loader<'a>, entry: FileId, cache: Cache) -> Loaded<'a>
         .map(|(_, it)| Weigher::standard().severity(it));
     Loaded {
         files: ids,
-        helpers: helpers.collect(),
+        auxiliaries: auxiliaries.collect(),
         runtimes: LoadedRuntimes::of(files, &process),
         gravest: severities.max(),
         issues,

@@ -53,6 +53,8 @@ pub(crate) struct Binding<'a> {
 pub(crate) struct Process<'a> {
     objects: Vec<Object>,
     pub(crate) bindings: Vec<Binding<'a>>,
+    /// Whether it loads more files than these.
+    pub(super) is_cut_short: bool,
     by_file: HashMap<FileId, ObjectId>,
     by_name: HashMap<&'a str, ObjectId>,
 }

@@ -23,6 +23,10 @@ impl<'a> LoadedRuntimes<'a> {
                 runtimes.by_name.entry(binding.name).or_insert(runtime);
             }
         }
+        // The oldest may be among the files that were not followed.
+        if process.is_cut_short {
+            return runtimes;
+        }
         let each = process.files().filter_map(|id| runtimes.own(files.get(id)));
         runtimes.oldest = each.min();
         runtimes

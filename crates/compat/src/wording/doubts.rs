@@ -28,6 +28,7 @@ pub(super) fn reason(doubt: &Doubt) -> Cow<'static, str> {
             "it depends on whether the container runtime rebuilds /etc/ld.so.cache".into()
         }
         Doubt::UntriedEntryPoints => "too many programs may load it to follow them all".into(),
+        Doubt::LoadCutShort => "the image has too many libraries to follow them all".into(),
 
         Doubt::Unreadable => "part of it could not be read".into(),
         Doubt::UnknownDeviceCode => {

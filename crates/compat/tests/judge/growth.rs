@@ -2,6 +2,7 @@
 
 use crate::reports::*;
 use cudafit_compat::{Container, Judge, Report, Verdict};
+use cudafit_facts::BinaryKind;
 use std::time::{Duration, Instant};
 
 /// One large input is timed against this many small ones that add up to it, so that both take
@@ -132,4 +133,24 @@ fn entry_points_that_are_too_many_to_try_are_a_doubt() {
         let is_doubted = judgement.findings[0].message.contains("too many programs");
         assert_eq!(is_doubted, verdict == Verdict::Degraded);
     }
+}
+
+#[test]
+fn libraries_that_are_too_many_to_load_are_a_doubt_and_kernels_are_still_judged() {
+    // Each program is a root that loads the whole chain of libraries below it.
+    let (mut report, container) = build_tree(1000);
+    for binary in &mut report.binaries {
+        binary.kernels.clear();
+        if binary.kind == BinaryKind::Program {
+            binary.kernels = program("", TOO_OLD).kernels;
+            binary.needed.push("libcublas.so.12".to_owned());
+        }
+    }
+    let judge = Judge::new(&report, &container);
+    let judgement = judge.on(&node("A100", "570"));
+    assert_eq!(judgement.verdict, Verdict::Degraded);
+    let mut messages = judgement.findings.iter().map(|finding| &finding.message);
+    assert!(messages.any(|message| message.contains("too many libraries")));
+
+    assert_eq!(judge.on(&h100()).verdict, Verdict::Incompatible);
 }
