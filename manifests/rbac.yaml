@@ -111,6 +111,21 @@ rules:
     - patch
     - delete
   - apiGroups:
+    - cudafit.dev
+    resources:
+    - fleets
+    verbs:
+    - create
+  - apiGroups:
+    - cudafit.dev
+    resourceNames:
+    - cudafit
+    resources:
+    - fleets
+    verbs:
+    - get
+    - update
+  - apiGroups:
     - admissionregistration.k8s.io
     resourceNames:
     - cudafit
@@ -120,6 +135,13 @@ rules:
     verbs:
     - get
     - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: cudafit-fleet-reader
+rules:
+  - {apiGroups: [cudafit.dev], resources: [fleets], verbs: [get, list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -148,6 +170,14 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cudafit}
 subjects:
   - {kind: ServiceAccount, name: cudafit, namespace: "cudafit"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: cudafit-fleet-reader
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cudafit-fleet-reader}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

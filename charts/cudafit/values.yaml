@@ -9,6 +9,9 @@ image:
 # The operator's configuration file. docs/configuration.md has every key.
 config: {}
 
+# The groups that may read the Fleet object, from which the plugin learns the operator's settings and pools.
+fleetReaders: ["system:authenticated"]
+
 operator:
   replicas: 2
   resources:

@@ -1,9 +1,15 @@
-//! Gets the reports of images that pods name: the operator's where they exist, and otherwise by scanning here.
+//! Gets the reports of images: those that the operator would use where they exist, and otherwise by scanning here.
 
-use crate::{cluster::Cluster, images::Images, output};
-use cudafit_cluster::crd::ImageReport;
-use cudafit_compat::Report;
-use cudafit_image::{Error, Keyring, REPORT_VERSION, Reference, RemoteImage};
+use crate::{cluster::Cluster, images::Images, inventory::Inventory, output};
+use cudafit_cluster::{
+    crd::ImageReport, names::is_object_name, placement::ImageJudge, policy::Policy,
+};
+use cudafit_compat::{Container, Report};
+use cudafit_gather::{
+    pull_secrets::{self, Access},
+    reports::{self, ReportFinder},
+};
+use cudafit_image::{Digest, Error, Keychain, Keyring, Reference, RemoteImage, Source};
 use cudafit_text as text;
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::{Api, ResourceExt, api::ApiResource};
@@ -11,15 +17,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use tokio::sync::OnceCell;
 
 /// By architecture. `None` for a build that no node could need.
-pub(crate) type Builds = BTreeMap<String, Option<Report>>;
+#[derive(Default)]
+pub(crate) struct Builds(BTreeMap<String, Option<Report>>);
 
-/// Where a pod's credentials are kept: a namespace, its pull secrets, and an account that names more.
-pub(crate) type Credentials<'a> = (&'a str, &'a [String], Option<&'a str>);
+impl Builds {
+    pub(crate) fn judge(&self, start: &Container, policy: &Policy) -> ImageJudge {
+        let reports = self
+            .0
+            .iter()
+            .map(|(architecture, report)| (architecture.as_str(), report.as_ref()));
+        ImageJudge::new(reports, start, policy)
+    }
+}
 
 pub(crate) struct Catalog<'a> {
-    images: &'a Images,
-    cluster: Option<&'a Cluster>,
-    architectures: BTreeSet<&'a str>,
+    pub(crate) images: &'a Images,
+    pub(crate) cluster: Option<&'a Cluster>,
+    pub(crate) inventory: &'a Inventory,
+    finder: Option<ReportFinder>,
     all_stored: OnceCell<Vec<ImageReport>>,
 }
 
@@ -27,192 +42,224 @@ impl<'a> Catalog<'a> {
     pub(crate) fn new(
         images: &'a Images,
         cluster: Option<&'a Cluster>,
-        architectures: BTreeSet<&'a str>,
+        inventory: &'a Inventory,
     ) -> Self {
+        let finder = cluster
+            .map(|cluster| ReportFinder::new(cluster.client.clone(), &inventory.rules.policy));
         Self {
             images,
             cluster,
-            architectures,
+            inventory,
+            finder,
             all_stored: OnceCell::new(),
         }
     }
 
-    pub(crate) async fn builds(
+    /// Of what the user names, which may be a file. With `platform`, it has no other build.
+    pub(crate) async fn of_source(
+        &self,
+        source: &str,
+        platform: Option<&str>,
+    ) -> anyhow::Result<Builds> {
+        if let Source::Registry(_) = source.parse()? {
+            let builds = self
+                .images
+                .with_progress(self.of_image(source, &BTreeSet::new(), platform))
+                .await;
+            return builds.map_err(anyhow::Error::msg);
+        }
+        let groups = self.inventory.fleet.groups.iter();
+        let architectures: BTreeSet<&str> = groups
+            .map(|group| group.profile.architecture.as_str())
+            .collect();
+        let mut builds = Builds::default();
+        for architecture in architectures {
+            if platform.is_none_or(|only| only == architecture)
+                && let Some(report) = self.images.scan_if_built_for(source, architecture).await?
+            {
+                builds.0.insert(architecture.to_owned(), Some(report));
+            }
+        }
+        Ok(builds)
+    }
+
+    /// Of what pods name. That is a reference and nothing else: `dir:/` must not make us read this machine.
+    pub(crate) async fn of_image(
         &self,
         name: &str,
-        credentials: &BTreeSet<Credentials<'_>>,
+        accesses: &BTreeSet<Access>,
+        platform: Option<&str>,
     ) -> Result<Builds, String> {
-        let describe = |error: Error| {
+        let builds = self.read(name, accesses, platform).await;
+        let mut builds = builds.map_err(|error| {
             format!(
                 "{name} could not be inspected: {}",
                 text::error_chain(&error)
             )
+        })?;
+        builds
+            .0
+            .retain(|architecture, _| platform.is_none_or(|only| only == architecture));
+        Ok(builds)
+    }
+
+    async fn read(
+        &self,
+        name: &str,
+        accesses: &BTreeSet<Access>,
+        platform: Option<&str>,
+    ) -> Result<Builds, Error> {
+        let reference: Reference = name.parse()?;
+        let image = match self.resolve(&reference, accesses).await {
+            Ok(image) => image,
+            Err(error) => return self.remembered(&reference, &error).await.ok_or(error),
         };
-        // A pod's image is a reference and nothing else: `dir:/` must not make us read this machine.
-        let reference: Reference = name.parse().map_err(describe)?;
-        let remote = match self.resolve(&reference, credentials).await {
-            Ok(remote) => remote,
-            Err(error) => {
-                return self
-                    .remembered(&reference, &error)
-                    .await
-                    .ok_or_else(|| describe(error));
-            }
-        };
-        let mut builds = Builds::new();
-        for (architecture, digest) in &remote.platforms {
+        let mut builds = Builds::default();
+        for (architecture, digest) in &image.platforms {
+            let is_needed = self.inventory.saw_nodes && self.inventory.fleet.may_use(architecture);
             let mut report = None;
-            if self.architectures.contains(architecture.as_str()) {
-                report = self
-                    .stored(&ImageReport::name_for(
-                        &reference.name(),
-                        &digest.to_string(),
-                    ))
-                    .await;
-                if report.is_none() {
-                    report = Some(
-                        self.images
-                            .scanner
-                            .scan_remote(&remote, digest)
-                            .await
-                            .map_err(describe)?,
-                    );
-                }
+            if is_needed && platform.is_none_or(|only| only == architecture) {
+                report = Some(self.report(&reference, &image, digest).await?);
             }
-            builds.insert(architecture.clone(), report);
+            builds.0.insert(architecture.clone(), report);
         }
         Ok(builds)
+    }
+
+    async fn report(
+        &self,
+        reference: &Reference,
+        image: &RemoteImage,
+        digest: &Digest,
+    ) -> Result<Report, Error> {
+        if let Some(finder) = &self.finder
+            && let Some(existing) = finder
+                .existing(&reference.name(), image, digest, |error| self.note(error))
+                .await
+        {
+            return Ok(existing.into_report());
+        }
+        self.images.scanner.scan_remote(image, digest).await
+    }
+
+    fn note(&self, error: reports::Error) {
+        match error {
+            reports::Error::Stored(error) => {
+                self.optional::<(), ImageReport>(Err(error), None);
+            }
+            reports::Error::Attached(_) => output::warn(&error.to_string()),
+        }
+    }
+
+    /// The outcome of getting a `K` that is not indispensable. A missing right is noted.
+    fn optional<T, K: kube::Resource<DynamicType = ()>>(
+        &self,
+        outcome: kube::Result<T>,
+        namespace: Option<&str>,
+    ) -> Option<T> {
+        self.cluster?
+            .allowed(outcome, "get", &ApiResource::erase::<K>(&()), namespace)
+            .ok()?
     }
 
     /// Secrets are read only if the user's own credentials do not do.
     async fn resolve(
         &self,
         reference: &Reference,
-        credentials: &BTreeSet<Credentials<'_>>,
+        accesses: &BTreeSet<Access>,
     ) -> Result<RemoteImage, Error> {
-        let mut outcome = self
-            .images
-            .registries
-            .resolve(reference, &self.images.keychain)
-            .await;
-        for credentials in credentials {
-            if matches!(
+        let registries = &self.images.registries;
+        let mut outcome = registries.resolve(reference, &self.images.keychain).await;
+        for access in accesses {
+            if !matches!(
                 outcome,
                 Err(Error::Denied { .. } | Error::NotFound { .. } | Error::Credentials { .. })
             ) {
-                let keyrings = self.keyrings(credentials).await.unwrap_or_default();
-                if !keyrings.is_empty() {
-                    outcome = self
-                        .images
-                        .registries
-                        .resolve(
-                            reference,
-                            &cudafit_image::Keychain {
-                                keyrings,
-                                ..Default::default()
-                            },
-                        )
-                        .await;
-                }
+                break;
+            }
+            let keyrings = self.keyrings(access).await.unwrap_or_default();
+            if !keyrings.is_empty() {
+                outcome = registries
+                    .resolve(
+                        reference,
+                        &Keychain {
+                            keyrings,
+                            ..Keychain::default()
+                        },
+                    )
+                    .await;
             }
         }
         outcome
     }
 
-    async fn keyrings(
-        &self,
-        &(namespace, secrets, account): &Credentials<'_>,
-    ) -> Option<Vec<Keyring>> {
-        let cluster = self.cluster?;
-        let get = async |kind, name: &str| {
-            cluster
-                .get(&kind, Some(namespace), name)
-                .await
-                .ok()
-                .flatten()
-        };
-        let mut names = secrets.to_vec();
-        if let Some(account) = account {
-            let account: ServiceAccount = get(ApiResource::erase::<ServiceAccount>(&()), account)
-                .await?
-                .try_parse()
-                .ok()?;
-            names.extend(
-                account
-                    .image_pull_secrets
-                    .into_iter()
-                    .flatten()
-                    .map(|secret| secret.name),
-            );
+    async fn keyrings(&self, access: &Access) -> Option<Vec<Keyring>> {
+        let client = &self.cluster?.client;
+        let namespace = &access.namespace;
+        if !is_object_name(namespace) {
+            return None;
         }
         let mut keyrings = Vec::new();
-        for name in names {
-            let secret = get(ApiResource::erase::<Secret>(&()), &name)
-                .await
-                .and_then(|secret| secret.try_parse().ok());
+        for name in
+            self.optional::<_, ServiceAccount>(access.secret_names(client).await, Some(namespace))?
+        {
+            let keyring = pull_secrets::keyring(client, namespace, &name).await;
             keyrings.extend(
-                secret
-                    .as_ref()
-                    .and_then(cudafit_cluster::pod::docker_config)
-                    .and_then(|it| Keyring::parse(it, &name).ok()),
+                self.optional::<_, Secret>(keyring, Some(namespace))
+                    .flatten(),
             );
         }
         Some(keyrings)
     }
 
-    async fn stored(&self, name: &str) -> Option<Report> {
-        let stored = self
-            .cluster?
-            .get(&ApiResource::erase::<ImageReport>(&()), None, name)
-            .await
-            .ok()??;
-        stored
-            .try_parse::<ImageReport>()
-            .ok()?
-            .report()
-            .filter(|report| report.scanner >= REPORT_VERSION)
-    }
-
     /// For a registry that only the cluster can reach: the operator's newest reports under this name.
     async fn remembered(&self, reference: &Reference, error: &Error) -> Option<Builds> {
-        let (cluster, kind) = (self.cluster?, ApiResource::erase::<ImageReport>(&()));
-        let list = async || {
-            cluster
-                .list(Api::all(cluster.client.clone()), &kind, None, Some)
-                .await
-                .ok()
-                .flatten()
-                .unwrap_or_default()
+        let wanted = match &reference.digest {
+            Some(digest) => format!("{}@{digest}", reference.name()),
+            None => reference.to_string(),
         };
-        let wanted = reference
-            .digest
-            .as_ref()
-            .map_or(reference.to_string(), |digest| {
-                format!("{}@{digest}", reference.name())
-            });
-        let is_wanted = |stored: &&ImageReport| {
-            stored.spec.references.contains(&wanted)
-                || wanted == format!("{}@{}", stored.spec.repository, stored.spec.digest)
-        };
-        let mut found: Vec<&ImageReport> = self
-            .all_stored
-            .get_or_init(list)
-            .await
+        let all = self.all_stored.get_or_init(|| self.list_stored()).await;
+        let mut found: Vec<&ImageReport> = all
             .iter()
-            .filter(is_wanted)
+            .filter(|stored| goes_by(stored, &wanted))
             .collect();
         found.sort_by_key(|stored| stored.creation_timestamp());
         let stored_at = found.last()?.creation_timestamp()?.0;
         if reference.digest.is_none() {
-            output::warn(&format!(
-                "{reference}: {error}; using the operator's report of {stored_at}, though the tag may have moved"
-            ));
+            let caveat = format!(
+                "using the operator's report of {stored_at}, though the tag may have moved"
+            );
+            output::warn(&format!("{reference}: {error}; {caveat}"));
         }
-        Some(
+        Some(Builds(
             found
                 .into_iter()
                 .map(|stored| (stored.spec.architecture.clone(), stored.report()))
                 .collect(),
-        )
+        ))
     }
+
+    async fn list_stored(&self) -> Vec<ImageReport> {
+        let mut all = Vec::new();
+        let (Some(cluster), Some(finder)) = (self.cluster, &self.finder) else {
+            return all;
+        };
+        let kind = ApiResource::erase::<ImageReport>(&());
+        // If this fails, the registry's error is the one to tell.
+        let _ = cluster
+            .list(Api::all(cluster.client.clone()), &kind, None, |stored| {
+                all.push(stored)
+            })
+            .await;
+        if self.inventory.rules.are_published {
+            all.retain(|stored| finder.believes(stored));
+        }
+        all
+    }
+}
+
+fn goes_by(stored: &ImageReport, name: &str) -> bool {
+    let spec = &stored.spec;
+    spec.references.iter().any(|known| known == name)
+        || name == format!("{}@{}", spec.repository, spec.digest)
 }

@@ -10,11 +10,6 @@ use crate::{
 };
 use clap::{Parser, Subcommand};
 
-pub(crate) const SOURCE_HELP: &str = "An image reference, oci:DIR[:TAG], oci-archive:FILE[:TAG], docker-archive:FILE[:TAG], \
-    dir:ROOT, report:FILE, or the path of a wheel, ELF file or fatbin";
-
-pub(crate) const FLEET_HELP: &str = "Take the nodes from the output of `kubectl get nodes -o json` or `-o yaml`; - is standard input";
-
 /// Finds out whether the CUDA code in an image runs on a GPU and driver
 #[derive(Parser)]
 #[command(name = "kubectl-cudafit", bin_name = "kubectl cudafit", version)]

@@ -1,23 +1,16 @@
 //! The connection to a cluster, which notes each right that it lacks and goes on without.
 
-use crate::{manifests::Manifest, output};
+use crate::output;
 use anyhow::Context;
-use cudafit_cluster::Fleet;
-use cudafit_compat::RuntimeMode;
-use k8s_openapi::api::core::v1::Node;
+use cudafit_cluster::names::is_object_name;
+use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Api, Client, Config,
     api::{ApiResource, DynamicObject, ListParams},
     config::{KubeConfigOptions, Kubeconfig},
 };
 use serde::de::DeserializeOwned;
-use std::{
-    cell::RefCell,
-    collections::BTreeSet,
-    fmt::Debug,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{cell::RefCell, collections::BTreeSet, fmt::Debug, path::PathBuf, time::Duration};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const READ_TIMEOUT: Duration = Duration::from_secs(70);
@@ -38,9 +31,11 @@ pub(crate) struct ClusterFlags {
 }
 
 fn namespace(name: &str) -> Result<String, &'static str> {
-    cudafit_cluster::names::is_object_name(name)
-        .then(|| name.to_owned())
-        .ok_or("that is no namespace's name")
+    if is_object_name(name) {
+        Ok(name.to_owned())
+    } else {
+        Err("that is no namespace's name")
+    }
 }
 
 #[derive(clap::Args)]
@@ -61,21 +56,9 @@ pub(crate) struct Cluster {
 
 impl ClusterFlags {
     pub(crate) async fn connect(&self) -> anyhow::Result<Cluster> {
-        let options = KubeConfigOptions {
-            context: self.context.clone(),
-            ..KubeConfigOptions::default()
-        };
-        let load = async {
-            anyhow::Ok(match (&self.kubeconfig, &self.context) {
-                (Some(file), _) => {
-                    Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await?
-                }
-                (None, Some(_)) => Config::from_kubeconfig(&options).await?,
-                (None, None) => Config::infer().await?,
-            })
-        };
-        let mut config = load.await.context("there is no cluster to ask")?;
-        (config.connect_timeout, config.read_timeout) = (Some(CONNECT_TIMEOUT), Some(READ_TIMEOUT));
+        let mut config = self.config().await.context("there is no cluster to ask")?;
+        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        config.read_timeout = Some(READ_TIMEOUT);
         cudafit_image::install_tls_provider();
         let namespace = self
             .namespace
@@ -88,29 +71,66 @@ impl ClusterFlags {
         })
     }
 
-    /// The nodes in a saved file, or else the cluster's.
-    pub(crate) async fn fleet(
-        &self,
-        saved: Option<&Path>,
-        runtime: Option<RuntimeMode>,
-    ) -> anyhow::Result<(Fleet, Option<Cluster>)> {
-        if let Some(file) = saved {
-            let nodes = Manifest::read(file)?.nodes()?;
-            return Ok((Fleet::of_nodes(&nodes, runtime), None));
+    async fn config(&self) -> anyhow::Result<Config> {
+        let options = KubeConfigOptions {
+            context: self.context.clone(),
+            ..KubeConfigOptions::default()
+        };
+        Ok(match (&self.kubeconfig, &self.context) {
+            (Some(file), _) => {
+                Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await?
+            }
+            (None, Some(_)) => Config::from_kubeconfig(&options).await?,
+            (None, None) => Config::infer().await?,
+        })
+    }
+
+    /// For the commands that look everywhere unless they are told otherwise. `None` stands for all.
+    pub(crate) fn named_namespace(&self, all_namespaces: bool) -> Option<&str> {
+        if all_namespaces {
+            None
+        } else {
+            self.namespace.as_deref()
         }
-        let cluster = self
-            .connect()
-            .await
-            .context("give --fleet, or a kubeconfig")?;
-        let nodes = cluster.nodes(None).await?.unwrap_or_default();
-        Ok((Fleet::of_nodes(&nodes, runtime), Some(cluster)))
+    }
+}
+
+/// `None` if the kind is not served here or the right is missing, for what a command can well do without.
+pub(crate) fn if_available<T>(outcome: kube::Result<T>) -> kube::Result<Option<T>> {
+    match outcome {
+        Err(kube::Error::Api(status)) if matches!(status.code, 403 | 404) => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+/// Hands each object to `visit`, page by page.
+pub(crate) async fn for_each<K>(
+    api: &Api<K>,
+    filter: ListParams,
+    mut visit: impl FnMut(K),
+) -> kube::Result<()>
+where
+    K: Clone + DeserializeOwned + Debug,
+{
+    let mut page = filter.limit(PAGE_SIZE);
+    loop {
+        let list = api.list(&page).await?;
+        list.items.into_iter().for_each(&mut visit);
+        match list.metadata.continue_ {
+            Some(token) if !token.is_empty() => page.continue_token = Some(token),
+            _ => return Ok(()),
+        }
     }
 }
 
 impl Cluster {
     /// `None` stands for all.
     pub(crate) fn namespace_in(&self, scope: &Scope) -> Option<&str> {
-        Some(self.namespace.as_str()).filter(|_| !scope.all_namespaces)
+        if scope.all_namespaces {
+            None
+        } else {
+            Some(&self.namespace)
+        }
     }
 
     pub(crate) fn missing_rights(&self) -> Vec<String> {
@@ -143,52 +163,28 @@ impl Cluster {
         }
     }
 
-    /// Hands each object to `keep`, page by page. `None` if the right is missing.
-    pub(crate) async fn list<K, T>(
+    /// Hands each object with these labels to `visit`. It returns `false` if the right is missing.
+    pub(crate) async fn list<K>(
         &self,
         api: Api<K>,
         kind: &ApiResource,
         selector: Option<&str>,
-        mut keep: impl FnMut(K) -> Option<T>,
-    ) -> anyhow::Result<Option<Vec<T>>>
+        visit: impl FnMut(K),
+    ) -> anyhow::Result<bool>
     where
         K: kube::Resource + Clone + DeserializeOwned + Debug,
     {
-        let mut page = ListParams {
+        let filter = ListParams {
             label_selector: selector.map(str::to_owned),
-            ..ListParams::default().limit(PAGE_SIZE)
+            ..ListParams::default()
         };
-        let mut kept = Vec::new();
-        loop {
-            let Some(list) = self.allowed(api.list(&page).await, "list", kind, api.namespace())?
-            else {
-                return Ok(None);
-            };
-            kept.extend(list.items.into_iter().filter_map(&mut keep));
-            page.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
-            if page.continue_token.is_none() {
-                return Ok(Some(kept));
-            }
-        }
+        let outcome = for_each(&api, filter, visit).await;
+        Ok(self
+            .allowed(outcome, "list", kind, api.namespace())?
+            .is_some())
     }
 
-    pub(crate) async fn nodes(&self, selector: Option<&str>) -> anyhow::Result<Option<Vec<Node>>> {
-        let slim = |mut node: Node| {
-            node.metadata.managed_fields = None;
-            node.status
-                .iter_mut()
-                .for_each(|status| status.images = None);
-            Some(node)
-        };
-        self.list(
-            Api::all(self.client.clone()),
-            &ApiResource::erase::<Node>(&()),
-            selector,
-            slim,
-        )
-        .await
-    }
-
+    /// `None` stands for all namespaces, or for a kind that has none.
     pub(crate) fn api(&self, kind: &ApiResource, namespace: Option<&str>) -> Api<DynamicObject> {
         match namespace {
             Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, kind),
@@ -196,23 +192,10 @@ impl Cluster {
         }
     }
 
-    /// `None` if it does not exist, or the right is missing.
-    pub(crate) async fn get(
-        &self,
-        kind: &ApiResource,
-        namespace: Option<&str>,
-        name: &str,
-    ) -> anyhow::Result<Option<DynamicObject>> {
-        if ![Some(name), namespace]
-            .into_iter()
-            .flatten()
-            .all(cudafit_cluster::names::is_object_name)
-        {
-            return Ok(None);
-        }
-        match self.api(kind, namespace).get(name).await {
-            Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
-            outcome => self.allowed(outcome, "get", kind, namespace),
+    pub(crate) fn pods(&self, namespace: Option<&str>) -> Api<Pod> {
+        match namespace {
+            Some(namespace) => Api::namespaced(self.client.clone(), namespace),
+            None => Api::all(self.client.clone()),
         }
     }
 }

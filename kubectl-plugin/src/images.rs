@@ -1,13 +1,15 @@
 //! The flags that say how to get an image, and the scan behind every command.
 
-use crate::{catalog::Catalog, cluster::Cluster};
 use anyhow::{Context, anyhow};
 use cudafit_compat::Report;
 use cudafit_image::{Cache, DockerConfig, Keychain, Registries, RegistryOptions, Scanner, Source};
 use indicatif::{ProgressBar, ProgressStyle};
-use std::{env, path::PathBuf, sync::atomic::Ordering::Relaxed, time::Duration};
+use std::{
+    convert::Infallible, env, path::PathBuf, sync::atomic::Ordering::Relaxed, time::Duration,
+};
 
 const CACHE_BYTES: u64 = 256 << 20;
+const REDRAW: Duration = Duration::from_millis(100);
 
 /// Each layer being read takes up to about 100 MiB.
 const MAX_WORKERS: usize = 16;
@@ -60,6 +62,20 @@ pub(crate) struct Images {
 }
 
 impl ImageFlags {
+    fn cache_dir(&self) -> Option<PathBuf> {
+        if self.no_cache {
+            return None;
+        }
+        if self.layer_cache.is_some() {
+            return self.layer_cache.clone();
+        }
+        let caches = match env::var_os("XDG_CACHE_HOME").map(PathBuf::from) {
+            Some(dir) if dir.is_absolute() => dir,
+            _ => env::home_dir()?.join(".cache"),
+        };
+        Some(caches.join("cudafit"))
+    }
+
     pub(crate) fn open(&self) -> anyhow::Result<Images> {
         let mut options = RegistryOptions {
             ca_files: self.registry_ca.clone(),
@@ -76,15 +92,7 @@ impl ImageFlags {
         options
             .validate()
             .map_err(|(_, problem)| anyhow!(problem))?;
-        let caches = env::var_os("XDG_CACHE_HOME")
-            .map(PathBuf::from)
-            .filter(|dir| dir.is_absolute())
-            .or_else(|| Some(env::home_dir()?.join(".cache")));
-        let dir = self
-            .layer_cache
-            .clone()
-            .or(caches.map(|dir| dir.join("cudafit")))
-            .filter(|_| !self.no_cache);
+        let dir = self.cache_dir();
         let workers =
             std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_WORKERS));
         Ok(Images {
@@ -118,24 +126,16 @@ impl Images {
         &self,
         source: &str,
         architecture: &str,
-        cluster: Option<&Cluster>,
     ) -> anyhow::Result<Option<Report>> {
-        if let Source::Registry(_) = source.parse()? {
-            let (catalog, own_credentials) = (
-                Catalog::new(self, cluster, [architecture].into()),
-                Default::default(),
-            );
-            let builds = self
-                .with_progress(catalog.builds(source, &own_credentials))
-                .await;
-            return Ok(builds
-                .map_err(anyhow::Error::msg)?
-                .remove(architecture)
-                .flatten());
-        }
         // A directory has no platform to choose; its files tell.
-        let wanted = Some(architecture).filter(|_| !source.starts_with("dir:"));
+        let wanted = if source.starts_with("dir:") {
+            None
+        } else {
+            Some(architecture)
+        };
         match self.scan(source, wanted).await {
+            Ok(report) if report.architecture == architecture => Ok(Some(report)),
+            Ok(_) => Ok(None),
             Err(error)
                 if matches!(
                     error.downcast_ref(),
@@ -144,35 +144,35 @@ impl Images {
             {
                 Ok(None)
             }
-            scanned => Ok(Some(scanned?).filter(|report| report.architecture == architecture)),
+            Err(error) => Err(error),
         }
     }
 
     /// Draws on the error stream, and only if that is a terminal.
     pub(crate) async fn with_progress<T>(&self, work: impl Future<Output = T>) -> T {
-        let style = |template| {
-            ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar())
-        };
         let bar = ProgressBar::no_length().with_style(style("{spinner} Reading"));
-        let draw = async {
-            loop {
-                tokio::time::sleep(Duration::from_millis(100)).await;
-                let total = self.scanner.progress.total.load(Relaxed);
-                if total > 0 && bar.length() != Some(total) {
-                    bar.set_length(total);
-                    bar.set_style(style(
-                        "Reading layers {wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}, {eta} left",
-                    ));
-                }
-                bar.set_position(self.scanner.progress.done.load(Relaxed));
-                bar.tick();
-            }
-        };
         let outcome = tokio::select! {
             outcome = work => outcome,
-            never = draw => never,
+            never = self.draw(&bar) => match never {},
         };
         bar.finish_and_clear();
         outcome
     }
+
+    async fn draw(&self, bar: &ProgressBar) -> Infallible {
+        loop {
+            tokio::time::sleep(REDRAW).await;
+            let total = self.scanner.progress.total.load(Relaxed);
+            if total > 0 && bar.length() != Some(total) {
+                bar.set_length(total);
+                bar.set_style(style("Reading layers {wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}, {eta} left"));
+            }
+            bar.set_position(self.scanner.progress.done.load(Relaxed));
+            bar.tick();
+        }
+    }
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar())
 }

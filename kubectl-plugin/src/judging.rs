@@ -1,95 +1,175 @@
-//! Judges many demands against a fleet, reading each image once.
+//! Gathers the claims, images and modes of many requests, reading each once, and has the requests judged.
 
 use crate::{
-    catalog::{Builds, Catalog, Credentials},
+    catalog::{Builds, Catalog},
     cluster::Cluster,
-    images::Images,
+    inventory::Inventory,
     output,
 };
 use cudafit_cluster::{
-    Assessment, Claim, Demand, Fleet, GpuContainer, Group, Place, Policy, Profile, Selector,
-    Subject,
+    names::is_object_name,
+    placement::{ImageJudge, JudgedContainer, JudgedPod},
+    plan::{
+        Situation,
+        forecast::{self, Forecast},
+    },
+    pod::{Claim, GpuContainer, GpuRequest, Template},
+    policy::Mode,
 };
-use cudafit_compat::{Container, Judgement, Verdict};
-use cudafit_text as text;
-use futures::StreamExt;
-use serde::Serialize;
+use cudafit_compat::Container;
+use cudafit_gather::{claims, pull_secrets::Access};
+use futures::{StreamExt, TryStreamExt, stream};
+use k8s_openapi::jiff::Timestamp;
 use std::{
     cell::RefCell,
     collections::{BTreeMap, BTreeSet, HashMap},
-    rc::Rc,
     sync::Arc,
 };
 
 const CONCURRENCY: usize = 8;
 
-#[derive(Default)]
-pub(crate) struct Judges {
-    images: HashMap<String, Result<Builds, String>>,
-    /// By namespace: whether each claim is for a GPU.
-    pub(crate) claims: HashMap<(String, Claim), bool>,
-    subjects: RefCell<HashMap<(String, Container), Rc<Subject>>>,
+/// Whether each claim is for a GPU, by namespace and claim.
+pub(crate) type Claims = HashMap<(String, Claim), bool>;
+
+pub(crate) enum Reading<'a, T> {
+    /// No container gets a GPU after all.
+    NoGpu,
+    /// Why an image could not be read.
+    Failed(&'a str),
+    Done(T),
 }
 
-/// The containers of one demand that get a GPU. It has at least one.
-pub(crate) struct Judged<'a>(pub(crate) Vec<(&'a GpuContainer, Rc<Subject>)>);
+impl<'a, T> Reading<'a, T> {
+    fn map<U>(self, convert: impl FnOnce(T) -> U) -> Reading<'a, U> {
+        match self {
+            Self::NoGpu => Reading::NoGpu,
+            Self::Failed(error) => Reading::Failed(error),
+            Self::Done(value) => Reading::Done(convert(value)),
+        }
+    }
 
-impl Judges {
-    /// Reads the claims and images of demands, each given with its namespace. Failures are warned of.
-    pub(crate) async fn read<'a>(
-        &mut self,
-        demands: impl Iterator<Item = (&'a str, &'a Demand)>,
-        images: &Images,
-        cluster: Option<&Cluster>,
-        fleet: &Fleet,
-    ) -> anyhow::Result<()> {
-        let mut wanted: BTreeMap<&str, BTreeSet<Credentials>> = BTreeMap::new();
-        for (namespace, demand) in demands {
-            for container in &demand.containers {
-                for key in container
-                    .claims
-                    .iter()
-                    .map(|claim| (namespace.to_owned(), claim.clone()))
-                {
-                    if let Some(cluster) = cluster.filter(|_| !self.claims.contains_key(&key)) {
-                        let object = cluster
-                            .get(&key.1.resource(), Some(namespace), key.1.name())
-                            .await?;
-                        self.claims.insert(
-                            key,
-                            object.is_some_and(|object| Claim::is_for_gpu(&object.data)),
-                        );
-                    }
-                }
-                if self.gets_gpu(namespace, container) {
-                    wanted.entry(&container.image).or_default().insert((
-                        namespace,
-                        &demand.pull_secrets,
-                        demand.service_account.as_deref(),
-                    ));
-                }
+    pub(crate) fn done(self) -> Option<T> {
+        if let Self::Done(value) = self {
+            Some(value)
+        } else {
+            None
+        }
+    }
+}
+
+pub(crate) struct Judges<'a> {
+    pub(crate) inventory: &'a Inventory,
+    claims: Claims,
+    images: HashMap<String, Result<Builds, String>>,
+    /// By namespace. It is empty where there is no operator.
+    modes: HashMap<String, Mode>,
+    /// By image and start.
+    image_judges: RefCell<HashMap<(String, Container), Arc<ImageJudge>>>,
+}
+
+impl<'a> Judges<'a> {
+    /// Each request is given with its namespace. `claims` are those that need not be read. Failures are warned of.
+    pub(crate) async fn read<'r>(
+        catalog: &Catalog<'a>,
+        requests: impl Iterator<Item = (&'r str, &'r GpuRequest)>,
+        claims: Claims,
+    ) -> anyhow::Result<Self> {
+        let requests: Vec<_> = requests.collect();
+        let mut judges = Self {
+            inventory: catalog.inventory,
+            claims,
+            images: HashMap::new(),
+            modes: HashMap::new(),
+            image_judges: RefCell::default(),
+        };
+        if let Some(cluster) = catalog.cluster {
+            for &(namespace, request) in &requests {
+                judges.read_claims(cluster, namespace, request).await?;
+            }
+            if judges.inventory.rules.are_published {
+                judges
+                    .read_modes(
+                        cluster,
+                        requests.iter().map(|(namespace, _)| *namespace).collect(),
+                    )
+                    .await?;
             }
         }
-        let catalog = Catalog::new(
-            images,
-            cluster,
-            fleet
-                .groups
-                .iter()
-                .map(|group| &*group.profile.architecture)
-                .collect(),
-        );
-        let reads = wanted.iter().map(async |(name, credentials)| {
-            ((*name).to_owned(), catalog.builds(name, credentials).await)
-        });
-        let read: Vec<_> = images
-            .with_progress(futures::stream::iter(reads).buffered(CONCURRENCY).collect())
-            .await;
-        read.iter()
-            .filter_map(|(_, builds)| builds.as_ref().err())
-            .for_each(|error| output::warn(error));
-        self.images.extend(read);
+        judges.read_images(catalog, &requests).await;
+        Ok(judges)
+    }
+
+    /// A claim that cannot be read is taken to be for some other device.
+    async fn read_claims(
+        &mut self,
+        cluster: &Cluster,
+        namespace: &str,
+        request: &GpuRequest,
+    ) -> anyhow::Result<()> {
+        for claim in request
+            .containers
+            .iter()
+            .flat_map(|container| &container.claims)
+        {
+            let key = (namespace.to_owned(), claim.clone());
+            if is_object_name(namespace) && !self.claims.contains_key(&key) {
+                let outcome = claims::is_for_gpu(&cluster.client, namespace, claim).await;
+                let answer = cluster
+                    .allowed(outcome, "get", &claim.resource(), Some(namespace))?
+                    .flatten();
+                self.claims.insert(key, answer == Some(true));
+            }
+        }
         Ok(())
+    }
+
+    async fn read_modes(
+        &mut self,
+        cluster: &Cluster,
+        namespaces: BTreeSet<&str>,
+    ) -> anyhow::Result<()> {
+        let reads = namespaces
+            .iter()
+            .map(|namespace| self.inventory.rules.mode_in(cluster, namespace));
+        let modes: Vec<Option<Mode>> = stream::iter(reads)
+            .buffered(CONCURRENCY)
+            .try_collect()
+            .await?;
+        for (namespace, mode) in namespaces.into_iter().zip(modes) {
+            if let Some(mode) = mode {
+                self.modes.insert(namespace.to_owned(), mode);
+            }
+        }
+        Ok(())
+    }
+
+    async fn read_images(&mut self, catalog: &Catalog<'_>, requests: &[(&str, &GpuRequest)]) {
+        let mut wanted: BTreeMap<&str, BTreeSet<Access>> = BTreeMap::new();
+        for &(namespace, request) in requests {
+            for container in request
+                .containers
+                .iter()
+                .filter(|container| self.gets_gpu(namespace, container))
+            {
+                wanted
+                    .entry(&container.image)
+                    .or_default()
+                    .insert(Access::of(namespace, request));
+            }
+        }
+        let reads = wanted
+            .iter()
+            .map(|(name, accesses)| catalog.of_image(name, accesses, None));
+        let outcomes: Vec<_> = catalog
+            .images
+            .with_progress(stream::iter(reads).buffered(CONCURRENCY).collect())
+            .await;
+        for (name, builds) in wanted.into_keys().zip(outcomes) {
+            if let Err(error) = &builds {
+                output::warn(error);
+            }
+            self.images.insert(name.to_owned(), builds);
+        }
     }
 
     pub(crate) fn has_read_all(&self) -> bool {
@@ -97,176 +177,92 @@ impl Judges {
     }
 
     fn gets_gpu(&self, namespace: &str, container: &GpuContainer) -> bool {
-        let is_for_gpu =
-            |claim: &Claim| self.claims.get(&(namespace.to_owned(), claim.clone())) == Some(&true);
-        container.claims.is_empty() || container.claims.iter().any(is_for_gpu)
+        let mut answers = container
+            .claims
+            .iter()
+            .map(|claim| self.claims.get(&(namespace.to_owned(), claim.clone())));
+        container.claims.is_empty() || answers.any(|answer| answer == Some(&true))
     }
 
-    /// The error says why the image could not be read.
-    pub(crate) fn subject(
-        &self,
-        image: &str,
-        settings: &Container,
-    ) -> Option<Result<Rc<Subject>, &str>> {
-        Some(
-            self.images
-                .get(image)?
-                .as_ref()
-                .map_err(String::as_str)
-                .map(|builds| {
-                    let builds = builds
-                        .iter()
-                        .map(|(architecture, report)| (architecture.as_str(), report.as_ref()));
-                    let new = || Rc::new(Subject::new(builds, settings, &Policy::default()));
-                    self.subjects
-                        .borrow_mut()
-                        .entry((image.to_owned(), settings.clone()))
-                        .or_insert_with(new)
-                        .clone()
-                }),
+    pub(crate) fn image(&self, name: &str, start: &Container) -> Reading<'_, Arc<ImageJudge>> {
+        let builds = match self.images.get(name) {
+            None => return Reading::NoGpu,
+            Some(Err(error)) => return Reading::Failed(error),
+            Some(Ok(builds)) => builds,
+        };
+        let mut judges = self.image_judges.borrow_mut();
+        let entry = judges.entry((name.to_owned(), start.clone()));
+        Reading::Done(
+            entry
+                .or_insert_with(|| Arc::new(builds.judge(start, &self.inventory.rules.policy)))
+                .clone(),
         )
     }
 
-    /// `None` if no container gets a GPU after all.
-    pub(crate) fn of<'a>(
+    pub(crate) fn containers(
         &self,
         namespace: &str,
-        demand: &'a Demand,
-    ) -> Option<Result<Judged<'a>, &str>> {
-        let containers = demand
+        request: &GpuRequest,
+    ) -> Reading<'_, Vec<JudgedContainer>> {
+        let mut judged = Vec::new();
+        for container in request
             .containers
             .iter()
-            .filter(|container| self.gets_gpu(namespace, container));
-        let subjects = containers.filter_map(|it| {
-            Some(
-                self.subject(&it.image, &it.settings)?
-                    .map(|subject| (it, subject)),
-            )
-        });
-        subjects
-            .collect::<Result<Vec<_>, _>>()
-            .map(|all| (!all.is_empty()).then_some(Judged(all)))
-            .transpose()
-    }
-}
-
-/// How something fares on one group of nodes.
-#[derive(Serialize)]
-pub(crate) struct OnProfile<'a> {
-    pub(crate) profile: &'a str,
-    #[serde(flatten)]
-    pub(crate) facts: &'a Profile,
-    #[serde(serialize_with = "names")]
-    pub(crate) nodes: Vec<&'a Arc<Place>>,
-    /// The container that fares worst.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub(crate) container: String,
-    #[serde(flatten)]
-    pub(crate) judgement: Judgement,
-}
-
-fn names<S: serde::Serializer>(places: &[&Arc<Place>], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(places.iter().map(|place| &place.name))
-}
-
-impl<'a> OnProfile<'a> {
-    pub(crate) fn new(group: &'a Group, container: String, mut judgement: Judgement) -> Self {
-        judgement.findings.extend(group.health_finding());
-        Self {
-            profile: &group.label,
-            facts: &group.profile,
-            nodes: group.places.iter().collect(),
-            container,
-            judgement,
+            .filter(|container| self.gets_gpu(namespace, container))
+        {
+            match self.image(&container.image, &container.start) {
+                Reading::NoGpu => {}
+                Reading::Failed(error) => return Reading::Failed(error),
+                Reading::Done(image) => judged.push(JudgedContainer {
+                    name: container.name.clone(),
+                    digest: None,
+                    image,
+                }),
+            }
+        }
+        if judged.is_empty() {
+            Reading::NoGpu
+        } else {
+            Reading::Done(judged)
         }
     }
 
-    pub(crate) fn describe(&self, subject: &str) -> String {
-        let place = format!(
-            "{} with {}",
-            text::count(self.nodes.len(), "node"),
-            self.facts
-        );
-        output::section(subject, &place, &self.judgement)
-    }
-}
-
-/// From the best to the worst place to run.
-pub(crate) fn rank(verdict: Verdict) -> usize {
-    [Verdict::Compatible, Verdict::Degraded, Verdict::Unknown]
-        .iter()
-        .position(|it| *it == verdict)
-        .unwrap_or(3)
-}
-
-/// Where a demand could be scheduled.
-pub(crate) struct Prospects<'a> {
-    /// The best that it gets on any node that it selects.
-    pub(crate) verdict: Verdict,
-    /// The best first.
-    pub(crate) profiles: Vec<OnProfile<'a>>,
-}
-
-impl Judged<'_> {
-    pub(crate) fn subjects(&self) -> Vec<(&str, &Subject)> {
-        self.0
-            .iter()
-            .map(|(container, subject)| (container.name.as_str(), &**subject))
-            .collect()
+    pub(crate) fn pod(&self, namespace: &str, request: &GpuRequest) -> Reading<'_, JudgedPod> {
+        let containers = self.containers(namespace, request);
+        containers
+            .map(|containers| JudgedPod::new(containers, &request.selector, &self.inventory.fleet))
     }
 
-    pub(crate) fn on(&self, profile: &Profile) -> Option<Assessment> {
-        Assessment::of(&self.subjects(), profile)
-    }
-
-    /// What the operator added to the selector is left out: a new pod would be steered afresh.
-    pub(crate) fn prospects<'a>(&self, selector: &Selector, fleet: &'a Fleet) -> Prospects<'a> {
-        let selector = selector.unsteered();
-        let on_group = |group: &'a Group| {
-            let nodes: Vec<_> = group
-                .places
-                .iter()
-                .filter(|place| selector.selects(place))
-                .collect();
-            let Assessment {
-                container,
-                judgement,
-                ..
-            } = nodes.first().and_then(|_| self.on(&group.profile))?;
-            Some(OnProfile {
-                nodes,
-                ..OnProfile::new(group, container, judgement)
-            })
+    /// What the operator does with a template's new pods. `None` if there is no operator, or too little was seen.
+    ///
+    /// `applied` is the kind of the template's object, unless that exists already.
+    pub(crate) fn forecast(
+        &self,
+        applied: Option<&str>,
+        namespace: &str,
+        template: &Template,
+        judged: &JudgedPod,
+    ) -> Option<Forecast> {
+        if !self.inventory.saw_nodes {
+            return None;
+        }
+        let situation = Situation {
+            policy: &self.inventory.rules.policy,
+            mode: *self.modes.get(namespace)?,
+            fleet: &self.inventory.fleet,
+            node: template
+                .traits
+                .node
+                .as_deref()
+                .and_then(|name| self.inventory.nodes.get(name)),
+            now: Timestamp::now(),
         };
-        let mut profiles: Vec<OnProfile> = fleet.groups.iter().filter_map(on_group).collect();
-        profiles.sort_by_key(|profile| rank(profile.judgement.verdict));
-        let unprobed = fleet
-            .unprobed
-            .iter()
-            .any(|place| selector.selects(place))
-            .then_some(Verdict::Unknown);
-        let verdicts = profiles
-            .iter()
-            .map(|profile| profile.judgement.verdict)
-            .chain(unprobed);
-        Prospects {
-            verdict: verdicts
-                .min_by_key(|verdict| rank(*verdict))
-                .unwrap_or(Verdict::Unknown),
-            profiles,
-        }
+        Some(forecast::of(
+            applied,
+            &template.request,
+            &template.traits,
+            judged,
+            &situation,
+        ))
     }
-}
-
-pub(crate) fn groups_by_node(fleet: &Fleet) -> HashMap<&str, &Group> {
-    fleet
-        .groups
-        .iter()
-        .flat_map(|group| {
-            group
-                .places
-                .iter()
-                .map(move |place| (place.name.as_str(), group))
-        })
-        .collect()
 }

@@ -4,10 +4,14 @@ mod catalog;
 mod cli;
 mod cluster;
 mod commands;
+mod help;
 mod images;
+mod inventory;
 mod judging;
 mod manifests;
 mod output;
+mod prospects;
+mod rules;
 mod workloads;
 
 use std::process::ExitCode;

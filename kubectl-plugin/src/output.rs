@@ -36,19 +36,15 @@ pub(crate) struct Answer {
 
 /// JSON leaves some characters as they are that a terminal would act on.
 fn json(data: &impl Serialize) -> serde_json::Result<String> {
-    let escaped = |c: char| {
+    let mut escaped = String::new();
+    for c in serde_json::to_string_pretty(data)?.chars() {
         if c != '\n' && text::is_active(c) {
-            format!("\\u{:04x}", u32::from(c))
+            escaped.push_str(&format!("\\u{:04x}", u32::from(c)));
         } else {
-            c.to_string()
+            escaped.push(c);
         }
-    };
-    let json = serde_json::to_string_pretty(data)? + "\n";
-    Ok(if json.is_ascii() && !json.contains('\x7f') {
-        json
-    } else {
-        json.chars().map(escaped).collect()
-    })
+    }
+    Ok(escaped + "\n")
 }
 
 impl Output {
@@ -72,25 +68,47 @@ impl Output {
         rows: impl Iterator<Item = Vec<String>>,
         if_empty: &str,
     ) -> String {
+        let is_wide = self.format == Format::Wide;
         let shown = columns
             .split(',')
-            .filter(|column| self.format == Format::Wide || !column.starts_with('+'));
-        let mut lines = vec![Vec::from_iter(
-            shown.map(|column| column.trim_start_matches('+').to_owned()),
-        )];
-        let width = lines[0].len();
-        lines.extend(rows.map(|row| {
-            row.into_iter()
-                .take(width)
-                .map(|it| if it.is_empty() { "-".to_owned() } else { it })
-                .collect()
-        }));
+            .filter(|column| is_wide || !column.starts_with('+'));
+        let heading: Vec<String> = shown
+            .map(|column| column.trim_start_matches('+').to_owned())
+            .collect();
+        let width = heading.len();
+        let mut lines = vec![heading];
+        for row in rows {
+            lines.push(row.into_iter().take(width).map(dash_if_empty).collect());
+        }
         if lines.len() == 1 {
             format!("{if_empty}\n")
         } else {
             table("", &lines)
         }
     }
+}
+
+fn dash_if_empty(cell: String) -> String {
+    if cell.is_empty() {
+        "-".to_owned()
+    } else {
+        cell
+    }
+}
+
+/// What a command answers for several verdicts at once. It follows the exit statuses: a failure comes first, and
+/// success is claimed only if everything was judged.
+pub(crate) fn overall(verdicts: impl IntoIterator<Item = Verdict>) -> Option<Verdict> {
+    let verdicts: Vec<Verdict> = verdicts.into_iter().collect();
+    let precedence = [
+        Verdict::Incompatible,
+        Verdict::Unknown,
+        Verdict::Degraded,
+        Verdict::Compatible,
+    ];
+    precedence
+        .into_iter()
+        .find(|verdict| verdicts.contains(verdict))
 }
 
 impl Answer {
@@ -126,22 +144,26 @@ impl Answer {
 }
 
 pub(crate) fn finish(outcome: anyhow::Result<Answer>) -> ExitCode {
-    let printed = outcome.and_then(|answer| {
-        // This stream drops colours for anything but a terminal, and under NO_COLOR.
-        let mut stdout = anstream::stdout();
-        match stdout
-            .write_all(answer.text.as_bytes())
-            .and_then(|()| stdout.flush())
-        {
-            // Whoever closed the pipe has seen enough.
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-            _ => Ok(answer.status),
+    match outcome.and_then(print) {
+        Ok(status) => ExitCode::from(status),
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "error: {}", text::error_chain(error.as_ref()));
+            ExitCode::from(USAGE_OR_IO)
         }
-    });
-    ExitCode::from(printed.unwrap_or_else(|error| {
-        let _ = writeln!(io::stderr(), "error: {}", text::error_chain(error.as_ref()));
-        USAGE_OR_IO
-    }))
+    }
+}
+
+fn print(answer: Answer) -> anyhow::Result<u8> {
+    // This stream drops colours for anything but a terminal, and under NO_COLOR.
+    let mut stdout = anstream::stdout();
+    match stdout
+        .write_all(answer.text.as_bytes())
+        .and_then(|()| stdout.flush())
+    {
+        // Whoever closed the pipe has seen enough.
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(answer.status),
+    }
 }
 
 pub(crate) fn warn(message: &str) {
@@ -154,6 +176,14 @@ pub(crate) fn commas(items: impl IntoIterator<Item = impl std::fmt::Display>) ->
         .map(|item| item.to_string())
         .collect::<Vec<_>>()
         .join(", ")
+}
+
+/// Each on a line of its own, and safe to print.
+pub(crate) fn lines(lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    lines
+        .into_iter()
+        .map(|line| format!("{}\n", text::printable(line.as_ref())))
+        .collect()
 }
 
 /// For lines that are safe to print already.
@@ -226,27 +256,20 @@ pub(crate) fn table(indent: &str, rows: &[Vec<String>]) -> String {
         .iter()
         .map(|row| row.iter().map(|cell| text::printable(cell)).collect())
         .collect();
-    let width = |column: usize| {
-        rows.iter()
-            .filter_map(|row| row.get(column))
-            .map(|cell| cell.chars().count())
-            .max()
-            .unwrap_or(0)
-    };
-    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
-    let line = |row: &Vec<std::borrow::Cow<str>>| {
-        let cells: String = row
-            .iter()
-            .zip(&widths)
-            .map(|(cell, width)| {
-                format!(
-                    "{}{}   ",
-                    coloured(cell),
-                    " ".repeat(width - cell.chars().count())
-                )
-            })
-            .collect();
-        format!("{indent}{}\n", cells.trim_end())
-    };
-    rows.iter().map(line).collect()
+    let mut widths = vec![0; rows.first().map_or(0, Vec::len)];
+    for row in &rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = cell.chars().count().max(*width);
+        }
+    }
+    let mut table = String::new();
+    for row in &rows {
+        let mut line = String::new();
+        for (width, cell) in widths.iter().zip(row) {
+            let padding = " ".repeat(width - cell.chars().count());
+            line += &format!("{}{padding}   ", coloured(cell));
+        }
+        table += &format!("{indent}{}\n", line.trim_end());
+    }
+    table
 }

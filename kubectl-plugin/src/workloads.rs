@@ -1,20 +1,21 @@
 //! The GPU workloads of a cluster: its pods, grouped under whoever owns them.
 
-use crate::{cluster::Cluster, manifests};
-use cudafit_cluster::{Demand, names, pod};
+use crate::cluster::Cluster;
+use cudafit_cluster::{
+    Interner,
+    pod::{self, GpuRequest, KeyPath, PodSummary, PodTraits, Template},
+    policy::Policy,
+};
 use k8s_openapi::api::{
     apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet},
     batch::v1::{CronJob, Job},
     core::v1::Pod,
 };
-use kube::{
-    Api, ResourceExt,
-    api::{ApiResource, DynamicObject, ObjectMeta},
-};
+use kube::api::{ApiResource, DynamicObject, ObjectMeta};
 use serde::Serialize;
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    rc::Rc,
+    sync::Arc,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -26,13 +27,10 @@ pub(crate) struct Name {
 
 impl Name {
     fn of(kind: &str, metadata: &ObjectMeta) -> Self {
-        let ObjectMeta {
-            namespace, name, ..
-        } = metadata;
         Self {
-            namespace: namespace.clone().unwrap_or_default(),
+            namespace: metadata.namespace.clone().unwrap_or_default(),
             kind: kind.to_owned(),
-            name: name.clone().unwrap_or_default(),
+            name: metadata.name.clone().unwrap_or_default(),
         }
     }
 
@@ -59,44 +57,95 @@ impl std::fmt::Display for Name {
 pub(crate) struct GpuPod {
     /// Itself, then its controller, then that one's.
     pub(crate) lineage: Vec<Name>,
-    pub(crate) demand: Rc<Demand>,
-    pub(crate) node: Option<String>,
+    pub(crate) request: Arc<GpuRequest>,
+    pub(crate) summary: PodSummary,
     pub(crate) gates: Vec<String>,
-    /// The reason and message of our condition.
-    pub(crate) condition: Option<(String, String)>,
 }
 
 impl GpuPod {
-    pub(crate) fn of(pod: &Pod) -> Option<Self> {
-        let condition = pod::condition(pod, names::COMPATIBLE).cloned();
+    pub(crate) fn of(
+        pod: &Pod,
+        policy: &Policy,
+        requests: &mut Interner<GpuRequest>,
+    ) -> Option<Self> {
+        let summary = PodSummary::of(pod, policy, requests)?;
+        let mut lineage = vec![Name::of("Pod", &pod.metadata)];
+        // A static pod's controller is its node, which is no workload.
+        if !pod::is_static(pod) {
+            lineage.extend(Name::controller_of(&pod.metadata));
+        }
+        let gates = pod
+            .spec
+            .iter()
+            .flat_map(|spec| spec.scheduling_gates.iter().flatten());
         Some(Self {
-            demand: Rc::new(Demand::as_running(pod, true)?),
-            lineage: [Name::of("Pod", &pod.metadata)]
-                .into_iter()
-                .chain(Name::controller_of(&pod.metadata))
-                .collect(),
-            node: pod::node_of(pod).map(str::to_owned),
-            gates: pod
-                .spec
+            lineage,
+            request: summary.request.clone()?,
+            summary,
+            gates: gates.map(|gate| gate.name.clone()).collect(),
+        })
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.lineage[0].name
+    }
+
+    pub(crate) fn node(&self) -> Option<&str> {
+        self.summary.traits.node.as_deref()
+    }
+
+    /// For another pod like this one, which the scheduler is yet to place.
+    fn as_template(&self) -> Template {
+        let traits = PodTraits {
+            node: None,
+            is_gated: false,
+            ..self.summary.traits.clone()
+        };
+        Template {
+            path: KeyPath::new(),
+            request: GpuRequest::clone(&self.request),
+            traits,
+        }
+    }
+}
+
+pub(crate) struct Workload {
+    pub(crate) pods: Vec<GpuPod>,
+    /// What its next pods will ask for.
+    pub(crate) templates: Vec<Template>,
+}
+
+impl Workload {
+    /// With no template, its next pods are taken to be like its present ones.
+    pub(crate) fn new(pods: Vec<GpuPod>, mut templates: Vec<Template>) -> Self {
+        if templates.is_empty() {
+            templates = distinct(&pods).map(GpuPod::as_template).collect();
+        }
+        Self { pods, templates }
+    }
+
+    /// Those of its templates, and those of its pods.
+    pub(crate) fn requests(&self) -> impl Iterator<Item = &GpuRequest> {
+        let of_templates = self.templates.iter().map(|template| &template.request);
+        of_templates.chain(distinct(&self.pods).map(|pod| &*pod.request))
+    }
+
+    /// Its pods may run an earlier image than its template names.
+    pub(crate) fn earlier_requests(&self) -> impl Iterator<Item = &GpuRequest> {
+        let of_pods = distinct(&self.pods).map(|pod| &*pod.request);
+        of_pods.filter(|request| {
+            self.templates
                 .iter()
-                .flat_map(|spec| spec.scheduling_gates.iter().flatten())
-                .map(|gate| gate.name.clone())
-                .collect(),
-            condition: condition.map(|it| {
-                (
-                    it.reason.unwrap_or_default(),
-                    it.message.unwrap_or_default(),
-                )
-            }),
+                .all(|template| template.request != **request)
         })
     }
 }
 
-#[derive(Default)]
-pub(crate) struct Workload {
-    pub(crate) pods: Vec<GpuPod>,
-    /// What its next pods will ask for: its template, or else what its present ones do.
-    pub(crate) demands: Vec<Rc<Demand>>,
+/// The first pod with each request.
+fn distinct(pods: &[GpuPod]) -> impl Iterator<Item = &GpuPod> {
+    let mut seen = HashSet::new();
+    pods.iter()
+        .filter(move |pod| seen.insert(Arc::as_ptr(&pod.request)))
 }
 
 pub(crate) struct Workloads {
@@ -116,6 +165,125 @@ pub(crate) fn built_in_kinds() -> [ApiResource; 6] {
     ]
 }
 
+impl Workloads {
+    /// With a selector, a workload counts if it or one of its pods has the labels.
+    pub(crate) async fn read(
+        cluster: &Cluster,
+        namespace: Option<&str>,
+        selector: Option<&str>,
+        policy: &Policy,
+    ) -> anyhow::Result<Self> {
+        let mut found = Found::default();
+        let mut is_complete = true;
+        for kind in built_in_kinds() {
+            let api = cluster.api(&kind, namespace);
+            // All are listed whatever their labels, because they link pods to their workloads.
+            is_complete &= cluster
+                .list(api.clone(), &kind, None, |object| {
+                    found.add_owner(&kind, &object, policy)
+                })
+                .await?;
+            if selector.is_some() && found.templates.keys().any(|name| name.kind == kind.kind) {
+                cluster
+                    .list(api, &kind, selector, |object| {
+                        found.select(Name::of(&kind.kind, &object.metadata))
+                    })
+                    .await?;
+            }
+        }
+        if selector.is_none() {
+            found.pods.extend(
+                found
+                    .templates
+                    .keys()
+                    .map(|name| (name.clone(), Vec::new())),
+            );
+        }
+        let kind = ApiResource::erase::<Pod>(&());
+        is_complete &= cluster
+            .list(cluster.pods(namespace), &kind, selector, |pod| {
+                found.add_pod(&pod, policy)
+            })
+            .await?;
+
+        let mut all = BTreeMap::new();
+        for (name, pods) in found.pods {
+            let templates = Vec::from_iter(found.templates.remove(&name));
+            all.insert(name, Workload::new(pods, templates));
+        }
+        Ok(Self { all, is_complete })
+    }
+
+    /// With their namespaces.
+    pub(crate) fn requests(&self) -> impl Iterator<Item = (&str, &GpuRequest)> {
+        self.all.iter().flat_map(|(name, workload)| {
+            workload
+                .requests()
+                .map(|request| (name.namespace.as_str(), request))
+        })
+    }
+}
+
+/// What the listings have shown so far.
+#[derive(Default)]
+struct Found {
+    /// For each object that has one.
+    controllers: HashMap<Name, Name>,
+    /// Of those that have no controller, and ask for a GPU.
+    templates: HashMap<Name, Template>,
+    /// For each workload that counts.
+    pods: BTreeMap<Name, Vec<GpuPod>>,
+    requests: Interner<GpuRequest>,
+}
+
+impl Found {
+    fn add_owner(&mut self, kind: &ApiResource, object: &DynamicObject, policy: &Policy) {
+        let name = Name::of(&kind.kind, &object.metadata);
+        if let Some(controller) = Name::controller_of(&object.metadata) {
+            self.controllers.insert(name, controller);
+        } else if !has_finished(object)
+            && let Some(template) = Template::all_in(&kind.kind, &object.data, policy)
+                .unwrap_or_default()
+                .pop()
+        {
+            self.templates.insert(name, template);
+        }
+    }
+
+    fn select(&mut self, name: Name) {
+        if self.templates.contains_key(&name) {
+            self.pods.entry(name).or_default();
+        }
+    }
+
+    fn add_pod(&mut self, pod: &Pod, policy: &Policy) {
+        let phase = pod
+            .status
+            .as_ref()
+            .and_then(|status| status.phase.as_deref());
+        if matches!(phase, Some("Succeeded" | "Failed"))
+            || pod.metadata.deletion_timestamp.is_some()
+        {
+            return;
+        }
+        let Some(mut pod) = GpuPod::of(pod, policy, &mut self.requests) else {
+            return;
+        };
+        // Owners can be made to form a circle.
+        while let Some(next) = pod
+            .lineage
+            .last()
+            .and_then(|last| self.controllers.get(last))
+            && !pod.lineage.contains(next)
+        {
+            pod.lineage.push(next.clone());
+        }
+        if let Some(workload) = pod.lineage.last() {
+            self.pods.entry(workload.clone()).or_default().push(pod);
+        }
+    }
+}
+
 fn has_finished(job: &DynamicObject) -> bool {
     let mut conditions = job.data["status"]["conditions"]
         .as_array()
@@ -123,120 +291,4 @@ fn has_finished(job: &DynamicObject) -> bool {
         .flatten();
     conditions
         .any(|it| it["status"] == "True" && (it["type"] == "Complete" || it["type"] == "Failed"))
-}
-
-impl Workloads {
-    /// With a selector, a workload counts if it or one of its pods has the labels.
-    pub(crate) async fn read(
-        cluster: &Cluster,
-        namespace: Option<&str>,
-        selector: Option<&str>,
-    ) -> anyhow::Result<Self> {
-        let mut workloads = Self {
-            all: BTreeMap::new(),
-            is_complete: true,
-        };
-        let (mut controllers, mut templates) = (HashMap::new(), HashMap::new());
-        for kind in built_in_kinds() {
-            let note = |object: DynamicObject| {
-                let name = Name::of(&kind.kind, &object.metadata);
-                match Name::controller_of(&object.metadata) {
-                    Some(controller) => drop(controllers.insert(name, controller)),
-                    None if has_finished(&object) => {}
-                    None => {
-                        let demand = manifests::templates(&object.data).ok()?.pop()?.demand;
-                        templates.insert(name.clone(), Rc::new(demand));
-                        return Some(name);
-                    }
-                }
-                None
-            };
-            let mut listed = cluster
-                .list(cluster.api(&kind, namespace), &kind, None, note)
-                .await?;
-            if selector.is_some() && listed.as_ref().is_some_and(|all| !all.is_empty()) {
-                let name = |object: DynamicObject| {
-                    Some(Name::of(&kind.kind, &object.metadata))
-                        .filter(|it| templates.contains_key(it))
-                };
-                listed = cluster
-                    .list(cluster.api(&kind, namespace), &kind, selector, name)
-                    .await?;
-            }
-            workloads.is_complete &= listed.is_some();
-            workloads.all.extend(
-                listed
-                    .into_iter()
-                    .flatten()
-                    .map(|name| (name, Workload::default())),
-            );
-        }
-
-        let mut demands: HashSet<Rc<Demand>> = HashSet::new();
-        let note = |pod: Pod| {
-            let phase = pod
-                .status
-                .as_ref()
-                .and_then(|status| status.phase.as_deref());
-            let is_over = matches!(phase, Some("Succeeded" | "Failed"))
-                || pod.metadata.deletion_timestamp.is_some();
-            let mut found = GpuPod::of(&pod).filter(|_| !is_over)?;
-            found.demand = demands.get(&found.demand).unwrap_or(&found.demand).clone();
-            demands.insert(found.demand.clone());
-            while let Some(next) = controllers
-                .get(found.lineage.last()?)
-                .filter(|next| !found.lineage.contains(next))
-            {
-                found.lineage.push(next.clone());
-            }
-            // A static pod's owner is its node.
-            found.lineage.retain(|name| {
-                name.kind != "Node"
-                    || !pod
-                        .annotations()
-                        .contains_key("kubernetes.io/config.mirror")
-            });
-            workloads
-                .all
-                .entry(found.lineage.last()?.clone())
-                .or_default()
-                .pods
-                .push(found);
-            None::<()>
-        };
-        let api = namespace.map_or(Api::all(cluster.client.clone()), |name| {
-            Api::namespaced(cluster.client.clone(), name)
-        });
-        workloads.is_complete &= cluster
-            .list(api, &ApiResource::erase::<Pod>(&()), selector, note)
-            .await?
-            .is_some();
-
-        for (name, workload) in &mut workloads.all {
-            workload.demands = templates.remove(name).map_or_else(
-                || distinct_demands(&workload.pods),
-                |template| vec![template],
-            );
-        }
-        Ok(workloads)
-    }
-
-    /// With their namespaces.
-    pub(crate) fn demands(&self) -> impl Iterator<Item = (&str, &Demand)> {
-        self.all.iter().flat_map(|(name, workload)| {
-            workload
-                .demands
-                .iter()
-                .chain(workload.pods.iter().map(|pod| &pod.demand))
-                .map(|demand| (name.namespace.as_str(), &**demand))
-        })
-    }
-}
-
-pub(crate) fn distinct_demands(pods: &[GpuPod]) -> Vec<Rc<Demand>> {
-    let mut seen = HashSet::new();
-    pods.iter()
-        .map(|pod| pod.demand.clone())
-        .filter(|demand| seen.insert(demand.clone()))
-        .collect()
 }

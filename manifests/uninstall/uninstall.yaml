@@ -39,6 +39,14 @@ rules:
     - validatingwebhookconfigurations
     verbs:
     - delete
+  - apiGroups:
+    - cudafit.dev
+    resourceNames:
+    - cudafit
+    resources:
+    - fleets
+    verbs:
+    - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,8 +1,12 @@
 //! The configuration file. docs/configuration.md describes each key.
 
-use anyhow::{Context, anyhow};
-use cudafit_cluster::{Mode, Policy, Pool, yaml};
-use cudafit_compat::{Code, RuntimeMode, Severity};
+use anyhow::{Context, anyhow, ensure};
+use cudafit_cluster::{
+    fleet::Pool,
+    policy::{EvictionPolicy, HealthPolicy, Mode, Policy, ScanPolicy},
+    yaml,
+};
+use cudafit_compat::{Code, DriverVersion, Gpu, RuntimeMode, Severities, Severity};
 use cudafit_image::RegistryOptions;
 use serde::Deserialize;
 use std::{
@@ -11,8 +15,11 @@ use std::{
     time::Duration,
 };
 
-const MINUTE: Duration = Duration::from_secs(60);
 const DAY: Duration = Duration::from_secs(24 * 3600);
+
+/// Far longer ones would overflow the clock.
+const MAX_DAYS: u32 = 3650;
+const MAX_WORKERS: usize = 256;
 
 /// Declares a section: camel-case keys, no unknown ones, and a default beside each.
 macro_rules! section {
@@ -33,15 +40,15 @@ macro_rules! section {
 
 section!(Config {
     schema_version: u32 = 1,
-    mode: Mode = Mode::Enforce,
+    mode: Mode = Policy::default().mode,
     exempt_namespaces: Vec<String> = Vec::new(),
     runtime: Option<RuntimeMode> = None,
-#[serde(deserialize_with = "by_code")]
-    severities: BTreeMap<Code, Severity> = BTreeMap::new(),
-    refuse_degraded: bool = false,
-    allow_annotations: bool = true,
-    pin_digests: bool = false,
-    reject_workloads: bool = false,
+    #[serde(deserialize_with = "by_code")]
+    severities: Severities = Severities::new(),
+    refuse_degraded: bool = Policy::default().refuse_degraded,
+    allow_annotations: bool = Policy::default().allow_annotations,
+    pin_digests: bool = Policy::default().pin_digests,
+    reject_workloads: bool = Policy::default().reject_workloads,
     #[serde(with = "humantime_serde")]
     lease_duration: Duration = Duration::from_secs(15),
     #[serde(with = "humantime_serde")]
@@ -49,19 +56,21 @@ section!(Config {
     scans: Scans = Scans::default(),
     registries: Registries = Registries::default(),
     fleet: Fleet = Fleet::default(),
-    eviction: Eviction = Eviction::default(),
-    health: Health = Health::default(),
+    #[serde(with = "StrictEviction")]
+    eviction: EvictionPolicy = EvictionPolicy::default(),
+    #[serde(with = "StrictHealth")]
+    health: HealthPolicy = HealthPolicy::default(),
 });
 
 section!(Scans {
     #[serde(with = "humantime_serde")]
-    deadline: Duration = 10 * MINUTE,
-    hold_on_failure: bool = false,
+    deadline: Duration = ScanPolicy::default().deadline,
+    hold_on_failure: bool = ScanPolicy::default().hold_on_failure,
     workers: usize = 2,
     #[serde(with = "humantime_serde")]
     remember_tags: Duration = Duration::from_secs(30),
     #[serde(with = "humantime_serde")]
-    keep_reports: Duration = 30 * DAY,
+    keep_reports: Duration = ScanPolicy::default().keep_reports,
 });
 
 section!(Registries {
@@ -76,23 +85,43 @@ section!(Registries {
 
 section!(Fleet {
     complete: Option<bool> = None,
-    pools: Vec<Pool> = Vec::new(),
+    pools: Vec<DeclaredPool> = Vec::new(),
 });
 
-section!(Eviction {
-    enabled: bool = true,
-    ready_pods: bool = false,
-    per_minute: usize = 10,
-    per_owner_per_hour: usize = 10,
-});
+// A published policy may have keys that its reader does not know. In a file that someone wrote, those are mistakes.
 
-section!(Health {
+#[derive(Deserialize)]
+#[serde(remote = "EvictionPolicy", default = "EvictionPolicy::default")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct StrictEviction {
+    enabled: bool,
+    ready_pods: bool,
+    per_minute: usize,
+    per_owner_per_hour: usize,
+}
+
+#[derive(Deserialize)]
+#[serde(remote = "HealthPolicy", default = "HealthPolicy::default")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct StrictHealth {
     #[serde(with = "humantime_serde")]
-    stale_after: Duration = 30 * MINUTE,
-    max_unhealthy_percent: usize = 33,
-    taint: bool = false,
-    startup_taint: Option<String> = None,
-});
+    stale_after: Duration,
+    max_unhealthy_percent: usize,
+    taint: bool,
+    startup_taint: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct DeclaredPool {
+    name: String,
+    #[serde(deserialize_with = "yaml::text_or_integer")]
+    gpu: Gpu,
+    #[serde(deserialize_with = "yaml::text_or_integer")]
+    driver: DriverVersion,
+    #[serde(default)]
+    labels: BTreeMap<String, String>,
+}
 
 /// A pull secret in the operator's namespace.
 #[derive(Debug, Deserialize)]
@@ -112,9 +141,7 @@ pub(crate) struct CredentialProviders {
 }
 
 /// By way of text, so that an error can name the key.
-fn by_code<'de, D: serde::Deserializer<'de>>(
-    deserializer: D,
-) -> Result<BTreeMap<Code, Severity>, D::Error> {
+fn by_code<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Severities, D::Error> {
     let named = BTreeMap::<String, Severity>::deserialize(deserializer)?.into_iter();
     named
         .map(|(code, severity)| Ok((code.parse().map_err(serde::de::Error::custom)?, severity)))
@@ -132,29 +159,38 @@ impl Registries {
     }
 }
 
+impl Fleet {
+    pub(crate) fn pools(&self) -> Vec<Pool> {
+        let pools = self.pools.iter().map(|pool| Pool {
+            name: pool.name.clone(),
+            gpu: pool.gpu.clone(),
+            driver: pool.driver,
+            labels: pool.labels.clone(),
+        });
+        pools.collect()
+    }
+}
+
 impl Config {
     pub(crate) fn load(file: &Path) -> anyhow::Result<Self> {
-        let read = || Self::parse(&std::fs::read(file)?);
-        read().with_context(|| format!("cannot use the configuration in {}", file.display()))
+        let config = std::fs::read(file)
+            .map_err(anyhow::Error::from)
+            .and_then(|bytes| Self::parse(&bytes));
+        config.with_context(|| format!("cannot use the configuration in {}", file.display()))
     }
 
     fn parse(bytes: &[u8]) -> anyhow::Result<Self> {
         let config: Self = yaml::from_slice(bytes)?;
-        config
-            .validate()
-            .map_err(|(key, problem)| anyhow!("{key}: {problem}"))?;
+        config.validate()?;
         Ok(config)
     }
 
-    fn validate(&self) -> Result<(), (String, String)> {
-        let require = |holds: bool, key: &str, problem: &str| {
-            holds.then_some(()).ok_or((key.into(), problem.into()))
-        };
-        require(
+    /// An error starts with the key.
+    fn validate(&self) -> anyhow::Result<()> {
+        ensure!(
             self.schema_version == 1,
-            "schemaVersion",
-            "this release reads version 1",
-        )?;
+            "schemaVersion: this release reads version 1"
+        );
         for (key, value, least) in [
             ("leaseDuration", self.lease_duration, 2),
             ("certificateLifetime", self.certificate_lifetime, 10),
@@ -163,52 +199,63 @@ impl Config {
             ("scans.keepReports", self.scans.keep_reports, 4),
             ("health.staleAfter", self.health.stale_after, 1),
         ] {
-            let is_in_range = (Duration::from_secs(least)..=3650 * DAY).contains(&value);
-            require(
-                is_in_range,
-                key,
-                &format!("must be between {least}s and 3650d"),
-            )?;
+            let range = Duration::from_secs(least)..=MAX_DAYS * DAY;
+            ensure!(
+                range.contains(&value),
+                "{key}: must be between {least}s and {MAX_DAYS}d"
+            );
         }
-        require(
-            (1..=256).contains(&self.scans.workers),
-            "scans.workers",
-            "must be between 1 and 256",
-        )?;
-        require(
+        ensure!(
+            (1..=MAX_WORKERS).contains(&self.scans.workers),
+            "scans.workers: must be between 1 and {MAX_WORKERS}"
+        );
+        ensure!(
             self.health.max_unhealthy_percent <= 100,
-            "health.maxUnhealthyPercent",
-            "must be at most 100",
-        )?;
-        require(
+            "health.maxUnhealthyPercent: must be at most 100"
+        );
+        ensure!(
             self.severities.get(&Code::NodeUnhealthy) != Some(&Severity::Error),
-            "severities.NodeUnhealthy",
-            "cannot be an error, because the state may pass",
-        )?;
+            "severities.NodeUnhealthy: cannot be an error, because the state may pass"
+        );
         for (at, pool) in self.fleet.pools.iter().enumerate() {
             let is_new = self.fleet.pools[..at]
                 .iter()
                 .all(|earlier| earlier.name != pool.name);
-            require(
-                is_new,
-                &format!("fleet.pools[{at}].name"),
-                "another pool has this name",
-            )?;
+            ensure!(is_new, "fleet.pools[{at}].name: another pool has this name");
         }
         self.registries
             .options()
             .validate()
-            .map_err(|(key, problem)| (format!("registries.{key}"), problem))?;
-        let mut trusted = self.registries.trust_reports_from.iter();
-        trusted
-            .try_for_each(|prefix| RegistryOptions::validate_prefix(prefix))
-            .map_err(|problem| ("registries.trustReportsFrom".to_owned(), problem))
+            .map_err(|(key, problem)| anyhow!("registries.{key}: {problem}"))?;
+        for prefix in &self.registries.trust_reports_from {
+            RegistryOptions::validate_prefix(prefix)
+                .map_err(|problem| anyhow!("registries.trustReportsFrom: {problem}"))?;
+        }
+        Ok(())
     }
 
-    pub(crate) fn policy(&self) -> Policy {
+    /// For an operator that runs in `own_namespace`.
+    pub(crate) fn policy(&self, own_namespace: &str) -> Policy {
+        let mut exempt_namespaces = Policy::default().exempt_namespaces;
+        exempt_namespaces.push(own_namespace.to_owned());
+        exempt_namespaces.extend_from_slice(&self.exempt_namespaces);
         Policy {
+            mode: self.mode,
+            exempt_namespaces,
+            runtime: self.runtime,
             severities: self.severities.clone(),
             refuse_degraded: self.refuse_degraded,
+            allow_annotations: self.allow_annotations,
+            pin_digests: self.pin_digests,
+            reject_workloads: self.reject_workloads,
+            trust_reports_from: self.registries.trust_reports_from.clone(),
+            scans: ScanPolicy {
+                deadline: self.scans.deadline,
+                hold_on_failure: self.scans.hold_on_failure,
+                keep_reports: self.scans.keep_reports,
+            },
+            eviction: self.eviction.clone(),
+            health: self.health.clone(),
         }
     }
 }
@@ -225,6 +272,8 @@ mod tests {
             ("schemaVersion: 2", "schemaVersion"),
             ("scans: {deadline: 10}", "scans.deadline"),
             ("scans: {deadline: 0s}", "scans.deadline"),
+            ("eviction: {enable: false}", "eviction.enable"),
+            ("health: {taints: true}", "health.taints"),
             ("scans: {workers: 0}", "scans.workers"),
             ("severities: {PtxJitt: error}", "PtxJitt"),
             ("severities: {PtxJit: fatal}", "severities.PtxJit"),

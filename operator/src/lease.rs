@@ -1,4 +1,4 @@
-//! Leases, by which replicas choose a leader and claim scans.
+//! Leases, by which replicas choose a leader and share out scans.
 //!
 //! A lease has lapsed when we have seen it unchanged for its duration, so clocks need not agree.
 
@@ -25,7 +25,7 @@ pub(crate) struct Leases {
     duration: Duration,
 }
 
-pub(crate) struct Claim {
+pub(crate) struct Lock {
     leases: Leases,
     name: String,
     /// The last version seen, and since when.
@@ -44,8 +44,8 @@ impl Leases {
         }
     }
 
-    pub(crate) fn claim(&self, name: &str) -> Claim {
-        Claim {
+    pub(crate) fn lock(&self, name: &str) -> Lock {
+        Lock {
             leases: self.clone(),
             name: format!("cudafit-{name}"),
             seen: None,
@@ -53,18 +53,24 @@ impl Leases {
         }
     }
 
-    /// Deletes the leases that killed replicas left, or with `all` every one of ours.
-    pub(crate) async fn collect(&self, all: bool) -> kube::Result<()> {
-        for lease in self
-            .api
-            .list(&ListParams::default().labels(&format!("{MANAGED_BY}={}", names::MANAGER)))
-            .await?
-        {
-            let renewed = lease.spec.and_then(|spec| spec.renew_time);
-            if all || renewed.is_none_or(|at| at.0 < Timestamp::now() - ABANDONED) {
+    /// Those that killed replicas left.
+    pub(crate) async fn delete_abandoned(&self) -> kube::Result<()> {
+        self.delete_renewed_before(Timestamp::now() - ABANDONED)
+            .await
+    }
+
+    pub(crate) async fn delete_all(&self) -> kube::Result<()> {
+        self.delete_renewed_before(Timestamp::MAX).await
+    }
+
+    async fn delete_renewed_before(&self, limit: Timestamp) -> kube::Result<()> {
+        let ours = ListParams::default().labels(&format!("{MANAGED_BY}={}", names::MANAGER));
+        for Lease { metadata, spec } in self.api.list(&ours).await? {
+            let renewed = spec.and_then(|spec| spec.renew_time);
+            if renewed.is_none_or(|at| at.0 < limit) {
                 self.delete(
-                    &lease.metadata.name.unwrap_or_default(),
-                    lease.metadata.resource_version,
+                    &metadata.name.unwrap_or_default(),
+                    metadata.resource_version,
                 )
                 .await?;
             }
@@ -81,22 +87,22 @@ impl Leases {
     }
 }
 
-impl Claim {
+impl Lock {
     pub(crate) fn retry_period(&self) -> Duration {
         self.leases.duration / 6
     }
 
     /// Takes or renews the lease. `None` if the API server did not tell.
     pub(crate) async fn try_hold(&mut self) -> Option<bool> {
-        match timeout(self.leases.duration / 3, self.write()).await.ok()? {
-            Ok(is_held) => Some(is_held),
-            Err(kube::Error::Api(status)) if status.code == 409 => Some(false),
+        self.is_held = match timeout(self.leases.duration / 3, self.write()).await.ok()? {
+            Ok(is_held) => is_held,
+            Err(kube::Error::Api(status)) if status.code == 409 => false,
             Err(error) => {
                 tracing::warn!(%error, lease = self.name, "cannot reach the lease");
-                None
+                return None;
             }
-        }
-        .inspect(|is_held| self.is_held = *is_held)
+        };
+        Some(self.is_held)
     }
 
     async fn write(&mut self) -> kube::Result<bool> {

@@ -1,20 +1,21 @@
 //! `cudafit-operator`: the admission webhooks and the controllers behind them.
+//!
+//! Each gathers (`watch`, `images`, `judging`), asks `cudafit_cluster::plan` what to do, and applies the answer.
 
-mod admission;
 mod cli;
 mod config;
 mod controllers;
-mod decide;
 mod images;
-mod inventory;
+mod judging;
 mod lease;
-mod memo;
 mod metrics;
-mod mirror;
-mod operator;
-mod server;
+mod run;
+mod single_flight;
+mod status;
 mod tls;
 mod uninstall;
+mod watch;
+mod webhooks;
 
 use clap::Parser;
 use std::process::ExitCode;

@@ -29,11 +29,14 @@ fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metri
     metric
 }
 
+fn doubling_buckets(first_seconds: f64, count: u16) -> Histogram {
+    Histogram::new(exponential_buckets(first_seconds, 2.0, count))
+}
+
 impl Metrics {
     pub(crate) fn new() -> Self {
         let mut registry = Registry::with_prefix("cudafit");
         let to = &mut registry;
-        let seconds = |first, count| Histogram::new(exponential_buckets(first, 2.0, count));
         Self {
             admissions: add(
                 to,
@@ -45,7 +48,7 @@ impl Metrics {
                 to,
                 "admission_duration_seconds",
                 "Time to answer a review",
-                seconds(0.00025, 15),
+                doubling_buckets(0.00025, 15),
             ),
             scans: add(
                 to,
@@ -57,7 +60,7 @@ impl Metrics {
                 to,
                 "scan_duration_seconds",
                 "Time to scan an image",
-                seconds(0.5, 12),
+                doubling_buckets(0.5, 12),
             ),
             evictions: add(
                 to,

@@ -2,7 +2,7 @@
 
 use crate::{lease::Leases, tls};
 use anyhow::Context;
-use cudafit_cluster::{names, pod};
+use cudafit_cluster::{condition, crd::PublishedFleet, names, pod};
 use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::{
     admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
@@ -20,7 +20,8 @@ use std::{fmt::Debug, time::Duration};
 const STOP_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(crate) async fn run(client: Client, namespace: &str) -> anyhow::Result<()> {
-    let (all, name) = (DeleteParams::default(), names::MANAGER);
+    let all = DeleteParams::default();
+    let name = names::MANAGER;
     if_present(
         Api::<MutatingWebhookConfiguration>::all(client.clone())
             .delete(name, &all)
@@ -45,13 +46,19 @@ pub(crate) async fn run(client: Client, namespace: &str) -> anyhow::Result<()> {
         .await
         .context("cannot clean the nodes")?;
     tracing::info!("cleaned all nodes");
+    // The plugin would go on judging by a policy that nothing applies.
+    if_present(
+        Api::<PublishedFleet>::all(client.clone())
+            .delete(name, &all)
+            .await,
+    )?;
     if_present(
         Api::<Secret>::namespaced(client.clone(), namespace)
             .delete(tls::SECRET, &all)
             .await,
     )?;
     Ok(Leases::new(client, namespace, Duration::ZERO)
-        .collect(true)
+        .delete_all()
         .await?)
 }
 
@@ -101,17 +108,13 @@ where
     }
 }
 
-fn without_condition(kind: &str) -> Patch<Value> {
-    Patch::Strategic(json!({ "status": { "conditions": [{ "type": kind, "$patch": "delete" }] } }))
-}
-
 async fn clean_pod(client: &Client, pod: Pod) -> kube::Result<()> {
     let api: Api<Pod> = Api::namespaced(client.clone(), &pod.namespace().unwrap_or_default());
     if pod::is_gated(&pod) {
         api.patch(
             &pod.name_any(),
             &PatchParams::default(),
-            &Patch::Strategic(pod::without_gate()),
+            &Patch::Strategic(pod::patch::without_gate()),
         )
         .await?;
     }
@@ -119,7 +122,7 @@ async fn clean_pod(client: &Client, pod: Pod) -> kube::Result<()> {
         api.patch_status(
             &pod.name_any(),
             &PatchParams::default(),
-            &without_condition(names::COMPATIBLE),
+            &Patch::Strategic(condition::removal(names::COMPATIBLE)),
         )
         .await?;
     }
@@ -127,11 +130,9 @@ async fn clean_pod(client: &Client, pod: Pod) -> kube::Result<()> {
 }
 
 async fn clean_node(client: &Client, node: Node) -> kube::Result<()> {
-    let (api, name, plain): (Api<Node>, _, _) = (
-        Api::all(client.clone()),
-        node.name_any(),
-        PatchParams::default(),
-    );
+    let api: Api<Node> = Api::all(client.clone());
+    let name = node.name_any();
+    let plain = PatchParams::default();
     let mut taints = node
         .spec
         .iter()
@@ -142,7 +143,7 @@ async fn clean_node(client: &Client, node: Node) -> kube::Result<()> {
         api.patch(
             &name,
             &plain,
-            &Patch::<()>::Json(pod::patch(vec![test, remove])),
+            &Patch::<()>::Json(pod::patch::of_operations(vec![test, remove])),
         )
         .await?;
     }
@@ -150,8 +151,12 @@ async fn clean_node(client: &Client, node: Node) -> kube::Result<()> {
         .iter()
         .any(|key| node.labels().contains_key(*key))
     {
-        api.patch_status(&name, &plain, &without_condition(names::HEALTHY))
-            .await?;
+        api.patch_status(
+            &name,
+            &plain,
+            &Patch::Strategic(condition::removal(names::HEALTHY)),
+        )
+        .await?;
         let labels: Map<String, Value> = names::NODE_LABELS
             .iter()
             .map(|key| ((*key).to_owned(), Value::Null))

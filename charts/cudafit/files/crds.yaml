@@ -192,3 +192,221 @@ spec:
         type: object
     served: true
     storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: fleets.cudafit.dev
+spec:
+  group: cudafit.dev
+  names:
+    categories:
+    - cudafit
+    kind: Fleet
+    plural: fleets
+    singular: fleet
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.policy.mode
+      name: Mode
+      type: string
+    - jsonPath: .spec.complete
+      name: Complete
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: The cluster's kinds of GPU node, its pools, and the operator's policy. The operator writes the only one.
+        properties:
+          spec:
+            properties:
+              complete:
+                description: No autoscaler can add a kind of node that is not listed here.
+                type: boolean
+              policy:
+                description: The operator's settings, with every default filled in. The configuration's manual describes them.
+                properties:
+                  allowAnnotations:
+                    default: true
+                    type: boolean
+                  eviction:
+                    default:
+                      enabled: true
+                      perMinute: 10
+                      perOwnerPerHour: 10
+                      readyPods: false
+                    properties:
+                      enabled:
+                        default: true
+                        type: boolean
+                      perMinute:
+                        default: 10
+                        format: int64
+                        type: integer
+                      perOwnerPerHour:
+                        default: 10
+                        format: int64
+                        type: integer
+                      readyPods:
+                        default: false
+                        type: boolean
+                    type: object
+                  exemptNamespaces:
+                    default:
+                    - kube-system
+                    - kube-public
+                    - kube-node-lease
+                    - gpu-operator
+                    - nvidia-gpu-operator
+                    description: All of them, including those that need no configuration.
+                    items:
+                      type: string
+                    type: array
+                  health:
+                    default:
+                      maxUnhealthyPercent: 33
+                      staleAfter: 30m
+                      taint: false
+                    properties:
+                      maxUnhealthyPercent:
+                        default: 33
+                        format: int64
+                        type: integer
+                      staleAfter:
+                        default: 30m
+                        type: string
+                      startupTaint:
+                        nullable: true
+                        type: string
+                      taint:
+                        default: false
+                        type: boolean
+                    type: object
+                  mode:
+                    default: enforce
+                    type: string
+                  pinDigests:
+                    default: false
+                    type: boolean
+                  refuseDegraded:
+                    default: false
+                    type: boolean
+                  rejectWorkloads:
+                    default: false
+                    type: boolean
+                  runtime:
+                    nullable: true
+                    type: string
+                  scans:
+                    default:
+                      deadline: 10m
+                      holdOnFailure: false
+                      keepReports: 30days
+                    properties:
+                      deadline:
+                        default: 10m
+                        type: string
+                      holdOnFailure:
+                        default: false
+                        type: boolean
+                      keepReports:
+                        default: 30days
+                        type: string
+                    type: object
+                  severities:
+                    additionalProperties:
+                      type: string
+                    default: {}
+                    type: object
+                  trustReportsFrom:
+                    default: []
+                    items:
+                      type: string
+                    type: array
+                type: object
+              pools:
+                items:
+                  description: A group of nodes that an autoscaler can make, and that may be at zero.
+                  properties:
+                    driver:
+                      type: string
+                    gpu:
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      x-kubernetes-preserve-unknown-fields: true
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: As the autoscaler knows them.
+                      type: object
+                    name:
+                      type: string
+                  required:
+                  - driver
+                  - gpu
+                  - labels
+                  - name
+                  type: object
+                type: array
+              profiles:
+                items:
+                  description: The nodes that always get the same verdict.
+                  properties:
+                    facts:
+                      description: Their processor, GPUs and driver.
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      x-kubernetes-preserve-unknown-fields: true
+                    health:
+                      additionalProperties:
+                        format: int64
+                        type: integer
+                      description: How many have each value of the label cudafit.dev/health.
+                      type: object
+                    nodes:
+                      format: int64
+                      type: integer
+                    profile:
+                      description: The value of their label cudafit.dev/profile.
+                      type: string
+                    sources:
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - facts
+                  - health
+                  - nodes
+                  - profile
+                  - sources
+                  type: object
+                type: array
+              schemaVersion:
+                description: The version of this format.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              unprobedNodes:
+                description: The GPU nodes whose GPU or driver is not known.
+                format: int64
+                type: integer
+            required:
+            - complete
+            - policy
+            - pools
+            - profiles
+            - schemaVersion
+            - unprobedNodes
+            type: object
+        required:
+        - spec
+        title: PublishedFleet
+        type: object
+    served: true
+    storage: true

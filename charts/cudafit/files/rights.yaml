@@ -14,6 +14,8 @@ operator:
     - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, watch]}
     - {apiGroups: [cudafit.dev], resources: [gpunodes], verbs: [list, watch]}
     - {apiGroups: [cudafit.dev], resources: [imagereports], verbs: [get, list, create, update, patch, delete]}
+    - {apiGroups: [cudafit.dev], resources: [fleets], verbs: [create]}
+    - {apiGroups: [cudafit.dev], resources: [fleets], resourceNames: [cudafit], verbs: [get, update]}
     - apiGroups: [admissionregistration.k8s.io]
       resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
       resourceNames: [cudafit]
@@ -35,6 +37,7 @@ uninstall:
       resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
       resourceNames: [cudafit]
       verbs: [delete]
+    - {apiGroups: [cudafit.dev], resources: [fleets], resourceNames: [cudafit], verbs: [delete]}
   Role:
     - {apiGroups: [apps], resources: [deployments], resourceNames: [cudafit], verbs: [delete]}
     - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, delete]}

@@ -2,6 +2,26 @@
 {{- $namespace := .Release.Namespace }}
 {{- include "cudafit.account" (dict "name" "cudafit" "namespace" $namespace "rules" $rights.operator "accountAnnotations" .Values.operator.serviceAccountAnnotations) }}
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: cudafit-fleet-reader
+rules:
+  - {apiGroups: [cudafit.dev], resources: [fleets], verbs: [get, list, watch]}
+{{- /* An upgrade with --reuse-values brings no defaults for values that the old chart lacked. */}}
+{{- with ternary .Values.fleetReaders (list "system:authenticated") (hasKey .Values "fleetReaders") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: cudafit-fleet-reader
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cudafit-fleet-reader}
+subjects:
+  {{- range . }}
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{ quote . }}}
+  {{- end }}
+{{- end }}
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

@@ -1,33 +1,30 @@
-//! cudafit's view of a cluster: its custom resources, what pods ask for, what nodes offer, and where a pod can go.
+//! cudafit's view of a cluster: what pods ask for, what nodes offer, where a pod can go, and what to do about it.
 //!
-//! Nothing here calls the API server. This crate serves cudafit's own programs and has no stable interface.
+//! ```text
+//! pod -> GpuRequest + reports -> JudgedContainer --+-> Fit -> plan -> wording
+//! nodes, probes, slices, pools -> Fleet -----------+           ^
+//! Policy ------------------------------------------------------+
+//! ```
+//!
+//! Nothing here calls the API server or reads the clock. The operator applies the plans and the plugin prints them.
+//! This crate serves cudafit's own programs and has no stable interface.
 
 #![doc(hidden)]
 
+pub mod condition;
 pub mod crd;
+pub mod fleet;
 pub mod names;
+pub mod placement;
+pub mod plan;
 pub mod pod;
+pub mod policy;
 pub mod yaml;
 
-mod claim;
-mod clouds;
-mod demand;
-mod explain;
-mod fleet;
-mod mode;
-mod placement;
-mod profile;
-mod selector;
-mod steering;
-mod waiting;
+mod interner;
+#[cfg(test)]
+mod testing;
+mod wording;
 
-pub use claim::Claim;
-pub use demand::{Demand, GpuContainer};
-pub use explain::describe;
-pub use fleet::{Fleet, Group, Health, Labels, Place, Pool};
-pub use mode::Mode;
-pub use placement::{Assessment, Placement, Policy, Subject, place};
-pub use profile::{FactSource, Profile};
-pub use selector::{Selector, tolerates};
-pub use steering::Steering;
-pub use waiting::why_waiting;
+pub use fleet::Profile;
+pub use interner::Interner;

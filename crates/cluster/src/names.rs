@@ -43,14 +43,22 @@ pub const LAST_USED: &str = "cudafit.dev/last-used";
 
 pub const ARCHITECTURE: &str = "kubernetes.io/arch";
 
+/// Of a node or pool without that label.
+pub const DEFAULT_ARCHITECTURE: &str = "amd64";
+
 /// GPU Operator's progress in replacing a node's driver.
 pub const UPGRADE_STATE: &str = "nvidia.com/gpu-driver-upgrade-state";
+
+/// The device classes of NVIDIA's DRA driver.
+pub(crate) fn is_gpu_class(device_class: &str) -> bool {
+    matches!(device_class, "gpu.nvidia.com" | "mig.nvidia.com")
+}
 
 /// Whole, MIG and shared GPUs, and DRA's implicit extended resources.
 pub fn is_gpu_resource(name: &str) -> bool {
     let by_class = name
         .strip_prefix("deviceclass.resource.kubernetes.io/")
-        .is_some_and(crate::claim::is_gpu_class);
+        .is_some_and(is_gpu_class);
     by_class
         || matches!(name, "nvidia.com/gpu" | "nvidia.com/gpu.shared")
         || name.starts_with("nvidia.com/mig-")

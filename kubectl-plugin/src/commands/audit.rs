@@ -1,19 +1,24 @@
 //! `audit`: every GPU workload, against where it runs and where it could be scheduled.
 
 use crate::{
+    catalog::Catalog,
     cluster::{ClusterFlags, Scope},
     images::ImageFlags,
-    judging::{Judges, groups_by_node, rank},
+    inventory::Inventory,
+    judging::{Judges, Reading},
     output::{self, Answer, Output, SCHEMA_VERSION},
-    workloads::{Name, Workload, Workloads},
+    prospects::Prospects,
+    rules::Rules,
+    workloads::{GpuPod, Name, Workload, Workloads},
 };
-use cudafit_cluster::{Fleet, Group};
-use cudafit_compat::{Finding, Severity, Verdict};
+use cudafit_cluster::{placement::Assessment, plan::forecast::Forecast, pod::Template};
+use cudafit_compat::{Code, Finding, Severity, Verdict};
 use serde::Serialize;
 use serde_json::json;
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, BTreeSet, HashMap},
-    rc::Rc,
+    sync::Arc,
 };
 
 /// Judge every GPU workload where it runs, and where it could be scheduled
@@ -23,7 +28,7 @@ use std::{
   kubectl cudafit audit -n research -l team=vision -o wide
 
 Exit status: 1 if a pod is on a node where it cannot run, or a workload has no node that fits.
-Otherwise 3 if something could not be read, and else 0.")]
+Otherwise 3 if something could not be read, or only a node that an autoscaler may add could fit. Else 0.")]
 pub(crate) struct Arguments {
     #[command(flatten)]
     scope: Scope,
@@ -40,107 +45,190 @@ struct Row<'a> {
     name: &'a Name,
     /// The worse of how its pods fare on their nodes, and the best that a new pod could get.
     verdict: Verdict,
+    /// What the operator does with a new pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    action: Option<Forecast>,
     pods: usize,
     /// The pods that are on nodes, by their verdict there.
     running: BTreeMap<String, Vec<&'a str>>,
-    /// How many of the nodes that it selects can run it, and how many cannot.
-    fitting_nodes: usize,
-    unfit_nodes: usize,
+    #[serde(flatten)]
+    room: Room<'a>,
     images: BTreeSet<&'a str>,
     findings: Vec<Finding>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<&'a str>,
+    #[serde(skip)]
+    awaits_autoscaler: bool,
 }
 
-struct Auditor<'a> {
-    judges: &'a Judges,
-    fleet: &'a Fleet,
-    groups: HashMap<&'a str, &'a Group>,
+/// Of the places that a workload selects, those that can run it and those that cannot.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Room<'a> {
+    fitting_nodes: usize,
+    unfit_nodes: usize,
+    fitting_pools: Vec<&'a str>,
 }
 
-impl<'a> Auditor<'a> {
-    fn row(&self, name: &'a Name, workload: &'a Workload) -> Option<Row<'a>> {
-        let (mut verdicts, mut findings, mut error) = (Vec::new(), Vec::new(), None);
-        let mut judged = |demand| {
-            let judged = self.judges.of(&name.namespace, demand)?;
-            error = error.or(judged.as_ref().err().copied());
-            Some(judged.ok())
-        };
-
-        let (mut running, mut known) = (BTreeMap::<_, Vec<_>>::new(), HashMap::new());
-        for (pod, node) in workload
-            .pods
-            .iter()
-            .filter_map(|pod| Some((pod, pod.node.as_deref()?)))
-        {
-            let group = self.groups.get(node);
-            let verdict = *known
-                .entry((Rc::as_ptr(&pod.demand), group.map(|it| &it.label)))
-                .or_insert_with(|| {
-                    let assessment = judged(&*pod.demand)?
-                        .zip(group)
-                        .and_then(|(judged, group)| judged.on(&group.profile));
-                    let verdict = assessment
-                        .as_ref()
-                        .map_or(Verdict::Unknown, |it| it.judgement.verdict);
-                    findings.extend(assessment.into_iter().flat_map(|it| it.judgement.findings));
-                    Some(verdict)
-                });
-            verdicts.extend(verdict);
-            verdict.into_iter().for_each(|it| {
-                running
-                    .entry(it.to_string())
-                    .or_default()
-                    .push(&*pod.lineage[0].name)
-            });
+impl<'a> Room<'a> {
+    fn of(prospects: &Prospects<'a>) -> Self {
+        let mut room = Self::default();
+        for profile in &prospects.profiles {
+            if profile.fits {
+                room.fitting_nodes += profile.nodes.len();
+                room.fitting_pools.extend(&profile.pools);
+            } else {
+                room.unfit_nodes += profile.nodes.len();
+            }
         }
+        room
+    }
 
-        let mut counts = Vec::new();
-        for (demand, judged) in workload
-            .demands
-            .iter()
-            .filter_map(|demand| Some((demand, judged(&**demand)?)))
-        {
-            let prospects = judged.map(|judged| judged.prospects(&demand.selector, self.fleet));
-            verdicts.push(prospects.as_ref().map_or(Verdict::Unknown, |it| it.verdict));
-            let profiles = prospects.map(|it| it.profiles).unwrap_or_default();
-            let nodes = |fits| {
-                profiles
-                    .iter()
-                    .filter(|it| (it.judgement.verdict != Verdict::Incompatible) == fits)
-                    .map(|it| it.nodes.len())
-                    .sum()
-            };
-            counts.push((nodes(true), nodes(false)));
-            findings.extend(
-                profiles
-                    .into_iter()
-                    .flat_map(|profile| profile.judgement.findings),
+    fn cell(&self) -> String {
+        let mut cell = format!(
+            "{} of {}",
+            self.fitting_nodes,
+            self.fitting_nodes + self.unfit_nodes
+        );
+        if !self.fitting_pools.is_empty() {
+            cell += &format!(
+                ", {}",
+                cudafit_text::count(self.fitting_pools.len(), "pool")
             );
         }
-        let (fitting_nodes, unfit_nodes) = counts.into_iter().min().unwrap_or_default();
-        let mut seen = BTreeSet::new();
-        findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-        findings.retain(|it| {
-            it.severity > Severity::Note && seen.insert((it.code, it.package.clone()))
-        });
-        Some(Row {
-            verdict: verdicts.into_iter().max_by_key(|verdict| rank(*verdict))?,
-            pods: workload.pods.len(),
-            images: workload
-                .demands
-                .iter()
-                .flat_map(|demand| &demand.containers)
-                .map(|it| it.image.as_str())
-                .collect(),
+        cell
+    }
+}
+
+/// What has been found out about one workload so far.
+struct Audit<'a> {
+    judges: &'a Judges<'a>,
+    name: &'a Name,
+    verdicts: Vec<Verdict>,
+    actions: Vec<Forecast>,
+    running: BTreeMap<String, Vec<&'a str>>,
+    rooms: Vec<Room<'a>>,
+    findings: Vec<Finding>,
+    error: Option<&'a str>,
+    awaits_autoscaler: bool,
+}
+
+impl<'a> Audit<'a> {
+    /// `None` if, after all, the workload gets no GPU.
+    fn row(judges: &'a Judges, name: &'a Name, workload: &'a Workload) -> Option<Row<'a>> {
+        let mut audit = Self {
+            judges,
             name,
-            running,
-            fitting_nodes,
-            unfit_nodes,
-            findings,
-            error,
+            verdicts: Vec::new(),
+            actions: Vec::new(),
+            running: BTreeMap::new(),
+            rooms: Vec::new(),
+            findings: Vec::new(),
+            error: None,
+            awaits_autoscaler: false,
+        };
+        audit.add_running(&workload.pods);
+        for template in &workload.templates {
+            audit.add_template(template);
+        }
+        let containers = workload
+            .templates
+            .iter()
+            .flat_map(|template| &template.request.containers);
+        Some(Row {
+            name,
+            verdict: output::overall(audit.verdicts)?,
+            action: audit.actions.into_iter().max(),
+            pods: workload.pods.len(),
+            running: audit.running,
+            room: audit.rooms.into_iter().min().unwrap_or_default(),
+            images: containers
+                .map(|container| container.image.as_str())
+                .collect(),
+            findings: worth_listing(audit.findings),
+            error: audit.error,
+            awaits_autoscaler: audit.awaits_autoscaler,
         })
     }
+
+    fn add_running(&mut self, pods: &'a [GpuPod]) {
+        // Replicas share their request and nodes their profile, so each pair is judged once.
+        let mut known = HashMap::new();
+        for pod in pods {
+            let Some(node) = pod.node() else { continue };
+            let profile = self.judges.inventory.profile_of(node);
+            let pair = (Arc::as_ptr(&pod.request), profile.map(Arc::as_ptr));
+            if let Some(verdict) = *known
+                .entry(pair)
+                .or_insert_with(|| self.verdict_on(pod, node))
+            {
+                self.verdicts.push(verdict);
+                self.running
+                    .entry(verdict.to_string())
+                    .or_default()
+                    .push(pod.name());
+            }
+        }
+    }
+
+    fn verdict_on(&mut self, pod: &GpuPod, node: &str) -> Option<Verdict> {
+        let containers = match self.judges.containers(&self.name.namespace, &pod.request) {
+            Reading::NoGpu => return None,
+            Reading::Failed(error) => {
+                self.error.get_or_insert(error);
+                return Some(Verdict::Unknown);
+            }
+            Reading::Done(containers) => containers,
+        };
+        let profile = self.judges.inventory.profile_of(node);
+        let Some(assessment) =
+            profile.and_then(|profile| Assessment::of_running(&containers, profile))
+        else {
+            return Some(Verdict::Unknown);
+        };
+        let verdict = assessment.verdict();
+        self.findings.extend(assessment.judgement.findings);
+        Some(verdict)
+    }
+
+    fn add_template(&mut self, template: &Template) {
+        let namespace = &self.name.namespace;
+        match self.judges.pod(namespace, &template.request) {
+            Reading::NoGpu => {}
+            Reading::Failed(error) => {
+                self.error.get_or_insert(error);
+                self.verdicts.push(Verdict::Unknown);
+                self.rooms.push(Room::default());
+            }
+            Reading::Done(judged) => {
+                let prospects = Prospects::of(&judged, template, self.judges.inventory);
+                self.verdicts.push(prospects.verdict);
+                self.actions
+                    .extend(self.judges.forecast(None, namespace, template, &judged));
+                self.rooms.push(Room::of(&prospects));
+                self.awaits_autoscaler |= prospects.awaits_autoscaler;
+                self.findings.extend(
+                    prospects
+                        .profiles
+                        .into_iter()
+                        .flat_map(|profile| profile.judgement.findings),
+                );
+                self.findings
+                    .retain(|finding| finding.code != Code::UnmatchedUses);
+                self.findings.extend(judged.unmatched_uses());
+            }
+        }
+    }
+}
+
+/// The gravest of each code and package. Of the notes, only those on a mistake of the workload's own.
+fn worth_listing(mut findings: Vec<Finding>) -> Vec<Finding> {
+    findings
+        .retain(|finding| finding.severity > Severity::Note || finding.code == Code::UnmatchedUses);
+    findings.sort_by_key(|finding| Reverse(finding.severity));
+    let mut seen = BTreeSet::new();
+    findings.retain(|finding| seen.insert((finding.code, finding.package.clone())));
+    findings
 }
 
 impl Row<'_> {
@@ -156,67 +244,51 @@ impl Row<'_> {
                     .iter()
                     .map(|(verdict, pods)| format!("{} {verdict}", pods.len())),
             ),
-            format!(
-                "{} of {}",
-                self.fitting_nodes,
-                self.fitting_nodes + self.unfit_nodes
-            ),
+            self.room.cell(),
             output::commas(codes),
             output::commas(&self.images),
+            self.action
+                .map(|action| action.to_string())
+                .unwrap_or_default(),
         ]
     }
 }
 
 pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::Result<Answer> {
-    let (cluster, images) = (flags.connect().await?, arguments.images.open()?);
-    let workloads = Workloads::read(
-        &cluster,
-        cluster.namespace_in(&arguments.scope),
-        arguments.scope.selector.as_deref(),
-    );
-    let (nodes, workloads) = tokio::try_join!(cluster.nodes(None), workloads)?;
-    let (fleet, mut judges) = (
-        Fleet::of_nodes(nodes.as_deref().unwrap_or_default(), None),
-        Judges::default(),
-    );
-    judges
-        .read(workloads.demands(), &images, Some(&cluster), &fleet)
-        .await?;
-
-    let auditor = Auditor {
-        judges: &judges,
-        groups: groups_by_node(&fleet),
-        fleet: &fleet,
-    };
+    let cluster = flags.connect().await?;
+    let images = arguments.images.open()?;
+    let rules = Rules::read(&cluster).await?;
+    let scope = &arguments.scope;
+    let (inventory, workloads) = tokio::try_join!(
+        Inventory::read(&cluster, rules.clone(), None),
+        Workloads::read(
+            &cluster,
+            cluster.namespace_in(scope),
+            scope.selector.as_deref(),
+            &rules.policy
+        ),
+    )?;
+    let catalog = Catalog::new(&images, Some(&cluster), &inventory);
+    let judges = Judges::read(&catalog, workloads.requests(), HashMap::new()).await?;
     let rows: Vec<Row> = workloads
         .all
         .iter()
-        .filter_map(|(name, workload)| auditor.row(name, workload))
+        .filter_map(|(name, workload)| Audit::row(&judges, name, workload))
         .collect();
-    let has_failures = rows.iter().any(|row| row.verdict == Verdict::Incompatible);
+
+    let failing = rows.iter().find(|row| row.verdict == Verdict::Incompatible);
     let data = json!({ "schemaVersion": SCHEMA_VERSION, "workloads": rows, "missingRights": cluster.missing_rights() });
     let answer = arguments.output.answer(&data, || {
-        let columns =
-            "NAMESPACE,WORKLOAD,VERDICT,PODS,ON THEIR NODES,NODES THAT FIT,FINDINGS,+IMAGES";
-        let hint = rows
-            .iter()
-            .find(|row| row.verdict == Verdict::Incompatible)
-            .map(|row| {
-                let command = format!(
-                    "kubectl cudafit explain -n {} {}",
-                    row.name.namespace, row.name
-                );
-                format!("\nFor the reasons: {}\n", cudafit_text::printable(&command))
-            });
-        arguments.output.listing(
-            columns,
-            rows.iter().map(Row::cells),
-            "No GPU workloads were found",
-        ) + &hint.unwrap_or_default()
+        let columns = "NAMESPACE,WORKLOAD,VERDICT,PODS,ON THEIR NODES,NODES THAT FIT,FINDINGS,+IMAGES,+NEW PODS";
+        let mut text = arguments.output.listing(columns, rows.iter().map(Row::cells), "No GPU workloads were found");
+        if let Some(Row { name, .. }) = failing {
+            let hint = format!("For the reasons: kubectl cudafit explain -n {} {name}", name.namespace);
+            text += &output::lines(["", &hint]);
+        }
+        text
     })?;
-    let saw_fleet = nodes.is_some() && (!fleet.groups.is_empty() || rows.is_empty());
-    Ok(answer.with_outcome(
-        has_failures,
-        workloads.is_complete && saw_fleet && judges.has_read_all(),
-    ))
+    let saw_fleet = inventory.saw_nodes && (!inventory.fleet.groups.is_empty() || rows.is_empty());
+    let is_settled = rows.iter().all(|row| !row.awaits_autoscaler);
+    let saw_all = workloads.is_complete && saw_fleet && judges.has_read_all() && is_settled;
+    Ok(answer.with_outcome(failing.is_some(), saw_all))
 }

@@ -1,11 +1,15 @@
 //! `inspect`: what does this image need?
 
 use crate::{
-    cli::SOURCE_HELP,
+    help::SOURCE_HELP,
     images::ImageFlags,
     output::{self, Answer, Output},
 };
-use cudafit_compat::{Container, Judge, Need, Report, RootNeeds, tables::gpus::ARCHITECTURES};
+use cudafit_compat::{
+    Container, Judge, Report, RootNeeds,
+    tables::gpus::{ARCHITECTURES, Architecture},
+};
+use cudafit_facts::Binary;
 use cudafit_text as text;
 use cudafit_text::printable;
 use serde::Serialize;
@@ -75,83 +79,83 @@ fn root(needs: &RootNeeds) -> String {
         printable(&needs.root),
         printable(&needs.path)
     );
-    let listed = ARCHITECTURES
+    let listed: Vec<&Architecture> = ARCHITECTURES
         .iter()
-        .filter(|architecture| !architecture.examples.is_empty());
-    let all: Vec<_> = listed
-        .map(|architecture| {
-            (
-                architecture,
-                needs
-                    .gpus
-                    .iter()
-                    .find(|need| need.capability == architecture.capability),
-            )
-        })
+        .filter(|it| !it.examples.is_empty())
         .collect();
-    let answer = |need: Option<&Need>| need.map(|need| (need.least_driver, need.jit));
-
     let mut rows = vec![
         ["CAPABILITY", "GPUS", "RUNS", "LEAST DRIVER"]
             .map(str::to_owned)
             .to_vec(),
     ];
-    for run in all.chunk_by(|a, b| answer(a.1) == answer(b.1)) {
-        let (first, last) = (run[0].0, run[run.len() - 1].0);
-        let span = |from: String, to: String| {
-            if run.len() == 1 {
-                from
-            } else {
-                format!("{from} to {to}")
-            }
-        };
-        let (runs, driver) = match answer(run[0].1) {
-            Some((driver, false)) => ("yes", driver.to_string()),
-            Some((driver, true)) => ("after compiling PTX", driver.to_string()),
-            None => ("no", "-".to_owned()),
-        };
-        let capabilities = span(first.capability.to_string(), last.capability.to_string());
-        rows.push(vec![
-            capabilities,
-            span(first.examples.to_owned(), last.examples.to_owned()),
-            runs.to_owned(),
-            driver,
-        ]);
+    for alike in listed.chunk_by(|a, b| outcome(needs, a) == outcome(needs, b)) {
+        let (runs, driver) = outcome(needs, alike[0]);
+        let capabilities = span(alike.iter().map(|architecture| architecture.capability));
+        let examples = span(alike.iter().map(|architecture| architecture.examples));
+        rows.push(vec![capabilities, examples, runs.to_owned(), driver]);
     }
     heading + &output::table("  ", &rows) + &output::findings(&needs.findings)
 }
 
+/// Whether it runs there, and on which driver at least.
+fn outcome(needs: &RootNeeds, architecture: &Architecture) -> (&'static str, String) {
+    match needs
+        .gpus
+        .iter()
+        .find(|need| need.capability == architecture.capability)
+    {
+        Some(need) if need.jit => ("after compiling PTX", need.least_driver.to_string()),
+        Some(need) => ("yes", need.least_driver.to_string()),
+        None => ("no", "-".to_owned()),
+    }
+}
+
+/// "FIRST to LAST", or the only one.
+fn span(mut items: impl Iterator<Item = impl ToString>) -> String {
+    let first = items
+        .next()
+        .map(|first| first.to_string())
+        .unwrap_or_default();
+    match items.last() {
+        Some(last) => format!("{first} to {}", last.to_string()),
+        None => first,
+    }
+}
+
 /// Names the other holders of CUDA code.
 fn rest(report: &Report, needs: &[RootNeeds]) -> String {
-    let with_code = report.binaries.iter().filter(|binary| {
-        !binary.kernels.is_empty() || binary.runtime.is_some() || binary.compiler.is_some()
-    });
-    let owner = |binary: &cudafit_facts::Binary| match binary
-        .package
-        .and_then(|at| report.packages.get(at))
-    {
-        Some(package) => format!("{} {}", package.name, package.version)
-            .trim_end()
-            .to_owned(),
-        None => binary.file_name().to_owned(),
-    };
-    let names: BTreeSet<String> = with_code
-        .map(owner)
-        .filter(|name| needs.iter().all(|root| root.root != *name))
-        .collect();
+    let with_code = report
+        .binaries
+        .iter()
+        .filter(|binary| has_cuda_code(binary));
+    let mut names: BTreeSet<String> = with_code.map(|binary| owner_of(report, binary)).collect();
+    for root in needs {
+        names.remove(&root.root);
+    }
     if names.is_empty() {
         return String::new();
     }
-    let more = (names.len() > MAX_NAMES).then(|| format!("{} more", names.len() - MAX_NAMES));
+    let mut shown: Vec<String> = names.iter().take(MAX_NAMES).cloned().collect();
+    if names.len() > MAX_NAMES {
+        shown.push(format!("{} more", names.len() - MAX_NAMES));
+    }
     let lead = if needs.is_empty() {
         "No program or framework has kernels. CUDA code is in"
     } else {
         "Other CUDA code is in"
     };
-    format!(
-        "\n{lead} {}\n",
-        printable(&text::list(
-            names.iter().take(MAX_NAMES).cloned().chain(more)
-        ))
-    )
+    format!("\n{lead} {}\n", printable(&text::list(shown)))
+}
+
+fn has_cuda_code(binary: &Binary) -> bool {
+    !binary.kernels.is_empty() || binary.runtime.is_some() || binary.compiler.is_some()
+}
+
+fn owner_of(report: &Report, binary: &Binary) -> String {
+    match binary.package.and_then(|at| report.packages.get(at)) {
+        Some(package) => format!("{} {}", package.name, package.version)
+            .trim_end()
+            .to_owned(),
+        None => binary.file_name().to_owned(),
+    }
 }

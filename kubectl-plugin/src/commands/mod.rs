@@ -3,7 +3,6 @@
 pub(crate) mod attach;
 pub(crate) mod audit;
 pub(crate) mod check;
-mod check_files;
 pub(crate) mod completion;
 pub(crate) mod explain;
 pub(crate) mod inspect;

@@ -1,16 +1,15 @@
 //! `ungate`: releases our gate from pods, for when the operator is gone.
 
 use crate::{
-    cluster::ClusterFlags,
+    cluster::{Cluster, ClusterFlags, Scope},
     output::{self, Answer, Output, SCHEMA_VERSION},
 };
-use anyhow::Context;
+use anyhow::ensure;
 use cudafit_cluster::pod;
-use cudafit_text as text;
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
-    Api, ResourceExt,
+    ResourceExt,
     api::{ApiResource, Patch, PatchParams},
 };
 use serde_json::json;
@@ -26,7 +25,7 @@ const CONCURRENCY: usize = 16;
 It looks in every namespace unless -n names one. Other gates stay.")]
 pub(crate) struct Arguments {
     #[command(flatten)]
-    scope: crate::cluster::Scope,
+    scope: Scope,
     /// Only say which pods would be released
     #[arg(long)]
     dry_run: bool,
@@ -34,74 +33,101 @@ pub(crate) struct Arguments {
     output: Output,
 }
 
-pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::Result<Answer> {
-    let (cluster, kind) = (flags.connect().await?, ApiResource::erase::<Pod>(&()));
-    let within = |namespace: &str| Api::<Pod>::namespaced(cluster.client.clone(), namespace);
-    let api = flags
-        .namespace
-        .as_deref()
-        .filter(|_| !arguments.scope.all_namespaces)
-        .map_or(Api::all(cluster.client.clone()), within);
-    let name_of = |pod: Pod| {
-        pod::is_gated(&pod).then(|| (pod.namespace().unwrap_or_default(), pod.name_any()))
-    };
-    let gated = cluster
-        .list(api, &kind, arguments.scope.selector.as_deref(), name_of)
-        .await?
-        .context("no pod was released")?;
+struct Gated {
+    namespace: String,
+    name: String,
+}
 
-    let (options, patch) = (
-        PatchParams {
-            dry_run: arguments.dry_run,
-            ..PatchParams::default()
-        },
-        Patch::Strategic(pod::without_gate()),
-    );
-    let release = async |(namespace, name): &(String, String)| match within(namespace)
-        .patch(name, &options, &patch)
-        .await
-    {
-        Err(kube::Error::Api(status)) if status.code == 404 => true,
-        outcome => cluster
-            .allowed(outcome, "patch", &kind, Some(namespace))
-            .inspect_err(|error| output::warn(&format!("{name}: {error:#}")))
-            .is_ok_and(|it| it.is_some()),
-    };
-    let outcomes: Vec<bool> = futures::stream::iter(gated.iter().map(release))
+pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::Result<Answer> {
+    let cluster = flags.connect().await?;
+    let gated = gated_pods(&cluster, flags, &arguments.scope).await?;
+    let releases = gated
+        .iter()
+        .map(|pod| release(&cluster, pod, arguments.dry_run));
+    let outcomes: Vec<bool> = futures::stream::iter(releases)
         .buffered(CONCURRENCY)
         .collect()
         .await;
-    let pods = |wanted| {
-        gated
-            .iter()
-            .zip(&outcomes)
-            .filter(move |(_, it)| **it == wanted)
-            .map(|((namespace, name), _)| format!("{namespace}/{name}"))
-    };
-    let (released, left): (Vec<_>, Vec<_>) = (pods(true).collect(), pods(false).collect());
-    let data = json!({ "schemaVersion": SCHEMA_VERSION, "dryRun": arguments.dry_run, "released": released, "stillGated": left });
+
+    let mut released = Vec::new();
+    let mut left = Vec::new();
+    for (Gated { namespace, name }, is_released) in gated.iter().zip(outcomes) {
+        let list = if is_released {
+            &mut released
+        } else {
+            &mut left
+        };
+        list.push(format!("{namespace}/{name}"));
+    }
+    let data = json!({
+        "schemaVersion": SCHEMA_VERSION,
+        "dryRun": arguments.dry_run,
+        "released": released,
+        "stillGated": left,
+    });
     let answer = arguments.output.answer(&data, || {
+        if gated.is_empty() {
+            return output::lines(["No pod has cudafit's gate"]);
+        }
         let verb = if arguments.dry_run {
             "would be released"
         } else {
             "released"
         };
-        let lines = released
-            .iter()
-            .map(|pod| format!("{pod} {verb}"))
-            .chain(left.iter().map(|pod| format!("{pod} is still gated")));
-        let lines = lines.chain(
-            gated
-                .is_empty()
-                .then(|| "No pod has cudafit's gate".to_owned()),
-        );
-        lines
-            .map(|line| format!("{}\n", text::printable(&line)))
-            .collect()
+        let released = released.iter().map(|pod| format!("{pod} {verb}"));
+        output::lines(released.chain(left.iter().map(|pod| format!("{pod} is still gated"))))
     })?;
     Ok(if left.is_empty() {
         answer
     } else {
         answer.failed()
     })
+}
+
+async fn gated_pods(
+    cluster: &Cluster,
+    flags: &ClusterFlags,
+    scope: &Scope,
+) -> anyhow::Result<Vec<Gated>> {
+    let api = cluster.pods(flags.named_namespace(scope.all_namespaces));
+    let kind = ApiResource::erase::<Pod>(&());
+    let mut gated = Vec::new();
+    let listing = cluster.list(api, &kind, scope.selector.as_deref(), |pod| {
+        if pod::is_gated(&pod) {
+            gated.push(Gated {
+                namespace: pod.namespace().unwrap_or_default(),
+                name: pod.name_any(),
+            });
+        }
+    });
+    ensure!(listing.await?, "no pod was released");
+    Ok(gated)
+}
+
+/// Whether the pod is rid of our gate.
+async fn release(cluster: &Cluster, Gated { namespace, name }: &Gated, dry_run: bool) -> bool {
+    let options = PatchParams {
+        dry_run,
+        ..PatchParams::default()
+    };
+    let patch = Patch::Strategic(pod::patch::without_gate());
+    let outcome = cluster
+        .pods(Some(namespace))
+        .patch(name, &options, &patch)
+        .await;
+    if matches!(&outcome, Err(kube::Error::Api(status)) if status.code == 404) {
+        return true;
+    }
+    match cluster.allowed(
+        outcome,
+        "patch",
+        &ApiResource::erase::<Pod>(&()),
+        Some(namespace),
+    ) {
+        Ok(patched) => patched.is_some(),
+        Err(error) => {
+            output::warn(&format!("{name}: {error:#}"));
+            false
+        }
+    }
 }

@@ -1,39 +1,96 @@
 //! The controllers. They run on the leader alone, and start afresh from the cluster's state with each new leader.
 
-mod collect;
+mod error;
 mod events;
+mod fleet;
+mod garbage;
 mod nodes;
 mod pods;
-pub(crate) mod steer;
 
-use crate::operator::Operator;
+use crate::{
+    judging::Judges,
+    lease::{Leases, Lock},
+    metrics::Metrics,
+    watch::Snapshots,
+};
+use cudafit_cluster::{fleet::Pool, policy::Policy};
+use kube::Client;
 use std::sync::Arc;
+use tokio::task::JoinSet;
 
-pub(crate) async fn lead_until(operator: &Arc<Operator>, stop: impl Future<Output = ()>) {
-    let mut claim = operator.leases.claim("leader");
-    let campaign = async {
-        loop {
-            if claim.try_hold().await == Some(true) {
-                tracing::info!("leading");
-                operator.metrics.leader.set(1);
-                // Dropping the set stops them all.
-                let mut controllers = tokio::task::JoinSet::new();
-                controllers.spawn(nodes::run(operator.clone()));
-                controllers.spawn(pods::run(operator.clone()));
-                controllers.spawn(collect::run(operator.clone()));
-                tokio::select! {
-                    () = claim.keep() => tracing::warn!("no longer leading"),
-                    _ = controllers.join_next() => tracing::error!("a controller stopped; starting them again"),
-                }
-                operator.metrics.leader.set(0);
-                operator.metrics.pods.clear();
-            }
-            tokio::time::sleep(claim.retry_period()).await;
+pub(crate) struct Controllers {
+    pub(crate) client: Client,
+    pub(crate) policy: Arc<Policy>,
+    pub(crate) pools: Vec<Pool>,
+    pub(crate) snapshots: Snapshots,
+    pub(crate) judges: Arc<Judges>,
+    pub(crate) leases: Leases,
+    pub(crate) metrics: Arc<Metrics>,
+}
+
+impl Controllers {
+    pub(crate) async fn lead_until(&self, stop: impl Future<Output = ()>) {
+        let mut lock = self.leases.lock("leader");
+        tokio::select! {
+            () = stop => {}
+            () = self.campaign(&mut lock) => {}
         }
-    };
-    tokio::select! {
-        () = stop => {}
-        _ = campaign => {}
+        lock.release().await;
     }
-    claim.release().await;
+
+    async fn campaign(&self, lock: &mut Lock) {
+        loop {
+            if lock.try_hold().await == Some(true) {
+                tracing::info!("leading");
+                self.metrics.leader.set(1);
+                // Dropping the set stops them all.
+                let mut running = self.start();
+                tokio::select! {
+                    () = lock.keep() => tracing::warn!("no longer leading"),
+                    _ = running.join_next() => tracing::error!("a controller stopped; starting them again"),
+                }
+                self.metrics.leader.set(0);
+                self.metrics.pods.clear();
+            }
+            tokio::time::sleep(lock.retry_period()).await;
+        }
+    }
+
+    fn start(&self) -> JoinSet<()> {
+        let Self {
+            client,
+            policy,
+            pools,
+            snapshots,
+            judges,
+            leases,
+            metrics,
+        } = self;
+        let reconciler = pods::Reconciler::new(
+            client.clone(),
+            policy.clone(),
+            snapshots.clone(),
+            judges.clone(),
+            metrics.clone(),
+        );
+        let mut running = JoinSet::new();
+        running.spawn(pods::run(reconciler));
+        running.spawn(nodes::run(
+            client.clone(),
+            policy.clone(),
+            snapshots.clone(),
+        ));
+        running.spawn(fleet::run(
+            client.clone(),
+            policy.clone(),
+            pools.clone(),
+            snapshots.clone(),
+        ));
+        running.spawn(garbage::run(
+            client.clone(),
+            policy.scans.keep_reports,
+            leases.clone(),
+        ));
+        running
+    }
 }

@@ -1,21 +1,12 @@
-//! The credentials with which one pod's images may be read. Secrets are fetched by name, and never listed or kept.
+//! The credentials with which one pod's images may be read: its own, and those of the operator's that serve it.
 
-use super::Failure;
-use crate::config::Config;
+use crate::config::{Config, CredentialProviders};
 use anyhow::Context;
-use cudafit_cluster::{names::is_object_name, pod, yaml};
+use cudafit_cluster::{plan::ReadFailure, yaml};
+use cudafit_gather::pull_secrets::{self, Access};
 use cudafit_image::{Keychain, Keyring, Providers};
-use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
-use kube::{Api, Client};
+use kube::Client;
 use std::sync::Arc;
-
-/// Everything that decides which credentials a pod has.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Access {
-    pub(crate) namespace: String,
-    pub(crate) pull_secrets: Vec<String>,
-    pub(crate) service_account: Option<String>,
-}
 
 pub(super) struct Credentials {
     client: Client,
@@ -34,10 +25,7 @@ impl Credentials {
             .registries
             .credential_providers
             .as_ref()
-            .map(|given| {
-                let listed = yaml::from_slice(&std::fs::read(&given.config)?)?;
-                anyhow::Ok(Arc::new(Providers::new(listed, given.bin_dir.clone())?))
-            });
+            .map(load_providers);
         let providers = providers
             .transpose()
             .context("registries.credentialProviders")?;
@@ -49,75 +37,51 @@ impl Credentials {
         })
     }
 
-    pub(super) async fn keychain(&self, access: &Access) -> Result<Keychain, Failure> {
-        let serves = |namespaces: &Option<Vec<String>>| {
-            namespaces
-                .as_ref()
-                .is_none_or(|all| all.contains(&access.namespace))
-        };
-        let mut names = access.pull_secrets.clone();
-        if let Some(account) = access
-            .service_account
-            .as_ref()
-            .filter(|name| is_object_name(name))
-        {
-            let accounts: Api<ServiceAccount> =
-                Api::namespaced(self.client.clone(), &access.namespace);
-            let account = accounts
-                .get_opt(account)
-                .await
-                .map_err(Failure::transient)?;
-            names.extend(
-                account
-                    .and_then(|it| it.image_pull_secrets)
-                    .into_iter()
-                    .flatten()
-                    .map(|secret| secret.name),
-            );
-        }
-        let registries = &self.config.registries;
-        let own = registries
-            .secrets
-            .iter()
-            .filter(|secret| serves(&secret.namespaces));
-        let mut wanted: Vec<(&str, &str)> = names
-            .iter()
-            .map(|name| (&*access.namespace, &**name))
-            .collect();
-        wanted.extend(own.map(|secret| (&*self.own_namespace, &*secret.name)));
-
+    pub(super) async fn keychain(&self, access: &Access) -> Result<Keychain, ReadFailure> {
         let mut keychain = Keychain::default();
-        for (namespace, name) in wanted {
+        for name in access
+            .secret_names(&self.client)
+            .await
+            .map_err(ReadFailure::transient)?
+        {
             keychain
                 .keyrings
-                .extend(self.keyring(namespace, name).await?);
+                .extend(self.keyring(&access.namespace, &name).await?);
         }
-        if registries
-            .credential_providers
-            .as_ref()
-            .is_some_and(|providers| serves(&providers.namespaces))
+        for secret in &self.config.registries.secrets {
+            if serves(secret.namespaces.as_deref(), access) {
+                keychain
+                    .keyrings
+                    .extend(self.keyring(&self.own_namespace, &secret.name).await?);
+            }
+        }
+        if let Some(providers) = &self.config.registries.credential_providers
+            && serves(providers.namespaces.as_deref(), access)
         {
             keychain.providers = self.providers.clone();
         }
         Ok(keychain)
     }
 
-    /// Like the kubelet, it passes over a secret that is missing or is no pull secret.
-    async fn keyring(&self, namespace: &str, name: &str) -> Result<Option<Keyring>, Failure> {
-        if !is_object_name(name) {
-            return Ok(None);
-        }
-        let secrets: Api<Secret> = Api::namespaced(self.client.clone(), namespace);
-        let secret = secrets.get_opt(name).await.map_err(|error| match error {
-            kube::Error::Api(status) => {
-                Failure::transient(format!("cannot get a pull secret: {}", status.reason))
-            }
-            // Other errors may quote the answer.
-            _ => Failure::transient("cannot get a pull secret from the API server"),
-        })?;
-        Ok(secret
-            .as_ref()
-            .and_then(pod::docker_config)
-            .and_then(|config| Keyring::parse(config, name).ok()))
+    async fn keyring(&self, namespace: &str, name: &str) -> Result<Option<Keyring>, ReadFailure> {
+        pull_secrets::keyring(&self.client, namespace, name)
+            .await
+            .map_err(|error| match error {
+                kube::Error::Api(status) => {
+                    ReadFailure::transient(format!("cannot get a pull secret: {}", status.reason))
+                }
+                // Other errors may quote the answer.
+                _ => ReadFailure::transient("cannot get a pull secret from the API server"),
+            })
     }
+}
+
+fn load_providers(given: &CredentialProviders) -> anyhow::Result<Arc<Providers>> {
+    let listed = yaml::from_slice(&std::fs::read(&given.config)?)?;
+    Ok(Arc::new(Providers::new(listed, given.bin_dir.clone())?))
+}
+
+/// With no list, it serves every namespace.
+fn serves(namespaces: Option<&[String]>, access: &Access) -> bool {
+    namespaces.is_none_or(|listed| listed.contains(&access.namespace))
 }

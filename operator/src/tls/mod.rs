@@ -4,43 +4,61 @@ mod own;
 
 pub(crate) use own::SECRET;
 
-use crate::{cli::Flags, operator::Operator};
 use anyhow::Context;
 use axum_server::tls_rustls::RustlsConfig;
-use std::{path::PathBuf, time::Duration};
+use kube::Client;
+use own::Pair;
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 const RETRY: Duration = Duration::from_secs(1);
 
-/// A certificate and its key, in PEM.
-type Pair = (Vec<u8>, Vec<u8>);
+/// How often given files are read again.
+const RELOAD: Duration = Duration::from_secs(2);
 
-enum Source {
+pub(crate) enum Source {
     Given(PathBuf),
     Own(Box<own::Issuer>),
 }
 
 impl Source {
+    pub(crate) fn own(
+        client: Client,
+        namespace: &str,
+        names: &[String],
+        lifetime: Duration,
+    ) -> Self {
+        Self::Own(Box::new(own::Issuer::new(
+            client,
+            namespace,
+            names.to_vec(),
+            lifetime,
+        )))
+    }
+
     /// What to serve, and when to look again.
     async fn current(&self) -> anyhow::Result<(Pair, Duration)> {
         match self {
             Self::Own(issuer) => issuer.current().await,
             Self::Given(dir) => {
-                let read = |name| {
-                    std::fs::read(dir.join(name))
-                        .with_context(|| format!("cannot read {}", dir.join(name).display()))
+                let pair = Pair {
+                    certificate: read(&dir.join("tls.crt"))?,
+                    key: read(&dir.join("tls.key"))?,
                 };
-                Ok(((read("tls.crt")?, read("tls.key")?), 2 * RETRY))
+                Ok((pair, RELOAD))
             }
         }
     }
 }
 
-pub(crate) async fn start(operator: &Operator, flags: &Flags) -> anyhow::Result<RustlsConfig> {
-    let source = match &flags.tls_dir {
-        Some(dir) => Source::Given(dir.clone()),
-        None => Source::Own(Box::new(own::Issuer::new(operator, flags.tls_name.clone()))),
-    };
-    let (mut served, mut pause) = loop {
+fn read(file: &Path) -> anyhow::Result<Vec<u8>> {
+    std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))
+}
+
+pub(crate) async fn start(source: Source) -> anyhow::Result<RustlsConfig> {
+    let (pair, pause) = loop {
         match source.current().await {
             Err(error) if matches!(source, Source::Own(_)) => {
                 tracing::warn!(
@@ -52,30 +70,50 @@ pub(crate) async fn start(operator: &Operator, flags: &Flags) -> anyhow::Result<
             outcome => break outcome?,
         }
     };
-    let (certificate, key) = served.clone();
-    let config = RustlsConfig::from_pem(certificate, key)
-        .await
-        .context("cannot use the certificate and key")?;
-    let live = config.clone();
-    tokio::spawn(async move {
+    let config = RustlsConfig::from_pem(pair.certificate.clone(), pair.key.clone()).await;
+    let config = config.context("cannot use the certificate and key")?;
+    tokio::spawn(
+        Served {
+            source,
+            config: config.clone(),
+            pair,
+            pause,
+        }
+        .keep_fresh(),
+    );
+    Ok(config)
+}
+
+struct Served {
+    source: Source,
+    config: RustlsConfig,
+    pair: Pair,
+    pause: Duration,
+}
+
+impl Served {
+    async fn keep_fresh(mut self) {
         loop {
-            tokio::time::sleep(pause).await;
-            let reload = async {
-                let (pair, next) = source.current().await?;
-                if pair != served {
-                    live.reload_from_pem(pair.0.clone(), pair.1.clone()).await?;
-                    tracing::info!("serving a new certificate");
-                }
-                anyhow::Ok((pair, next))
-            };
-            match reload.await {
-                Ok(current) => (served, pause) = current,
-                Err(error) => tracing::warn!(
+            tokio::time::sleep(self.pause).await;
+            if let Err(error) = self.reload().await {
+                tracing::warn!(
                     error = format!("{error:#}"),
                     "cannot reload the certificate"
-                ),
+                );
             }
         }
-    });
-    Ok(config)
+    }
+
+    async fn reload(&mut self) -> anyhow::Result<()> {
+        let (pair, pause) = self.source.current().await?;
+        if pair != self.pair {
+            self.config
+                .reload_from_pem(pair.certificate.clone(), pair.key.clone())
+                .await?;
+            tracing::info!("serving a new certificate");
+        }
+        self.pair = pair;
+        self.pause = pause;
+        Ok(())
+    }
 }

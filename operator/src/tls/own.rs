@@ -3,8 +3,6 @@
 //! Halfway through its life a certificate gets a successor. Both are trusted, and the successor is served only once
 //! every API server has had time to learn of it.
 
-use super::{Pair, RETRY};
-use crate::operator::Operator;
 use anyhow::Context;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use cudafit_cluster::names;
@@ -30,6 +28,22 @@ const KEY: &str = "generations.v1.json";
 const MAX_PAUSE: Duration = Duration::from_secs(10);
 const CLOCK_SKEW: Duration = Duration::from_secs(3600);
 
+/// The chart may create the webhook configurations just after the operator.
+const PAUSE_WHILE_UNTRUSTED: Duration = Duration::from_secs(1);
+
+/// A short-lived certificate is looked at more often than [`MAX_PAUSE`].
+const LOOKS_IN_A_LIFETIME: u32 = 20;
+
+/// By then every replica has published a new certificate, and every API server has seen it.
+const PAUSES_TO_SETTLE: u32 = 4;
+
+/// In PEM.
+#[derive(PartialEq)]
+pub(super) struct Pair {
+    pub(super) certificate: Vec<u8>,
+    pub(super) key: Vec<u8>,
+}
+
 #[derive(Serialize, Deserialize)]
 struct Generation {
     certificate: String,
@@ -40,7 +54,13 @@ struct Generation {
     expires: i64,
 }
 
-pub(super) struct Issuer {
+impl Generation {
+    fn is_young(&self, now: i64) -> bool {
+        now < self.made.midpoint(self.expires)
+    }
+}
+
+pub(crate) struct Issuer {
     client: Client,
     secrets: Api<Secret>,
     names: Vec<String>,
@@ -48,59 +68,66 @@ pub(super) struct Issuer {
 }
 
 impl Issuer {
-    pub(super) fn new(operator: &Operator, mut names: Vec<String>) -> Self {
+    pub(super) fn new(
+        client: Client,
+        namespace: &str,
+        mut names: Vec<String>,
+        lifetime: Duration,
+    ) -> Self {
         if names.is_empty() {
-            names.push(format!("{}.{}.svc", names::MANAGER, operator.namespace));
+            names.push(format!("{}.{namespace}.svc", names::MANAGER));
         }
-        let secrets = Api::namespaced(operator.client.clone(), &operator.namespace);
         Self {
-            client: operator.client.clone(),
-            secrets,
+            secrets: Api::namespaced(client.clone(), namespace),
+            client,
             names,
-            lifetime: operator.config.certificate_lifetime,
+            lifetime,
         }
     }
 
+    /// What to serve, and when to look again.
     pub(super) async fn current(&self) -> anyhow::Result<(Pair, Duration)> {
-        let (now, pause) = (
-            Timestamp::now().as_second(),
-            (self.lifetime / 20).min(MAX_PAUSE),
-        );
+        let now = Timestamp::now().as_second();
+        let pause = (self.lifetime / LOOKS_IN_A_LIFETIME).min(MAX_PAUSE);
         let generations = self.generations(now).await?;
         let bundle: String = generations
             .iter()
             .map(|generation| generation.certificate.as_str())
             .collect();
         let bundle = BASE64_STANDARD.encode(bundle);
-        let is_trusted = self
+        let has_mutating = self
             .publish(
                 ApiResource::erase::<MutatingWebhookConfiguration>(&()),
                 &bundle,
             )
-            .await?
-            & self
-                .publish(
-                    ApiResource::erase::<ValidatingWebhookConfiguration>(&()),
-                    &bundle,
-                )
-                .await?;
+            .await?;
+        let has_validating = self
+            .publish(
+                ApiResource::erase::<ValidatingWebhookConfiguration>(&()),
+                &bundle,
+            )
+            .await?;
 
         let usable: Vec<_> = generations
             .iter()
             .filter(|generation| generation.names == self.names)
             .collect();
-        let is_settled =
-            |generation: &&&Generation| now - generation.made >= (pause * 4).as_secs() as i64;
-        let served = usable
+        let settled_before = now - (pause * PAUSES_TO_SETTLE).as_secs() as i64;
+        let settled = usable
             .iter()
-            .rfind(is_settled)
+            .rfind(|generation| generation.made <= settled_before);
+        let served = settled
             .or(usable.first())
             .context("no certificate has our names")?;
-        let pair = (
-            served.certificate.clone().into_bytes(),
-            served.key.clone().into_bytes(),
-        );
-        Ok((pair, if is_trusted { pause } else { pause.min(RETRY) }))
+        let pair = Pair {
+            certificate: served.certificate.clone().into_bytes(),
+            key: served.key.clone().into_bytes(),
+        };
+        if has_mutating && has_validating {
+            Ok((pair, pause))
+        } else {
+            Ok((pair, pause.min(PAUSE_WHILE_UNTRUSTED)))
+        }
     }
 
     /// The oldest first. A write fails if another replica came first.
@@ -112,10 +139,9 @@ impl Issuer {
             .and_then(|data| serde_json::from_slice(&data.get(KEY)?.0).ok());
         let mut generations: Vec<Generation> = stored.unwrap_or_default();
         generations.retain(|generation| now < generation.expires);
-        let is_young = |generation: &Generation| now < generation.made.midpoint(generation.expires);
         if generations
             .iter()
-            .any(|generation| generation.names == self.names && is_young(generation))
+            .any(|generation| generation.names == self.names && generation.is_young(now))
         {
             return Ok(generations);
         }
@@ -142,7 +168,8 @@ impl Issuer {
     fn issue(&self, now: i64) -> anyhow::Result<Generation> {
         let mut parameters = rcgen::CertificateParams::new(self.names.clone())?;
         let made = time::OffsetDateTime::from_unix_timestamp(now)?;
-        (parameters.not_before, parameters.not_after) = (made - CLOCK_SKEW, made + self.lifetime);
+        parameters.not_before = made - CLOCK_SKEW;
+        parameters.not_after = made + self.lifetime;
         parameters
             .distinguished_name
             .push(rcgen::DnType::CommonName, format!("cudafit {now}"));

@@ -1,5 +1,6 @@
 //! An image's facts, stored in the cluster.
 
+use super::any_object;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use cudafit_compat::Report;
 use k8s_openapi::jiff::Timestamp;
@@ -50,11 +51,6 @@ pub struct ImageReportSpec {
     /// A large report: the same JSON, compressed with zstd, in base64.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub compressed_report: Option<String>,
-}
-
-/// Atomic, so that the API server does not track an owner for each of its keys.
-fn any_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-    schemars::json_schema!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true, "x-kubernetes-map-type": "atomic" })
 }
 
 impl ImageReport {

@@ -1,21 +1,24 @@
 //! `matrix`: images against profiles.
 
 mod page;
+mod row;
 
 use crate::{
-    cluster::{ClusterFlags, Scope},
-    images::ImageFlags,
-    judging::{Judges, OnProfile},
+    catalog::Catalog,
+    cluster::{Cluster, ClusterFlags, Scope},
+    help::FLEET_HELP,
+    images::{ImageFlags, Images},
+    inventory::Inventory,
+    judging::{Judges, Reading},
     output::{self, Answer, Format, Output, SCHEMA_VERSION},
     workloads::Workloads,
 };
-use cudafit_cluster::{Fleet, Policy, Subject};
-use cudafit_compat::{Container, Severity};
-use cudafit_text as text;
-use serde::Serialize;
+use cudafit_cluster::fleet::{Fleet, Group, PlaceCount};
+use cudafit_compat::Container;
+use row::Row;
 use serde_json::json;
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeSet, HashMap},
     path::PathBuf,
 };
 
@@ -33,7 +36,7 @@ pub(crate) struct Arguments {
     sources: Vec<String>,
     #[command(flatten)]
     scope: Scope,
-    #[arg(long, value_name = "FILE", help = crate::cli::FLEET_HELP)]
+    #[arg(long, value_name = "FILE", help = FLEET_HELP)]
     fleet: Option<PathBuf>,
     /// The output format
     #[arg(short, long, default_value = "text", value_parser = ["text", "wide", "json", "yaml", "html"])]
@@ -42,175 +45,122 @@ pub(crate) struct Arguments {
     images: ImageFlags,
 }
 
-#[derive(Serialize)]
-struct Row<'a> {
-    image: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<String>,
-    /// Those of a processor that it is not built for are left out.
-    profiles: Vec<OnProfile<'a>>,
-}
-
-impl<'a> Row<'a> {
-    fn new(image: &str, subject: Result<&Subject, &str>, fleet: &'a Fleet) -> Self {
-        let cell = |group: &'a cudafit_cluster::Group| {
-            Some(OnProfile::new(
-                group,
-                String::new(),
-                subject.ok()?.on(&group.profile)?,
-            ))
-        };
-        Self {
-            image: image.to_owned(),
-            error: subject.err().map(str::to_owned),
-            profiles: fleet.groups.iter().filter_map(cell).collect(),
-        }
-    }
-
-    fn on(&self, profile: &str) -> Option<&OnProfile<'a>> {
-        self.profiles.iter().find(|cell| cell.profile == profile)
-    }
-}
-
 pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::Result<Answer> {
-    let (images, (mut fleet, cluster)) = (
-        arguments.images.open()?,
-        flags.fleet(arguments.fleet.as_deref(), None).await?,
-    );
+    let images = arguments.images.open()?;
+    let (mut inventory, cluster) =
+        Inventory::saved_or_live(arguments.fleet.as_deref(), flags, None).await?;
+    let groups = &mut inventory.fleet.groups;
     anyhow::ensure!(
-        !fleet.groups.is_empty(),
+        !groups.is_empty(),
         "no node has labels from cudafit or GPU Feature Discovery"
     );
-    fleet.groups.sort_by_key(|group| {
+    groups.sort_by_key(|group| {
         (
             group.profile.node.gpus.first().map(|gpu| gpu.capability),
             group.profile.node.driver,
         )
     });
-    let mut rows = Vec::new();
-    for source in &arguments.sources {
-        let mut builds = BTreeMap::new();
-        for architecture in BTreeSet::from_iter(
-            fleet
-                .groups
-                .iter()
-                .map(|group| group.profile.architecture.as_str()),
-        ) {
-            builds.extend(
-                images
-                    .scan_if_built_for(source, architecture, cluster.as_ref())
-                    .await?
-                    .map(|report| (architecture, report)),
-            );
-        }
-        let builds = builds
-            .iter()
-            .map(|(architecture, report)| (*architecture, Some(report)));
-        rows.push(Row::new(
-            source,
-            Ok(&Subject::new(
-                builds,
-                &Container::default(),
-                &Policy::default(),
-            )),
-            &fleet,
-        ));
-    }
-    if arguments.sources.is_empty() {
-        let cluster = if let Some(cluster) = cluster {
-            cluster
-        } else {
-            flags.connect().await?
+
+    let rows = if arguments.sources.is_empty() {
+        let cluster = match cluster {
+            Some(cluster) => cluster,
+            None => flags.connect().await?,
         };
-        let workloads = Workloads::read(
-            &cluster,
-            cluster.namespace_in(&arguments.scope),
-            arguments.scope.selector.as_deref(),
-        )
-        .await?;
-        let demands = || {
-            workloads.all.iter().flat_map(|(name, it)| {
-                it.demands
-                    .iter()
-                    .map(|demand| (&*name.namespace, &**demand))
-            })
-        };
-        let mut judges = Judges::default();
-        judges
-            .read(demands(), &images, Some(&cluster), &fleet)
-            .await?;
-        for image in BTreeSet::from_iter(
-            demands()
-                .flat_map(|(_, demand)| &demand.containers)
-                .map(|it| &it.image),
-        ) {
-            rows.extend(
-                judges
-                    .subject(image, &Container::default())
-                    .map(|it| Row::new(image, it.as_deref().map_err(|error| *error), &fleet)),
-            );
-        }
-    }
-    let Ok(format) = <Format as clap::ValueEnum>::from_str(&arguments.output, false) else {
-        return Ok(Answer::of(page::render(&fleet, &rows)));
+        rows_of_workloads(&arguments.scope, &images, &cluster, &inventory).await?
+    } else {
+        rows_of_sources(&arguments.sources, &images, cluster.as_ref(), &inventory).await?
     };
-    Output { format }.answer(
-        &json!({ "schemaVersion": SCHEMA_VERSION, "images": rows }),
-        || table(&fleet, &rows, format == Format::Wide),
+    let Ok(format) = <Format as clap::ValueEnum>::from_str(&arguments.output, false) else {
+        return Ok(Answer::of(page::render(&inventory.fleet, &rows)));
+    };
+    let data = json!({ "schemaVersion": SCHEMA_VERSION, "images": rows });
+    Output { format }.answer(&data, || {
+        table(&inventory.fleet, &rows, format == Format::Wide)
+    })
+}
+
+async fn rows_of_sources<'a>(
+    sources: &[String],
+    images: &Images,
+    cluster: Option<&Cluster>,
+    inventory: &'a Inventory,
+) -> anyhow::Result<Vec<Row<'a>>> {
+    let catalog = Catalog::new(images, cluster, inventory);
+    let mut rows = Vec::new();
+    for source in sources {
+        let builds = catalog.of_source(source, None).await?;
+        let judge = builds.judge(&Container::default(), &inventory.rules.policy);
+        rows.push(Row::judged(source, &judge, &inventory.fleet));
+    }
+    Ok(rows)
+}
+
+async fn rows_of_workloads<'a>(
+    scope: &Scope,
+    images: &Images,
+    cluster: &Cluster,
+    inventory: &'a Inventory,
+) -> anyhow::Result<Vec<Row<'a>>> {
+    let namespace = cluster.namespace_in(scope);
+    let workloads = Workloads::read(
+        cluster,
+        namespace,
+        scope.selector.as_deref(),
+        &inventory.rules.policy,
     )
+    .await?;
+    let mut requests = Vec::new();
+    for (name, workload) in &workloads.all {
+        requests.extend(
+            workload
+                .templates
+                .iter()
+                .map(|template| (name.namespace.as_str(), &template.request)),
+        );
+    }
+    let catalog = Catalog::new(images, Some(cluster), inventory);
+    let judges = Judges::read(&catalog, requests.iter().copied(), HashMap::new()).await?;
+
+    let containers = requests.iter().flat_map(|(_, request)| &request.containers);
+    let names: BTreeSet<&String> = containers.map(|container| &container.image).collect();
+    let mut rows = Vec::new();
+    for name in names {
+        match judges.image(name, &Container::default()) {
+            Reading::NoGpu => {}
+            Reading::Failed(error) => rows.push(Row::unread(name, error)),
+            Reading::Done(judge) => rows.push(Row::judged(name, &judge, &inventory.fleet)),
+        }
+    }
+    Ok(rows)
 }
 
 fn table(fleet: &Fleet, rows: &[Row], is_wide: bool) -> String {
-    let heading = |first: &str, of: fn(&cudafit_cluster::Group) -> String| {
-        [first.to_owned()]
-            .into_iter()
-            .chain(fleet.groups.iter().map(of))
-            .collect()
-    };
-    let mut lines: Vec<Vec<String>> = vec![
-        heading("", |group| {
-            output::commas(
-                group
-                    .profile
-                    .node
-                    .gpus
-                    .iter()
-                    .map(|gpu| gpu.to_string().replace("NVIDIA ", "")),
-            )
-        }),
-        heading("IMAGE", |group| {
-            format!(
-                "{}, {}",
-                group.profile.node.driver,
-                text::count(group.places.len(), "node")
-            )
-        }),
-    ];
-    lines.extend(rows.iter().map(|row| {
-        let cells = fleet.groups.iter().map(|group| {
-            match row.on(&group.label).map(|cell| &cell.judgement) {
-                Some(judgement) => {
-                    let first = judgement
-                        .findings
-                        .first()
-                        .filter(|finding| is_wide && finding.severity > Severity::Note);
-                    format!(
-                        "{}{}",
-                        judgement.verdict,
-                        first
-                            .map(|finding| format!(" {}", finding.code))
-                            .unwrap_or_default()
-                    )
-                }
-                None => if row.error.is_some() {
-                    "not read"
-                } else {
-                    "no build"
-                }
-                .to_owned(),
-            }
-        });
-        [row.image.clone()].into_iter().chain(cells).collect()
-    }));
+    let mut models = vec![String::new()];
+    let mut drivers = vec!["IMAGE".to_owned()];
+    for group in &fleet.groups {
+        let node = &group.profile.node;
+        models.push(output::commas(&node.gpus).replace("NVIDIA ", ""));
+        drivers.push(format!(
+            "{}, {}",
+            node.driver,
+            PlaceCount::of(&group.places)
+        ));
+    }
+    let mut lines = vec![models, drivers];
+    for row in rows {
+        let mut line = vec![row.image.clone()];
+        line.extend(fleet.groups.iter().map(|group| cell(row, group, is_wide)));
+        lines.push(line);
+    }
     output::table("", &lines)
+}
+
+fn cell(row: &Row, group: &Group, is_wide: bool) -> String {
+    let Some(on) = row.on(group) else {
+        return row.why_not_judged().to_owned();
+    };
+    match on.gravest_code() {
+        Some(code) if is_wide => format!("{} {code}", on.judgement.verdict),
+        _ => on.judgement.verdict.to_string(),
+    }
 }

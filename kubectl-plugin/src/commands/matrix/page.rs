@@ -1,102 +1,111 @@
 //! The matrix as one page that loads nothing and runs no script. Each cell opens its reasons as a popover.
 
-use super::Row;
-use crate::{judging::OnProfile, output};
-use cudafit_cluster::Fleet;
-use cudafit_compat::{Finding, Severity};
+use super::row::Row;
+use crate::{output, prospects::OnProfile};
+use cudafit_cluster::fleet::{Fleet, Group, PlaceCount};
+use cudafit_compat::Finding;
 use cudafit_text as text;
 
 fn escaped(text: &str) -> String {
-    let entity = |c| {
-        if matches!(c, '&' | '<' | '>' | '"' | '\'') {
-            format!("&#{};", u32::from(c))
-        } else {
-            c.to_string()
+    let mut escaped = String::new();
+    for c in text::printable(text).chars() {
+        match c {
+            '&' | '<' | '>' | '"' | '\'' => escaped += &format!("&#{};", u32::from(c)),
+            _ => escaped.push(c),
         }
-    };
-    text::printable(text).chars().map(entity).collect()
+    }
+    escaped
 }
 
 pub(super) fn render(fleet: &Fleet, rows: &[Row]) -> String {
-    let headings = fleet.groups.iter().map(|group| {
-        let (node, nodes) = (&group.profile.node, text::count(group.places.len(), "node"));
-        let below = format!(
-            "driver {}, {}, {nodes}",
-            node.driver, group.profile.architecture
-        );
-        format!(
-            "<th scope=col>{}<small>{}</small></th>",
-            escaped(&output::commas(&node.gpus)),
-            escaped(&below)
-        )
-    });
-    let body = rows.iter().enumerate().map(|(down, row)| {
-        let cells =
-            fleet.groups.iter().enumerate().map(|(across, group)| {
-                cell(&format!("r{down}c{across}"), row, row.on(&group.label))
-            });
-        format!(
-            "<tr><th scope=row>{}</th>\n{}</tr>\n",
-            escaped(&row.image),
-            cells.collect::<String>()
-        )
-    });
+    let style = include_str!("page.css");
+    let images = text::count(rows.len(), "image");
+    let places =
+        escaped(&PlaceCount::of(fleet.groups.iter().flat_map(|group| &group.places)).to_string());
+    let headings: String = fleet.groups.iter().map(heading).collect();
+    let mut body = String::new();
+    for (down, row) in rows.iter().enumerate() {
+        body += &format!("<tr><th scope=row>{}</th>\n", escaped(&row.image));
+        for (across, group) in fleet.groups.iter().enumerate() {
+            body += &cell(&format!("r{down}c{across}"), row, group);
+        }
+        body += "</tr>\n";
+    }
     format!(
-        "<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n<meta name=viewport content=\"width=device-width\">\n\
+        "<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n\
+         <meta name=viewport content=\"width=device-width\">\n\
          <meta http-equiv=content-security-policy content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
-         <title>cudafit matrix</title>\n<style>\n{}</style>\n<h1>Which images run on which nodes</h1>\n\
-         <p>{} on {}. Choose a cell for its reasons.</p>\n<table>\n<thead><tr><th scope=col>Image</th>{}</tr></thead>\n{}</table>\n</html>\n",
-        include_str!("page.css"),
-        text::count(rows.len(), "image"),
-        text::count(
-            fleet.groups.iter().map(|group| group.places.len()).sum(),
-            "node"
-        ),
-        headings.collect::<String>(),
-        body.collect::<String>(),
+         <title>cudafit matrix</title>\n<style>\n{style}</style>\n<h1>Which images run on which nodes</h1>\n\
+         <p>{images} on {places}. Choose a cell for its reasons.</p>\n\
+         <table>\n<thead><tr><th scope=col>Image</th>{headings}</tr></thead>\n{body}</table>\n</html>\n"
     )
 }
 
-fn cell(id: &str, row: &Row, on: Option<&OnProfile>) -> String {
-    let (class, label, reasons) = match (on, &row.error) {
-        (Some(on), _) => {
-            let (verdict, findings) = (on.judgement.verdict, &on.judgement.findings);
-            let code = findings
-                .first()
-                .filter(|finding| finding.severity > Severity::Note)
-                .map(|finding| finding.code.to_string());
-            let place = format!(
-                "<p>On {} with {}: <b>{verdict}</b></p>",
-                text::count(on.nodes.len(), "node"),
-                escaped(&on.facts.to_string())
-            );
-            let reasons = if findings.is_empty() {
-                "<p>Nothing was found against it.</p>".to_owned()
-            } else {
-                findings.iter().map(finding).collect()
-            };
+fn heading(group: &Group) -> String {
+    let profile = &group.profile;
+    let models = output::commas(&profile.node.gpus);
+    let below = format!(
+        "driver {}, {}, {}",
+        profile.node.driver,
+        profile.architecture,
+        PlaceCount::of(&group.places)
+    );
+    format!(
+        "<th scope=col>{}<small>{}</small></th>",
+        escaped(&models),
+        escaped(&below)
+    )
+}
+
+fn cell(id: &str, row: &Row, group: &Group) -> String {
+    let (class, label, reasons) = match row.on(group) {
+        Some(on) => {
+            let verdict = on.judgement.verdict;
+            let code = on
+                .gravest_code()
+                .map(|code| code.to_string())
+                .unwrap_or_default();
             (
                 verdict.to_string(),
-                format!("{verdict}<small>{}</small>", code.unwrap_or_default()),
-                place + &reasons,
+                format!("{verdict}<small>{code}</small>"),
+                reasons(on),
             )
         }
-        (None, Some(error)) => (
-            "unknown".to_owned(),
-            "not read".to_owned(),
-            format!("<p>{}</p>", escaped(error)),
-        ),
-        (None, None) => (
-            "unknown".to_owned(),
-            "no build".to_owned(),
-            "<p>It has no build for this processor.</p>".to_owned(),
-        ),
+        None => {
+            let reason = row
+                .error
+                .as_deref()
+                .unwrap_or("It has no build for this processor.");
+            (
+                "unknown".to_owned(),
+                row.why_not_judged().to_owned(),
+                format!("<p>{}</p>", escaped(reason)),
+            )
+        }
     };
+    let image = escaped(&row.image);
     format!(
-        "<td><button class={class} popovertarget={id}>{label}</button><div id={id} popover><h2>{}</h2>{reasons}\
-         <button class=close popovertarget={id}>Close</button></div></td>\n",
-        escaped(&row.image)
+        "<td><button class={class} popovertarget={id}>{label}</button><div id={id} popover><h2>{image}</h2>{reasons}\
+         <button class=close popovertarget={id}>Close</button></div></td>\n"
     )
+}
+
+fn reasons(on: &OnProfile) -> String {
+    let place = format!(
+        "<p>On {}: <b>{}</b></p>",
+        escaped(&on.place()),
+        on.judgement.verdict
+    );
+    if on.judgement.findings.is_empty() {
+        return place + "<p>Nothing was found against it.</p>";
+    }
+    place
+        + &on
+            .judgement
+            .findings
+            .iter()
+            .map(finding)
+            .collect::<String>()
 }
 
 fn finding(finding: &Finding) -> String {

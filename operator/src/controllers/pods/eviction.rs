@@ -1,214 +1,143 @@
-//! Evicts a pod only if that loses no work and helps. Each check gives the reason that the pod's condition shows.
+//! Gathers what each step of an eviction's plan needs, and evicts if they all agree.
 
-use super::{owners::Owner, turn::Turn};
-use crate::{
-    config,
-    decide::{Judged, subjects},
-    inventory::NodeState,
+use super::apply::PodWriter;
+use cudafit_cluster::{
+    placement::JudgedContainer,
+    plan::{
+        Owner, Situation, Spared,
+        eviction::{self, Ledger},
+    },
+    pod,
 };
-use cudafit_cluster::{Assessment, Health, Mode, Place, Selector, pod, tolerates};
-use cudafit_text as text;
-use k8s_openapi::api::core::v1::Pod;
+use cudafit_gather::get_named;
+use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
 use kube::{
-    ResourceExt,
+    Api, Client, ResourceExt,
     api::{DeleteParams, EvictParams, PostParams, Preconditions},
 };
-use std::time::{Duration, Instant};
 use tokio::sync::Mutex;
 
-const MINUTE: Duration = Duration::from_secs(60);
-const HOUR: Duration = Duration::from_secs(3600);
-
-const NOWHERE: &str = "no node that fits could take its replacement";
-
-/// By which a pod asks autoscalers not to be moved.
-const PINNING: [(&str, &str); 2] = [
-    ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"),
-    ("karpenter.sh/do-not-disrupt", "true"),
-];
-
-pub(super) enum Spared {
-    Because(String),
+pub(super) enum Attempt {
+    Evicted,
+    Spared(Spared),
     /// The pod is no longer as it was judged, or another attempt is under way.
-    Later,
-    Error(kube::Error),
+    PutOff,
 }
 
-impl From<kube::Error> for Spared {
+/// What ends an attempt early.
+enum Stop {
+    Spared(Spared),
+    PutOff,
+    Failed(kube::Error),
+}
+
+impl From<Spared> for Stop {
+    fn from(spared: Spared) -> Self {
+        Self::Spared(spared)
+    }
+}
+
+impl From<kube::Error> for Stop {
     fn from(error: kube::Error) -> Self {
-        Self::Error(error)
+        Self::Failed(error)
     }
 }
 
-impl From<&str> for Spared {
-    fn from(reason: &str) -> Self {
-        Self::Because(reason.to_owned())
-    }
+pub(super) struct Evictor {
+    client: Client,
+    /// It is locked throughout an attempt, so that the limits hold.
+    ledger: Mutex<Ledger>,
 }
 
-pub(super) fn require(holds: bool, otherwise: &str) -> Result<(), Spared> {
-    holds.then_some(()).ok_or_else(|| otherwise.into())
-}
-
-/// The last hour's evictions, each with its owner's UID. It is locked throughout an attempt.
-#[derive(Default)]
-pub(super) struct Ledger(Mutex<Vec<(Instant, String)>>);
-
-pub(super) async fn attempt(
-    turn: &Turn<'_>,
-    judged: &[Judged],
-    node: &NodeState,
-    ledger: &Ledger,
-) -> Result<(), Spared> {
-    let config::Eviction {
-        enabled,
-        ready_pods,
-        per_minute,
-        per_owner_per_hour,
-    } = turn.operator.config.eviction;
-    require(
-        enabled && turn.mode == Mode::Enforce,
-        "eviction is off here",
-    )?;
-    require(ready_pods || !turn.view.is_ready, "it is Ready")?;
-    // What can be told from memory comes first: after a bad driver upgrade, thousands of pods pass here.
-    require(!turn.view.belongs_to_its_node, "it belongs to its node")?;
-    require(
-        turn.view.has_controller,
-        "it has no controller to recreate it",
-    )?;
-    let selector = turn
-        .view
-        .demand
-        .as_ref()
-        .ok_or(Spared::Later)?
-        .selector
-        .unsteered();
-    require(
-        has_place(turn, judged, |place| selector.selects(place)),
-        NOWHERE,
-    )?;
-    let mut ledger = ledger.0.try_lock().map_err(|_| Spared::Later)?;
-    ledger.retain(|(at, _)| at.elapsed() < HOUR);
-    let in_last_minute = || ledger.iter().filter(|(at, _)| at.elapsed() < MINUTE);
-    require(
-        in_last_minute().count() < per_minute,
-        "the cluster's limit of evictions for this minute is reached",
-    )?;
-
-    let pod = turn.whole().await?.ok_or(Spared::Later)?;
-    if let Some((key, _)) = PINNING
-        .iter()
-        .find(|(key, value)| pod.annotations().get(*key).is_some_and(|set| set == value))
-    {
-        return Err(Spared::Because(format!("of its annotation {key}")));
-    }
-    let reference = pod::controller_of(&pod).ok_or(Spared::Later)?;
-    let of_owner = ledger
-        .iter()
-        .filter(|(_, owner)| *owner == reference.uid)
-        .count();
-    require(
-        of_owner < per_owner_per_hour,
-        "its owner's limit of evictions for this hour is reached",
-    )?;
-    let owner = Owner::get(&turn.operator.client, turn.namespace, reference).await?;
-    owner.can_spare(
-        &pod,
-        in_last_minute()
-            .filter(|(_, owner)| *owner == reference.uid)
-            .count(),
-    )?;
-
-    let replacement = owner.replacement(&pod);
-    require(
-        pod::node_of(&replacement).is_none(),
-        "its replacement would name the same node",
-    )?;
-
-    rehearse(turn, judged, node, &replacement).await?;
-
-    // A version would not do as a precondition: the API server itself changes the pod while it evicts it.
-    let unchanged = Preconditions {
-        uid: pod.uid(),
-        resource_version: None,
-    };
-    turn.whole().await?.ok_or(Spared::Later)?;
-    let delete_options = Some(DeleteParams::default().preconditions(unchanged));
-    match turn
-        .api()
-        .evict(
-            turn.name,
-            &EvictParams {
-                delete_options,
-                ..EvictParams::default()
-            },
-        )
-        .await
-    {
-        Err(kube::Error::Api(status)) if status.code == 429 => {
-            return Err("a disruption budget forbids it".into());
+impl Evictor {
+    pub(super) fn new(client: Client) -> Self {
+        Self {
+            client,
+            ledger: Mutex::default(),
         }
-        evicted => evicted?,
-    };
-    ledger.push((Instant::now(), reference.uid.clone()));
-    Ok(())
+    }
+
+    pub(super) async fn attempt(
+        &self,
+        writer: &PodWriter<'_>,
+        containers: &[JudgedContainer],
+        situation: &Situation<'_>,
+    ) -> kube::Result<Attempt> {
+        match self.check_and_evict(writer, containers, situation).await {
+            Ok(()) => Ok(Attempt::Evicted),
+            Err(Stop::Spared(spared)) => Ok(Attempt::Spared(spared)),
+            Err(Stop::PutOff) => Ok(Attempt::PutOff),
+            Err(Stop::Failed(error)) => Err(error),
+        }
+    }
+
+    async fn check_and_evict(
+        &self,
+        writer: &PodWriter<'_>,
+        containers: &[JudgedContainer],
+        situation: &Situation<'_>,
+    ) -> Result<(), Stop> {
+        let mut ledger = self.ledger.try_lock().map_err(|_| Stop::PutOff)?;
+        eviction::check_rate(&ledger, &situation.policy.eviction, situation.now)?;
+
+        let pod = writer.get_unchanged().await?.ok_or(Stop::PutOff)?;
+        eviction::check_annotations(&pod)?;
+
+        let owner = self.owner_of(&pod, writer.pod.namespace()).await?;
+        let replacement = eviction::check_owner(&pod, &owner, &ledger, situation)?;
+
+        let admitted = create_in_dry_run(&writer.api(), &replacement).await?;
+        eviction::check_replacement(&admitted, containers, situation)?;
+
+        // A version would not do as a precondition: the API server itself changes the pod while it evicts it.
+        writer.get_unchanged().await?.ok_or(Stop::PutOff)?;
+        evict(&writer.api(), &pod).await?;
+        ledger.record(&owner, Timestamp::now());
+        Ok(())
+    }
+
+    async fn owner_of(&self, pod: &Pod, namespace: &str) -> Result<Owner, Stop> {
+        let reference = pod::controller_of(pod).ok_or(Spared::NoController)?;
+        let api =
+            Api::namespaced_with(self.client.clone(), namespace, &Owner::resource(reference)?);
+        Ok(Owner::new(
+            reference,
+            get_named(&api, &reference.name).await?,
+        )?)
+    }
 }
 
-fn has_place(turn: &Turn<'_>, judged: &[Judged], would_take: impl Fn(&Place) -> bool) -> bool {
-    let (subjects, groups) = (subjects(judged), turn.snapshot.fleet.groups.iter());
-    let fitting =
-        groups.filter(|group| Assessment::of(&subjects, &group.profile).is_some_and(|it| it.fits));
-    fitting
-        .flat_map(|group| &group.places)
-        .any(|it| !it.is_closed && it.health() != Health::Unhealthy && would_take(it))
-}
-
-/// Creates the replacement in a dry run. If the webhook is down, or passes it over, it would land here again.
-async fn rehearse(
-    turn: &Turn<'_>,
-    judged: &[Judged],
-    node: &NodeState,
-    replacement: &Pod,
-) -> Result<(), Spared> {
-    let admitted = match turn
-        .api()
+async fn create_in_dry_run(api: &Api<Pod>, pod: &Pod) -> Result<Pod, Stop> {
+    match api
         .create(
             &PostParams {
                 dry_run: true,
                 field_manager: None,
             },
-            replacement,
+            pod,
         )
         .await
     {
+        Ok(admitted) => Ok(admitted),
         Err(kube::Error::Api(status)) if (400..500).contains(&status.code) => {
-            // The generated name is new each time, and must not make the condition change.
-            let why = status
-                .message
-                .split_once("\" is ")
-                .map_or(&*status.message, |(_, why)| why);
-            let why = text::shorten(&text::printable(why), 300).into_owned();
-            return Err(Spared::Because(format!(
-                "its replacement would be refused: {why}"
-            )));
+            Err(Spared::ReplacementRefused(status.message).into())
         }
-        admitted => admitted?,
+        Err(error) => Err(error.into()),
+    }
+}
+
+async fn evict(api: &Api<Pod>, pod: &Pod) -> Result<(), Stop> {
+    let same_pod = Preconditions {
+        uid: pod.uid(),
+        resource_version: None,
     };
-    let spec = admitted.spec.as_ref().ok_or(Spared::Later)?;
-    let (selector, tolerations) = (
-        Selector::of(spec),
-        spec.tolerations.as_deref().unwrap_or_default(),
-    );
-    let avoids_this_node = !selector.selects(&node.place);
-    require(
-        pod::is_gated(&admitted) || avoids_this_node,
-        "a dry run shows that its replacement would not be steered",
-    )?;
-    require(
-        has_place(turn, judged, |place| {
-            selector.selects(place) && tolerates(tolerations, &place.taints)
-        }),
-        NOWHERE,
-    )
+    let options = EvictParams {
+        delete_options: Some(DeleteParams::default().preconditions(same_pod)),
+        ..EvictParams::default()
+    };
+    match api.evict(&pod.name_any(), &options).await {
+        Ok(_) => Ok(()),
+        Err(kube::Error::Api(status)) if status.code == 429 => Err(Spared::DisruptionBudget.into()),
+        Err(error) => Err(error.into()),
+    }
 }

@@ -1,170 +1,147 @@
 //! Follows every GPU pod: gated, waiting for the scheduler, or on a node.
 //!
-//! A turn never waits for a registry or a scan. It starts them and asks for another turn, so that one slow image
-//! delays no other pod.
+//! kube's runtime reconciles each pod on a task of its own. A reconcile never waits for a registry or a scan. It starts
+//! them and asks to be run again, so that one slow image delays no other pod.
 
-mod bound;
+mod apply;
 mod eviction;
-mod gated;
-mod owners;
-mod queue;
-mod turn;
-mod view;
-mod waiting;
+mod reconcile;
+mod watch;
 
-use crate::{
-    inventory::Snapshot,
-    mirror::{Key, Mirror},
-    operator::Operator,
+pub(super) use reconcile::Reconciler;
+
+use super::error::{Error, is_race};
+use crate::metrics::Metrics;
+use backon::{BackoffBuilder, ExponentialBuilder};
+use cudafit_cluster::pod::{PodSummary, Stage};
+use futures::StreamExt;
+use kube::{
+    Api,
+    runtime::{
+        applier,
+        controller::{Action, Config},
+        reflector::{self, Store},
+        utils::CancelableJoinHandle,
+    },
 };
-use futures::{StreamExt, stream::FuturesUnordered};
-use k8s_openapi::api::core::v1::Pod;
-use kube::{Api, runtime::watcher};
-use queue::Queue;
 use std::{
-    collections::HashSet,
-    sync::Arc,
-    time::{Duration, Instant},
+    convert::Infallible,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
 };
-use turn::Turn;
-use view::{PodView, Viewer};
+use tracing::Instrument;
+use watch::WatchedPod;
 
-const CONCURRENCY: usize = 16;
-const TURN_TIMEOUT: Duration = Duration::from_secs(30);
-const AFTER_ERROR: Duration = Duration::from_secs(2);
+const CONCURRENCY: u16 = 16;
+const RECONCILE_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Most errors are conflicts, which a second try resolves. A gated pod must not wait long after an outage has ended.
+const FIRST_RETRY: Duration = Duration::from_millis(200);
+const LONGEST_RETRY: Duration = Duration::from_secs(15);
+
 const COUNT_PERIOD: Duration = Duration::from_secs(2);
 
-/// When a pod wants its next turn, if nothing changes before.
-type Next = kube::Result<Option<Duration>>;
+/// The values of the label `state` on the metric `pods`.
+const STATES: [&str; 4] = ["inspecting", "held", "unschedulable", "incompatible"];
 
-struct Pods {
-    operator: Arc<Operator>,
-    views: Mirror<PodView>,
-    queue: Queue,
-    started: Instant,
-    evictions: eviction::Ledger,
-}
-
-pub(super) async fn run(operator: Arc<Operator>) {
-    let pods = Pods {
-        operator,
-        views: Mirror::default(),
-        queue: Queue::default(),
-        started: Instant::now(),
-        evictions: Default::default(),
-    };
-    let mut viewer = Viewer::new(pods.operator.config.allow_annotations);
-    let unfinished =
-        watcher::Config::default().fields("status.phase!=Succeeded,status.phase!=Failed");
-    let api: Api<Pod> = Api::all(pods.operator.client.clone());
-    let watch = pods.views.follow(
-        api,
-        unfinished,
-        |pod| viewer.view(&pod),
-        |key| pods.queue.add(key, Duration::ZERO),
+pub(in crate::controllers) async fn run(reconciler: Reconciler) {
+    let reconciler = Arc::new(reconciler);
+    let (store, writer) = reflector::store();
+    let (queue, queued) = futures::channel::mpsc::unbounded();
+    let reconciles = applier(
+        |pod, reconciler| {
+            let task = reconcile(pod, reconciler).in_current_span();
+            CancelableJoinHandle::spawn(task, &tokio::runtime::Handle::current())
+        },
+        |pod, error, _| retry(&pod, error),
+        reconciler.clone(),
+        store.clone(),
+        queued.map(Ok::<_, Infallible>),
+        Config::default().concurrency(CONCURRENCY),
     );
-    tokio::join!(watch, pods.work(), pods.follow_fleet(), pods.count());
+    tokio::join!(
+        // Errors have been logged, and a pod that is gone needs nothing.
+        reconciles.count(),
+        watch::follow_pods(
+            Api::all(reconciler.client.clone()),
+            &reconciler.policy,
+            writer,
+            &queue
+        ),
+        watch::follow_fleet(reconciler.snapshots.clone(), &store, &queue),
+        count(&store, &reconciler.metrics),
+    );
 }
 
-impl Pods {
-    async fn work(&self) {
-        let (mut turns, mut busy) = (FuturesUnordered::new(), HashSet::new());
-        loop {
-            tokio::select! {
-                key = self.queue.next(), if turns.len() < CONCURRENCY => {
-                    if busy.insert(key.clone()) {
-                        turns.push(self.take_turn(key));
-                    } else {
-                        self.queue.add(&key, Duration::from_millis(50));
-                    }
-                }
-                Some(key) = turns.next() => drop(busy.remove(&key)),
-            }
-            // Turns that find everything in memory never wait, and the watch shares this task.
-            tokio::task::consume_budget().await;
+async fn reconcile(pod: Arc<WatchedPod>, reconciler: Arc<Reconciler>) -> Result<Action, Error> {
+    let again_after =
+        tokio::time::timeout(RECONCILE_TIMEOUT, Box::pin(reconciler.reconcile(&pod))).await??;
+    Ok(again_after.map_or_else(Action::await_change, Action::requeue))
+}
+
+fn retry(pod: &WatchedPod, error: &Error) -> Action {
+    let delay = backoff(pod.failures.fetch_add(1, Relaxed));
+    if !matches!(error, Error::Api(error) if is_race(error)) {
+        tracing::warn!(%error, retry_in_ms = delay.as_millis() as u64, "cannot update the pod; trying again");
+    }
+    Action::requeue(delay)
+}
+
+/// It doubles with each failure. Jitter adds up to as much again, so that pods do not retry together.
+fn backoff(earlier_failures: usize) -> Duration {
+    let delays = ExponentialBuilder::new()
+        .with_min_delay(FIRST_RETRY)
+        .with_max_delay(LONGEST_RETRY);
+    delays
+        .with_jitter()
+        .without_max_times()
+        .build()
+        .nth(earlier_failures)
+        .unwrap_or(LONGEST_RETRY)
+}
+
+async fn count(store: &Store<WatchedPod>, metrics: &Metrics) {
+    loop {
+        let states: Vec<_> = store
+            .state()
+            .iter()
+            .filter_map(|pod| state_of(&pod.summary))
+            .collect();
+        for state in STATES {
+            let count = states.iter().filter(|it| **it == state).count();
+            metrics
+                .pods
+                .get_or_create(&[("state", state)])
+                .set(count as i64);
         }
+        tokio::time::sleep(COUNT_PERIOD).await;
     }
+}
 
-    async fn take_turn(&self, key: Key) -> Key {
-        let Some(view) = self.views.items().get(&key).cloned() else {
-            return key;
-        };
-        let turn = Turn::new(&self.operator, &key, &view);
-        let step = async {
-            match &view.node {
-                _ if view.is_gated => gated::step(&turn, self.started.elapsed()).await,
-                Some(node) => bound::step(&turn, node, &self.evictions).await,
-                None => waiting::step(&turn).await,
-            }
-        };
-        let next = match tokio::time::timeout(TURN_TIMEOUT, Box::pin(step)).await {
-            Ok(Ok(next)) => next,
-            Ok(Err(kube::Error::Api(status))) if matches!(status.code, 404 | 409) => {
-                Some(AFTER_ERROR / 10)
-            }
-            Ok(Err(error)) => {
-                tracing::warn!(%error, pod = &*key, "cannot update the pod; trying again");
-                Some(AFTER_ERROR)
-            }
-            Err(_) => Some(AFTER_ERROR),
-        };
-        next.into_iter()
-            .for_each(|delay| self.queue.add(&key, delay));
-        key
+/// `None` for a pod that needs no attention.
+fn state_of(pod: &PodSummary) -> Option<&'static str> {
+    let [inspecting, held, unschedulable, incompatible] = STATES;
+    match (pod.stage(), pod.is_marked_unfit()) {
+        (Stage::Gated, false) => Some(inspecting),
+        (Stage::Gated, true) => Some(held),
+        (Stage::Waiting, true) => Some(unschedulable),
+        (Stage::Bound, true) => Some(incompatible),
+        (Stage::Waiting | Stage::Bound, false) => None,
     }
+}
 
-    /// Gives a turn to the pods that a change of the fleet may concern.
-    async fn follow_fleet(&self) {
-        let mut snapshots = self.operator.inventory.subscribe();
-        let mut before = snapshots.borrow_and_update().clone();
-        while snapshots.changed().await.is_ok() {
-            let now = snapshots.borrow_and_update().clone();
-            for (key, view) in self.views.items().iter() {
-                let facts = |snapshot: &Snapshot, node: &str| {
-                    snapshot
-                        .nodes
-                        .get(node)
-                        .map(|node| (node.facts.clone(), node.is_certain))
-                };
-                let is_settled = view
-                    .node
-                    .as_ref()
-                    .is_some_and(|node| facts(&before, node) == facts(&now, node));
-                if !is_settled || view.is_marked_unfit() || before.modes != now.modes {
-                    self.queue.add(key, Duration::ZERO);
-                }
-            }
-            before = now;
-            tokio::time::sleep(Duration::from_millis(500)).await;
-        }
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    async fn count(&self) {
-        loop {
-            let count = |state, is_in: fn(&PodView) -> bool| {
-                let count = self
-                    .views
-                    .items()
-                    .values()
-                    .filter(|view| is_in(view))
-                    .count();
-                self.operator
-                    .metrics
-                    .pods
-                    .get_or_create(&[("state", state)])
-                    .set(count as i64);
-            };
-            count("inspecting", |view| {
-                view.is_gated && !view.is_marked_unfit()
-            });
-            count("held", |view| view.is_gated && view.is_marked_unfit());
-            count("unschedulable", |view| {
-                !view.is_gated && view.node.is_none() && view.is_marked_unfit()
-            });
-            count("incompatible", |view| {
-                view.node.is_some() && view.is_marked_unfit()
-            });
-            tokio::time::sleep(COUNT_PERIOD).await;
+    #[test]
+    fn retries_start_soon_and_slow_down_to_a_limit() {
+        for (failures, least_millis) in [(0, 200), (1, 400), (4, 3200), (1000, 15_000)] {
+            let millis = backoff(failures).as_millis();
+            assert!(
+                (least_millis..=2 * least_millis).contains(&millis),
+                "{failures}: {millis}"
+            );
         }
     }
 }

@@ -1,0 +1,146 @@
+//! The conditions and events that cudafit writes. Their reasons are public interface.
+
+use crate::crd::State;
+use k8s_openapi::jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Value, json};
+use std::{fmt::Display, str::FromStr};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString)]
+pub enum Status {
+    True,
+    False,
+    Unknown,
+}
+
+/// Of a pod's condition. docs/troubleshooting.md explains each.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display, strum::EnumString)]
+pub enum PodReason {
+    Inspecting,
+    Steered,
+    Degraded,
+    Fits,
+    NothingFits,
+    NothingFitsYet,
+    NodeUnhealthy,
+    StaleAffinity,
+    ScanFailed,
+    NotSteered,
+    NotJudged,
+    Incompatible,
+}
+
+/// Of a node's condition. docs/probe.md explains each.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+pub enum NodeReason {
+    #[strum(transparent)]
+    Probe(State),
+    Stale,
+    ManyNodesFail,
+}
+
+impl FromStr for NodeReason {
+    type Err = strum::ParseError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match [Self::Stale, Self::ManyNodesFail]
+            .into_iter()
+            .find(|reason| reason.to_string() == text)
+        {
+            Some(reason) => Ok(reason),
+            None => text.parse().map(Self::Probe),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Condition<Reason> {
+    pub status: Status,
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl<Reason: FromStr + Display> Condition<Reason> {
+    /// `None` if it is not one that this release writes.
+    pub(crate) fn parse(status: &str, reason: Option<&str>, message: Option<&str>) -> Option<Self> {
+        Some(Self {
+            status: status.parse().ok()?,
+            reason: reason?.parse().ok()?,
+            message: message.unwrap_or_default().to_owned(),
+        })
+    }
+
+    /// The strategic merge patch that puts this in the place of `before`.
+    pub fn patch(&self, kind: &str, before: Option<&Self>, now: Timestamp) -> Value {
+        let mut entry = json!({
+            "type": kind,
+            "status": self.status.to_string(),
+            "reason": self.reason.to_string(),
+            "message": self.message,
+        });
+        if before.is_none_or(|before| before.status != self.status) {
+            entry["lastTransitionTime"] = json!(now.strftime("%FT%TZ").to_string());
+        }
+        json!({ "status": { "conditions": [entry] } })
+    }
+}
+
+/// The strategic merge patch that takes a condition away.
+pub fn removal(kind: &str) -> Value {
+    json!({ "status": { "conditions": [{ "type": kind, "$patch": "delete" }] } })
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+pub enum EventReason {
+    /// A pod's condition has got this reason.
+    #[strum(transparent)]
+    Pod(PodReason),
+    Evicted,
+    NodeHealthy,
+    NodeUnhealthy,
+    HealthSteeringSuspended,
+    ProbeStale,
+}
+
+impl EventReason {
+    pub fn is_warning(self) -> bool {
+        use PodReason::{Fits, Inspecting, NotJudged, Steered};
+        !matches!(
+            self,
+            Self::NodeHealthy | Self::Pod(Inspecting | Steered | Fits | NotJudged)
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn node_reasons_read_back_as_written() {
+        for text in ["Hung", "Healthy", "Stale", "ManyNodesFail"] {
+            assert_eq!(text.parse::<NodeReason>().unwrap().to_string(), text);
+        }
+    }
+
+    #[test]
+    fn the_transition_time_moves_only_with_the_status() {
+        let inspecting = Condition {
+            status: Status::Unknown,
+            reason: PodReason::Inspecting,
+            message: String::new(),
+        };
+        for (status, moves) in [(Status::Unknown, false), (Status::False, true)] {
+            let next = Condition {
+                status,
+                reason: PodReason::ScanFailed,
+                message: String::new(),
+            };
+            let patch = next.patch("Kind", Some(&inspecting), Timestamp::UNIX_EPOCH);
+            assert_eq!(
+                patch["status"]["conditions"][0]["lastTransitionTime"].is_string(),
+                moves
+            );
+        }
+    }
+}

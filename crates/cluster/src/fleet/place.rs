@@ -1,0 +1,177 @@
+//! A node or a pool, as the scheduler and an autoscaler see it.
+
+use super::clouds;
+use crate::{Interner, names};
+use k8s_openapi::api::core::v1::{Node, Taint};
+use kube::ResourceExt;
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, sync::Arc};
+
+pub(super) type Label = (String, String);
+
+/// Sorted by key. GPU nodes have a hundred labels, nearly all alike, so nodes share the pairs.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Labels(Box<[Arc<Label>]>);
+
+impl Labels {
+    pub(super) fn new(labels: &BTreeMap<String, String>, known: &mut Interner<Label>) -> Self {
+        Self(
+            labels
+                .iter()
+                .map(|(key, value)| known.share((key.clone(), value.clone())))
+                .collect(),
+        )
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        let at = self
+            .0
+            .binary_search_by(|label| label.0.as_str().cmp(key))
+            .ok()?;
+        Some(&self.0[at].1)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0
+            .iter()
+            .map(|label| (label.0.as_str(), label.1.as_str()))
+    }
+}
+
+/// The value of the health label.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Health {
+    Healthy,
+    Unhealthy,
+    /// It fails its test, but so do so many others that the test is not believed.
+    Suspect,
+    /// Its probe has stopped reporting.
+    Stale,
+    #[serde(other)]
+    Unknown,
+}
+
+impl Health {
+    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+
+    pub fn count<'a>(nodes: impl IntoIterator<Item = &'a Arc<Place>>) -> BTreeMap<Self, usize> {
+        let mut counts = BTreeMap::new();
+        for node in nodes {
+            *counts.entry(node.health()).or_default() += 1;
+        }
+        counts
+    }
+}
+
+/// A node, or a pool that an autoscaler can grow.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Place {
+    pub name: String,
+    pub labels: Labels,
+    pub taints: Vec<Taint>,
+    pub is_pool: bool,
+    /// It is cordoned, or known not to be ready.
+    pub is_closed: bool,
+    /// It offers GPUs, or is labelled as having some.
+    pub has_gpus: bool,
+}
+
+impl Place {
+    pub(super) fn of(node: &Node, known_labels: &mut Interner<Label>) -> Self {
+        let spec = node.spec.as_ref();
+        let is_cordoned = spec.is_some_and(|spec| spec.unschedulable == Some(true));
+        Self {
+            name: node.name_any(),
+            labels: Labels::new(node.labels(), known_labels),
+            taints: spec
+                .and_then(|spec| spec.taints.clone())
+                .unwrap_or_default(),
+            is_pool: false,
+            is_closed: is_cordoned || is_not_ready(node),
+            has_gpus: offers_gpus(node)
+                || node
+                    .labels()
+                    .iter()
+                    .any(|(key, value)| announces_gpus(key, value)),
+        }
+    }
+
+    pub fn architecture(&self) -> &str {
+        self.labels
+            .get(names::ARCHITECTURE)
+            .unwrap_or(names::DEFAULT_ARCHITECTURE)
+    }
+
+    pub fn health(&self) -> Health {
+        let label = self.labels.get(names::HEALTH);
+        label
+            .and_then(|label| label.parse().ok())
+            .unwrap_or(Health::Unknown)
+    }
+
+    pub fn is_upgrading_driver(&self) -> bool {
+        let state = self.labels.get(names::UPGRADE_STATE);
+        !matches!(state, None | Some("" | "upgrade-done"))
+    }
+}
+
+fn is_not_ready(node: &Node) -> bool {
+    let mut conditions = node
+        .status
+        .iter()
+        .flat_map(|status| status.conditions.iter().flatten());
+    conditions.any(|condition| condition.type_ == "Ready" && condition.status != "True")
+}
+
+fn offers_gpus(node: &Node) -> bool {
+    let Some(status) = &node.status else {
+        return false;
+    };
+    let mut resources = status.capacity.iter().chain(&status.allocatable).flatten();
+    resources.any(|(name, quantity)| names::is_gpu_resource(name) && quantity.0 != "0")
+}
+
+fn announces_gpus(key: &str, value: &str) -> bool {
+    match key {
+        "nvidia.com/gpu.present" | "feature.node.kubernetes.io/pci-10de.present" => value == "true",
+        "nvidia.com/gpu.product" => true,
+        _ => clouds::is_model_label(key),
+    }
+}
+
+/// Some places, without the names of the nodes. It prints as "2 nodes and pool gpu-a".
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct PlaceCount {
+    pub nodes: usize,
+    pub pools: Vec<String>,
+}
+
+impl PlaceCount {
+    pub fn of<'a>(places: impl IntoIterator<Item = &'a Arc<Place>>) -> Self {
+        let mut count = Self::default();
+        for place in places {
+            if place.is_pool {
+                count.pools.push(place.name.clone());
+            } else {
+                count.nodes += 1;
+            }
+        }
+        count
+    }
+}

@@ -1,0 +1,51 @@
+//! The pools that an administrator declares.
+
+use super::{
+    place::{Labels, Place},
+    profile::{FactSource, Facts, Profile},
+};
+use crate::{Interner, names};
+use cudafit_compat::{DriverVersion, Gpu, Node, RuntimeMode};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, sync::Arc};
+
+/// A group of nodes that an autoscaler can make, and that may be at zero.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Pool {
+    pub name: String,
+    #[schemars(schema_with = "crate::crd::any_object")]
+    pub gpu: Gpu,
+    #[schemars(with = "String")]
+    pub driver: DriverVersion,
+    /// As the autoscaler knows them.
+    pub labels: BTreeMap<String, String>,
+}
+
+impl Pool {
+    pub(super) fn place(&self) -> Place {
+        Place {
+            name: self.name.clone(),
+            labels: Labels::new(&self.labels, &mut Interner::default()),
+            is_pool: true,
+            has_gpus: true,
+            ..Place::default()
+        }
+    }
+
+    pub(super) fn facts(&self, runtime: Option<RuntimeMode>) -> Facts {
+        let mut node = Node::new(self.gpu.clone(), self.driver);
+        node.runtime = runtime;
+        let architecture = self
+            .labels
+            .get(names::ARCHITECTURE)
+            .map_or(names::DEFAULT_ARCHITECTURE, String::as_str);
+        Facts {
+            profile: Arc::new(Profile {
+                architecture: architecture.to_owned(),
+                node,
+            }),
+            source: FactSource::Declared,
+        }
+    }
+}

@@ -1,0 +1,369 @@
+//! Everything about a node that a verdict depends on, and the three places where it can be read.
+
+use crate::{crd::GpuNodeSpec, names};
+use cudafit_compat::{
+    Capability, CudaVersion, Gpu, Node, RuntimeMode,
+    tables::{gpus, releases},
+};
+use cudafit_text as text;
+use k8s_openapi::api::{
+    core::v1 as core,
+    resource::v1::{Device, ResourceSlice},
+};
+use kube::ResourceExt;
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, sync::Arc};
+
+/// A model's or brand's name goes into messages.
+const MAX_NAME_BYTES: usize = 80;
+
+/// With these, a profile's label stays below the 63 characters that a label may have.
+const MAX_LABEL_WORDS: usize = 3;
+const MAX_LABEL_WORD_BYTES: usize = 12;
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display,
+)]
+pub enum FactSource {
+    Probe,
+    FeatureDiscovery,
+    ResourceSlice,
+    /// A pool in the operator's configuration.
+    Declared,
+}
+
+/// Two nodes with the same profile always get the same verdict.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Profile {
+    pub architecture: String,
+    #[serde(flatten)]
+    pub node: Node,
+}
+
+/// A node's profile, and where it was read.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Facts {
+    pub profile: Arc<Profile>,
+    pub source: FactSource,
+}
+
+impl Facts {
+    pub(crate) fn annotation(&self) -> String {
+        let recorded = Recorded {
+            schema_version: 1,
+            source: self.source,
+            profile: Profile::clone(&self.profile),
+        };
+        serde_json::to_string(&recorded).unwrap_or_default()
+    }
+}
+
+/// The value of the [`names::FACTS`] annotation.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Recorded {
+    schema_version: u32,
+    source: FactSource,
+    #[serde(flatten)]
+    profile: Profile,
+}
+
+fn tidy(name: &str) -> String {
+    text::shorten(&text::printable(name), MAX_NAME_BYTES).into_owned()
+}
+
+fn gpu(capability: Capability, model: Option<&str>, brand: Option<&str>) -> Gpu {
+    let mut gpu = Gpu::from(capability);
+    gpu.model = model.filter(|model| !model.is_empty()).map(tidy);
+    gpu.brand = brand.map(|brand| tidy(&brand.to_ascii_lowercase()));
+    gpu
+}
+
+/// From `9.0.0`.
+fn major_minor<T: std::str::FromStr>(version: &str) -> Option<T> {
+    version
+        .split('.')
+        .take(2)
+        .collect::<Vec<_>>()
+        .join(".")
+        .parse()
+        .ok()
+}
+
+impl Profile {
+    fn new(mut gpus: Vec<Gpu>, driver: &str, cuda: Option<CudaVersion>) -> Option<Self> {
+        gpus.sort();
+        gpus.dedup();
+        let mut node = Node::new(gpus.first()?.clone(), driver.parse().ok()?);
+        node.gpus = gpus;
+        node.cuda = cuda;
+        Some(Self {
+            architecture: String::new(),
+            node,
+        })
+    }
+
+    /// Adds what comes from the Node object and from configuration.
+    pub fn on(mut self, architecture: &str, runtime: Option<RuntimeMode>) -> Self {
+        architecture.clone_into(&mut self.architecture);
+        self.node.runtime = runtime;
+        self
+    }
+
+    pub fn from_probe(spec: &GpuNodeSpec) -> Option<Self> {
+        let mut gpus = Vec::new();
+        for info in &spec.gpus {
+            let capability = info.compute_capability.parse().ok()?;
+            gpus.push(gpu(capability, Some(&info.model), info.brand.as_deref()));
+        }
+        let cuda = spec.cuda.as_deref().and_then(major_minor);
+        let mut profile = Self::new(gpus, spec.driver.as_ref()?, cuda)?;
+        profile.node.ptx = spec.ptx.as_deref().and_then(major_minor);
+        Some(profile)
+    }
+
+    /// Reads GPU Feature Discovery's labels, in their current or their older spelling.
+    pub(super) fn from_labels(labels: &BTreeMap<String, String>) -> Option<Self> {
+        let labels = DiscoveryLabels(labels);
+        let driver = labels
+            .version("cuda.driver-version", &["full"])
+            .or_else(|| labels.version("cuda.driver-version", &["major", "minor", "revision"]))
+            .or_else(|| labels.version("cuda.driver", &["major", "minor", "rev"]))?;
+        // Despite its name, this is the driver's CUDA version.
+        let cuda = labels
+            .version("cuda.runtime-version", &["full"])
+            .or_else(|| labels.version("cuda.runtime-version", &["major", "minor"]))
+            .or_else(|| labels.version("cuda.runtime", &["major", "minor"]));
+        let model = labels.get("gpu.product").map(model_of_product);
+        let capability: Capability = match labels.version("gpu.compute", &["major", "minor"]) {
+            Some(stated) => stated.parse().ok()?,
+            None => gpus::capability_of(model.as_ref()?)?,
+        };
+        if capability.major == 0 {
+            return None;
+        }
+        let gpu = gpu(capability, model.as_deref(), None);
+        Self::new(vec![gpu], &driver, cuda.as_deref().and_then(major_minor))
+    }
+
+    /// Reads what NVIDIA's DRA driver publishes.
+    pub(super) fn from_slice(slice: &ResourceSlice) -> Option<Self> {
+        let of_each = slice
+            .spec
+            .devices
+            .iter()
+            .flatten()
+            .filter_map(Self::from_device);
+        of_each.reduce(|all, next| all.with_gpus_of(&next))
+    }
+
+    fn from_device(device: &Device) -> Option<Self> {
+        let capability = major_minor(attribute(device, "cudaComputeCapability")?)?;
+        let gpu = gpu(
+            capability,
+            attribute(device, "productName"),
+            attribute(device, "brand"),
+        );
+        let cuda = attribute(device, "cudaDriverVersion").and_then(major_minor);
+        Self::new(vec![gpu], attribute(device, "driverVersion")?, cuda)
+    }
+
+    pub(super) fn with_gpus_of(mut self, other: &Self) -> Self {
+        self.node.gpus.extend_from_slice(&other.node.gpus);
+        self.node.gpus.sort();
+        self.node.gpus.dedup();
+        self
+    }
+
+    /// What the operator last wrote on a node.
+    pub(super) fn recorded_on(node: &core::Node) -> Option<(Self, FactSource)> {
+        let recorded: Recorded =
+            serde_json::from_str(node.annotations().get(names::FACTS)?).ok()?;
+        if recorded.profile.node.gpus.is_empty() {
+            return None;
+        }
+        Some((recorded.profile, recorded.source))
+    }
+
+    /// A readable prefix and a hash of everything, such as `a100-sxm4-40gb-535-1f0e3dad`.
+    pub fn label(&self) -> String {
+        let name = match &self.node.gpus[..] {
+            [only] => only
+                .model
+                .clone()
+                .unwrap_or_else(|| format!("cc{}", only.capability)),
+            _ => "mixed".to_owned(),
+        };
+        let name = name.to_ascii_lowercase();
+        let words = name
+            .split(|c: char| !c.is_ascii_alphanumeric() && c != '.')
+            .map(|word| word.trim_matches('.'));
+        let telling = words.filter(|word| is_telling(word)).take(MAX_LABEL_WORDS);
+        let prefix: String = telling.map(|word| format!("{word}-")).collect();
+        let hash = xxhash_rust::xxh3::xxh3_64(&serde_json::to_vec(self).unwrap_or_default());
+        format!("{prefix}{}-{:010x}", self.node.driver.branch(), hash >> 24)
+    }
+
+    /// The driver's CUDA version, if it was measured or its branch is listed.
+    pub fn cuda(&self) -> Option<CudaVersion> {
+        let branch = self.node.driver.branch();
+        let (at_or_below, _) = releases::around(branch);
+        let listed = at_or_below.filter(|release| release.driver.branch() == branch);
+        self.node.cuda.or(listed.map(|release| release.cuda))
+    }
+
+    /// All of a node's labels but its health.
+    pub fn labels(&self) -> BTreeMap<&'static str, String> {
+        let capability = match &self.node.gpus[..] {
+            [first, rest @ ..] if rest.iter().all(|gpu| gpu.capability == first.capability) => {
+                first.capability.to_string()
+            }
+            _ => "mixed".to_owned(),
+        };
+        let mut labels = BTreeMap::from([
+            (names::COMPUTE_CAPABILITY, capability),
+            (names::DRIVER, self.node.driver.to_string()),
+            (names::PROFILE, self.label()),
+        ]);
+        if let Some(cuda) = self.cuda() {
+            labels.insert(names::CUDA, cuda.to_string());
+        }
+        labels
+    }
+}
+
+fn is_telling(word: &str) -> bool {
+    !matches!(word, "" | "nvidia" | "tesla" | "geforce") && word.len() <= MAX_LABEL_WORD_BYTES
+}
+
+/// A node's labels, asked for without their `nvidia.com/`.
+struct DiscoveryLabels<'a>(&'a BTreeMap<String, String>);
+
+impl DiscoveryLabels<'_> {
+    fn get(&self, key: &str) -> Option<&str> {
+        let value = self.0.get(&format!("nvidia.com/{key}"))?;
+        if value.is_empty() { None } else { Some(value) }
+    }
+
+    /// Joins the labels `PREFIX.PART` with dots, up to the first that is missing.
+    fn version(&self, prefix: &str, parts: &[&str]) -> Option<String> {
+        let found: Vec<&str> = parts
+            .iter()
+            .map_while(|part| self.get(&format!("{prefix}.{part}")))
+            .collect();
+        if found.is_empty() {
+            None
+        } else {
+            Some(found.join("."))
+        }
+    }
+}
+
+/// Without the endings that say how the GPU is shared.
+fn model_of_product(product: &str) -> String {
+    let unshared = product.trim_end_matches("-SHARED");
+    let whole = unshared
+        .split_once("-MIG-")
+        .map_or(unshared, |(whole, _)| whole);
+    whole.replace('-', " ")
+}
+
+fn attribute<'a>(device: &'a Device, name: &str) -> Option<&'a str> {
+    let value = device.attributes.as_ref()?.get(name)?;
+    value.version.as_deref().or(value.string.as_deref())
+}
+
+/// "Tesla T4 (7.5) and driver 535.104.05"
+impl std::fmt::Display for Profile {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let gpus: Vec<String> = self.node.gpus.iter().map(Gpu::to_string).collect();
+        write!(
+            f,
+            "{} and driver {}",
+            text::printable(&gpus.join(", ")),
+            self.node.driver
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn profile(labels: &[(&str, &str)]) -> Option<Profile> {
+        Profile::from_labels(
+            &labels
+                .iter()
+                .map(|(key, value)| (format!("nvidia.com/{key}"), (*value).to_owned()))
+                .collect(),
+        )
+    }
+
+    #[test]
+    fn both_spellings_of_the_labels_give_one_profile() {
+        let gpu = [("gpu.compute.major", "8"), ("gpu.compute.minor", "0")];
+        let new = [
+            ("gpu.product", "A100-SXM4-40GB"),
+            ("cuda.driver-version.full", "570.26"),
+            ("cuda.runtime-version.full", "12.8"),
+        ];
+        let old = [
+            ("gpu.product", "A100-SXM4-40GB-MIG-1g.5gb-SHARED"),
+            ("cuda.driver.major", "570"),
+            ("cuda.driver.minor", "26"),
+            ("cuda.driver.rev", ""),
+            ("cuda.runtime.major", "12"),
+            ("cuda.runtime.minor", "8"),
+        ];
+        let (new, old) = (
+            profile(&[&gpu[..], &new].concat()).unwrap(),
+            profile(&[&gpu[..], &old].concat()).unwrap(),
+        );
+        assert_eq!(new, old);
+        assert_eq!(new.to_string(), "A100 SXM4 40GB (8.0) and driver 570.26");
+    }
+
+    #[test]
+    fn a_value_that_cannot_be_parsed_means_not_probed() {
+        assert_eq!(
+            profile(&[
+                ("gpu.compute.major", "x"),
+                ("gpu.compute.minor", "0"),
+                ("cuda.driver.major", "535")
+            ]),
+            None
+        );
+        assert_eq!(
+            profile(&[("gpu.product", "Tesla-T4"), ("cuda.driver.major", "7364")])
+                .map(|p| p.node.cuda),
+            Some(None)
+        );
+        assert_eq!(
+            profile(&[
+                ("gpu.product", "Tesla-T4"),
+                ("cuda.driver.major", "unknown")
+            ]),
+            None
+        );
+    }
+
+    /// Pending pods name profiles in affinity that cannot be changed, so a release must not rename them.
+    #[test]
+    fn the_label_is_stable_and_covers_every_fact() {
+        let base = profile(&[
+            ("gpu.product", "Tesla-T4"),
+            ("cuda.driver-version.full", "535.104.05"),
+        ])
+        .unwrap();
+        assert_eq!(base.clone().on("amd64", None).label(), "t4-535-d6b6eb31f0");
+        let others = [
+            base.clone().on("arm64", None),
+            base.clone().on("amd64", Some(RuntimeMode::Cdi)),
+        ];
+        assert!(
+            others
+                .iter()
+                .all(|other| other.label() != base.clone().on("amd64", None).label())
+        );
+    }
+}

@@ -1,0 +1,115 @@
+//! What is kept of each Node, GpuNode and ResourceSlice. Whole objects would not fit in memory.
+
+use super::{
+    place::{Label, Place},
+    profile::{Facts, Profile},
+};
+use crate::{
+    Interner,
+    condition::{Condition, NodeReason},
+    crd::{GpuNodeSpec, State},
+    names,
+};
+use cudafit_text as text;
+use k8s_openapi::{
+    api::{core::v1::Node, resource::v1::ResourceSlice},
+    jiff::Timestamp,
+};
+use kube::ResourceExt;
+use std::sync::Arc;
+
+/// A probe's message goes into a condition and an event.
+const MAX_MESSAGE_BYTES: usize = 500;
+
+/// What the operator has written on a Node, besides labels and taints.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Marks {
+    pub facts: Option<Facts>,
+    pub condition: Option<Condition<NodeReason>>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct NodeRecord {
+    pub place: Arc<Place>,
+    pub marks: Arc<Marks>,
+    /// From GPU Feature Discovery's labels.
+    pub(super) labelled: Option<Arc<Profile>>,
+}
+
+/// Makes records that share their labels and profiles.
+#[derive(Default)]
+pub struct NodeReader {
+    labels: Interner<Label>,
+    profiles: Interner<Profile>,
+}
+
+impl NodeReader {
+    pub fn read(&mut self, node: &Node) -> NodeRecord {
+        let recorded = Profile::recorded_on(node);
+        let marks = Marks {
+            facts: recorded.map(|(profile, source)| Facts {
+                profile: self.profiles.share(profile),
+                source,
+            }),
+            condition: our_condition(node),
+        };
+        NodeRecord {
+            place: Arc::new(Place::of(node, &mut self.labels)),
+            marks: Arc::new(marks),
+            labelled: Profile::from_labels(node.labels())
+                .map(|profile| self.profiles.share(profile)),
+        }
+    }
+}
+
+fn our_condition(node: &Node) -> Option<Condition<NodeReason>> {
+    let conditions = node.status.as_ref()?.conditions.as_ref()?;
+    let ours = conditions
+        .iter()
+        .find(|condition| condition.type_ == names::HEALTHY)?;
+    Condition::parse(
+        &ours.status,
+        ours.reason.as_deref(),
+        ours.message.as_deref(),
+    )
+}
+
+#[derive(Debug, PartialEq)]
+pub struct ProbeRecord {
+    pub(super) profile: Option<Arc<Profile>>,
+    pub(crate) state: State,
+    pub(crate) message: String,
+    pub(super) is_between_drivers: bool,
+    pub(super) probed_at: Option<Timestamp>,
+}
+
+impl ProbeRecord {
+    pub fn of(spec: &GpuNodeSpec, profiles: &mut Interner<Profile>) -> Self {
+        Self {
+            profile: Profile::from_probe(spec).map(|profile| profiles.share(profile)),
+            state: spec.state,
+            message: text::shorten(&text::printable(&spec.message), MAX_MESSAGE_BYTES).into_owned(),
+            is_between_drivers: spec.is_between_drivers(),
+            probed_at: spec.probed_at.as_ref().map(|at| at.0),
+        }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub struct SliceRecord {
+    pub(super) node: String,
+    pub(super) profile: Profile,
+}
+
+impl SliceRecord {
+    /// The field selector for the slices of NVIDIA's DRA driver.
+    pub const SELECTOR: &str = "spec.driver=gpu.nvidia.com";
+
+    /// `None` unless it describes the GPUs of one node.
+    pub fn of(slice: &ResourceSlice) -> Option<Self> {
+        Some(Self {
+            node: slice.spec.node_name.clone()?,
+            profile: Profile::from_slice(slice)?,
+        })
+    }
+}

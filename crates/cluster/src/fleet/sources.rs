@@ -1,0 +1,199 @@
+//! Combines what Nodes, probes and ResourceSlices say into one state for each node.
+
+use super::{
+    place::{Health, Place},
+    profile::{FactSource, Facts, Profile},
+    records::{Marks, NodeRecord, ProbeRecord, SliceRecord},
+};
+use crate::{
+    Interner,
+    crd::State,
+    policy::{HealthPolicy, Policy},
+};
+use k8s_openapi::jiff::Timestamp;
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
+
+/// How long facts outlast their source. GPU Feature Discovery's labels vanish for about a minute when it restarts.
+const GRACE: Duration = Duration::from_secs(120);
+
+/// Fewer faults than this are believed, however small the cluster.
+const LEAST_MASS_FAILURE: usize = 3;
+
+pub type NodeName = Arc<str>;
+pub type NodeStates = BTreeMap<NodeName, NodeState>;
+
+/// Since when each node has had no facts but those that the operator wrote on it.
+pub type Silences = HashMap<NodeName, Timestamp>;
+
+#[derive(Debug, PartialEq)]
+pub struct NodeState {
+    pub place: Arc<Place>,
+    pub marks: Arc<Marks>,
+    pub facts: Option<Facts>,
+    /// The facts are current, and the driver is not being replaced. Only then can they cause an eviction.
+    pub is_certain: bool,
+    /// `None` if it shows no sign of a GPU.
+    pub health: Option<Health>,
+    pub(crate) probe: Option<Arc<ProbeRecord>>,
+}
+
+impl NodeState {
+    pub fn profile(&self) -> Option<&Arc<Profile>> {
+        self.facts.as_ref().map(|facts| &facts.profile)
+    }
+
+    pub fn certain_profile(&self) -> Option<&Arc<Profile>> {
+        if self.is_certain {
+            self.profile()
+        } else {
+            None
+        }
+    }
+}
+
+pub struct Sources<'a> {
+    pub nodes: &'a BTreeMap<NodeName, Arc<NodeRecord>>,
+    /// `None` if they cannot be read. What the operator recorded from a probe then stands in for it.
+    pub probes: Option<&'a BTreeMap<NodeName, Arc<ProbeRecord>>>,
+    pub slices: Vec<&'a SliceRecord>,
+}
+
+/// A profile as its source gives it, without the node's processor and runtime.
+type Claimed<'a> = (&'a Profile, FactSource);
+
+impl Sources<'_> {
+    /// It brings `silences` up to date, for the next call.
+    pub fn states(&self, policy: &Policy, silences: &mut Silences, now: Timestamp) -> NodeStates {
+        let sliced = self.profiles_from_slices();
+        let silent_before = std::mem::take(silences);
+        let mut profiles = Interner::default();
+        let mut states = NodeStates::new();
+        for (name, node) in self.nodes {
+            let probe = self.probes.and_then(|probes| probes.get(name));
+            let health = probe.map_or(Health::Unknown, |probe| {
+                health_of(probe, &node.place, &policy.health, now)
+            });
+            let probed = self.probed(node, probe);
+            let current = current_facts(node, probed, health, sliced.get(&**name));
+
+            let mut best = current.or(probed);
+            if let (None, Some(recorded)) = (best, &node.marks.facts) {
+                let since = silent_before.get(name).copied().unwrap_or(now);
+                silences.insert(name.clone(), since);
+                if now < since + GRACE {
+                    best = Some((&recorded.profile, recorded.source));
+                }
+            }
+            let facts = best.map(|(profile, source)| Facts {
+                profile: profiles.share(
+                    profile
+                        .clone()
+                        .on(node.place.architecture(), policy.runtime),
+                ),
+                source,
+            });
+
+            let is_in_doubt = health == Health::Stale
+                || probe.is_some_and(|probe| probe.is_between_drivers)
+                || node.place.is_upgrading_driver();
+            let has_gpus = facts.is_some()
+                || node.place.has_gpus
+                || probe.is_some_and(|probe| probe.state.is_fault());
+            let state = NodeState {
+                place: node.place.clone(),
+                marks: node.marks.clone(),
+                facts,
+                is_certain: current.is_some() && !is_in_doubt,
+                health: has_gpus.then_some(health),
+                probe: probe.cloned(),
+            };
+            states.insert(name.clone(), state);
+        }
+        distrust_mass_failure(&mut states, &policy.health);
+        states
+    }
+
+    /// A node may have several slices.
+    fn profiles_from_slices(&self) -> HashMap<&str, Profile> {
+        let mut profiles: HashMap<&str, Profile> = HashMap::new();
+        for slice in &self.slices {
+            let profile = match profiles.remove(slice.node.as_str()) {
+                Some(earlier) => earlier.with_gpus_of(&slice.profile),
+                None => slice.profile.clone(),
+            };
+            profiles.insert(&slice.node, profile);
+        }
+        profiles
+    }
+
+    fn probed<'a>(
+        &self,
+        node: &'a NodeRecord,
+        probe: Option<&'a Arc<ProbeRecord>>,
+    ) -> Option<Claimed<'a>> {
+        let profile = match (self.probes, &node.marks.facts) {
+            (None, Some(recorded)) if recorded.source == FactSource::Probe => &recorded.profile,
+            _ => probe?.profile.as_ref()?,
+        };
+        Some((profile, FactSource::Probe))
+    }
+}
+
+/// From the best source that is still speaking.
+fn current_facts<'a>(
+    node: &'a NodeRecord,
+    probed: Option<Claimed<'a>>,
+    health: Health,
+    sliced: Option<&'a Profile>,
+) -> Option<Claimed<'a>> {
+    if probed.is_some() && health != Health::Stale {
+        return probed;
+    }
+    if let Some(labelled) = &node.labelled {
+        return Some((labelled, FactSource::FeatureDiscovery));
+    }
+    Some((sliced?, FactSource::ResourceSlice))
+}
+
+fn health_of(probe: &ProbeRecord, place: &Place, policy: &HealthPolicy, now: Timestamp) -> Health {
+    if probe
+        .probed_at
+        .is_none_or(|at| at < now - policy.stale_after)
+    {
+        return Health::Stale;
+    }
+    match probe.state {
+        State::Healthy | State::Busy => Health::Healthy,
+        state if state.is_fault() && !place.is_upgrading_driver() => Health::Unhealthy,
+        _ => Health::Unknown,
+    }
+}
+
+/// When many nodes fail together the probe is the likelier culprit, and steering by it would stop all GPU work.
+fn distrust_mass_failure(nodes: &mut NodeStates, policy: &HealthPolicy) {
+    let failing = nodes
+        .values()
+        .filter(|node| node.health == Some(Health::Unhealthy))
+        .count();
+    let healthy = nodes
+        .values()
+        .filter(|node| node.health == Some(Health::Healthy))
+        .count();
+    if failing < LEAST_MASS_FAILURE
+        || failing * 100 <= (failing + healthy) * policy.max_unhealthy_percent
+    {
+        return;
+    }
+    for node in nodes.values_mut() {
+        if node.health == Some(Health::Unhealthy) {
+            node.health = Some(Health::Suspect);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

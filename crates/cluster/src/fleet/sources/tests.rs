@@ -1,0 +1,124 @@
+//! Which source gives a node its facts, and when its health is believed.
+
+use super::*;
+use crate::{
+    names,
+    testing::{Cluster, NOW, TestNode, ago, annotated, node, unprobed},
+};
+use FactSource::{FeatureDiscovery, Probe, ResourceSlice};
+
+/// What the operator once wrote from a probe that found an A100.
+fn recorded(node: TestNode) -> TestNode {
+    let states = Cluster::of([unprobed("n").probed(State::Healthy, NOW)]).states();
+    node.with(annotated(
+        names::FACTS,
+        &states["n"].facts.as_ref().unwrap().annotation(),
+    ))
+}
+
+fn source_of(state: &NodeState) -> Option<FactSource> {
+    state.facts.as_ref().map(|facts| facts.source)
+}
+
+#[test]
+fn the_best_source_that_still_speaks_gives_the_facts() {
+    let long_ago = ago(3600);
+    let upgrading = node("n", "T4").labelled(names::UPGRADE_STATE, "drain-required");
+    for (node, source, is_certain) in [
+        (
+            node("n", "T4").sliced().probed(State::Healthy, NOW),
+            Some(Probe),
+            true,
+        ),
+        (node("n", "T4").sliced(), Some(FeatureDiscovery), true),
+        (unprobed("n").sliced(), Some(ResourceSlice), true),
+        (
+            node("n", "T4").probed(State::Healthy, long_ago),
+            Some(FeatureDiscovery),
+            false,
+        ),
+        (
+            unprobed("n").probed(State::Healthy, long_ago),
+            Some(Probe),
+            false,
+        ),
+        (
+            unprobed("n").probed(State::DriverMismatch, NOW),
+            Some(Probe),
+            false,
+        ),
+        (upgrading, Some(FeatureDiscovery), false),
+        (recorded(node("n", "T4")), Some(FeatureDiscovery), true),
+        (recorded(unprobed("n")), Some(Probe), false),
+        (unprobed("n"), None, false),
+    ] {
+        let state = &Cluster::of([node.clone()]).states()["n"];
+        assert_eq!(
+            (source_of(state), state.is_certain),
+            (source, is_certain),
+            "{node:?}"
+        );
+    }
+}
+
+#[test]
+fn whoever_cannot_read_the_probes_takes_what_was_recorded_from_them() {
+    let mut cluster = Cluster::of([recorded(node("n", "T4"))]);
+    cluster.hides_probes = true;
+    assert_eq!(source_of(&cluster.states()["n"]), Some(Probe));
+}
+
+#[test]
+fn facts_outlast_their_source_by_two_minutes() {
+    let cluster = Cluster::of([recorded(unprobed("n"))]);
+    let mut silences = Silences::new();
+    for (seconds, has_facts) in [(0, true), (119, true), (120, false), (500, false)] {
+        let states = cluster.states_at(&mut silences, NOW + Duration::from_secs(seconds));
+        assert_eq!(states["n"].facts.is_some(), has_facts, "after {seconds} s");
+    }
+}
+
+#[test]
+fn health_follows_the_probe_unless_it_is_silent_or_the_driver_is_being_replaced() {
+    let upgrading = unprobed("n").labelled(names::UPGRADE_STATE, "pod-restart-required");
+    for (node, health) in [
+        (unprobed("n").probed(State::Busy, NOW), Health::Healthy),
+        (unprobed("n").probed(State::Hung, NOW), Health::Unhealthy),
+        (
+            unprobed("n").probed(State::Hung, ago(1800)),
+            Health::Unhealthy,
+        ),
+        (unprobed("n").probed(State::Hung, ago(1801)), Health::Stale),
+        (upgrading.probed(State::Hung, NOW), Health::Unknown),
+        (unprobed("n"), Health::Unknown),
+    ] {
+        assert_eq!(
+            Cluster::of([node.clone()]).states()["n"].health,
+            Some(health),
+            "{node:?}"
+        );
+    }
+}
+
+#[test]
+fn many_faults_at_once_are_not_believed() {
+    for (failing, healthy, expected) in [
+        (2, 0, Health::Unhealthy),
+        (3, 6, Health::Suspect),
+        (3, 7, Health::Unhealthy),
+    ] {
+        let nodes = (0..failing + healthy).map(|at| {
+            let state = if at < failing {
+                State::Failed
+            } else {
+                State::Healthy
+            };
+            unprobed(&format!("n{at}")).probed(state, NOW)
+        });
+        assert_eq!(
+            Cluster::of(nodes).states()["n0"].health,
+            Some(expected),
+            "{failing} and {healthy}"
+        );
+    }
+}

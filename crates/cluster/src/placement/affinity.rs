@@ -1,0 +1,175 @@
+//! Writes a pod's steering into its node affinity.
+
+use super::{image::JudgedContainer, steering::Steering};
+use crate::{names, pod::patch};
+use k8s_openapi::api::core::v1::{
+    Affinity, Container, NodeAffinity, NodeSelector, NodeSelectorRequirement, NodeSelectorTerm,
+    Pod, PreferredSchedulingTerm,
+};
+use serde_json::Value;
+use std::collections::BTreeSet;
+
+/// Half of the most, so that a pod's own preferences can outweigh ours.
+const PREFERENCE_WEIGHT: i32 = 50;
+
+impl Steering {
+    /// Adds the node affinity that the pod lacks, and to each of `pinned` the digest that was judged.
+    pub fn patch(&self, pod: &Pod, pinned: &[JudgedContainer]) -> json_patch::Patch {
+        let Some(spec) = &pod.spec else {
+            return json_patch::Patch::default();
+        };
+        let mut operations = Vec::new();
+        if let Some(affinity) = self.applied_to(spec.affinity.as_ref()) {
+            operations.push(match spec.affinity {
+                Some(_) => patch::add("/spec/affinity/nodeAffinity", affinity.node_affinity),
+                None => patch::add("/spec/affinity", affinity),
+            });
+        }
+        operations.extend(pins(
+            "initContainers",
+            spec.init_containers.as_deref().unwrap_or_default(),
+            pinned,
+        ));
+        operations.extend(pins("containers", &spec.containers, pinned));
+        patch::of_operations(operations)
+    }
+
+    /// The pod's affinity with this added, or `None` if it holds all of it already.
+    ///
+    /// It only appends expressions to terms, which is all that the API server allows on a gated pod.
+    pub(crate) fn applied_to(&self, original: Option<&Affinity>) -> Option<Affinity> {
+        if self.excluded.is_empty() && self.avoided.is_empty() {
+            return None;
+        }
+        let mut affinity = original.cloned().unwrap_or_default();
+        let nodes = affinity.node_affinity.get_or_insert_default();
+        if !self.excluded.is_empty() {
+            self.add_exclusions(nodes);
+        }
+        if !self.avoided.is_empty() {
+            self.add_preference(nodes);
+        }
+        if original == Some(&affinity) {
+            None
+        } else {
+            Some(affinity)
+        }
+    }
+
+    fn add_exclusions(&self, nodes: &mut NodeAffinity) {
+        let mut exclusions: Vec<_> = self
+            .excluded
+            .iter()
+            .map(|(key, values)| not_in(key, values))
+            .collect();
+        // Our own labels come first, so that they mark where our additions start.
+        exclusions.sort_by_key(|exclusion| !exclusion.key.starts_with(names::PREFIX));
+
+        let Some(required) = &mut nodes.required_during_scheduling_ignored_during_execution else {
+            let required = NodeSelector {
+                node_selector_terms: vec![term_of(exclusions)],
+            };
+            nodes.required_during_scheduling_ignored_during_execution = Some(required);
+            return;
+        };
+        // Terms are ORed, so each needs the exclusions. An empty one matches nothing, and must stay so.
+        for term in required
+            .node_selector_terms
+            .iter_mut()
+            .filter(|term| !is_empty(term))
+        {
+            let expressions = term.match_expressions.get_or_insert_default();
+            for exclusion in &exclusions {
+                if !expressions.contains(exclusion) {
+                    expressions.push(exclusion.clone());
+                }
+            }
+        }
+    }
+
+    fn add_preference(&self, nodes: &mut NodeAffinity) {
+        let preference = term_of(vec![not_in(names::PROFILE, &self.avoided)]);
+        let term = PreferredSchedulingTerm {
+            weight: PREFERENCE_WEIGHT,
+            preference,
+        };
+        let preferred = nodes
+            .preferred_during_scheduling_ignored_during_execution
+            .get_or_insert_default();
+        if !preferred.contains(&term) {
+            preferred.push(term);
+        }
+    }
+}
+
+fn not_in(key: &str, values: &BTreeSet<String>) -> NodeSelectorRequirement {
+    NodeSelectorRequirement {
+        key: key.to_owned(),
+        operator: "NotIn".to_owned(),
+        values: Some(values.iter().cloned().collect()),
+    }
+}
+
+fn term_of(expressions: Vec<NodeSelectorRequirement>) -> NodeSelectorTerm {
+    NodeSelectorTerm {
+        match_expressions: Some(expressions),
+        match_fields: None,
+    }
+}
+
+fn is_empty(term: &NodeSelectorTerm) -> bool {
+    term.match_expressions
+        .iter()
+        .chain(&term.match_fields)
+        .all(Vec::is_empty)
+}
+
+fn pins(list: &str, containers: &[Container], pinned: &[JudgedContainer]) -> Vec<Value> {
+    let mut operations = Vec::new();
+    for (at, container) in containers.iter().enumerate() {
+        let judged = pinned.iter().find(|judged| judged.name == container.name);
+        if let Some(digest) = judged.and_then(|judged| judged.digest.as_ref())
+            && let Some(image) = &container.image
+            && !image.contains('@')
+        {
+            operations.push(patch::add(
+                &format!("/spec/{list}/{at}/image"),
+                format!("{image}@{digest}"),
+            ));
+        }
+    }
+    operations
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::affinity;
+    use serde_json::json;
+
+    #[test]
+    fn every_term_but_an_empty_one_is_narrowed_once() {
+        let mut steering = Steering::default();
+        steering.exclude(names::CUDA, "11.4");
+        let own = json!({ "key": "zone", "operator": "Exists" });
+        let field = json!([{ "key": "metadata.name", "operator": "In", "values": ["a"] }]);
+        let ours = json!({ "key": names::CUDA, "operator": "NotIn", "values": ["11.4"] });
+
+        let original =
+            affinity(json!([{ "matchExpressions": [own] }, {}, { "matchFields": field }]));
+        let steered = affinity(json!([
+            { "matchExpressions": [own, ours] },
+            {},
+            { "matchFields": field, "matchExpressions": [ours] },
+        ]));
+        assert_eq!(
+            steering.applied_to(Some(&original)).as_ref(),
+            Some(&steered)
+        );
+        assert_eq!(steering.applied_to(Some(&steered)), None);
+        assert_eq!(
+            steering.applied_to(None),
+            Some(affinity(json!([{ "matchExpressions": [ours] }])))
+        );
+    }
+}

@@ -1,0 +1,88 @@
+//! How a whole pod fares on one profile.
+
+use super::image::JudgedContainer;
+use crate::fleet::{Fleet, Place, Profile};
+use cudafit_compat::{Judgement, Verdict};
+
+/// The order of verdicts, from the best place to run to the worst. Nothing is known against an unknown one.
+pub fn gravity(verdict: Verdict) -> u8 {
+    match verdict {
+        Verdict::Compatible => 0,
+        Verdict::Unknown => 1,
+        Verdict::Degraded => 2,
+        Verdict::Incompatible => 3,
+    }
+}
+
+/// The judgement of the container that fares worst.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Assessment {
+    pub container: String,
+    pub judgement: Judgement,
+    /// The policy lets a new pod go there.
+    pub fits: bool,
+}
+
+impl Assessment {
+    /// `None` if one of the images has no build for the profile's processor.
+    pub fn of(containers: &[JudgedContainer], profile: &Profile) -> Option<Self> {
+        let mut worst: Option<Self> = None;
+        for container in containers {
+            let judgement = container.image.on(profile)?;
+            if worst
+                .as_ref()
+                .is_none_or(|worst| gravity(judgement.verdict) > gravity(worst.judgement.verdict))
+            {
+                let fits = container.image.accepts(judgement.verdict);
+                worst = Some(Self {
+                    container: container.name.clone(),
+                    judgement,
+                    fits,
+                });
+            }
+        }
+        worst
+    }
+
+    /// Every place of the fleet that is judged to fit, whether or not the pod selects it.
+    pub(crate) fn fitting_places<'a>(
+        containers: &[JudgedContainer],
+        fleet: &'a Fleet,
+    ) -> impl Iterator<Item = &'a Place> {
+        let groups = fleet
+            .groups
+            .iter()
+            .filter(|group| Self::of(containers, &group.profile).is_some_and(|it| it.fits));
+        groups.flat_map(|group| &group.places).map(AsRef::as_ref)
+    }
+
+    /// Of the first container that is proven to fail there. Only that is held against a pod that has its node.
+    pub fn of_proven_failure(containers: &[JudgedContainer], profile: &Profile) -> Option<Self> {
+        let failing = containers
+            .iter()
+            .find(|container| container.image.is_proven_to_fail(profile))?;
+        Self::of(std::slice::from_ref(failing), profile)
+    }
+
+    /// For a pod that is yet to be placed.
+    pub fn verdict(&self) -> Verdict {
+        if self.fits {
+            self.judgement.verdict
+        } else {
+            Verdict::Incompatible
+        }
+    }
+
+    /// For a pod that is there already. What only the policy refuses does run, though with a warning.
+    pub fn of_running(containers: &[JudgedContainer], profile: &Profile) -> Option<Self> {
+        if let Some(failure) = Self::of_proven_failure(containers, profile) {
+            return Some(failure);
+        }
+        let mut assessment = Self::of(containers, profile)?;
+        assessment.fits = true;
+        if assessment.judgement.verdict == Verdict::Incompatible {
+            assessment.judgement.verdict = Verdict::Degraded;
+        }
+        Some(assessment)
+    }
+}

@@ -1,0 +1,66 @@
+//! What a plan for a stored pod asks for.
+
+use super::notice::{Notice, OnNode};
+use crate::{
+    condition::Status,
+    pod::{PodSummary, Stage},
+};
+use std::time::Duration;
+
+/// How soon a pod that nobody is waiting for is looked at again: while its image is read, and after that has failed.
+pub(super) const WHILE_READING: Duration = Duration::from_secs(1);
+pub(super) const AFTER_FAILURE: Duration = Duration::from_secs(600);
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Action {
+    Nothing,
+    /// Give the pod this condition.
+    Mark(Notice),
+    /// Take our gate off, and say why.
+    Release(Notice),
+    /// The same, with the pod's steering in the same write, because its affinity is frozen after that.
+    SteerAndRelease(Notice),
+    /// Evict it, if the checks that need the API server agree.
+    Evict(OnNode),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Plan {
+    pub action: Action,
+    /// When to plan again, if neither the pod nor the fleet changes before.
+    pub again_after: Option<Duration>,
+}
+
+impl Plan {
+    /// For a pod whose images are not to be judged.
+    pub fn unjudged(pod: &PodSummary) -> Self {
+        match pod.stage() {
+            Stage::Gated => Action::Release(Notice::NotJudged).once(),
+            Stage::Waiting | Stage::Bound => Action::Nothing.once(),
+        }
+    }
+}
+
+impl Action {
+    /// Takes back an earlier objection, if there is one.
+    pub(super) fn clear(pod: &PodSummary) -> Self {
+        match &pod.condition {
+            Some(condition) if condition.status != Status::True => Self::Mark(Notice::Fits),
+            _ => Self::Nothing,
+        }
+    }
+
+    pub(super) fn once(self) -> Plan {
+        Plan {
+            action: self,
+            again_after: None,
+        }
+    }
+
+    pub(super) fn again_after(self, delay: Duration) -> Plan {
+        Plan {
+            action: self,
+            again_after: Some(delay),
+        }
+    }
+}

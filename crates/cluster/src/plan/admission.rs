@@ -1,0 +1,208 @@
+//! A pod or workload that is being written. The mutating webhook steers or gates. The validating ones see the final
+//! object, and warn or reject.
+
+use super::{
+    notice::OnNode,
+    situation::{ReadFailure, Situation, Unread},
+};
+use crate::{
+    placement::{Assessment, Fit, JudgedPod, Misfit},
+    pod::{GpuRequest, PodTraits},
+    policy::{Mode, Policy},
+};
+use cudafit_compat::{Finding, Verdict};
+use k8s_openapi::api::core::v1::Pod;
+
+/// The kinds that the workloads' webhook may reject. A DaemonSet may be what repairs a node.
+const REJECTABLE_KINDS: [&str; 4] = ["Deployment", "StatefulSet", "Job", "CronJob"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mutation {
+    Leave,
+    /// The validating webhook will reject it.
+    LeaveToBeRejected,
+    Gate,
+    Steer,
+}
+
+/// Whether the mutating webhook has anything to do with a new pod.
+pub fn may_mutate(pod: &PodTraits, mode: Mode) -> bool {
+    // A pod that names its node cannot be gated, and its kubelet would fail it for an affinity that does not match.
+    mode >= Mode::Steer && pod.node.is_none() && !pod.belongs_to_its_node && !pod.is_gated
+}
+
+/// For a pod that [`may_mutate`] accepts.
+pub fn mutation(pod: &PodTraits, judged: Result<&JudgedPod, &Unread>, mode: Mode) -> Mutation {
+    match judged.map(|judged| &judged.fit) {
+        // Also after a failure: the controller lets it go with an event, which lasts longer than a warning.
+        Err(_) => Mutation::Gate,
+        Ok(Fit::Nowhere(_)) if mode < Mode::Enforce => Mutation::Leave,
+        // A rejection would put its controller into a long back-off.
+        Ok(Fit::Nowhere(_)) if pod.has_controller => Mutation::Gate,
+        Ok(Fit::Nowhere(_)) => Mutation::LeaveToBeRejected,
+        Ok(_) => Mutation::Steer,
+    }
+}
+
+/// What a validating webhook has to judge, and how far it may go.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Question {
+    pub request: GpuRequest,
+    /// The pod names its node, so the rest of the fleet does not matter.
+    pub names_node: bool,
+    pub may_reject: bool,
+}
+
+/// A workload with one pod template.
+#[derive(Debug, Clone)]
+pub struct Workload<'a> {
+    pub kind: &'a str,
+    pub has_controller: bool,
+    pub request: GpuRequest,
+}
+
+impl Question {
+    /// `old` is given for an update. `None` if there is nothing to judge.
+    pub fn of_pod(pod: &Pod, old: Option<&Pod>, policy: &Policy, mode: Mode) -> Option<Self> {
+        let request = GpuRequest::of_pod(pod, policy)?;
+        let traits = PodTraits::of(pod);
+        let Some(old) = old else {
+            return Some(Self::of_new_pod(request, &traits, mode));
+        };
+        // The controller judges a gated pod again.
+        if crate::pod::is_gated(old) {
+            return None;
+        }
+        Some(Self {
+            // An unchanged image is never in the way of an update.
+            request: request.changed_since(&GpuRequest::of_pod(old, policy)?)?,
+            names_node: traits.node.is_some(),
+            may_reject: is_enforced(&traits, mode),
+        })
+    }
+
+    pub(super) fn of_new_pod(request: GpuRequest, pod: &PodTraits, mode: Mode) -> Self {
+        Self {
+            request,
+            names_node: pod.node.is_some(),
+            may_reject: is_enforced(pod, mode) && !pod.has_controller,
+        }
+    }
+
+    /// `old` is what an update replaces. `None` if the update changes nothing that is judged.
+    pub fn of_workload(
+        workload: Workload,
+        old: Option<&GpuRequest>,
+        policy: &Policy,
+        mode: Mode,
+    ) -> Option<Self> {
+        if old == Some(&workload.request) {
+            return None;
+        }
+        let may_reject = policy.reject_workloads
+            && mode == Mode::Enforce
+            && REJECTABLE_KINDS.contains(&workload.kind)
+            // Neither a CronJob's Job, nor the node selector that a queue adds when it resumes one.
+            && !workload.has_controller
+            && old.is_none_or(|old| old.containers != workload.request.containers);
+        Some(Self {
+            request: workload.request,
+            names_node: false,
+            may_reject,
+        })
+    }
+
+    pub fn answer(&self, judged: Result<&JudgedPod, &Unread>, situation: &Situation) -> Validation {
+        let judged = match judged {
+            Ok(judged) => judged,
+            Err(Unread::Pending) => return Validation::Allow,
+            Err(Unread::Failed(failure)) => {
+                return Validation::Warn(Objection::Unreadable(failure.clone()));
+            }
+        };
+        let objection = if self.names_node {
+            Objection::on_node(judged, situation)
+        } else {
+            Objection::in_fleet(&judged.fit)
+        };
+        match objection.or_else(|| Objection::to_uses(judged)) {
+            Some(objection) if self.may_reject && objection.is_proof(situation) => {
+                Validation::Reject(objection)
+            }
+            Some(objection) => Validation::Warn(objection),
+            None => Validation::Allow,
+        }
+    }
+}
+
+fn is_enforced(pod: &PodTraits, mode: Mode) -> bool {
+    mode == Mode::Enforce && !pod.belongs_to_its_node && !pod.is_gated
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Validation {
+    Allow,
+    Warn(Objection),
+    Reject(Objection),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Objection {
+    Unreadable(ReadFailure),
+    NothingFits(Misfit),
+    NothingFitsYet(Misfit),
+    Degraded(Assessment),
+    OnNode(OnNode),
+    UnmatchedUses(Vec<Finding>),
+}
+
+impl Objection {
+    fn in_fleet(fit: &Fit) -> Option<Self> {
+        match fit {
+            Fit::Compatible | Fit::Unknown => None,
+            Fit::Degraded(assessment) => Some(Self::Degraded(assessment.clone())),
+            Fit::NotYet(misfit) => Some(Self::NothingFitsYet(misfit.clone())),
+            Fit::Nowhere(misfit) => Some(Self::NothingFits(misfit.clone())),
+        }
+    }
+
+    fn on_node(judged: &JudgedPod, situation: &Situation) -> Option<Self> {
+        let node = situation.node?;
+        let profile = node.profile()?;
+        let assessment = Assessment::of(&judged.containers, profile)?;
+        if matches!(
+            assessment.judgement.verdict,
+            Verdict::Compatible | Verdict::Unknown
+        ) {
+            return None;
+        }
+        Some(Self::OnNode(OnNode {
+            node: node.place.name.clone(),
+            profile: profile.clone(),
+            assessment,
+        }))
+    }
+
+    /// The other objections carry these notes among their findings.
+    fn to_uses(judged: &JudgedPod) -> Option<Self> {
+        let notes = judged.unmatched_uses();
+        if notes.is_empty() {
+            None
+        } else {
+            Some(Self::UnmatchedUses(notes))
+        }
+    }
+
+    fn is_proof(&self, situation: &Situation) -> bool {
+        match self {
+            Self::NothingFits(_) => true,
+            Self::OnNode(on_node) => {
+                !on_node.assessment.fits && situation.node.is_some_and(|node| node.is_certain)
+            }
+            Self::Unreadable(_)
+            | Self::NothingFitsYet(_)
+            | Self::Degraded(_)
+            | Self::UnmatchedUses(_) => false,
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! What becomes of a template that is applied now. It asks the plans that the operator would, in their order.
+
+use super::{
+    action::Action,
+    admission::{self, Mutation, Question, Validation, Workload},
+    gated,
+    situation::Situation,
+};
+use crate::{
+    placement::JudgedPod,
+    pod::{GpuRequest, PodTraits},
+    policy::Mode,
+};
+use serde::Serialize;
+
+/// From the mildest to the gravest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Forecast {
+    /// Its pods are let through as they are.
+    Admit,
+    /// They get the node affinity that keeps them off nodes that do not fit.
+    Steer,
+    /// They stay behind the gate until something fits.
+    Hold,
+    Reject,
+}
+
+/// `pod` describes the pods that the template makes. `applied` is the kind of its object, unless that exists already.
+pub fn of(
+    applied: Option<&str>,
+    request: &GpuRequest,
+    pod: &PodTraits,
+    judged: &JudgedPod,
+    situation: &Situation,
+) -> Forecast {
+    let Situation { policy, mode, .. } = *situation;
+    if mode == Mode::Off {
+        return Forecast::Admit;
+    }
+    let mut questions = vec![Question::of_new_pod(request.clone(), pod, mode)];
+    if let Some(kind) = applied {
+        let workload = Workload {
+            kind,
+            has_controller: false,
+            request: request.clone(),
+        };
+        questions.extend(Question::of_workload(workload, None, policy, mode));
+    }
+    if questions.iter().any(|question| {
+        matches!(
+            question.answer(Ok(judged), situation),
+            Validation::Reject(_)
+        )
+    }) {
+        return Forecast::Reject;
+    }
+    if !admission::may_mutate(pod, mode) {
+        return Forecast::Admit;
+    }
+    match admission::mutation(pod, Ok(judged), mode) {
+        Mutation::Leave => Forecast::Admit,
+        Mutation::LeaveToBeRejected => Forecast::Reject,
+        Mutation::Steer => Forecast::Steer,
+        Mutation::Gate => of_gated(judged, mode),
+    }
+}
+
+fn of_gated(judged: &JudgedPod, mode: Mode) -> Forecast {
+    match gated::settle(judged, mode).action {
+        Action::Release(_) => Forecast::Admit,
+        Action::SteerAndRelease(_) => Forecast::Steer,
+        Action::Nothing | Action::Mark(_) | Action::Evict(_) => Forecast::Hold,
+    }
+}

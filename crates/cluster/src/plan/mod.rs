@@ -1,0 +1,22 @@
+//! What to do about a pod or a node. Each plan is a pure function of what was gathered, the policy and the time.
+
+pub mod admission;
+pub mod bound;
+pub mod eviction;
+pub mod forecast;
+pub mod gated;
+pub mod node;
+pub mod waiting;
+
+mod action;
+mod notice;
+mod owner;
+mod situation;
+
+pub use action::{Action, Plan};
+pub use notice::{Notice, OnNode, ScanFailure, Spared};
+pub use owner::Owner;
+pub use situation::{ReadFailure, Situation, Unread};
+
+#[cfg(test)]
+mod tests;

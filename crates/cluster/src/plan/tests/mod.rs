@@ -1,0 +1,6 @@
+//! Each plan over a table of cases.
+
+mod admission;
+mod eviction;
+mod nodes;
+mod pods;

@@ -1,0 +1,127 @@
+//! What is written on nodes.
+
+use crate::{
+    condition::EventReason,
+    crd::State,
+    names,
+    plan::node::{self, Change, NodePlan},
+    testing::*,
+};
+use serde_json::{Value, json};
+
+fn plan_for(node: &TestNode, health: Value) -> NodePlan {
+    let cluster = Cluster::of([node.clone()]).with_policy(json!({ "health": health }));
+    let state = &cluster.states()["n"];
+    node::plan(state, &state.place, &state.marks, &cluster.policy.health)
+}
+
+#[test]
+fn a_node_gets_its_labels_once_and_loses_them_with_its_gpus() {
+    let new = node("n", "T4");
+    let patch = plan_for(&new, json!({})).patch().unwrap();
+    let labels = &patch["metadata"]["labels"];
+    let values = [
+        names::COMPUTE_CAPABILITY,
+        names::DRIVER,
+        names::CUDA,
+        names::HEALTH,
+    ]
+    .map(|key| &labels[key]);
+    assert_eq!(values, ["7.5", "570.86.15", "12.8", "unknown"]);
+    assert!(plan_for(&new.with(patch.clone()), json!({})).is_empty());
+
+    let emptied = unprobed("n").with(json!({ "metadata": { "labels": labels }, "status": null }));
+    let removed = plan_for(&emptied, json!({})).labels;
+    assert_eq!(removed, names::NODE_LABELS.map(|key| (key, None)).into());
+}
+
+#[test]
+fn the_condition_follows_the_probe_and_an_event_tells_of_trouble_and_of_its_end() {
+    let fresh = unprobed("n");
+    let was_hung = unprobed("n").with(conditions(&[[names::HEALTHY, "False", "Hung"]]));
+    for (node, condition, event) in [
+        (fresh.clone(), "keep", None),
+        (
+            fresh.clone().probed(State::Healthy, NOW),
+            "True Healthy",
+            None,
+        ),
+        (
+            fresh.clone().probed(State::NotProbed, NOW),
+            "Unknown NotProbed",
+            None,
+        ),
+        (
+            fresh.clone().probed(State::Hung, NOW),
+            "False Hung",
+            Some(EventReason::NodeUnhealthy),
+        ),
+        (
+            fresh.probed(State::Healthy, ago(3600)),
+            "Unknown Stale",
+            Some(EventReason::ProbeStale),
+        ),
+        (was_hung.clone().probed(State::Hung, NOW), "keep", None),
+        (
+            was_hung.clone().probed(State::Busy, NOW),
+            "True Busy",
+            Some(EventReason::NodeHealthy),
+        ),
+        (was_hung, "remove", None),
+    ] {
+        let plan = plan_for(&node, json!({}));
+        let change = match &plan.condition {
+            Change::Keep => "keep".to_owned(),
+            Change::Set(condition) => format!("{} {}", condition.status, condition.reason),
+            Change::Remove => "remove".to_owned(),
+        };
+        assert_eq!(
+            (change.as_str(), plan.event),
+            (condition, event),
+            "{node:?}"
+        );
+    }
+}
+
+#[test]
+fn only_our_own_taint_and_the_startup_taint_are_touched() {
+    let ours = names::UNHEALTHY_TAINT;
+    let starting = json!({ "startupTaint": "new" });
+    for (policy, state, before, after) in [
+        (json!({}), State::Hung, vec!["other"], None),
+        (
+            json!({ "taint": true }),
+            State::Hung,
+            vec!["other"],
+            Some(vec!["other", ours]),
+        ),
+        (json!({ "taint": true }), State::Hung, vec![ours], None),
+        (
+            json!({ "taint": true }),
+            State::Healthy,
+            vec![ours, "other"],
+            Some(vec!["other"]),
+        ),
+        (starting.clone(), State::NotProbed, vec!["new"], None),
+        (
+            starting,
+            State::Healthy,
+            vec!["new", "other"],
+            Some(vec!["other"]),
+        ),
+    ] {
+        let taints = Vec::from_iter(
+            before
+                .iter()
+                .map(|key| json!({ "key": key, "effect": "NoSchedule" })),
+        );
+        let node = unprobed("n")
+            .with(json!({ "spec": { "taints": taints } }))
+            .probed(state, NOW);
+        let taints = plan_for(&node, policy).taints;
+        let keys = taints
+            .as_ref()
+            .map(|all| Vec::from_iter(all.iter().map(|taint| taint.key.as_str())));
+        assert_eq!(keys, after, "{state:?} {before:?}");
+    }
+}

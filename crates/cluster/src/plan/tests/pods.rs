@@ -1,0 +1,395 @@
+//! What the controller does with gated, waiting and bound pods.
+
+use crate::{
+    names::{self, COMPATIBLE},
+    plan::{Action, Notice, Plan, Unread, bound, gated, waiting},
+    testing::*,
+};
+use serde_json::{Value, json};
+use std::time::Duration;
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+/// The action, the condition that it gives, and whether the pod is looked at again.
+fn outline(plan: &Plan) -> String {
+    let action = match &plan.action {
+        Action::Nothing => "nothing".to_owned(),
+        Action::Mark(Notice::Incompatible {
+            spared: Some(spared),
+            ..
+        }) => format!("spare: {spared}"),
+        Action::Mark(notice) => format!("mark {} {}", notice.status(), notice.reason()),
+        Action::Release(notice) => format!("release {} {}", notice.status(), notice.reason()),
+        Action::SteerAndRelease(notice) => format!("steer {} {}", notice.status(), notice.reason()),
+        Action::Evict(_) => "evict".to_owned(),
+    };
+    if plan.again_after.is_some() {
+        action + ", again"
+    } else {
+        action
+    }
+}
+
+fn p100_under(policy: Value) -> Cluster {
+    Cluster::of_models(&["P100"]).with_policy(policy)
+}
+
+fn aged(seconds: u64) -> Value {
+    json!({ "metadata": { "creationTimestamp": ago(seconds).to_string() } })
+}
+
+#[test]
+fn images_are_read_only_where_they_could_make_a_difference() {
+    let stuck = conditions(&[["PodScheduled", "False", "Unschedulable"]]);
+    for (mode, change, is_read, otherwise) in [
+        ("steer", gated(), true, "release Unknown NotJudged"),
+        ("audit", gated(), false, "release Unknown NotJudged"),
+        ("audit", stuck.clone(), true, "nothing"),
+        ("off", stuck, false, "nothing"),
+        ("enforce", json!({}), false, "nothing"),
+        ("audit", bound_to("p100"), true, "nothing"),
+        ("off", bound_to("p100"), false, "nothing"),
+        ("enforce", bound_to("absent"), false, "nothing"),
+    ] {
+        let case =
+            p100_under(json!({ "mode": mode })).case(pod(TORCH, std::slice::from_ref(&change)));
+        assert_eq!(
+            case.situation().request_to_judge(&case.summary).is_some(),
+            is_read,
+            "{mode} {change}"
+        );
+        assert_eq!(outline(&Plan::unjudged(&case.summary)), otherwise);
+    }
+}
+
+#[test]
+fn a_judged_pod_leaves_the_gate_unless_nothing_fits_under_enforce() {
+    for (cluster, image, expected) in [
+        (
+            Cluster::of_models(&["P100", "H100"]),
+            TORCH,
+            "steer True Steered",
+        ),
+        (Cluster::of([unprobed("new")]), TORCH, "steer True Steered"),
+        (Cluster::of_models(&["H100"]), BY_PTX, "steer True Degraded"),
+        (
+            p100_under(json!({})).with_autoscaler(),
+            TORCH,
+            "steer False NothingFitsYet",
+        ),
+        (
+            p100_under(json!({})),
+            TORCH,
+            "mark False NothingFits, again",
+        ),
+        (
+            p100_under(json!({ "mode": "steer" })),
+            TORCH,
+            "release False NothingFits",
+        ),
+    ] {
+        let case = cluster.case(pod(image, &[gated()]));
+        assert_eq!(
+            outline(&gated::plan(
+                &case.summary,
+                Ok(&case.judged),
+                &case.situation(),
+                HOUR
+            )),
+            expected
+        );
+    }
+}
+
+#[test]
+fn an_unread_pod_waits_until_its_deadline_and_is_then_let_go() {
+    let held = conditions(&[[COMPATIBLE, "False", "NothingFits"]]);
+    let holding = json!({ "scans": { "holdOnFailure": true } });
+    let holding_in_steer = merged(holding.clone(), json!({ "mode": "steer" }));
+    for (policy, change, unread, leading_for, expected) in [
+        (json!({}), aged(2), Unread::Pending, 3600, "nothing, again"),
+        (
+            json!({}),
+            aged(3),
+            Unread::Pending,
+            3600,
+            "mark Unknown Inspecting, again",
+        ),
+        (
+            json!({}),
+            aged(599),
+            Unread::Pending,
+            3600,
+            "mark Unknown Inspecting, again",
+        ),
+        (
+            json!({}),
+            aged(600),
+            Unread::Pending,
+            30,
+            "release Unknown ScanFailed",
+        ),
+        (
+            json!({}),
+            aged(600),
+            Unread::Pending,
+            29,
+            "mark Unknown Inspecting, again",
+        ),
+        (
+            json!({}),
+            aged(0),
+            failed(false),
+            0,
+            "release Unknown ScanFailed",
+        ),
+        (
+            json!({}),
+            held.clone(),
+            Unread::Pending,
+            3600,
+            "nothing, again",
+        ),
+        (
+            json!({}),
+            held.clone(),
+            failed(true),
+            3600,
+            "nothing, again",
+        ),
+        (
+            json!({ "mode": "steer" }),
+            held,
+            failed(true),
+            3600,
+            "release Unknown ScanFailed",
+        ),
+        (
+            holding.clone(),
+            aged(600),
+            Unread::Pending,
+            3600,
+            "mark False ScanFailed, again",
+        ),
+        (
+            holding,
+            aged(0),
+            failed(false),
+            3600,
+            "mark False ScanFailed, again",
+        ),
+        (
+            holding_in_steer,
+            aged(0),
+            failed(false),
+            3600,
+            "release Unknown ScanFailed",
+        ),
+    ] {
+        let description = format!("{policy} {change} {unread:?} {leading_for}");
+        let case = p100_under(policy).case(pod(TORCH, &[gated(), change]));
+        let plan = gated::plan(
+            &case.summary,
+            Err(&unread),
+            &case.situation(),
+            Duration::from_secs(leading_for),
+        );
+        assert_eq!(outline(&plan), expected, "{description}");
+    }
+}
+
+fn steered_from(key: &str, value: &str) -> Value {
+    let terms =
+        json!([{ "matchExpressions": [{ "key": key, "operator": "NotIn", "values": [value] }] }]);
+    json!({ "spec": { "affinity": affinity(terms) } })
+}
+
+#[test]
+fn a_waiting_pod_is_told_why_only_if_cuda_is_the_cause() {
+    let sick = node("h100", "H100").labelled(names::HEALTH, "unhealthy");
+    let labelled = node("h100", "H100").labelled(names::COMPUTE_CAPABILITY, "9.0");
+    let marked = conditions(&[[COMPATIBLE, "False", "NothingFits"]]);
+    for (cluster, change, expected) in [
+        (Cluster::of_models(&["H100"]), json!({}), "nothing, again"),
+        (
+            Cluster::of_models(&["H100"]),
+            selecting("absent"),
+            "nothing, again",
+        ),
+        (
+            Cluster::of_models(&["H100"]),
+            marked,
+            "mark True Fits, again",
+        ),
+        (
+            Cluster::of_models(&["P100"]),
+            json!({}),
+            "mark False NothingFits, again",
+        ),
+        (
+            Cluster::of_models(&["P100"]).with_autoscaler(),
+            json!({}),
+            "mark False NothingFitsYet, again",
+        ),
+        (
+            Cluster::of([sick]),
+            steered_from(names::HEALTH, "unhealthy"),
+            "mark False NodeUnhealthy, again",
+        ),
+        (
+            Cluster::of([labelled]),
+            steered_from(names::COMPUTE_CAPABILITY, "9.0"),
+            "mark False StaleAffinity, again",
+        ),
+    ] {
+        let case = cluster.case(pod(TORCH, &[change]));
+        assert_eq!(
+            outline(&waiting::plan(
+                &case.summary,
+                Ok(&case.judged),
+                &case.situation()
+            )),
+            expected
+        );
+    }
+}
+
+#[test]
+fn a_bound_pod_is_marked_first_and_only_on_proof() {
+    let earlier = conditions(&[[COMPATIBLE, "False", "Incompatible"]]);
+    let upgrading = node("n", "P100").labelled(names::UPGRADE_STATE, "drain-required");
+    let raised = json!({ "severities": { "PtxJit": "error" }, "refuseDegraded": true });
+    let lowered = json!({ "severities": { "NoKernelImage": "warning" } });
+    for (node, policy, image, change, expected) in [
+        (
+            node("n", "P100"),
+            json!({}),
+            TORCH,
+            json!({}),
+            "mark False Incompatible, again",
+        ),
+        (
+            node("n", "P100"),
+            lowered,
+            TORCH,
+            json!({}),
+            "nothing, again",
+        ),
+        (upgrading, json!({}), TORCH, json!({}), "nothing, again"),
+        (
+            node("n", "H100"),
+            json!({}),
+            TORCH,
+            earlier,
+            "mark True Fits, again",
+        ),
+        (
+            node("n", "H100"),
+            raised,
+            BY_PTX,
+            json!({}),
+            "nothing, again",
+        ),
+    ] {
+        let case = Cluster::of([node])
+            .with_policy(policy)
+            .case(pod(image, &[bound_to("n"), change]));
+        assert_eq!(
+            outline(&bound::plan(
+                &case.summary,
+                Ok(&case.judged.containers),
+                &case.situation()
+            )),
+            expected
+        );
+    }
+}
+
+#[test]
+fn a_marked_pod_is_evicted_only_if_it_would_be_made_again_somewhere_better() {
+    let marked = [COMPATIBLE, "False", "Incompatible"];
+    let ready = conditions(&[marked, ["Ready", "True", ""]]);
+    let bare = json!({ "metadata": { "ownerReferences": null } });
+    let good = node("good", "H100");
+    let cordoned = good
+        .clone()
+        .with(json!({ "spec": { "unschedulable": true } }));
+    let sick = good.clone().labelled(names::HEALTH, "unhealthy");
+    let no_place = "spare: no node that fits could take its replacement";
+    for (other, policy, change, expected) in [
+        (&good, json!({}), json!({}), "evict"),
+        (
+            &good,
+            json!({ "mode": "steer" }),
+            json!({}),
+            "spare: eviction is off here",
+        ),
+        (
+            &good,
+            json!({ "eviction": { "enabled": false } }),
+            json!({}),
+            "spare: eviction is off here",
+        ),
+        (&good, json!({}), ready.clone(), "spare: it is Ready"),
+        (
+            &good,
+            json!({ "eviction": { "readyPods": true } }),
+            ready,
+            "evict",
+        ),
+        (
+            &good,
+            json!({}),
+            owned_by("DaemonSet"),
+            "spare: it belongs to its node",
+        ),
+        (
+            &good,
+            json!({}),
+            bare,
+            "spare: it has no controller to recreate it",
+        ),
+        (&good, json!({}), selecting("bad"), no_place),
+        (&cordoned, json!({}), json!({}), no_place),
+        (&sick, json!({}), json!({}), no_place),
+        (&unprobed("new"), json!({}), json!({}), no_place),
+    ] {
+        let cluster = Cluster::of([node("bad", "P100"), other.clone()]).with_policy(policy);
+        let case = cluster.case(pod(
+            TORCH,
+            &[
+                bound_to("bad"),
+                owned_by("ReplicaSet"),
+                conditions(&[marked]),
+                change,
+            ],
+        ));
+        let plan = bound::plan(
+            &case.summary,
+            Ok(&case.judged.containers),
+            &case.situation(),
+        );
+        assert_eq!(outline(&plan), format!("{expected}, again"));
+    }
+}
+
+#[test]
+fn a_pod_past_the_gate_is_left_alone_while_its_image_is_unread() {
+    let case = Cluster::of_models(&["P100"]).case(pod(TORCH, &[bound_to("p100")]));
+    for (unread, bound_seconds, waiting_seconds) in [
+        (Unread::Pending, 1, 1),
+        (failed(true), 60, 600),
+        (failed(false), 600, 600),
+    ] {
+        let expected = Action::Nothing.again_after(Duration::from_secs(bound_seconds));
+        assert_eq!(
+            bound::plan(&case.summary, Err(&unread), &case.situation()),
+            expected
+        );
+        let expected = Action::Nothing.again_after(Duration::from_secs(waiting_seconds));
+        assert_eq!(
+            waiting::plan(&case.summary, Err(&unread), &case.situation()),
+            expected
+        );
+    }
+}

@@ -1,0 +1,18 @@
+//! Reads pods and pod templates, and writes the patches that gate and ungate them.
+
+pub mod patch;
+
+mod claim;
+mod fields;
+mod request;
+mod selector;
+mod start;
+mod summary;
+mod template;
+
+pub use claim::Claim;
+pub use fields::{PodTraits, condition, controller_of, is_gated, is_static, node_of};
+pub use request::{GpuContainer, GpuRequest};
+pub use selector::{Exclusion, Selector, tolerates};
+pub use summary::{PodSummary, Stage};
+pub use template::{KeyPath, Malformed, Template, typed};

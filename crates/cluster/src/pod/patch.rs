@@ -1,0 +1,47 @@
+//! The patches that put our gate on a pod and take it off.
+
+use super::fields::gate_position;
+use crate::names;
+use json_patch::Patch;
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+/// From operations that we wrote ourselves.
+pub fn of_operations(operations: Vec<Value>) -> Patch {
+    serde_json::from_value(operations.into()).unwrap_or_default()
+}
+
+pub(crate) fn add(path: &str, value: impl serde::Serialize) -> Value {
+    json!({ "op": "add", "path": path, "value": value })
+}
+
+pub fn gate(pod: &Pod) -> Patch {
+    let gate = json!({ "name": names::GATE });
+    let has_others = pod
+        .spec
+        .as_ref()
+        .is_some_and(|spec| spec.scheduling_gates.is_some());
+    let operation = if has_others {
+        add("/spec/schedulingGates/-", gate)
+    } else {
+        add("/spec/schedulingGates", [gate])
+    };
+    of_operations(vec![operation])
+}
+
+/// It ends in a conflict if the pod has changed.
+pub fn ungate(pod: &Pod) -> Patch {
+    let version = pod.resource_version();
+    let mut operations =
+        vec![json!({ "op": "replace", "path": "/metadata/resourceVersion", "value": version })];
+    if let Some(at) = gate_position(pod) {
+        operations.push(json!({ "op": "remove", "path": format!("/spec/schedulingGates/{at}") }));
+    }
+    of_operations(operations)
+}
+
+/// A strategic merge patch that suits any pod, and leaves other gates alone.
+pub fn without_gate() -> Value {
+    json!({ "spec": { "schedulingGates": [{ "name": names::GATE, "$patch": "delete" }] } })
+}

@@ -1,0 +1,320 @@
+//! What a pod asks for: its GPU containers, and the nodes that it allows itself.
+
+use super::{claim::Claim, selector::Selector, start};
+use crate::{names, policy::Policy};
+use cudafit_compat::{Code, Container};
+use k8s_openapi::api::core::v1::{self as core, ContainerStatus, PodSpec};
+use kube::api::ObjectMeta;
+use std::collections::BTreeSet;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct GpuContainer {
+    pub name: String,
+    pub image: String,
+    pub start: Container,
+    /// If there are any, it gets a GPU only if one of them is for a GPU.
+    pub claims: Vec<Claim>,
+}
+
+/// The replicas of a workload have equal requests, so one decision serves them all.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct GpuRequest {
+    pub containers: Vec<GpuContainer>,
+    pub selector: Selector,
+    pub pull_secrets: Vec<String>,
+    /// For a pod template that names no pull secrets: its pods will get this account's.
+    pub service_account: Option<String>,
+    /// What is wrong with its annotations.
+    pub mistakes: Vec<String>,
+}
+
+impl GpuRequest {
+    /// `None` if no container may get a GPU, or the pod asks to be skipped.
+    pub fn of_pod(pod: &core::Pod, policy: &Policy) -> Option<Self> {
+        Self::of(&pod.metadata, pod.spec.as_ref()?, policy)
+    }
+
+    /// With the images that its node really pulled, and without the containers that have finished.
+    pub fn as_running(pod: &core::Pod, policy: &Policy) -> Option<Self> {
+        let mut request = Self::of_pod(pod, policy)?;
+        if let Some(status) = &pod.status {
+            for container in status
+                .init_container_statuses
+                .iter()
+                .chain(&status.container_statuses)
+                .flatten()
+            {
+                request.follow(container);
+            }
+        }
+        request.unless_empty()
+    }
+
+    pub(super) fn of_template(
+        metadata: &ObjectMeta,
+        spec: &PodSpec,
+        policy: &Policy,
+    ) -> Option<Self> {
+        let mut request = Self::of(metadata, spec, policy)?;
+        if request.pull_secrets.is_empty() {
+            let account = spec.service_account_name.as_deref().unwrap_or("default");
+            request.service_account = Some(account.to_owned());
+        }
+        Some(request)
+    }
+
+    /// Only the containers whose image differs from the one in `before`.
+    pub fn changed_since(mut self, before: &Self) -> Option<Self> {
+        self.containers.retain(|new| {
+            !before
+                .containers
+                .iter()
+                .any(|old| old.name == new.name && old.image == new.image)
+        });
+        self.unless_empty()
+    }
+
+    fn of(metadata: &ObjectMeta, spec: &PodSpec, policy: &Policy) -> Option<Self> {
+        let annotations = if policy.allow_annotations {
+            Annotations::of(metadata)
+        } else {
+            Annotations::default()
+        };
+        if annotations.skips {
+            return None;
+        }
+        let all = spec
+            .init_containers
+            .iter()
+            .flatten()
+            .chain(&spec.containers);
+        let request = Self {
+            containers: all
+                .filter_map(|container| gpu_container(spec, container, &annotations))
+                .collect(),
+            selector: Selector::of(spec),
+            pull_secrets: spec
+                .image_pull_secrets
+                .iter()
+                .flatten()
+                .map(|secret| secret.name.clone())
+                .collect(),
+            service_account: None,
+            mistakes: annotations.mistakes,
+        };
+        request.unless_empty()
+    }
+
+    fn unless_empty(self) -> Option<Self> {
+        if self.containers.is_empty() {
+            None
+        } else {
+            Some(self)
+        }
+    }
+
+    fn follow(&mut self, status: &ContainerStatus) {
+        let Some(at) = self
+            .containers
+            .iter()
+            .position(|container| container.name == status.name)
+        else {
+            return;
+        };
+        let ended = status
+            .state
+            .as_ref()
+            .and_then(|state| state.terminated.as_ref());
+        if ended.is_some_and(|ended| ended.exit_code == 0) {
+            self.containers.remove(at);
+            return;
+        }
+        // An ID with no repository names a configuration, which no registry can resolve.
+        let image = &mut self.containers[at].image;
+        if let Some((_, digest)) = status.image_id.split_once('@')
+            && !image.contains('@')
+        {
+            *image = format!("{image}@{digest}");
+        }
+    }
+}
+
+/// What a pod's own annotations say.
+#[derive(Default)]
+struct Annotations {
+    skips: bool,
+    uses: Vec<String>,
+    ignore: BTreeSet<Code>,
+    mistakes: Vec<String>,
+}
+
+impl Annotations {
+    fn of(metadata: &ObjectMeta) -> Self {
+        let mut annotations = Self::default();
+        match annotation(metadata, names::SKIP)
+            .to_ascii_lowercase()
+            .as_str()
+        {
+            "true" => annotations.skips = true,
+            "" | "false" => {}
+            _ => annotations
+                .mistakes
+                .push(format!("{} must be \"true\" or \"false\"", names::SKIP)),
+        }
+        annotations.uses = items(annotation(metadata, names::USES))
+            .map(str::to_owned)
+            .collect();
+        for item in items(annotation(metadata, names::IGNORE)) {
+            match item.parse() {
+                Ok(code) => {
+                    annotations.ignore.insert(code);
+                }
+                Err(error) => annotations
+                    .mistakes
+                    .push(format!("{}: {error}", names::IGNORE)),
+            }
+        }
+        annotations
+    }
+}
+
+fn annotation<'a>(metadata: &'a ObjectMeta, name: &str) -> &'a str {
+    let value = metadata.annotations.as_ref().and_then(|all| all.get(name));
+    value.map_or("", |value| value.trim())
+}
+
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split([',', ' ', '\n'])
+        .map(str::trim)
+        .filter(|item| !item.is_empty())
+}
+
+fn gpu_container(
+    spec: &PodSpec,
+    container: &core::Container,
+    annotations: &Annotations,
+) -> Option<GpuContainer> {
+    let mut claims = Vec::new();
+    if !asks_for_gpu_resource(container) && !gets_gpus_from_runtime(spec, container) {
+        claims = claims_of(spec, container);
+        if claims.is_empty() {
+            return None;
+        }
+    }
+    let mut start = start::of(container);
+    start.uses = annotations.uses.clone();
+    start.ignore = annotations.ignore.clone();
+    Some(GpuContainer {
+        name: container.name.clone(),
+        image: container.image.clone()?,
+        start,
+        claims,
+    })
+}
+
+fn asks_for_gpu_resource(container: &core::Container) -> bool {
+    let Some(resources) = &container.resources else {
+        return false;
+    };
+    let mut quantities = resources.limits.iter().chain(&resources.requests).flatten();
+    quantities.any(|(name, quantity)| names::is_gpu_resource(name) && quantity.0 != "0")
+}
+
+fn gets_gpus_from_runtime(spec: &PodSpec, container: &core::Container) -> bool {
+    let has_runtime = spec
+        .runtime_class_name
+        .as_ref()
+        .is_some_and(|class| class.starts_with("nvidia"));
+    let variable = container
+        .env
+        .iter()
+        .flatten()
+        .rfind(|variable| variable.name == "NVIDIA_VISIBLE_DEVICES");
+    let devices = variable.and_then(|variable| variable.value.as_deref());
+    has_runtime && !matches!(devices, None | Some("" | "none" | "void"))
+}
+
+fn claims_of(spec: &PodSpec, container: &core::Container) -> Vec<Claim> {
+    let mut claims = Vec::new();
+    for used in container
+        .resources
+        .iter()
+        .flat_map(|resources| resources.claims.iter().flatten())
+    {
+        let declared = spec
+            .resource_claims
+            .iter()
+            .flatten()
+            .find(|claim| claim.name == used.name);
+        claims.extend(declared.and_then(Claim::of));
+    }
+    claims
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::{Value, json};
+
+    fn request(pod: Value) -> Option<GpuRequest> {
+        GpuRequest::as_running(&serde_json::from_value(pod).unwrap(), &Policy::default())
+    }
+
+    fn limited(name: &str, resource: &str, count: &str) -> Value {
+        json!({ "name": name, "image": "i", "resources": { "limits": { resource: count } } })
+    }
+
+    fn visible(name: &str, value: &str) -> Value {
+        json!({ "name": name, "image": "i", "env": [{ "name": "NVIDIA_VISIBLE_DEVICES", "value": value }] })
+    }
+
+    #[test]
+    fn only_containers_that_get_a_gpu_are_listed() {
+        let spec = json!({
+            "runtimeClassName": "nvidia",
+            "resourceClaims": [{ "name": "c", "resourceClaimTemplateName": "t" }],
+            "initContainers": [limited("init", "nvidia.com/mig-1g.5gb.shared", "1")],
+            "containers": [
+                limited("whole", "nvidia.com/gpu", "1"),
+                limited("zero", "nvidia.com/gpu", "0"),
+                limited("nic", "nvidia.com/hostdev", "1"),
+                visible("all", "all"),
+                visible("void", "void"),
+                { "name": "claimed", "image": "i", "resources": { "claims": [{ "name": "c" }] } },
+            ],
+        });
+        let containers = request(json!({ "spec": spec })).unwrap().containers;
+        let found = Vec::from_iter(
+            containers
+                .iter()
+                .map(|it| (it.name.as_str(), it.claims.len())),
+        );
+        assert_eq!(
+            found,
+            [("init", 0), ("whole", 0), ("all", 0), ("claimed", 1)]
+        );
+
+        let without_runtime = json!({ "spec": { "containers": [visible("all", "all")] } });
+        assert_eq!(request(without_runtime), None);
+    }
+
+    #[test]
+    fn a_running_pod_is_judged_by_what_was_pulled_and_has_not_finished() {
+        let containers =
+            ["done", "pulled", "loaded"].map(|name| limited(name, "nvidia.com/gpu", "1"));
+        let statuses = json!([
+            { "name": "done", "state": { "terminated": { "exitCode": 0 } } },
+            { "name": "pulled", "imageID": "docker.io/i@sha256:1", "state": { "terminated": { "exitCode": 1 } } },
+            { "name": "loaded", "imageID": "sha256:2" },
+        ]);
+        let pod = json!({ "spec": { "containers": containers }, "status": { "containerStatuses": statuses } });
+        let images = Vec::from_iter(
+            request(pod)
+                .unwrap()
+                .containers
+                .into_iter()
+                .map(|it| it.image),
+        );
+        assert_eq!(images, ["i@sha256:1", "i"]);
+    }
+}

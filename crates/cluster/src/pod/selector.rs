@@ -1,0 +1,311 @@
+//! Which nodes a pod allows itself, by the scheduler's rules.
+
+use crate::{
+    fleet::{Place, clouds},
+    names,
+};
+use k8s_openapi::api::core::v1::{
+    NodeSelectorRequirement, NodeSelectorTerm, PodSpec, Taint, Toleration,
+};
+use std::{cmp::Ordering, fmt};
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Requirement {
+    /// `None` is the node's name.
+    key: Option<String>,
+    operator: String,
+    values: Vec<String>,
+}
+
+/// What keeps a pod off a place.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Exclusion {
+    NodeSelector(Requirement),
+    NodeAffinity(Requirement),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Selector {
+    /// From `nodeSelector`.
+    all_of: Vec<Requirement>,
+    /// The terms of the required node affinity, if there is one.
+    any_of: Option<Vec<Vec<Requirement>>>,
+}
+
+impl Requirement {
+    fn equals(key: &str, value: &str) -> Self {
+        Self {
+            key: Some(key.to_owned()),
+            operator: "In".to_owned(),
+            values: vec![value.to_owned()],
+        }
+    }
+
+    fn on_label(requirement: &NodeSelectorRequirement) -> Self {
+        Self {
+            key: Some(requirement.key.clone()),
+            ..Self::on_name(requirement)
+        }
+    }
+
+    fn on_name(requirement: &NodeSelectorRequirement) -> Self {
+        Self {
+            key: None,
+            operator: requirement.operator.clone(),
+            values: requirement.values.clone().unwrap_or_default(),
+        }
+    }
+
+    fn excludes_labels(&self) -> bool {
+        self.operator == "NotIn" && self.key.is_some()
+    }
+
+    fn is_ours(&self) -> bool {
+        self.excludes_labels()
+            && self
+                .key
+                .as_ref()
+                .is_some_and(|key| key.starts_with(names::PREFIX))
+    }
+
+    fn holds_on(&self, place: &Place) -> bool {
+        let Some(key) = &self.key else {
+            return self.accepts(if place.is_pool {
+                None
+            } else {
+                Some(&place.name)
+            });
+        };
+        match place.labels.get(key) {
+            // The pool's nodes will get this label, and it may well have the right value.
+            None if place.is_pool
+                && key != "kubernetes.io/hostname"
+                && clouds::is_automatic(key) =>
+            {
+                true
+            }
+            value => self.accepts(value),
+        }
+    }
+
+    fn accepts(&self, value: Option<&str>) -> bool {
+        let is_listed = self
+            .values
+            .iter()
+            .any(|listed| Some(listed.as_str()) == value);
+        match self.operator.as_str() {
+            "In" => is_listed,
+            "NotIn" => !is_listed,
+            "Exists" => value.is_some(),
+            "DoesNotExist" => value.is_none(),
+            "Gt" => self.compare(value) == Some(Ordering::Greater),
+            "Lt" => self.compare(value) == Some(Ordering::Less),
+            // An operator newer than this code rules nothing out.
+            _ => true,
+        }
+    }
+
+    fn compare(&self, value: Option<&str>) -> Option<Ordering> {
+        let value: i64 = value?.parse().ok()?;
+        let bound: i64 = self.values.first()?.parse().ok()?;
+        Some(value.cmp(&bound))
+    }
+}
+
+impl fmt::Display for Requirement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let key = self.key.as_deref().unwrap_or("metadata.name");
+        match (self.operator.as_str(), &self.values[..]) {
+            ("In", [only]) => write!(f, "{key}={only}"),
+            (operator, []) => write!(f, "{key} {operator}"),
+            (operator, values) => write!(f, "{key} {operator} ({})", values.join(", ")),
+        }
+    }
+}
+
+impl Selector {
+    pub fn of(spec: &PodSpec) -> Self {
+        let labels = spec.node_selector.iter().flatten();
+        Self {
+            all_of: labels
+                .map(|(key, value)| Requirement::equals(key, value))
+                .collect(),
+            any_of: terms_of(spec),
+        }
+    }
+
+    pub fn selects(&self, place: &Place) -> bool {
+        let has_term = self
+            .any_of
+            .as_ref()
+            .is_none_or(|terms| terms.iter().any(|term| all_hold(term, place)));
+        has_term && all_hold(&self.all_of, place)
+    }
+
+    /// Without what steering added: the exclusions by our own labels, and those by a cloud's that follow them.
+    pub fn unsteered(&self) -> Self {
+        let mut selector = self.clone();
+        for term in selector.any_of.iter_mut().flatten() {
+            let mut added = term.split_off(start_of_steering(term));
+            added.retain(|requirement| !requirement.excludes_labels());
+            term.append(&mut added);
+        }
+        selector
+    }
+
+    /// What steering added.
+    pub fn steering(&self) -> Vec<&Requirement> {
+        let Some(term) = self.any_of.iter().flatten().next() else {
+            return Vec::new();
+        };
+        term[start_of_steering(term)..]
+            .iter()
+            .filter(|requirement| requirement.excludes_labels())
+            .collect()
+    }
+
+    pub(crate) fn exclusion_of(&self, place: &Place) -> Option<Exclusion> {
+        if let Some(failing) = self
+            .all_of
+            .iter()
+            .find(|requirement| !requirement.holds_on(place))
+        {
+            return Some(Exclusion::NodeSelector(failing.clone()));
+        }
+        let failing = self
+            .any_of
+            .iter()
+            .flatten()
+            .flatten()
+            .find(|requirement| !requirement.holds_on(place))?;
+        Some(Exclusion::NodeAffinity(failing.clone()))
+    }
+}
+
+fn terms_of(spec: &PodSpec) -> Option<Vec<Vec<Requirement>>> {
+    let affinity = spec.affinity.as_ref()?.node_affinity.as_ref()?;
+    let required = affinity
+        .required_during_scheduling_ignored_during_execution
+        .as_ref()?;
+    let terms = required.node_selector_terms.iter().map(requirements_of);
+    // An empty term matches no node.
+    Some(terms.filter(|term| !term.is_empty()).collect())
+}
+
+fn requirements_of(term: &NodeSelectorTerm) -> Vec<Requirement> {
+    let on_labels = term
+        .match_expressions
+        .iter()
+        .flatten()
+        .map(Requirement::on_label);
+    let on_name = term.match_fields.iter().flatten().map(Requirement::on_name);
+    on_labels.chain(on_name).collect()
+}
+
+fn all_hold(requirements: &[Requirement], place: &Place) -> bool {
+    requirements
+        .iter()
+        .all(|requirement| requirement.holds_on(place))
+}
+
+fn start_of_steering(term: &[Requirement]) -> usize {
+    term.iter()
+        .position(Requirement::is_ours)
+        .unwrap_or(term.len())
+}
+
+/// Whether the scheduler would put a pod with these tolerations on a node with these taints.
+pub fn tolerates(tolerations: &[Toleration], taints: &[Taint]) -> bool {
+    let mut binding = taints
+        .iter()
+        .filter(|taint| taint.effect != "PreferNoSchedule");
+    binding.all(|taint| {
+        tolerations
+            .iter()
+            .any(|toleration| covers(toleration, taint))
+    })
+}
+
+fn covers(toleration: &Toleration, taint: &Taint) -> bool {
+    let effect = toleration.effect.as_deref().unwrap_or_default();
+    let key = toleration.key.as_deref().unwrap_or_default();
+    let value = toleration.value.as_deref().unwrap_or_default();
+    let takes_any_value = toleration.operator.as_deref() == Some("Exists");
+    (effect.is_empty() || effect == taint.effect)
+        && (key.is_empty() || key == taint.key)
+        && (takes_any_value || value == taint.value.as_deref().unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Cluster, node, pool, selector};
+    use serde_json::{from_value, json};
+
+    #[test]
+    fn nodes_are_selected_as_the_scheduler_does_and_pools_by_what_their_nodes_may_get() {
+        let cluster =
+            Cluster::of([node("a", "T4").labelled("size", "8")]).with_pools([pool("p", "T4")]);
+        let fleet = cluster.fleet();
+        for (key, operator, values, expected) in [
+            ("size", "In", json!(["8"]), vec!["a"]),
+            ("size", "NotIn", json!(["8"]), vec!["p"]),
+            ("size", "Exists", json!([]), vec!["a"]),
+            ("size", "DoesNotExist", json!([]), vec!["p"]),
+            ("size", "Gt", json!(["7"]), vec!["a"]),
+            ("size", "Lt", json!(["8"]), vec![]),
+            ("size", "Newer", json!([]), vec!["a", "p"]),
+            ("topology.kubernetes.io/zone", "In", json!(["z"]), vec!["p"]),
+            ("kubernetes.io/hostname", "In", json!(["a"]), vec!["a"]),
+        ] {
+            let selector =
+                selector(json!([{ "key": key, "operator": operator, "values": values }]));
+            let places = fleet.groups.iter().flat_map(|group| &group.places);
+            let mut selected = Vec::from_iter(
+                places
+                    .filter(|it| selector.selects(it))
+                    .map(|it| it.name.as_str()),
+            );
+            selected.sort_unstable();
+            assert_eq!(selected, expected, "{key} {operator}");
+        }
+    }
+
+    #[test]
+    fn only_exclusions_from_our_first_one_on_count_as_steering() {
+        let own = json!({ "key": "zone", "operator": "NotIn", "values": ["a"] });
+        let ours = json!({ "key": names::CUDA, "operator": "NotIn", "values": ["11.4"] });
+        let clouds =
+            json!({ "key": "karpenter.sh/nodepool", "operator": "NotIn", "values": ["old"] });
+        let queues = json!({ "key": "flavor", "operator": "In", "values": ["b"] });
+        let steered = selector(json!([own, ours, clouds, queues]));
+        assert_eq!(steered.unsteered(), selector(json!([own, queues])));
+        assert_eq!(steered.steering().len(), 2);
+    }
+
+    #[test]
+    fn taints_are_tolerated_as_the_scheduler_does() {
+        for (toleration, effect, expected) in [
+            (json!({ "operator": "Exists" }), "NoSchedule", true),
+            (json!({ "key": "k", "value": "v" }), "NoExecute", true),
+            (json!({ "key": "k", "value": "other" }), "NoSchedule", false),
+            (
+                json!({ "key": "k", "operator": "Exists", "effect": "NoExecute" }),
+                "NoSchedule",
+                false,
+            ),
+            (
+                json!({ "key": "other", "operator": "Exists" }),
+                "PreferNoSchedule",
+                true,
+            ),
+        ] {
+            let taint = from_value(json!({ "key": "k", "value": "v", "effect": effect })).unwrap();
+            assert_eq!(
+                tolerates(&[from_value(toleration.clone()).unwrap()], &[taint]),
+                expected,
+                "{toleration}"
+            );
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! The settings that plans depend on. The operator takes them from its configuration, and publishes them.
+
+use crate::names;
+use cudafit_compat::{RuntimeMode, Severities, Severity};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, time::Duration};
+
+const MINUTE: Duration = Duration::from_secs(60);
+const DAY: Duration = Duration::from_secs(24 * 3600);
+
+/// How far cudafit goes in a namespace. Each does all that the one before it does.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::EnumString,
+)]
+#[serde(try_from = "String", rename_all = "lowercase")]
+#[strum(ascii_case_insensitive)]
+pub enum Mode {
+    Off,
+    /// Warnings, events and conditions.
+    Audit,
+    /// Gates and affinity.
+    Steer,
+    /// Rejections, holds and evictions.
+    Enforce,
+}
+
+impl TryFrom<String> for Mode {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+            .map_err(|_| format!("{text:?} is not off, audit, steer or enforce"))
+    }
+}
+
+/// The operator's settings, with every default filled in. The configuration's manual describes them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Policy {
+    #[schemars(with = "String")]
+    pub mode: Mode,
+    /// All of them, including those that need no configuration.
+    pub exempt_namespaces: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub runtime: Option<RuntimeMode>,
+    #[serde(deserialize_with = "known_codes")]
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub severities: Severities,
+    pub refuse_degraded: bool,
+    pub allow_annotations: bool,
+    pub pin_digests: bool,
+    pub reject_workloads: bool,
+    pub trust_reports_from: Vec<String>,
+    pub scans: ScanPolicy,
+    pub eviction: EvictionPolicy,
+    pub health: HealthPolicy,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ScanPolicy {
+    #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
+    pub deadline: Duration,
+    pub hold_on_failure: bool,
+    #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
+    pub keep_reports: Duration,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct EvictionPolicy {
+    pub enabled: bool,
+    pub ready_pods: bool,
+    #[schemars(with = "i64")]
+    pub per_minute: usize,
+    #[schemars(with = "i64")]
+    pub per_owner_per_hour: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct HealthPolicy {
+    #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
+    pub stale_after: Duration,
+    #[schemars(with = "i64")]
+    pub max_unhealthy_percent: usize,
+    pub taint: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub startup_taint: Option<String>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            mode: Mode::Enforce,
+            exempt_namespaces: names::EXEMPT_NAMESPACES.map(str::to_owned).to_vec(),
+            runtime: None,
+            severities: Severities::new(),
+            refuse_degraded: false,
+            allow_annotations: true,
+            pin_digests: false,
+            reject_workloads: false,
+            trust_reports_from: Vec::new(),
+            scans: ScanPolicy::default(),
+            eviction: EvictionPolicy::default(),
+            health: HealthPolicy::default(),
+        }
+    }
+}
+
+impl Default for ScanPolicy {
+    fn default() -> Self {
+        Self {
+            deadline: 10 * MINUTE,
+            hold_on_failure: false,
+            keep_reports: 30 * DAY,
+        }
+    }
+}
+
+impl Default for EvictionPolicy {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            ready_pods: false,
+            per_minute: 10,
+            per_owner_per_hour: 10,
+        }
+    }
+}
+
+impl Default for HealthPolicy {
+    fn default() -> Self {
+        Self {
+            stale_after: 30 * MINUTE,
+            max_unhealthy_percent: 33,
+            taint: false,
+            startup_taint: None,
+        }
+    }
+}
+
+/// A newer operator may publish a code that this release never finds, so its severity does not matter here.
+fn known_codes<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Severities, D::Error> {
+    let named = BTreeMap::<String, Severity>::deserialize(deserializer)?;
+    Ok(named
+        .into_iter()
+        .filter_map(|(code, severity)| Some((code.parse().ok()?, severity)))
+        .collect())
+}
+
+impl Policy {
+    /// `label` is the namespace's [`names::MODE`].
+    pub fn mode_in(&self, namespace: &str, label: Option<&str>) -> Mode {
+        if self
+            .exempt_namespaces
+            .iter()
+            .any(|exempt| exempt == namespace)
+        {
+            return Mode::Off;
+        }
+        match label.map(str::parse) {
+            None => self.mode,
+            Some(Ok(mode)) => mode,
+            // A mistyped label may have been meant to switch enforcement off, so it blocks nothing.
+            Some(Err(_)) => self.mode.min(Mode::Audit),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Mode::*, *};
+    use cudafit_compat::Code;
+    use serde_json::json;
+
+    #[test]
+    fn a_namespaces_label_outranks_the_default_but_not_an_exemption() {
+        for (default, namespace, label, expected) in [
+            (Enforce, "team", None, Enforce),
+            (Audit, "team", Some("enforce"), Enforce),
+            (Enforce, "team", Some("Steer"), Steer),
+            (Enforce, "team", Some("of"), Audit),
+            (Off, "team", Some("of"), Off),
+            (Enforce, "kube-system", Some("enforce"), Off),
+            (Enforce, "kube-flannel", None, Enforce),
+        ] {
+            let policy = Policy {
+                mode: default,
+                ..Policy::default()
+            };
+            assert_eq!(
+                policy.mode_in(namespace, label),
+                expected,
+                "{namespace} {label:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn what_a_newer_operator_adds_is_passed_over() {
+        let published = json!({
+            "refuseDegraded": true,
+            "newSetting": 1,
+            "severities": { "PtxJit": "error", "NewCode": "note" },
+        });
+        let expected = Policy {
+            refuse_degraded: true,
+            severities: [(Code::PtxJit, Severity::Error)].into(),
+            ..Policy::default()
+        };
+        assert_eq!(
+            serde_json::from_value::<Policy>(published).unwrap(),
+            expected
+        );
+    }
+}

@@ -1,0 +1,335 @@
+//! Nodes, pods and images for the table tests, which need no cluster. The images are the corpus's real reports.
+
+use crate::{
+    Interner,
+    crd::State,
+    fleet::{Fleet, NodeReader, NodeStates, Pool, ProbeRecord, Silences, SliceRecord, Sources},
+    placement::{ImageJudge, JudgedContainer, JudgedPod},
+    plan::{ReadFailure, Situation, Unread},
+    pod::{GpuRequest, PodSummary, Selector},
+    policy::Policy,
+};
+use cudafit_compat::Report;
+use k8s_openapi::{
+    api::core::v1::{Affinity, Pod, PodSpec},
+    jiff::Timestamp,
+};
+use serde_json::{Value, from_value, json};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+/// It runs on a T4 and an H100, and has no kernels for a P100.
+pub(crate) const TORCH: &str = "torch-2.8.0";
+/// It runs on a T4, and on an H100 once its PTX is compiled.
+pub(crate) const BY_PTX: &str = "ctranslate2-4.7.1";
+/// It needs a library that is not there, so it runs nowhere.
+pub(crate) const BROKEN: &str = "onnxruntime-gpu-1.22.0-alone";
+
+const DRIVER: &str = "570.86.15";
+
+pub(crate) const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
+
+pub(crate) fn ago(seconds: u64) -> Timestamp {
+    NOW - Duration::from_secs(seconds)
+}
+
+pub(crate) fn merged(mut object: Value, patch: Value) -> Value {
+    json_patch::merge(&mut object, &patch);
+    object
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct TestNode {
+    node: Value,
+    probe: Option<Value>,
+    slice: Option<Value>,
+}
+
+/// It offers a GPU, and nothing else is known of it.
+pub(crate) fn unprobed(name: &str) -> TestNode {
+    let metadata = json!({ "name": name, "labels": { "kubernetes.io/hostname": name } });
+    let node = json!({ "metadata": metadata, "status": { "capacity": { "nvidia.com/gpu": "1" } } });
+    TestNode {
+        node,
+        probe: None,
+        slice: None,
+    }
+}
+
+/// With GPU Feature Discovery's labels.
+pub(crate) fn node(name: &str, model: &str) -> TestNode {
+    unprobed(name)
+        .labelled("nvidia.com/gpu.product", model)
+        .labelled("nvidia.com/cuda.driver-version.full", DRIVER)
+}
+
+pub(crate) fn pool(name: &str, model: &str) -> Pool {
+    Pool {
+        name: name.to_owned(),
+        gpu: model.parse().unwrap(),
+        driver: DRIVER.parse().unwrap(),
+        labels: [("karpenter.sh/nodepool".to_owned(), name.to_owned())].into(),
+    }
+}
+
+impl TestNode {
+    pub(crate) fn with(self, patch: Value) -> Self {
+        Self {
+            node: merged(self.node, patch),
+            ..self
+        }
+    }
+
+    pub(crate) fn labelled(self, key: &str, value: &str) -> Self {
+        self.with(json!({ "metadata": { "labels": { key: value } } }))
+    }
+
+    /// Its probe has found an A100.
+    pub(crate) fn probed(self, state: State, at: Timestamp) -> Self {
+        let gpus = json!([{ "model": "A100", "computeCapability": "8.0" }]);
+        let probe = json!({ "schemaVersion": 1, "state": state, "probedAt": at.to_string(), "driver": DRIVER, "gpus": gpus });
+        Self {
+            probe: Some(probe),
+            ..self
+        }
+    }
+
+    /// A ResourceSlice shows an L4.
+    pub(crate) fn sliced(self) -> Self {
+        let attributes = json!({
+            "productName": { "string": "L4" },
+            "cudaComputeCapability": { "version": "8.9.0" },
+            "driverVersion": { "version": DRIVER },
+        });
+        let spec = json!({ "nodeName": self.node["metadata"]["name"], "devices": [{ "attributes": attributes }] });
+        Self {
+            slice: Some(json!({ "spec": spec })),
+            ..self
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Cluster {
+    nodes: Vec<TestNode>,
+    pools: Vec<Pool>,
+    pub(crate) is_complete: bool,
+    pub(crate) hides_probes: bool,
+    pub(crate) policy: Policy,
+}
+
+impl Cluster {
+    pub(crate) fn of(nodes: impl IntoIterator<Item = TestNode>) -> Self {
+        Self {
+            nodes: Vec::from_iter(nodes),
+            pools: Vec::new(),
+            is_complete: true,
+            hides_probes: false,
+            policy: Policy::default(),
+        }
+    }
+
+    /// One node for each model, named after it.
+    pub(crate) fn of_models(models: &[&str]) -> Self {
+        Self::of(
+            models
+                .iter()
+                .map(|model| node(&model.to_lowercase(), model)),
+        )
+    }
+
+    pub(crate) fn with_pools(self, pools: impl IntoIterator<Item = Pool>) -> Self {
+        Self {
+            pools: Vec::from_iter(pools),
+            ..self
+        }
+    }
+
+    /// As `Fleet` holds it.
+    pub(crate) fn with_policy(self, policy: Value) -> Self {
+        Self {
+            policy: from_value(policy).unwrap(),
+            ..self
+        }
+    }
+
+    pub(crate) fn with_autoscaler(self) -> Self {
+        Self {
+            is_complete: false,
+            ..self
+        }
+    }
+
+    pub(crate) fn states_at(&self, silences: &mut Silences, now: Timestamp) -> NodeStates {
+        let mut nodes = BTreeMap::new();
+        let mut probes = BTreeMap::new();
+        let mut slices = Vec::new();
+        for TestNode { node, probe, slice } in self.nodes.clone() {
+            let record = NodeReader::default().read(&from_value(node).unwrap());
+            let name: Arc<str> = record.place.name.as_str().into();
+            nodes.insert(name.clone(), Arc::new(record));
+            if let Some(probe) = probe {
+                probes.insert(
+                    name,
+                    Arc::new(ProbeRecord::of(
+                        &from_value(probe).unwrap(),
+                        &mut Interner::default(),
+                    )),
+                );
+            }
+            if let Some(slice) = slice {
+                slices.push(SliceRecord::of(&from_value(slice).unwrap()).unwrap());
+            }
+        }
+        let probes = if self.hides_probes {
+            None
+        } else {
+            Some(&probes)
+        };
+        Sources {
+            nodes: &nodes,
+            probes,
+            slices: slices.iter().collect(),
+        }
+        .states(&self.policy, silences, now)
+    }
+
+    pub(crate) fn states(&self) -> NodeStates {
+        self.states_at(&mut Silences::new(), NOW)
+    }
+
+    pub(crate) fn fleet(&self) -> Fleet {
+        Fleet::of(
+            &self.states(),
+            &self.pools,
+            self.policy.runtime,
+            self.is_complete,
+        )
+    }
+
+    /// Gathers as the operator would.
+    pub(crate) fn case(self, pod: Value) -> Case {
+        let pod: Pod = from_value(pod).unwrap();
+        let summary = PodSummary::of(&pod, &self.policy, &mut Interner::default()).unwrap();
+        let request = GpuRequest::of_pod(&pod, &self.policy).unwrap();
+        let mut containers = Vec::new();
+        for container in &request.containers {
+            let report = report(&container.image);
+            let image = ImageJudge::new([("amd64", Some(&report))], &container.start, &self.policy);
+            containers.push(JudgedContainer {
+                name: container.name.clone(),
+                digest: None,
+                image: Arc::new(image),
+            });
+        }
+        let fleet = self.fleet();
+        let judged = JudgedPod::new(containers, &request.selector, &fleet);
+        Case {
+            nodes: self.states(),
+            policy: self.policy,
+            fleet,
+            pod,
+            summary,
+            request,
+            judged,
+        }
+    }
+}
+
+fn report(name: &str) -> Report {
+    let file = format!(
+        "{}/../../tests/corpus/reports/{name}.json",
+        env!("CARGO_MANIFEST_DIR")
+    );
+    Report::from_json(&std::fs::read(file).unwrap()).unwrap()
+}
+
+/// One pod in one cluster.
+pub(crate) struct Case {
+    pub(crate) policy: Policy,
+    pub(crate) nodes: NodeStates,
+    pub(crate) fleet: Fleet,
+    pub(crate) pod: Pod,
+    pub(crate) summary: PodSummary,
+    pub(crate) request: GpuRequest,
+    pub(crate) judged: JudgedPod,
+}
+
+impl Case {
+    pub(crate) fn situation(&self) -> Situation<'_> {
+        Situation {
+            policy: &self.policy,
+            mode: self.policy.mode,
+            fleet: &self.fleet,
+            node: self
+                .summary
+                .traits
+                .node
+                .as_deref()
+                .and_then(|name| self.nodes.get(name)),
+            now: NOW,
+        }
+    }
+}
+
+pub(crate) fn container(name: &str, image: &str) -> Value {
+    json!({ "name": name, "image": image, "resources": { "limits": { "nvidia.com/gpu": "1" } } })
+}
+
+/// A new pod with one GPU container, changed by these merge patches.
+pub(crate) fn pod(image: &str, changes: &[Value]) -> Value {
+    let metadata = json!({ "name": "trainer", "uid": "1", "creationTimestamp": NOW.to_string() });
+    let pod = json!({ "metadata": metadata, "spec": { "containers": [container("main", image)] } });
+    changes.iter().cloned().fold(pod, merged)
+}
+
+pub(crate) fn owned_by(kind: &str) -> Value {
+    let version = if kind == "Job" { "batch/v1" } else { "apps/v1" };
+    let owner = json!({ "apiVersion": version, "kind": kind, "name": "owner", "uid": "2", "controller": true });
+    json!({ "metadata": { "ownerReferences": [owner] } })
+}
+
+pub(crate) fn annotated(key: &str, value: &str) -> Value {
+    json!({ "metadata": { "annotations": { key: value } } })
+}
+
+pub(crate) fn gated() -> Value {
+    json!({ "spec": { "schedulingGates": [{ "name": crate::names::GATE }] } })
+}
+
+pub(crate) fn bound_to(node: &str) -> Value {
+    json!({ "spec": { "nodeName": node } })
+}
+
+pub(crate) fn selecting(node: &str) -> Value {
+    json!({ "spec": { "nodeSelector": { "kubernetes.io/hostname": node } } })
+}
+
+/// Each is a type, a status and a reason.
+pub(crate) fn conditions(all: &[[&str; 3]]) -> Value {
+    let all = all
+        .iter()
+        .map(|[kind, status, reason]| json!({ "type": kind, "status": status, "reason": reason }));
+    json!({ "status": { "conditions": Vec::from_iter(all) } })
+}
+
+pub(crate) fn failed(is_transient: bool) -> Unread {
+    Unread::Failed(ReadFailure {
+        message: "no such image".into(),
+        is_transient,
+    })
+}
+
+pub(crate) fn affinity(terms: Value) -> Affinity {
+    let required =
+        json!({ "requiredDuringSchedulingIgnoredDuringExecution": { "nodeSelectorTerms": terms } });
+    from_value(json!({ "nodeAffinity": required })).unwrap()
+}
+
+/// Of one term.
+pub(crate) fn selector(expressions: Value) -> Selector {
+    let affinity = Some(affinity(json!([{ "matchExpressions": expressions }])));
+    Selector::of(&PodSpec {
+        affinity,
+        ..PodSpec::default()
+    })
+}

@@ -1,0 +1,164 @@
+//! Says why a pod does not fit, and where it would.
+
+use crate::{
+    fleet::PlaceCount,
+    placement::{Alternative, Assessment, Misfit, Unfit},
+    pod::Exclusion,
+};
+use cudafit_compat::{Code, Finding, Judgement, Severity};
+use cudafit_text as text;
+use std::fmt::{self, Display, Formatter};
+
+/// A message has to fit an event and a screen.
+const MAX_GROUPS: usize = 3;
+const MAX_FINDINGS: usize = 2;
+const MAX_ALTERNATIVE_BYTES: usize = 400;
+
+/// A heading, and under it the first of the gravest findings.
+pub(super) fn write_findings(
+    f: &mut Formatter,
+    heading: &str,
+    judgement: &Judgement,
+) -> fmt::Result {
+    f.write_str(&text::printable(heading))?;
+    let gravest = gravest(judgement);
+    for finding in judgement
+        .findings
+        .iter()
+        .filter(|finding| finding.severity == gravest)
+        .take(MAX_FINDINGS)
+    {
+        write!(
+            f,
+            "\n  {}: {}",
+            finding.code,
+            finding.to_string().replace('\n', "\n  ")
+        )?;
+    }
+    Ok(())
+}
+
+fn gravest(judgement: &Judgement) -> Severity {
+    judgement
+        .findings
+        .first()
+        .map_or(Severity::Error, |finding| finding.severity)
+}
+
+/// Whoever set `uses` to get out of a verdict must learn that it had no effect.
+pub(super) fn write_unmatched_uses(f: &mut Formatter, findings: &[Finding]) -> fmt::Result {
+    for line in unmatched_uses(findings) {
+        write!(f, "\n{line}")?;
+    }
+    Ok(())
+}
+
+pub(super) fn unmatched_uses(findings: &[Finding]) -> impl Iterator<Item = String> {
+    let notes = findings
+        .iter()
+        .filter(|finding| finding.code == Code::UnmatchedUses)
+        .take(MAX_FINDINGS);
+    notes.map(|note| format!("{}: {}. {}", note.code, note.message, note.remedy))
+}
+
+/// For a pod that runs all the same, one line is enough.
+pub(super) fn write_warning(f: &mut Formatter, assessment: &Assessment) -> fmt::Result {
+    let findings = &assessment.judgement.findings;
+    let message = findings.first().map_or("", |finding| &finding.message);
+    write!(f, "{}: {message}", assessment.container)?;
+    write_unmatched_uses(f, findings)
+}
+
+impl Display for Misfit {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let (unfit, elsewhere) = match self {
+            Self::AnyGpu(Assessment {
+                container,
+                judgement,
+                ..
+            }) => {
+                write_findings(f, &format!("{container}: cannot run on any GPU"), judgement)?;
+                return write_unmatched_uses(f, &judgement.findings);
+            }
+            Self::Selected { unfit, elsewhere } => (unfit, elsewhere),
+        };
+        let mut lines: Vec<String> = unfit
+            .iter()
+            .take(MAX_GROUPS)
+            .map(Unfit::to_string)
+            .collect();
+        if unfit.len() > MAX_GROUPS {
+            lines.push(format!(
+                "Nor can it run on {}",
+                text::count(unfit.len() - MAX_GROUPS, "other profile")
+            ));
+        }
+        lines.extend(
+            elsewhere
+                .iter()
+                .take(MAX_GROUPS)
+                .map(Alternative::to_string),
+        );
+        if let Some(first) = unfit.first() {
+            lines.extend(unmatched_uses(&first.assessment.judgement.findings));
+        }
+        f.write_str(&lines.join("\n"))
+    }
+}
+
+impl Display for Unfit {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let Assessment {
+            container,
+            judgement,
+            ..
+        } = &self.assessment;
+        let verb = match gravest(judgement) {
+            Severity::Error => "cannot run",
+            Severity::Warning | Severity::Note => "is degraded, which this cluster refuses,",
+        };
+        write_findings(
+            f,
+            &format!(
+                "{container}: {verb} on {} with {}",
+                self.places, self.profile
+            ),
+            judgement,
+        )
+    }
+}
+
+impl Display for Alternative {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let Self {
+            places,
+            profile,
+            exclusion,
+        } = self;
+        let line = format!("It would run on {places} with {profile}, which {exclusion} excludes");
+        f.write_str(&text::shorten(
+            &text::printable(&line),
+            MAX_ALTERNATIVE_BYTES,
+        ))
+    }
+}
+
+impl Display for Exclusion {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self {
+            Self::NodeSelector(requirement) => write!(f, "the nodeSelector {requirement}"),
+            Self::NodeAffinity(requirement) => write!(f, "the node affinity {requirement}"),
+        }
+    }
+}
+
+impl Display for PlaceCount {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let mut parts = Vec::new();
+        if self.nodes > 0 || self.pools.is_empty() {
+            parts.push(text::count(self.nodes, "node"));
+        }
+        parts.extend(self.pools.iter().map(|pool| format!("pool {pool}")));
+        f.write_str(&text::list(parts))
+    }
+}

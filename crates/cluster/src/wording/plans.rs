@@ -1,0 +1,161 @@
+//! The messages of conditions, events, warnings and rejections.
+
+use super::placement::{unmatched_uses, write_findings, write_unmatched_uses, write_warning};
+use crate::plan::{Notice, OnNode, ScanFailure, Spared, admission::Objection};
+use cudafit_compat::Verdict;
+use cudafit_text as text;
+use humantime_serde::re::humantime::format_duration;
+use std::fmt::{self, Display, Formatter};
+
+/// These quote a pod's affinity and the API server, which can be of any length.
+const MAX_STALE_AFFINITY_BYTES: usize = 600;
+const MAX_REFUSAL_BYTES: usize = 300;
+
+impl Display for Notice {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self {
+            Self::Inspecting => f.write_str("Its images are being read."),
+            Self::NotJudged => f.write_str("Its namespace or its annotations exempt it."),
+            Self::Steered { unmatched_uses } => {
+                f.write_str("It is kept to nodes that can run it.")?;
+                write_unmatched_uses(f, unmatched_uses)
+            }
+            Self::Degraded(assessment) => write_warning(f, assessment),
+            Self::Fits => f.write_str("Nothing stands against it now."),
+            Self::NothingFits(misfit) | Self::NothingFitsYet(misfit) => misfit.fmt(f),
+            Self::NodeUnhealthy { example } => {
+                write!(
+                    f,
+                    "CUDA fails its test on every node that fits, such as {example}"
+                )
+            }
+            Self::StaleAffinity { place, exclusion } => {
+                let cause = format!("It would now run on {place}, which {exclusion} excludes");
+                writeln!(
+                    f,
+                    "{}",
+                    text::shorten(&text::printable(&cause), MAX_STALE_AFFINITY_BYTES)
+                )?;
+                f.write_str("That was decided for an earlier image or policy, and cannot be changed. Recreate the pod")
+            }
+            Self::ScanFailed {
+                failure,
+                is_held: true,
+            } => write!(f, "{failure}\nThis cluster holds such pods"),
+            Self::ScanFailed {
+                failure,
+                is_held: false,
+            } => write!(f, "{failure}\nIt is scheduled unjudged"),
+            Self::NotSteered(refusal) => {
+                write!(
+                    f,
+                    "It is scheduled unsteered, because the change was refused: {refusal}"
+                )
+            }
+            Self::Incompatible {
+                on_node,
+                spared: None,
+            } => on_node.fmt(f),
+            Self::Incompatible {
+                on_node,
+                spared: Some(spared),
+            } => {
+                write!(f, "{on_node}\nIt is not evicted, because {spared}")
+            }
+        }
+    }
+}
+
+impl Display for Objection {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self {
+            Self::Unreadable(failure) => f.write_str(&failure.message),
+            Self::NothingFits(misfit) => misfit.fmt(f),
+            Self::NothingFitsYet(misfit) => {
+                write!(f, "{misfit}\nIt will wait for a node that fits")
+            }
+            Self::Degraded(assessment) => write_warning(f, assessment),
+            Self::OnNode(on_node) => on_node.fmt(f),
+            Self::UnmatchedUses(notes) => {
+                f.write_str(&Vec::from_iter(unmatched_uses(notes)).join("\n"))
+            }
+        }
+    }
+}
+
+impl Display for OnNode {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let Self {
+            node,
+            profile,
+            assessment,
+        } = self;
+        let judgement = &assessment.judgement;
+        let verb = if judgement.verdict == Verdict::Incompatible {
+            "cannot run"
+        } else {
+            "is degraded"
+        };
+        write_findings(
+            f,
+            &format!(
+                "{}: {verb} on node {node} with {profile}",
+                assessment.container
+            ),
+            judgement,
+        )?;
+        write_unmatched_uses(f, &judgement.findings)
+    }
+}
+
+impl Display for ScanFailure {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self {
+            Self::Unreadable(failure) => f.write_str(&failure.message),
+            Self::PastDeadline(deadline) => {
+                write!(
+                    f,
+                    "Its images were not inspected within {}",
+                    format_duration(*deadline)
+                )
+            }
+        }
+    }
+}
+
+/// It follows "because".
+impl Display for Spared {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::EvictionIsOff => "eviction is off here",
+            Self::Ready => "it is Ready",
+            Self::BelongsToItsNode => "it belongs to its node",
+            Self::NoController => "it has no controller to recreate it",
+            Self::NoPlace => "no node that fits could take its replacement",
+            Self::ClusterLimit => "the cluster's limit of evictions for this minute is reached",
+            Self::OwnerLimit => "its owner's limit of evictions for this hour is reached",
+            Self::Pinned(annotation) => return write!(f, "of its annotation {annotation}"),
+            Self::UnknownController => "its kind of controller is not known to recreate pods",
+            Self::ControllerGone => "its controller is gone",
+            Self::ControllerUnreadable => "its controller cannot be read",
+            Self::CouldFailJob => "that could fail its Job",
+            Self::ReplacementNamesNode => "its replacement would name the same node",
+            Self::ReplacementRefused(message) => {
+                // The generated name is new each time, and must not make the condition change.
+                let why = message
+                    .split_once("\" is ")
+                    .map_or(message.as_str(), |(_, why)| why);
+                let why = text::printable(why);
+                return write!(
+                    f,
+                    "its replacement would be refused: {}",
+                    text::shorten(&why, MAX_REFUSAL_BYTES)
+                );
+            }
+            Self::ReplacementNotSteered => {
+                "a dry run shows that its replacement would not be steered"
+            }
+            Self::DisruptionBudget => "a disruption budget forbids it",
+        })
+    }
+}

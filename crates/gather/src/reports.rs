@@ -1,0 +1,111 @@
+//! Finds the report that spares an image its scan: one stored in the cluster, or one attached to the image.
+
+use crate::get_named;
+use cudafit_cluster::{crd::ImageReport, policy::Policy};
+use cudafit_facts::Report;
+use cudafit_image::{Digest, REPORT_VERSION, RemoteImage, is_below};
+use k8s_openapi::jiff::Timestamp;
+use kube::{Api, Client};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot get a stored report: {0}")]
+    Stored(kube::Error),
+    #[error("cannot read an attached report: {0}")]
+    Attached(cudafit_image::Error),
+}
+
+pub struct Stored {
+    pub report: Report,
+    pub last_used: Timestamp,
+    is_copy_of_attached: bool,
+}
+
+pub enum Existing {
+    Stored(Stored),
+    /// The cluster has no copy of it.
+    Attached(Report),
+}
+
+impl Existing {
+    pub fn into_report(self) -> Report {
+        let (Self::Stored(Stored { report, .. }) | Self::Attached(report)) = self;
+        report
+    }
+}
+
+pub struct ReportFinder {
+    api: Api<ImageReport>,
+    trusted: Vec<String>,
+}
+
+impl ReportFinder {
+    pub fn new(client: Client, policy: &Policy) -> Self {
+        Self {
+            api: Api::all(client),
+            trusted: policy.trust_reports_from.clone(),
+        }
+    }
+
+    /// For the build with this digest. An error goes to `failed`, and the search goes on without that source.
+    pub async fn existing(
+        &self,
+        repository: &str,
+        image: &RemoteImage,
+        digest: &Digest,
+        failed: impl Fn(Error),
+    ) -> Option<Existing> {
+        let stored = self
+            .stored(repository, digest)
+            .await
+            .unwrap_or_else(|error| {
+                failed(error);
+                None
+            });
+        let is_scanned = stored
+            .as_ref()
+            .is_some_and(|stored| !stored.is_copy_of_attached);
+        if is_scanned || !self.trusts(repository) {
+            return stored.map(Existing::Stored);
+        }
+        // A copy does not settle it, because the attached report may have been corrected since.
+        match image.attached_report(digest).await {
+            Ok(Some(attached)) if stored.as_ref().is_none_or(|copy| copy.report != attached) => {
+                return Some(Existing::Attached(attached));
+            }
+            Ok(_) => {}
+            Err(error) => failed(Error::Attached(error)),
+        }
+        stored.map(Existing::Stored)
+    }
+
+    /// `None` if there is none, or none that may be used.
+    pub async fn stored(&self, repository: &str, digest: &Digest) -> Result<Option<Stored>, Error> {
+        let name = ImageReport::name_for(repository, &digest.to_string());
+        let Some(object) = get_named(&self.api, &name).await.map_err(Error::Stored)? else {
+            return Ok(None);
+        };
+        if object.spec.repository != repository || !self.believes(&object) {
+            return Ok(None);
+        }
+        let current = object
+            .report()
+            .filter(|report| report.scanner >= REPORT_VERSION);
+        Ok(current.map(|report| Stored {
+            report,
+            last_used: ImageReport::last_used(&object.metadata),
+            is_copy_of_attached: object.spec.origin == ImageReport::ATTACHED,
+        }))
+    }
+
+    /// The copy of an attached report counts only as long as its repository is trusted.
+    pub fn believes(&self, object: &ImageReport) -> bool {
+        object.spec.origin != ImageReport::ATTACHED || self.trusts(&object.spec.repository)
+    }
+
+    fn trusts(&self, repository: &str) -> bool {
+        self.trusted
+            .iter()
+            .any(|prefix| is_below(repository, prefix))
+    }
+}

@@ -1,0 +1,221 @@
+//! `check -f`: the pod templates in manifests, for a build pipeline.
+
+use crate::{
+    catalog::Catalog,
+    judging::{Claims, Judges, Reading},
+    manifests::{self, Manifest},
+    output::{self, Answer, Output, SCHEMA_VERSION},
+    prospects::{OnProfile, Prospects, describe_forecast},
+    workloads::Name,
+};
+use anyhow::ensure;
+use cudafit_cluster::{
+    plan::forecast::Forecast,
+    pod::{Claim, Selector, Template},
+    policy::Policy,
+};
+use cudafit_compat::{Finding, Verdict};
+use serde::Serialize;
+use serde_json::{Value, json};
+use std::path::PathBuf;
+
+#[derive(Serialize)]
+struct Found {
+    /// FILE:LINE
+    location: String,
+    #[serde(flatten)]
+    name: Name,
+    /// To the pod spec.
+    path: String,
+    #[serde(skip)]
+    template: Template,
+}
+
+#[derive(Serialize)]
+struct Checked<'a> {
+    #[serde(flatten)]
+    found: &'a Found,
+    verdict: Verdict,
+    /// What the operator does if it is applied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    action: Option<Forecast>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'a str>,
+    profiles: Vec<OnProfile<'a>>,
+    #[serde(skip)]
+    caveat: String,
+}
+
+#[derive(Default)]
+pub(super) struct Templates {
+    found: Vec<Found>,
+    /// Those that the manifests hold themselves.
+    claims: Claims,
+}
+
+impl Templates {
+    pub(super) fn read(
+        paths: &[PathBuf],
+        is_recursive: bool,
+        default_namespace: &str,
+        policy: &Policy,
+    ) -> anyhow::Result<Self> {
+        let mut templates = Self::default();
+        for path in paths {
+            let files = manifests::files_in(path, is_recursive)?;
+            ensure!(
+                !files.is_empty(),
+                "{} holds no .yaml, .yml or .json file",
+                path.display()
+            );
+            let mut objects = 0;
+            for file in files {
+                let manifest = Manifest::read(&file)?;
+                templates.add(&manifest, default_namespace, policy)?;
+                objects += manifest.objects.len();
+            }
+            // As when the command before the pipe has failed.
+            ensure!(objects > 0, "{} holds no objects", manifests::name_of(path));
+        }
+        Ok(templates)
+    }
+
+    fn add(
+        &mut self,
+        manifest: &Manifest,
+        default_namespace: &str,
+        policy: &Policy,
+    ) -> anyhow::Result<()> {
+        for object in &manifest.objects {
+            let name = name_of(&object.value, default_namespace);
+            if let Some(claim) = Claim::of_object(&name.kind, &name.name) {
+                self.claims.insert(
+                    (name.namespace.clone(), claim),
+                    Claim::is_for_gpu(&object.value),
+                );
+            }
+            let templates = Template::all_in(&name.kind, &object.value, policy);
+            for template in templates.map_err(|malformed| manifest.error(object, malformed))? {
+                let location = manifest.location_of(object, &template.path);
+                for mistake in &template.request.mistakes {
+                    output::warn(&format!("{location}: {mistake}"));
+                }
+                self.found.push(Found {
+                    location,
+                    name: name.clone(),
+                    path: template.path.join("."),
+                    template,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// An imagined node has no labels to select by.
+    pub(super) fn forget_selectors(&mut self) {
+        for found in &mut self.found {
+            found.template.request.selector = Selector::default();
+        }
+    }
+
+    pub(super) async fn check(
+        self,
+        catalog: &Catalog<'_>,
+        output: &Output,
+    ) -> anyhow::Result<Answer> {
+        let requests = self
+            .found
+            .iter()
+            .map(|found| (found.name.namespace.as_str(), &found.template.request));
+        let judges = Judges::read(catalog, requests, self.claims).await?;
+        let all: Vec<Checked> = self
+            .found
+            .iter()
+            .filter_map(|found| Checked::of(found, &judges))
+            .collect();
+
+        let verdict = output::overall(all.iter().map(|checked| checked.verdict))
+            .unwrap_or(Verdict::Compatible);
+        let worst = all.iter().rfind(|checked| checked.verdict == verdict);
+        let its_best = worst.and_then(|worst| worst.profiles.first());
+        let findings: &[Finding] = its_best.map_or(&[], |profile| &profile.judgement.findings);
+        let data = json!({ "schemaVersion": SCHEMA_VERSION, "verdict": verdict, "findings": findings, "templates": all });
+        let answer = output.answer(&data, || match &all[..] {
+            [] => "No pod template asks for a GPU\n".to_owned(),
+            all => Vec::from_iter(all.iter().map(Checked::describe)).join("\n"),
+        })?;
+        let could_not_read = verdict != Verdict::Incompatible && !judges.has_read_all();
+        Ok(if could_not_read {
+            answer.failed()
+        } else {
+            answer.with_verdict(verdict)
+        })
+    }
+}
+
+fn name_of(object: &Value, default_namespace: &str) -> Name {
+    let metadata = &object["metadata"];
+    let name = metadata["name"]
+        .as_str()
+        .or(metadata["generateName"].as_str());
+    Name {
+        namespace: metadata["namespace"]
+            .as_str()
+            .unwrap_or(default_namespace)
+            .to_owned(),
+        kind: object["kind"].as_str().unwrap_or_default().to_owned(),
+        name: name.unwrap_or_default().to_owned(),
+    }
+}
+
+impl<'a> Checked<'a> {
+    /// `None` if, after all, the template gets no GPU.
+    fn of(found: &'a Found, judges: &'a Judges) -> Option<Self> {
+        let Found { name, template, .. } = found;
+        let mut checked = Self {
+            found,
+            verdict: Verdict::Unknown,
+            action: None,
+            error: None,
+            profiles: Vec::new(),
+            caveat: String::new(),
+        };
+        match judges.pod(&name.namespace, &template.request) {
+            Reading::NoGpu => return None,
+            Reading::Failed(error) => checked.error = Some(error),
+            Reading::Done(judged) => {
+                let prospects = Prospects::of(&judged, template, judges.inventory);
+                checked.verdict = prospects.verdict;
+                checked.action =
+                    judges.forecast(Some(&name.kind), &name.namespace, template, &judged);
+                checked.caveat = prospects.caveat();
+                checked.profiles = prospects.profiles;
+            }
+        }
+        Some(checked)
+    }
+
+    fn describe(&self) -> String {
+        let Found {
+            location,
+            name,
+            path,
+            ..
+        } = self.found;
+        let mut body: String = self
+            .profiles
+            .iter()
+            .map(|profile| profile.describe(&profile.container))
+            .collect();
+        if self.profiles.is_empty() {
+            let reason = self
+                .error
+                .unwrap_or("It selects no node that is known and that its image is built for");
+            body += &output::lines([reason]);
+        }
+        body += &self.caveat;
+        body += &output::lines(self.action.map(describe_forecast));
+        output::lines([format!("{location}: {name} ({path}): {}", self.verdict)])
+            + &output::indented(&body)
+    }
+}

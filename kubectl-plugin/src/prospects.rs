@@ -1,0 +1,200 @@
+//! Shows where a pod could run, profile by profile. The verdict is the placement's, and is not worked out here.
+
+use crate::{inventory::Inventory, output};
+use cudafit_cluster::{
+    fleet::{Fleet, Group, Place, PlaceCount, Profile},
+    placement::{Assessment, Fit, ImageJudge, JudgedPod, gravity},
+    plan::forecast::Forecast,
+    pod::{Selector, Template},
+};
+use cudafit_compat::{Code, Finding, Judgement, Severity, Verdict};
+use serde::Serialize;
+
+const AWAITS_AUTOSCALER: &str = "No node that it selects fits, but an autoscaler may add one";
+
+/// How something fares on the places of one profile.
+#[derive(Serialize)]
+pub(crate) struct OnProfile<'a> {
+    pub(crate) profile: &'a str,
+    #[serde(flatten)]
+    facts: &'a Profile,
+    pub(crate) nodes: Vec<&'a str>,
+    pub(crate) pools: Vec<&'a str>,
+    /// The container that fares worst.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(crate) container: String,
+    #[serde(flatten)]
+    pub(crate) judgement: Judgement,
+    /// The policy lets a new pod go there.
+    pub(crate) fits: bool,
+}
+
+impl<'a> OnProfile<'a> {
+    fn new(
+        group: &'a Group,
+        places: impl IntoIterator<Item = &'a Place>,
+        assessment: Assessment,
+    ) -> Self {
+        let Assessment {
+            container,
+            mut judgement,
+            fits,
+        } = assessment;
+        judgement.findings.extend(group.health_finding());
+        let mut nodes = Vec::new();
+        let mut pools = Vec::new();
+        for place in places {
+            let list = if place.is_pool {
+                &mut pools
+            } else {
+                &mut nodes
+            };
+            list.push(place.name.as_str());
+        }
+        Self {
+            profile: &group.label,
+            facts: &group.profile,
+            nodes,
+            pools,
+            container,
+            judgement,
+            fits,
+        }
+    }
+
+    /// One image on every profile that it is built for, in the fleet's order.
+    pub(crate) fn all(image: &ImageJudge, fleet: &'a Fleet) -> Vec<Self> {
+        let mut all = Vec::new();
+        for group in &fleet.groups {
+            if let Some(judgement) = image.on(&group.profile) {
+                let assessment = Assessment {
+                    container: String::new(),
+                    fits: image.accepts(judgement.verdict),
+                    judgement,
+                };
+                all.push(Self::new(
+                    group,
+                    group.places.iter().map(AsRef::as_ref),
+                    assessment,
+                ));
+            }
+        }
+        all
+    }
+
+    pub(crate) fn sort_best_first(profiles: &mut [Self]) {
+        profiles.sort_by_key(|profile| gravity(profile.judgement.verdict));
+    }
+
+    /// Unless all its findings are notes.
+    pub(crate) fn gravest_code(&self) -> Option<Code> {
+        let gravest = self.judgement.findings.first()?;
+        (gravest.severity > Severity::Note).then_some(gravest.code)
+    }
+
+    /// "2 nodes with Tesla T4 (7.5) and driver 535.104.05"
+    pub(crate) fn place(&self) -> String {
+        let pools = self.pools.iter().map(|pool| (*pool).to_owned()).collect();
+        format!(
+            "{} with {}",
+            PlaceCount {
+                nodes: self.nodes.len(),
+                pools
+            },
+            self.facts
+        )
+    }
+
+    pub(crate) fn describe(&self, subject: &str) -> String {
+        let mut text = output::section(subject, &self.place(), &self.judgement);
+        if !self.fits && self.judgement.verdict == Verdict::Degraded {
+            text += "  This cluster refuses nodes on which a pod is degraded\n";
+        }
+        text
+    }
+}
+
+pub(crate) struct Prospects<'a> {
+    /// The best that a new pod gets on any place that it selects.
+    pub(crate) verdict: Verdict,
+    /// The best first.
+    pub(crate) profiles: Vec<OnProfile<'a>>,
+    pub(crate) awaits_autoscaler: bool,
+}
+
+impl<'a> Prospects<'a> {
+    pub(crate) fn of(judged: &JudgedPod, template: &Template, inventory: &'a Inventory) -> Self {
+        let named = template
+            .traits
+            .node
+            .as_deref()
+            .and_then(|name| Self::on_node(judged, name, inventory));
+        named
+            .unwrap_or_else(|| Self::in_fleet(judged, &template.request.selector, &inventory.fleet))
+    }
+
+    pub(crate) fn in_fleet(judged: &JudgedPod, selector: &Selector, fleet: &'a Fleet) -> Self {
+        // A new pod would be steered afresh.
+        let selector = selector.unsteered();
+        let mut profiles = Vec::new();
+        for group in &fleet.groups {
+            let mut selected = group
+                .places
+                .iter()
+                .map(AsRef::as_ref)
+                .filter(|place| selector.selects(place))
+                .peekable();
+            if selected.peek().is_some()
+                && let Some(assessment) = Assessment::of(&judged.containers, &group.profile)
+            {
+                profiles.push(OnProfile::new(group, selected, assessment));
+            }
+        }
+        OnProfile::sort_best_first(&mut profiles);
+        Self {
+            verdict: judged.fit.verdict(),
+            profiles,
+            awaits_autoscaler: matches!(judged.fit, Fit::NotYet(_)),
+        }
+    }
+
+    /// `None` if nothing can be said of that node.
+    fn on_node(judged: &JudgedPod, name: &str, inventory: &'a Inventory) -> Option<Self> {
+        let node = inventory.nodes.get(name)?;
+        let group = inventory
+            .fleet
+            .groups
+            .iter()
+            .find(|group| Some(&group.profile) == node.profile())?;
+        let assessment = Assessment::of(&judged.containers, &group.profile)?;
+        Some(Self {
+            verdict: assessment.verdict(),
+            profiles: vec![OnProfile::new(group, [&*node.place], assessment)],
+            awaits_autoscaler: false,
+        })
+    }
+
+    /// Those of the best profile, unless the verdict rests on a place that could not be judged.
+    pub(crate) fn findings(&self) -> &[Finding] {
+        match self.profiles.first() {
+            Some(best) if best.fits || self.verdict == Verdict::Incompatible => {
+                &best.judgement.findings
+            }
+            _ => &[],
+        }
+    }
+
+    /// A line, or nothing.
+    pub(crate) fn caveat(&self) -> String {
+        output::lines(self.awaits_autoscaler.then_some(AWAITS_AUTOSCALER))
+    }
+}
+
+pub(crate) fn describe_forecast(forecast: Forecast) -> &'static str {
+    match forecast {
+        Forecast::Admit => "The operator lets a new pod through as it is",
+        Forecast::Steer => "The operator keeps a new pod off the nodes that do not fit",
+        Forecast::Hold => "The operator holds a new pod until a node fits",
+        Forecast::Reject => "The operator refuses to create it",
+    }
+}

@@ -1,0 +1,94 @@
+//! What the operator has published in `Fleet`, so that the plugin decides as it does.
+
+use crate::{
+    cluster::{Cluster, if_available},
+    output,
+};
+use anyhow::Context;
+use cudafit_cluster::{
+    crd::{FleetSpec, PublishedFleet},
+    fleet::Pool,
+    names,
+    policy::{Mode, Policy},
+};
+use cudafit_gather::get_named;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::{ResourceExt, api::ApiResource};
+use serde::Deserialize;
+use serde_json::Value;
+
+#[derive(Clone)]
+pub(crate) struct Rules {
+    pub(crate) policy: Policy,
+    pub(crate) pools: Vec<Pool>,
+    pub(crate) is_complete: bool,
+    /// Otherwise they are the defaults, and nothing is said of what an operator would do.
+    pub(crate) are_published: bool,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self {
+            policy: Policy::default(),
+            pools: Vec::new(),
+            is_complete: true,
+            are_published: false,
+        }
+    }
+}
+
+impl Rules {
+    pub(crate) async fn read(cluster: &Cluster) -> anyhow::Result<Self> {
+        let api = cluster.api(&ApiResource::erase::<PublishedFleet>(&()), None);
+        let Some(fleet) = if_available(api.get(names::MANAGER).await)
+            .context("cannot get the operator's Fleet")?
+        else {
+            return Ok(Self::default());
+        };
+        Ok(Self::of_spec(&fleet.data["spec"]).unwrap_or_else(|error| {
+            output::warn(&format!(
+                "the operator's Fleet needs a newer plugin: {error}"
+            ));
+            Self::default()
+        }))
+    }
+
+    fn of_spec(spec: &Value) -> anyhow::Result<Self> {
+        let version = &spec["schemaVersion"];
+        anyhow::ensure!(
+            *version == FleetSpec::SCHEMA_VERSION,
+            "it has schema version {version}"
+        );
+        let FleetSpec {
+            policy,
+            pools,
+            complete,
+            ..
+        } = FleetSpec::deserialize(spec)?;
+        Ok(Self {
+            policy,
+            pools,
+            is_complete: complete,
+            are_published: true,
+        })
+    }
+
+    /// `None` if the namespace's label cannot be read.
+    pub(crate) async fn mode_in(
+        &self,
+        cluster: &Cluster,
+        namespace: &str,
+    ) -> anyhow::Result<Option<Mode>> {
+        let kind = ApiResource::erase::<Namespace>(&());
+        let outcome = get_named(&cluster.api(&kind, None), namespace).await;
+        let Some(object) = cluster.allowed(outcome, "get", &kind, None)? else {
+            return Ok(None);
+        };
+        let label = object
+            .as_ref()
+            .and_then(|object| object.labels().get(names::MODE));
+        Ok(Some(
+            self.policy.mode_in(namespace, label.map(String::as_str)),
+        ))
+    }
+}

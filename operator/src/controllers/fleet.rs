@@ -1,0 +1,66 @@
+//! Keeps the `Fleet` object up to date.
+
+use crate::watch::Snapshots;
+use cudafit_cluster::{
+    crd::{FleetSpec, PublishedFleet},
+    fleet::Pool,
+    names,
+    policy::Policy,
+};
+use kube::{
+    Api, Client,
+    api::{ApiResource, DynamicObject, PostParams},
+};
+use serde_json::json;
+use std::{sync::Arc, time::Duration};
+use tokio::time::{sleep, timeout};
+
+/// Counts change with every node that joins, and nobody needs each of them.
+const LEAST_PAUSE: Duration = Duration::from_secs(1);
+
+/// It is not watched, so this is how long it can stay deleted or edited.
+const REPAIR_PERIOD: Duration = Duration::from_secs(30);
+
+pub(super) async fn run(
+    client: Client,
+    policy: Arc<Policy>,
+    pools: Vec<Pool>,
+    mut snapshots: Snapshots,
+) {
+    loop {
+        let spec = FleetSpec::of(&snapshots.borrow_and_update().fleet, &pools, &policy);
+        if let Err(error) = publish(&client, spec).await {
+            tracing::warn!(%error, "cannot publish the fleet");
+            sleep(REPAIR_PERIOD).await;
+            continue;
+        }
+        sleep(LEAST_PAUSE).await;
+        let _ = timeout(REPAIR_PERIOD, snapshots.changed()).await;
+    }
+}
+
+/// It is read untyped, so that one which another release wrote, or someone has damaged, is replaced too.
+async fn publish(client: &Client, spec: FleetSpec) -> kube::Result<()> {
+    let kind = ApiResource::erase::<PublishedFleet>(&());
+    let api: Api<DynamicObject> = Api::all_with(client.clone(), &kind);
+    let wanted = json!({ "spec": spec });
+    match api.get_opt(names::MANAGER).await? {
+        Some(present) if present.data == wanted => {}
+        Some(present) => {
+            api.replace(
+                names::MANAGER,
+                &PostParams::default(),
+                &present.data(wanted),
+            )
+            .await?;
+        }
+        None => {
+            api.create(
+                &PostParams::default(),
+                &DynamicObject::new(names::MANAGER, &kind).data(wanted),
+            )
+            .await?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! One reconcile of one pod: gather, plan, apply.
+
+use super::{
+    apply::PodWriter,
+    eviction::{Attempt, Evictor},
+    watch::WatchedPod,
+};
+use crate::{
+    images::Patience,
+    judging::{Judges, judged},
+    metrics::Metrics,
+    watch::Snapshots,
+};
+use cudafit_cluster::{
+    condition::EventReason,
+    plan::{Action, Plan, bound, gated, waiting},
+    pod::Stage,
+    policy::Policy,
+};
+use kube::Client;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+pub(in crate::controllers) struct Reconciler {
+    pub(super) client: Client,
+    pub(super) policy: Arc<Policy>,
+    pub(super) snapshots: Snapshots,
+    pub(super) metrics: Arc<Metrics>,
+    judges: Arc<Judges>,
+    evictor: Evictor,
+    leading_since: Instant,
+}
+
+impl Reconciler {
+    pub(in crate::controllers) fn new(
+        client: Client,
+        policy: Arc<Policy>,
+        snapshots: Snapshots,
+        judges: Arc<Judges>,
+        metrics: Arc<Metrics>,
+    ) -> Self {
+        Self {
+            evictor: Evictor::new(client.clone()),
+            client,
+            policy,
+            snapshots,
+            metrics,
+            judges,
+            leading_since: Instant::now(),
+        }
+    }
+
+    /// Returns when to look at the pod again, if nothing changes before.
+    pub(super) async fn reconcile(&self, watched: &WatchedPod) -> kube::Result<Option<Duration>> {
+        let pod = &watched.summary;
+        let namespace = watched.namespace();
+        let snapshot = self.snapshots.borrow().clone();
+        let situation = snapshot.situation(&self.policy, namespace, pod.traits.node.as_deref());
+        let writer = PodWriter::new(&self.client, &self.policy, watched);
+
+        let Some(request) = situation.request_to_judge(pod) else {
+            return writer.apply(Plan::unjudged(pod), None).await;
+        };
+        if pod.stage() != Stage::Bound {
+            let placement = self
+                .judges
+                .place(namespace, request, &snapshot, Patience::none())
+                .await;
+            let plan = if pod.stage() == Stage::Gated {
+                gated::plan(
+                    pod,
+                    judged(&placement),
+                    &situation,
+                    self.leading_since.elapsed(),
+                )
+            } else {
+                waiting::plan(pod, judged(&placement), &situation)
+            };
+            return writer.apply(plan, placement.as_deref().ok()).await;
+        }
+
+        let containers = self.judges.containers(namespace, request, &snapshot).await;
+        let plan = bound::plan(pod, containers.as_deref(), &situation);
+        let (Action::Evict(on_node), Ok(containers)) = (&plan.action, &containers) else {
+            return writer.apply(plan, None).await;
+        };
+        match self
+            .evictor
+            .attempt(&writer, containers, &situation)
+            .await?
+        {
+            Attempt::Evicted => {
+                self.metrics.evictions.inc();
+                writer
+                    .record(EventReason::Evicted, &on_node.to_string())
+                    .await;
+                Ok(None)
+            }
+            Attempt::Spared(spared) => {
+                writer
+                    .apply(bound::spare(on_node.clone(), spared), None)
+                    .await
+            }
+            Attempt::PutOff => Ok(plan.again_after),
+        }
+    }
+}

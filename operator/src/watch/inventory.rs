@@ -1,0 +1,184 @@
+//! Watches everything that the fleet is made of, and makes a new snapshot when any of it changes.
+
+use super::{
+    autoscalers,
+    snapshot::{Snapshot, Snapshots},
+    store::Store,
+};
+use crate::{config, metrics::Metrics};
+use cudafit_cluster::{
+    Interner,
+    crd::GpuNode,
+    fleet::{
+        Fleet, Health, NodeReader, NodeRecord, NodeStates, Pool, ProbeRecord, Silences,
+        SliceRecord, Sources,
+    },
+    names,
+    policy::Policy,
+};
+use k8s_openapi::{api::core::v1::Namespace, jiff::Timestamp};
+use kube::{Api, Client, ResourceExt, runtime::watcher};
+use std::{sync::Arc, time::Duration};
+use tokio::sync::{Notify, watch};
+
+/// Changes come in bursts, and a snapshot visits every node.
+const DEBOUNCE: Duration = Duration::from_millis(100);
+
+/// Reports go stale, and grace periods end, with no event to say so.
+const REFRESH: Duration = Duration::from_secs(5);
+
+pub(crate) struct Inventory {
+    policy: Arc<Policy>,
+    pools: Vec<Pool>,
+    /// What the configuration says, if it does.
+    is_complete: Option<bool>,
+    metrics: Arc<Metrics>,
+    nodes: Store<NodeRecord>,
+    probes: Store<ProbeRecord>,
+    slices: Store<SliceRecord>,
+    mode_labels: Store<String>,
+    has_autoscaler: watch::Sender<Option<bool>>,
+    changed: Arc<Notify>,
+}
+
+impl Inventory {
+    pub(crate) fn start(
+        client: Client,
+        policy: Arc<Policy>,
+        fleet: &config::Fleet,
+        metrics: Arc<Metrics>,
+    ) -> Snapshots {
+        let changed = Arc::new(Notify::new());
+        let inventory = Self {
+            policy,
+            pools: fleet.pools(),
+            is_complete: fleet.complete,
+            metrics,
+            nodes: Store::new(&changed),
+            probes: Store::new(&changed),
+            slices: Store::new(&changed),
+            mode_labels: Store::new(&changed),
+            has_autoscaler: watch::Sender::new(None),
+            changed,
+        };
+        let (sender, snapshots) = watch::channel(Arc::default());
+        tokio::spawn(
+            async move { tokio::join!(inventory.follow(client), inventory.publish(sender)) },
+        );
+        snapshots
+    }
+
+    async fn follow(&self, client: Client) {
+        let all = watcher::Config::default();
+        let mut reader = NodeReader::default();
+        let mut profiles = Interner::default();
+        tokio::join!(
+            self.nodes
+                .follow(Api::all(client.clone()), all.clone(), |node| Some(
+                    reader.read(node)
+                )),
+            self.probes
+                .follow(Api::all(client.clone()), all.clone(), |probe: &GpuNode| {
+                    Some(ProbeRecord::of(&probe.spec, &mut profiles))
+                }),
+            self.slices.follow(
+                Api::all(client.clone()),
+                all.clone().fields(SliceRecord::SELECTOR),
+                SliceRecord::of
+            ),
+            self.mode_labels.follow(
+                Api::all(client.clone()),
+                all.clone().labels(names::MODE),
+                mode_label
+            ),
+            autoscalers::follow(&client, |is_present| self.note_autoscaler(is_present)),
+        );
+    }
+
+    fn note_autoscaler(&self, is_present: bool) {
+        if self.has_autoscaler.send_replace(Some(is_present)) != Some(is_present) {
+            self.changed.notify_one();
+        }
+    }
+
+    async fn publish(&self, snapshots: watch::Sender<Arc<Snapshot>>) {
+        let mut silences = Silences::new();
+        loop {
+            tokio::time::sleep(DEBOUNCE).await;
+            if !self.is_synced() {
+                continue;
+            }
+            let previous = snapshots.borrow().clone();
+            let next = self.snapshot_after(&previous, &mut silences);
+            self.report_health(&next.nodes, &previous.nodes);
+            if next != *previous {
+                snapshots.send_replace(Arc::new(next));
+            }
+            drop(previous);
+            let _ = tokio::time::timeout(REFRESH, self.changed.notified()).await;
+        }
+    }
+
+    fn is_synced(&self) -> bool {
+        self.nodes.is_synced()
+            && self.probes.is_synced()
+            && self.slices.is_synced()
+            && self.mode_labels.is_synced()
+            && self.has_autoscaler.borrow().is_some()
+    }
+
+    fn snapshot_after(&self, previous: &Snapshot, silences: &mut Silences) -> Snapshot {
+        let slices = self.slices.records();
+        let sources = Sources {
+            nodes: &self.nodes.records(),
+            probes: Some(&self.probes.records()),
+            slices: slices.values().map(Arc::as_ref).collect(),
+        };
+        let nodes = sources.states(&self.policy, silences, Timestamp::now());
+
+        // Whoever declares pools declares all of them.
+        let may_grow = *self.has_autoscaler.borrow() == Some(true) && self.pools.is_empty();
+        let fleet = Fleet::of(
+            &nodes,
+            &self.pools,
+            self.policy.runtime,
+            self.is_complete.unwrap_or(!may_grow),
+        );
+        let is_new = previous.generation == 0 || fleet != *previous.fleet;
+        Snapshot {
+            generation: previous.generation + u64::from(is_new),
+            fleet: Arc::new(fleet),
+            nodes,
+            mode_labels: self.mode_labels.records().clone(),
+        }
+    }
+
+    fn report_health(&self, nodes: &NodeStates, previous: &NodeStates) {
+        for &health in Health::ALL {
+            self.metrics
+                .nodes
+                .get_or_create(&[("health", health.into())])
+                .set(count(nodes, health) as i64);
+        }
+        let failing = count(nodes, Health::Suspect);
+        if failing > 0 && count(previous, Health::Suspect) == 0 {
+            let healthy = count(nodes, Health::Healthy);
+            tracing::error!(
+                failing,
+                healthy,
+                "too many nodes fail their probe together; no longer steering by health"
+            );
+        }
+    }
+}
+
+fn mode_label(namespace: &Namespace) -> Option<String> {
+    namespace.labels().get(names::MODE).cloned()
+}
+
+fn count(nodes: &NodeStates, health: Health) -> usize {
+    nodes
+        .values()
+        .filter(|node| node.health == Some(health))
+        .count()
+}

@@ -1,0 +1,43 @@
+//! The nodes and namespaces at one moment.
+
+use cudafit_cluster::{
+    fleet::{Fleet, NodeStates},
+    plan::Situation,
+    policy::Policy,
+};
+use k8s_openapi::jiff::Timestamp;
+use std::{collections::BTreeMap, sync::Arc};
+
+pub(crate) type Snapshots = tokio::sync::watch::Receiver<Arc<Snapshot>>;
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Snapshot {
+    /// Goes up when the fleet changes. It is 0 until the first is known.
+    pub(crate) generation: u64,
+    pub(crate) fleet: Arc<Fleet>,
+    pub(crate) nodes: NodeStates,
+    /// Of the namespaces that have one.
+    pub(crate) mode_labels: BTreeMap<Arc<str>, Arc<String>>,
+}
+
+impl Snapshot {
+    pub(crate) fn mode_label(&self, namespace: &str) -> Option<&str> {
+        self.mode_labels.get(namespace).map(|label| label.as_str())
+    }
+
+    /// For a pod in this namespace, which may name a node.
+    pub(crate) fn situation<'a>(
+        &'a self,
+        policy: &'a Policy,
+        namespace: &str,
+        node: Option<&str>,
+    ) -> Situation<'a> {
+        Situation {
+            policy,
+            mode: policy.mode_in(namespace, self.mode_label(namespace)),
+            fleet: &self.fleet,
+            node: node.and_then(|name| self.nodes.get(name)),
+            now: Timestamp::now(),
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Serves the webhooks. Whatever goes wrong here, the API server lets the object through.
+
+mod pods;
+mod review;
+mod workloads;
+
+pub(crate) use review::Webhooks;
+
+use axum::{
+    Json, Router,
+    extract::{DefaultBodyLimit, State},
+    routing::post,
+};
+use axum_server::{
+    Handle,
+    accept::NoDelayAcceptor,
+    tls_rustls::{RustlsAcceptor, RustlsConfig},
+};
+use k8s_openapi::api::core::v1::Pod;
+use kube::core::{
+    DynamicObject,
+    admission::{AdmissionResponse, AdmissionReview},
+};
+use review::Review;
+use std::{
+    io,
+    net::{SocketAddr, TcpListener},
+    sync::Arc,
+};
+
+/// The API server takes objects of 3 MiB, and an update carries two.
+const MAX_REVIEW_BYTES: usize = 7 << 20;
+
+type Answer = Json<AdmissionReview<DynamicObject>>;
+
+pub(crate) async fn serve(
+    webhooks: Webhooks,
+    listener: TcpListener,
+    certificate: RustlsConfig,
+    handle: Handle<SocketAddr>,
+) -> io::Result<()> {
+    let routes = Router::new()
+        .route("/mutate/pods", post(mutate_pod))
+        .route("/validate/pods", post(validate_pod))
+        .route("/validate/workloads", post(validate_workload))
+        .layer(DefaultBodyLimit::max(MAX_REVIEW_BYTES))
+        .with_state(Arc::new(webhooks));
+    let acceptor = RustlsAcceptor::new(certificate).acceptor(NoDelayAcceptor::new());
+    axum_server::from_tcp(listener)?
+        .acceptor(acceptor)
+        .handle(handle)
+        .serve(routes.into_make_service())
+        .await
+}
+
+async fn mutate_pod(
+    State(webhooks): State<Arc<Webhooks>>,
+    Json(body): Json<AdmissionReview<Pod>>,
+) -> Answer {
+    let Some(review) = Review::new(&webhooks, body) else {
+        return no_request();
+    };
+    let response = pods::mutate(&review).await;
+    Json(review.answer("mutate", response.unwrap_or_default()))
+}
+
+async fn validate_pod(
+    State(webhooks): State<Arc<Webhooks>>,
+    Json(body): Json<AdmissionReview<Pod>>,
+) -> Answer {
+    let Some(review) = Review::new(&webhooks, body) else {
+        return no_request();
+    };
+    let response = pods::validate(&review).await;
+    Json(review.answer("validate", response.unwrap_or_default()))
+}
+
+async fn validate_workload(
+    State(webhooks): State<Arc<Webhooks>>,
+    Json(body): Json<AdmissionReview<DynamicObject>>,
+) -> Answer {
+    let Some(review) = Review::new(&webhooks, body) else {
+        return no_request();
+    };
+    let response = workloads::validate(&review).await;
+    Json(review.answer("workload", response.unwrap_or_default()))
+}
+
+fn no_request() -> Answer {
+    Json(AdmissionResponse::invalid("the review holds no request").into_review())
+}
