@@ -14,6 +14,7 @@ use std::path::Path;
 use tempfile::TempDir;
 
 pub const PODS: &str = "/api/v1/namespaces/default/pods";
+pub const FLEET: &str = "/apis/cudafit.dev/v1alpha1/fleets/cudafit";
 pub const REPORTS: &str = "/apis/cudafit.dev/v1alpha1/imagereports";
 
 /// Fatbins by what they run on.

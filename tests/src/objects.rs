@@ -66,6 +66,24 @@ pub fn gpu_node(name: &str, models: &[Model], driver: &str, state: &str) -> Valu
     })
 }
 
+/// What NVIDIA's DRA driver would publish for the node of this name.
+pub fn resource_slice(name: &str, (product, capability): Model, driver: &str) -> Value {
+    // These are semantic versions, which have no leading zeros.
+    let attributes = json!({
+        "productName": { "string": product.replace('-', " ") },
+        "cudaComputeCapability": { "version": format!("{capability}.0") },
+        "driverVersion": { "version": driver.replace(".0", ".") },
+    });
+    json!({
+        "apiVersion": "resource.k8s.io/v1", "kind": "ResourceSlice", "metadata": { "name": name },
+        "spec": {
+            "driver": "gpu.nvidia.com", "nodeName": name,
+            "pool": { "name": name, "generation": 1, "resourceSliceCount": 1 },
+            "devices": [{ "name": "gpu-0", "attributes": attributes }],
+        },
+    })
+}
+
 pub fn container(name: &str, image: &str) -> Value {
     json!({ "name": name, "image": image, "resources": { "limits": { "nvidia.com/gpu": 1 } } })
 }

@@ -187,3 +187,81 @@ fn five_hundred_pods_of_one_new_image_cause_one_scan_across_replicas() {
         "a warm admission called the registry"
     );
 }
+
+/// Has the API server refuse the updates of pods that match this expression. Returns the path that ends that.
+fn refuse_updates(cluster: &Cluster, name: &str, expression: &str) -> String {
+    let rule = json!({ "apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"] });
+    let policy = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "ValidatingAdmissionPolicy",
+        "metadata": { "name": name },
+        "spec": {
+            "matchConstraints": { "resourceRules": [rule] },
+            "validations": [{ "expression": format!("!({expression})"), "message": "not here" }],
+        },
+    });
+    let spec = json!({ "policyName": name, "validationActions": ["Deny"] });
+    let mut binding = with(
+        policy.clone(),
+        json!({ "kind": "ValidatingAdmissionPolicyBinding" }),
+    );
+    binding["spec"] = spec;
+    cluster.api.create(&policy).ok();
+    cluster.api.create(&binding).ok();
+    cudafit_tests::api::path_of(&binding)
+}
+
+#[test]
+fn a_pod_that_cannot_be_written_is_retried_ever_more_slowly_and_delays_no_other() {
+    let cluster = Cluster::start(json!({}), &[p100(), h100()]);
+    cluster.api.create(&plain_pod("stuck-canary", "web")).ok();
+    refuse_updates(
+        &cluster,
+        "no-affinity",
+        "object.metadata.name == 'unsteered' && has(object.spec.affinity)",
+    );
+    let binding = refuse_updates(
+        &cluster,
+        "frozen",
+        "object.metadata.name.startsWith('stuck')",
+    );
+    let label = json!({ "metadata": { "labels": { "any": "change" } } });
+    until("the policies", || {
+        cluster
+            .api
+            .merge(&format!("{PODS}/stuck-canary"), &label)
+            .status
+            == 422
+    });
+
+    for name in ["stuck", "unsteered", "free"] {
+        cluster
+            .api
+            .create(&pod(name, &cluster.image(name, VOLTA_TO_HOPPER)))
+            .ok();
+    }
+    assert_eq!(cluster.node_of("free"), "h100");
+    assert_says(cluster.event("unsteered", "NotSteered"), &["not here"]);
+    cluster.node_of("unsteered");
+
+    let retries = eventually("a long pause", || {
+        let log = cluster.operator.process.log();
+        let lines = log
+            .lines()
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let retries = Vec::from_iter(lines.filter(|line| line["retry_in_ms"].is_u64()));
+        retries
+            .iter()
+            .any(|line| line["retry_in_ms"].as_u64() >= Some(3200))
+            .then_some(retries)
+    });
+    assert!(retries.len() <= 12, "{retries:#?}");
+    for retry in retries {
+        assert_says(
+            retry["span"]["object.ref"].as_str().unwrap(),
+            &["stuck.default"],
+        );
+    }
+    cluster.api.delete(&binding).ok();
+    assert_eq!(cluster.node_of("stuck"), "h100");
+}

@@ -1,10 +1,13 @@
 //! The operator, the probe and the plugin on a real control plane. Each test starts its own.
 
 mod admission;
+mod agreement;
 mod autoscalers;
+mod corrections;
 mod credentials;
 mod eviction;
 mod faults;
+mod fleet;
 mod health;
 mod nodes;
 mod plugin;

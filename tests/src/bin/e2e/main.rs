@@ -4,7 +4,7 @@ mod kubelet;
 
 use cudafit_tests::{
     assert_says, checkout,
-    cluster::{PODS, REPORTS, UP_TO_TURING, VOLTA_TO_HOPPER},
+    cluster::{FLEET, PODS, REPORTS, UP_TO_TURING, VOLTA_TO_HOPPER},
     control_plane::ControlPlane,
     driver::Driver,
     eventually,
@@ -194,6 +194,7 @@ fn main() {
         "Both replicas were replaced, the reports were kept, and all {admissions} admissions meanwhile were judged"
     );
 
+    plane.api.get(FLEET).ok();
     helm("uninstall cudafit", json!({}));
     assert_clean(&plane);
     let left = || {
@@ -237,6 +238,7 @@ fn main() {
 }
 
 fn assert_clean(plane: &ControlPlane) {
+    assert_eq!(plane.api.get(FLEET).status, 404);
     assert_eq!(
         [MUTATING, VALIDATING].map(|path| plane.api.get(path).status),
         [404, 404]

@@ -1,0 +1,268 @@
+//! On generated fleets and policies, the plugin's commands say what the operator really does.
+
+mod worlds;
+
+use crate::prelude::*;
+use cudafit_tests::process::run_with;
+use std::collections::BTreeSet;
+use worlds::World;
+
+const ROUNDS: usize = 10;
+
+/// The pods that are tried in every world. Each is also the template of a Deployment.
+fn pods(cluster: &Cluster) -> Vec<Value> {
+    let images = [
+        ("old", UP_TO_TURING),
+        ("new", VOLTA_TO_HOPPER),
+        ("slow", HOPPER_BY_PTX),
+        ("blackwell", BLACKWELL_ONLY),
+    ];
+    let selecting = json!({ "spec": { "nodeSelector": { "tier": "a" } } });
+    let ignoring = json!({ "metadata": { "annotations": { "cudafit.dev/ignore": "PtxJit" } } });
+    let mut pods = Vec::new();
+    for (name, kernels) in images {
+        let image = cluster.known_image(name, kernels);
+        pods.push(pod(name, &image));
+        pods.push(with(
+            pod(&format!("{name}-on-a"), &image),
+            selecting.clone(),
+        ));
+        if kernels == HOPPER_BY_PTX {
+            pods.push(with(pod("patient", &image), ignoring.clone()));
+        }
+    }
+    pods
+}
+
+/// What the operator did in a dry run.
+#[derive(Debug)]
+struct Done {
+    action: &'static str,
+    /// It refused the pod or warned it, for want of a node that exists or could be added.
+    nothing_fits: bool,
+    awaits_autoscaler: bool,
+    excluded_profiles: Vec<String>,
+}
+
+fn admit(cluster: &Cluster, object: &Value) -> Done {
+    let reply = cluster.api.dry_run(object);
+    assert!(matches!(reply.status, 201 | 403), "{reply:?}");
+    let action = match reply.status {
+        403 => "reject",
+        _ if is_gated(&reply.body) => "hold",
+        _ if required_terms(&reply.body).is_empty() => "admit",
+        _ => "steer",
+    };
+    let has_no_node = ["cannot run on", "this cluster refuses"]
+        .iter()
+        .any(|words| reply.warnings.contains(words));
+    let awaits_autoscaler = reply.warnings.contains("It will wait for a node that fits");
+    Done {
+        action,
+        nothing_fits: action == "reject" || (has_no_node && !awaits_autoscaler),
+        awaits_autoscaler,
+        excluded_profiles: excluded(&reply.body, PROFILE),
+    }
+}
+
+/// As a Deployment's ReplicaSet would create it.
+fn admit_owned(cluster: &Cluster, pod: &Value) -> Done {
+    let owner = json!({ "apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "a", "uid": "a", "controller": true });
+    admit(
+        cluster,
+        &with(
+            pod.clone(),
+            json!({ "metadata": { "ownerReferences": [owner] } }),
+        ),
+    )
+}
+
+fn status_of(verdict: &Value) -> i32 {
+    match verdict.as_str().unwrap() {
+        "incompatible" => 1,
+        "unknown" => 3,
+        _ => 0,
+    }
+}
+
+fn row<'a>(rows: &'a Value, name: &str) -> Option<&'a Value> {
+    rows.as_array()
+        .unwrap()
+        .iter()
+        .find(|row| row["name"] == name)
+}
+
+#[track_caller]
+fn assert_agrees(said: &Value, done: &Done) {
+    assert_eq!(said["action"], done.action, "{said:#}\n{done:?}");
+    assert_eq!(
+        said["verdict"] == "incompatible",
+        done.nothing_fits,
+        "{said:#}\n{done:?}"
+    );
+    if done.awaits_autoscaler {
+        assert_eq!(said["verdict"], "unknown", "{said:#}");
+    }
+}
+
+/// What was compared, so that the test cannot pass on worlds in which nothing happens.
+type Seen = BTreeSet<String>;
+
+fn compare_check(cluster: &Cluster, pods: &[Value], seen: &mut Seen) {
+    let deployments = pods.iter().map(|pod| {
+        workload(
+            "Deployment",
+            &with(pod.clone(), json!({ "metadata": { "name": "next" } })),
+        )
+    });
+    let objects = Vec::from_iter(pods.iter().cloned().chain(deployments));
+    let list = json!({ "kind": "List", "items": objects }).to_string();
+    let output = run_with(
+        &mut cluster.plane.kubectl_command("cudafit check -f - -o json"),
+        list.as_bytes(),
+    );
+    let checked = output.json();
+    output.exits(status_of(&checked["verdict"]));
+
+    let templates = checked["templates"].as_array().unwrap();
+    assert_eq!(templates.len(), objects.len());
+    for ((said, object), pod) in templates.iter().zip(&objects).zip(pods.iter().cycle()) {
+        let mut done = admit(cluster, object);
+        if object["kind"] == "Deployment" && done.action != "reject" {
+            done = admit_owned(cluster, pod);
+        }
+        assert_agrees(said, &done);
+        seen.insert(format!(
+            "{} {}",
+            done.action,
+            said["kind"].as_str().unwrap()
+        ));
+        if done.action == "steer" {
+            compare_profiles(said, &done, seen);
+        }
+    }
+}
+
+fn compare_profiles(said: &Value, done: &Done, seen: &mut Seen) {
+    let profiles = said["profiles"].as_array().unwrap();
+    for profile in profiles
+        .iter()
+        .filter(|profile| profile["nodes"] != json!([]))
+    {
+        let is_excluded = done
+            .excluded_profiles
+            .iter()
+            .any(|label| profile["profile"] == *label);
+        assert_eq!(profile["fits"], !is_excluded, "{profile:#}\n{done:?}");
+        if is_excluded && profile["verdict"] == "degraded" {
+            seen.insert("a degraded profile refused".to_owned());
+        }
+        if is_excluded
+            && profile["findings"][0]["code"] == "PtxJit"
+            && profile["verdict"] == "incompatible"
+        {
+            seen.insert("a raised severity".to_owned());
+        }
+    }
+    let fitting = Vec::from_iter(profiles.iter().filter(|profile| profile["fits"] == true));
+    if !fitting.is_empty() && fitting.iter().all(|profile| profile["nodes"] == json!([])) {
+        seen.insert("only a pool fits".to_owned());
+    }
+    if done.awaits_autoscaler {
+        seen.insert("nothing fits yet".to_owned());
+    }
+}
+
+fn compare_audit_and_explain(cluster: &Cluster, pods: &[Value], done: &[Done]) {
+    let output = cluster.plane.kubectl("cudafit audit -o json");
+    let audit = output.json();
+    assert_eq!(
+        output.status == Some(1),
+        done.iter().any(|done| done.nothing_fits),
+        "{audit:#}"
+    );
+    for (pod, done) in pods.iter().zip(done) {
+        let name = name_of(pod);
+        assert_agrees(row(&audit["workloads"], name).unwrap(), done);
+
+        let output = cluster
+            .plane
+            .kubectl(&format!("cudafit explain deploy/{name} -o json"));
+        let explained = output.json();
+        assert_agrees(&explained, done);
+        output.exits(status_of(&explained["verdict"]));
+    }
+}
+
+/// Rehearses the world's change of driver, and then makes it.
+fn compare_what_if(
+    cluster: &Cluster,
+    world: &World,
+    pods: &[Value],
+    before: &[Done],
+    seen: &mut Seen,
+) {
+    let command = format!(
+        "cudafit what-if --driver {} -l tier=a -o json",
+        world.next_driver
+    );
+    let rehearsed = cluster.plane.kubectl(&command).json();
+    world.change_drivers(cluster);
+    for (pod, before) in pods.iter().zip(before) {
+        let after = admit_owned(cluster, pod);
+        let effect = row(&rehearsed["workloads"], name_of(pod))
+            .map_or("none", |row| row["effect"].as_str().unwrap());
+        let context = format!(
+            "{}: {before:?} and then {after:?}\n{rehearsed:#}",
+            name_of(pod)
+        );
+        assert_eq!(
+            effect == "nowhereToRun",
+            after.nothing_fits && !before.nothing_fits,
+            "{context}"
+        );
+        if before.nothing_fits && !after.nothing_fits {
+            assert_eq!(effect, "fixed", "{context}");
+        }
+        seen.insert(effect.to_owned());
+    }
+}
+
+#[test]
+fn check_audit_explain_and_what_if_say_what_the_operator_does() {
+    let mut cluster = Cluster::start(json!({}), &[]);
+    let pods = pods(&cluster);
+    for pod in &pods {
+        let idle = with(
+            workload("Deployment", pod),
+            json!({ "spec": { "replicas": 0 } }),
+        );
+        cluster.api.create(&idle).ok();
+    }
+
+    let mut seen = Seen::new();
+    for (round, world) in worlds::generate(ROUNDS).into_iter().enumerate() {
+        eprintln!("round {round}: {world:?}");
+        world.enter(&mut cluster, round);
+        let done = Vec::from_iter(pods.iter().map(|pod| admit_owned(&cluster, pod)));
+        compare_check(&cluster, &pods, &mut seen);
+        compare_audit_and_explain(&cluster, &pods, &done);
+        compare_what_if(&cluster, &world, &pods, &done, &mut seen);
+    }
+    for case in [
+        "admit Pod",
+        "steer Pod",
+        "reject Pod",
+        "hold Deployment",
+        "reject Deployment",
+        "a degraded profile refused",
+        "a raised severity",
+        "only a pool fits",
+        "nothing fits yet",
+        "nowhereToRun",
+        "breaks",
+        "fixed",
+    ] {
+        assert!(seen.contains(case), "no world had {case:?}, only {seen:?}");
+    }
+}

@@ -1,0 +1,192 @@
+//! Generates fleets and policies from a fixed seed, and sets them up in a cluster.
+
+use crate::prelude::*;
+use proptest::{
+    collection::vec,
+    prelude::*,
+    sample::select,
+    strategy::ValueTree,
+    test_runner::{Config, RngAlgorithm, TestRng, TestRunner},
+};
+
+/// Set it to a number from 0 to 255 to try other worlds.
+const SEED_VARIABLE: &str = "AGREEMENT_SEED";
+const SEED: u8 = 0;
+
+/// An H100 is the one on which the driver and the policy make the most difference.
+const MODELS: &[Model] = &[P100, T4, A100, H100, H100, H100, RTX5090];
+
+/// The first two cannot compile the fixtures' PTX, and the last supports no P100.
+const DRIVERS: &[&str] = &[
+    "535.104.05",
+    "550.54.15",
+    "575.57.08",
+    "580.65.06",
+    "590.48.01",
+];
+
+#[derive(Debug, Clone, Copy)]
+enum Source {
+    Labels,
+    Probe,
+    Slice,
+}
+
+#[derive(Debug, Clone)]
+struct Hardware {
+    model: Model,
+    driver: &'static str,
+    /// Some pods select tier `a`, and it is the one whose driver changes.
+    tier: &'static str,
+}
+
+#[derive(Debug)]
+pub(super) struct World {
+    nodes: Vec<(Hardware, Source)>,
+    has_unprobed_node: bool,
+    config: Value,
+    mode_label: Option<&'static str>,
+    pub(super) next_driver: &'static str,
+}
+
+pub(super) fn generate(count: usize) -> Vec<World> {
+    let seed = std::env::var(SEED_VARIABLE).map_or(SEED, |seed| seed.parse().unwrap());
+    let random = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
+    let mut runner = TestRunner::new_with_rng(Config::default(), random);
+    vec(world(), count).new_tree(&mut runner).unwrap().current()
+}
+
+fn hardware() -> impl Strategy<Value = Hardware> {
+    let parts = (select(MODELS), select(DRIVERS), select(&["a", "b"][..]));
+    parts.prop_map(|(model, driver, tier)| Hardware {
+        model,
+        driver,
+        tier,
+    })
+}
+
+fn world() -> impl Strategy<Value = World> {
+    let nodes = vec(
+        (
+            hardware(),
+            select(&[Source::Labels, Source::Probe, Source::Slice][..]),
+        ),
+        1..4,
+    );
+    let mode_label = prop::option::weighted(0.25, select(&["audit", "steer", "enforce"][..]));
+    let parts = (
+        nodes,
+        prop::bool::weighted(0.1),
+        config(),
+        mode_label,
+        select(DRIVERS),
+    );
+    parts.prop_map(
+        |(mut nodes, has_unprobed_node, config, mode_label, next_driver)| {
+            // There must be a node to change.
+            nodes[0].0.tier = "a";
+            World {
+                nodes,
+                has_unprobed_node,
+                config,
+                mode_label,
+                next_driver,
+            }
+        },
+    )
+}
+
+fn config() -> impl Strategy<Value = Value> {
+    let severities = select(vec![
+        json!({}),
+        json!({ "PtxJit": "error" }),
+        json!({ "PtxJit": "error", "PtxTooNew": "warning" }),
+        json!({ "NoKernelImage": "warning", "PtxJit": "note" }),
+    ]);
+    let mode = select(&["enforce", "enforce", "enforce", "steer"][..]);
+    let parts = (
+        mode,
+        severities,
+        any::<[bool; 3]>(),
+        vec(hardware(), 0..3),
+        prop::bool::weighted(0.75),
+    );
+    parts.prop_map(|(mode, severities, [refuse, allow, reject], pools, is_complete)| {
+        json!({
+            "mode": mode,
+            "severities": severities,
+            "refuseDegraded": refuse,
+            "allowAnnotations": allow,
+            "rejectWorkloads": reject,
+            "fleet": { "complete": is_complete, "pools": Vec::from_iter(pools.iter().enumerate().map(pool)) },
+        })
+    })
+}
+
+fn pool((at, hardware): (usize, &Hardware)) -> Value {
+    let name = format!("pool-{at}");
+    let labels = json!({ "karpenter.sh/nodepool": name, "tier": hardware.tier });
+    json!({ "name": name, "gpu": hardware.model.0, "driver": hardware.driver, "labels": labels })
+}
+
+impl World {
+    /// Returns once the operator has published this world.
+    pub(super) fn enter(&self, cluster: &mut Cluster, round: usize) {
+        cluster
+            .plane
+            .kubectl("delete nodes,gpunodes,resourceslices --all")
+            .success();
+        for (at, (hardware, source)) in self.nodes.iter().enumerate() {
+            let name = format!("node-{at}");
+            cluster
+                .api
+                .create(&with(
+                    bare_node(&name),
+                    json!({ "metadata": { "labels": { "tier": hardware.tier } } }),
+                ))
+                .ok();
+            describe(cluster, &name, hardware.model, hardware.driver, *source);
+        }
+        if self.has_unprobed_node {
+            cluster.api.create(&bare_node("unprobed")).ok();
+        }
+        cluster.add_namespace("default", self.mode_label);
+        let marker = format!("round-{round}");
+        cluster.reconfigure(with(
+            self.config.clone(),
+            json!({ "exemptNamespaces": [marker] }),
+        ));
+        until("the new policy", || {
+            cluster.api.get(FLEET).body["spec"]
+                .to_string()
+                .contains(&marker)
+        });
+    }
+
+    pub(super) fn change_drivers(&self, cluster: &Cluster) {
+        for (at, (hardware, source)) in self.nodes.iter().enumerate() {
+            if hardware.tier == "a" {
+                let name = format!("node-{at}");
+                describe(cluster, &name, hardware.model, self.next_driver, *source);
+                cluster.wait_for_label(&name, "driver", self.next_driver);
+            }
+        }
+    }
+}
+
+fn describe(cluster: &Cluster, name: &str, model: Model, driver: &str, source: Source) {
+    let reply = match source {
+        Source::Labels => {
+            let metadata = &node(name, model, driver)["metadata"];
+            cluster.api.merge(
+                &format!("/api/v1/nodes/{name}"),
+                &json!({ "metadata": metadata }),
+            )
+        }
+        Source::Probe => cluster
+            .api
+            .apply(&gpu_node(name, &[model], driver, "Healthy")),
+        Source::Slice => cluster.api.apply(&resource_slice(name, model, driver)),
+    };
+    reply.ok();
+}

@@ -1,0 +1,217 @@
+//! The `Fleet` object, and the facts that the plugin shares with the operator.
+
+use crate::prelude::*;
+use cudafit_tests::{
+    control_plane::ControlPlane,
+    operator,
+    process::run,
+    registry::{Auth, Registry},
+};
+
+fn published(cluster: &Cluster, nodes: u64) -> Value {
+    eventually("the Fleet", || {
+        let spec = cluster.api.get(FLEET).body["spec"].take();
+        let profiles = spec["profiles"].as_array()?.iter();
+        let count: u64 = profiles
+            .map(|profile| profile["nodes"].as_u64().unwrap())
+            .sum();
+        (count + spec["unprobedNodes"].as_u64()? == nodes).then_some(spec)
+    })
+}
+
+#[test]
+fn every_user_can_read_the_fleet_and_learns_no_nodes_name_from_it() {
+    let config = json!({
+        "refuseDegraded": true,
+        "severities": { "cpuonlybuild": "error" },
+        "registries": { "secrets": [{ "name": "private-pull" }] },
+        "fleet": { "pools": [{ "name": "spare", "gpu": "L4", "driver": 550 }] },
+    });
+    let nodes = [
+        node("private-1", T4, "550.54.15"),
+        node("private-2", T4, "550.54.15"),
+        bare_node("private-3"),
+    ];
+    let cluster = Cluster::start(config, &nodes);
+    let spec = published(&cluster, 3);
+    assert_eq!(spec["schemaVersion"], 1);
+    assert_eq!(spec["complete"], true);
+    assert_eq!(spec["unprobedNodes"], 1);
+    assert_eq!(
+        spec["profiles"][1]["profile"],
+        cluster.label("private-1", "profile").unwrap()
+    );
+    assert_eq!(spec["profiles"][1]["nodes"], 2);
+    assert_eq!(spec["pools"][0]["gpu"]["capability"], "8.9");
+    assert_eq!(
+        spec["policy"]["severities"],
+        json!({ "CpuOnlyBuild": "error" })
+    );
+    assert_eq!(spec["policy"]["scans"]["deadline"], "10m");
+
+    let tenant = cluster
+        .api
+        .with_token(&cluster.plane.token("default", "default", None));
+    let readable = tenant.get(FLEET).ok().to_string();
+    assert!(!readable.contains("private"), "{readable}");
+    tenant.delete(FLEET).refused();
+
+    let listed = cluster
+        .plane
+        .kubectl("cudafit nodes -o json")
+        .exits(0)
+        .json();
+    let pool = &listed["profiles"][0];
+    assert_eq!(
+        [&pool["pools"], &pool["nodes"], &pool["sources"]],
+        [&json!(["spare"]), &json!([]), &json!(["Declared"])]
+    );
+    assert_says(
+        cluster.plane.kubectl("cudafit nodes").success(),
+        &["POOLS", "spare"],
+    );
+
+    cluster
+        .api
+        .merge(FLEET, &json!({ "spec": { "schemaVersion": 2 } }))
+        .ok();
+    cluster.add_node(&h100());
+    assert_eq!(published(&cluster, 4)["policy"], spec["policy"]);
+    until("the repair", || {
+        cluster.api.get(FLEET).ok()["spec"]["schemaVersion"] == 1
+    });
+}
+
+#[test]
+fn a_plugin_that_cannot_read_the_fleet_says_that_it_goes_by_the_defaults() {
+    let mut cluster = Cluster::start(
+        json!({ "refuseDegraded": true }),
+        &[node("h100", H100, "575.57.08")],
+    );
+    let image = cluster.known_image("slow", HOPPER_BY_PTX);
+    cluster
+        .api
+        .create(&workload("Deployment", &pod("slow", &image)))
+        .ok();
+    cluster.marked("slow", "False NothingFits");
+    published(&cluster, 1);
+    let explained = cluster
+        .plane
+        .kubectl("cudafit explain deploy/slow")
+        .exits(1);
+    assert_says(
+        explained.stdout,
+        &[
+            "held by the operator",
+            "holds a new pod",
+            "This cluster refuses",
+        ],
+    );
+    assert_eq!(explained.stderr, "");
+    cluster
+        .plane
+        .kubectl(&format!("cudafit check {image}"))
+        .exits(1);
+
+    cluster.kill_operator();
+    cluster
+        .api
+        .merge(FLEET, &json!({ "spec": { "schemaVersion": 2 } }))
+        .ok();
+    assert_says(
+        cluster.plane.kubectl("cudafit audit").exits(0).stderr,
+        &["needs a newer plugin"],
+    );
+    cluster.api.delete(FLEET).ok();
+    let explained = cluster
+        .plane
+        .kubectl("cudafit explain deploy/slow")
+        .exits(0);
+    assert_says(explained.stderr, &["the default settings apply"]);
+    assert_says(
+        explained.stdout,
+        &["the operator says: main: is degraded, which this cluster refuses"],
+    );
+}
+
+#[test]
+fn slices_and_probes_give_the_plugin_its_facts_with_no_operator() {
+    let dir = tempfile::tempdir().unwrap();
+    let plane = ControlPlane::start(dir.path());
+    let registry = Registry::start(Auth::Open);
+    let image = registry.push("trainer", &Rootfs::trainer(VOLTA_TO_HOPPER).image());
+    plane.api.create(&bare_node("dra")).ok();
+    plane
+        .api
+        .create(&resource_slice("dra", P100, "535.104.05"))
+        .ok();
+    plane
+        .api
+        .create(&workload("CronJob", &pod("trainer", &image)))
+        .ok();
+    assert_says(
+        plane.kubectl("cudafit audit").exits(1).stdout,
+        &["NoKernelImage"],
+    );
+
+    operator::install(&plane);
+    plane
+        .api
+        .create(&gpu_node("dra", &[H100], "550.54.15", "Healthy"))
+        .ok();
+    assert_says(plane.kubectl("cudafit audit").success(), &["1 of 1"]);
+    assert_says(plane.kubectl("cudafit nodes").success(), &["H100", "Probe"]);
+
+    // Whoever may list neither is not bothered about them.
+    plane
+        .kubectl("create clusterrole nodes --verb=list --resource=nodes")
+        .success();
+    plane
+        .kubectl(
+            "create clusterrolebinding nodes --clusterrole=nodes --serviceaccount=default:default",
+        )
+        .success();
+    let tenant = plane.write_kubeconfig("tenant", &plane.token("default", "default", None));
+    let listed = run(plane
+        .kubectl_command("cudafit nodes --kubeconfig")
+        .arg(tenant))
+    .exits(0);
+    assert_says(listed.stdout, &["(not probed)"]);
+    assert_eq!(listed.stderr, "");
+}
+
+#[test]
+fn every_command_says_that_a_driver_does_not_support_its_gpu() {
+    let cluster = Cluster::start(json!({}), &[node("p100", P100, "590.48.01")]);
+    let image = cluster.known_image("old", UP_TO_TURING);
+    cluster
+        .api
+        .create(&workload("CronJob", &pod("old", &image)))
+        .ok();
+    let sentence = "driver 590.48.01 does not support Tesla P100 PCIE 16GB (6.0); the last branch that does is 580";
+    assert_says(
+        cluster.api.dry_run(&pod("old", &image)).refused(),
+        &["UnsupportedGpu", sentence],
+    );
+    for (command, status) in [
+        ("nodes".to_owned(), 0),
+        (format!("check {image}"), 1),
+        ("audit -o json".to_owned(), 1),
+        ("explain cronjob/old".to_owned(), 1),
+        ("matrix -o json".to_owned(), 0),
+        ("what-if --driver 590.48.01".to_owned(), 1),
+    ] {
+        let output = cluster
+            .plane
+            .kubectl(&format!("cudafit {command}"))
+            .exits(status);
+        assert_says(output.stdout, &[sentence]);
+    }
+    assert_says(
+        cluster
+            .plane
+            .kubectl("cudafit what-if --driver 580")
+            .success(),
+        &["fixed"],
+    );
+}
