@@ -24,10 +24,10 @@ impl Effect {
         {
             let words: Vec<&str> = self::words(line).map(path::name).collect();
             let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
+            let unsets = has(&["unset", "-u"]);
             let sets = |prefix: &str| {
-                self::words(line).any(|word| {
-                    word.starts_with(prefix) && (word.contains('=') || has(&["unset", "-u"]))
-                })
+                self::words(line)
+                    .any(|word| word.starts_with(prefix) && (word.contains('=') || unsets))
             };
             let installer = words.iter().any(|word| {
                 word.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') == "pip"

@@ -182,9 +182,11 @@ impl Tree {
 
 #[test]
 fn the_model_agrees_with_the_real_loader() {
-    if unshared(&["true"]).status != Some(0) {
-        return eprintln!("left out, because this machine allows no user namespaces");
-    }
+    assert_eq!(
+        unshared(&["true"]).status,
+        Some(0),
+        "this test needs user namespaces"
+    );
     let parts = Rootfs::default();
     parts.file("versions", format!("{INNER} {{ global: *; }};"));
     for (is_newer, more) in [(false, ""), (true, "void cublasLtGetStatusString(void) {}")] {
