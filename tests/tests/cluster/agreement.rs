@@ -173,7 +173,8 @@ fn compare_profiles(said: &Value, done: &Done, seen: &mut Seen) {
     }
 }
 
-fn compare_audit_and_explain(cluster: &Cluster, pods: &[Value], done: &[Done]) {
+fn compare_audit_and_explain(cluster: &Cluster, pods: &[Value]) {
+    let done = Vec::from_iter(pods.iter().map(|pod| admit_owned(cluster, pod)));
     let output = cluster.plane.kubectl("cudafit audit -o json");
     let audit = output.json();
     assert_eq!(
@@ -181,7 +182,7 @@ fn compare_audit_and_explain(cluster: &Cluster, pods: &[Value], done: &[Done]) {
         done.iter().any(|done| done.nothing_fits),
         "{audit:#}"
     );
-    for (pod, done) in pods.iter().zip(done) {
+    for (pod, done) in pods.iter().zip(&done) {
         let name = name_of(pod);
         assert_agrees(row(&audit["workloads"], name).unwrap(), done);
 
@@ -194,20 +195,18 @@ fn compare_audit_and_explain(cluster: &Cluster, pods: &[Value], done: &[Done]) {
     }
 }
 
-/// Rehearses the world's change of driver, and then makes it.
+/// Rehearses a change of driver, and then makes it.
 fn compare_what_if(
     cluster: &Cluster,
     world: &World,
+    driver: &str,
     pods: &[Value],
-    before: &[Done],
     seen: &mut Seen,
 ) {
-    let command = format!(
-        "cudafit what-if --driver {} -l tier=a -o json",
-        world.next_driver
-    );
+    let before = Vec::from_iter(pods.iter().map(|pod| admit_owned(cluster, pod)));
+    let command = format!("cudafit what-if --driver {driver} -l tier=a -o json");
     let rehearsed = cluster.plane.kubectl(&command).json();
-    world.change_drivers(cluster);
+    world.change_drivers(cluster, driver);
     for (pod, before) in pods.iter().zip(before) {
         let after = admit_owned(cluster, pod);
         let effect = row(&rehearsed["workloads"], name_of(pod))
@@ -244,10 +243,11 @@ fn check_audit_explain_and_what_if_say_what_the_operator_does() {
     for (round, world) in worlds::generate(ROUNDS).into_iter().enumerate() {
         eprintln!("round {round}: {world:?}");
         world.enter(&mut cluster, round);
-        let done = Vec::from_iter(pods.iter().map(|pod| admit_owned(&cluster, pod)));
         compare_check(&cluster, &pods, &mut seen);
-        compare_audit_and_explain(&cluster, &pods, &done);
-        compare_what_if(&cluster, &world, &pods, &done, &mut seen);
+        compare_audit_and_explain(&cluster, &pods);
+        for driver in world.next_drivers {
+            compare_what_if(&cluster, &world, driver, &pods, &mut seen);
+        }
     }
     for case in [
         "admit Pod",

@@ -46,7 +46,8 @@ pub(super) struct World {
     has_unprobed_node: bool,
     config: Value,
     mode_label: Option<&'static str>,
-    pub(super) next_driver: &'static str,
+    /// The drivers that tier `a` gets in turn: an old one, and then a new one.
+    pub(super) next_drivers: [&'static str; 2],
 }
 
 pub(super) fn generate(count: usize) -> Vec<World> {
@@ -79,10 +80,10 @@ fn world() -> impl Strategy<Value = World> {
         prop::bool::weighted(0.1),
         config(),
         mode_label,
-        select(DRIVERS),
+        [select(&DRIVERS[..2]), select(&DRIVERS[2..])],
     );
     parts.prop_map(
-        |(mut nodes, has_unprobed_node, config, mode_label, next_driver)| {
+        |(mut nodes, has_unprobed_node, config, mode_label, next_drivers)| {
             // There must be a node to change.
             nodes[0].0.tier = "a";
             World {
@@ -90,7 +91,7 @@ fn world() -> impl Strategy<Value = World> {
                 has_unprobed_node,
                 config,
                 mode_label,
-                next_driver,
+                next_drivers,
             }
         },
     )
@@ -163,12 +164,12 @@ impl World {
         });
     }
 
-    pub(super) fn change_drivers(&self, cluster: &Cluster) {
+    pub(super) fn change_drivers(&self, cluster: &Cluster, driver: &str) {
         for (at, (hardware, source)) in self.nodes.iter().enumerate() {
             if hardware.tier == "a" {
                 let name = format!("node-{at}");
-                describe(cluster, &name, hardware.model, self.next_driver, *source);
-                cluster.wait_for_label(&name, "driver", self.next_driver);
+                describe(cluster, &name, hardware.model, driver, *source);
+                cluster.wait_for_label(&name, "driver", driver);
             }
         }
     }
