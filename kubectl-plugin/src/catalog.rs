@@ -7,7 +7,7 @@ use cudafit_cluster::{
 use cudafit_compat::{Container, Report};
 use cudafit_gather::{
     pull_secrets::{self, Access},
-    reports::{self, ReportFinder},
+    reports::{self, Existing, ReportFinder},
 };
 use cudafit_image::{Digest, Error, Keychain, Keyring, Reference, RemoteImage, Source};
 use cudafit_text as text;
@@ -16,14 +16,18 @@ use kube::{Api, ResourceExt, api::ApiResource};
 use std::collections::{BTreeMap, BTreeSet};
 use tokio::sync::OnceCell;
 
-/// By architecture. `None` for a build that no node could need.
 #[derive(Default)]
-pub(crate) struct Builds(BTreeMap<String, Option<Report>>);
+pub(crate) struct Builds {
+    /// By architecture. `None` for a build that no node could need.
+    reports: BTreeMap<String, Option<Report>>,
+    /// One of them was scanned here, so the operator is yet to scan it.
+    pub(crate) needs_scan: bool,
+}
 
 impl Builds {
     pub(crate) fn judge(&self, start: &Container, policy: &Policy) -> ImageJudge {
         let reports = self
-            .0
+            .reports
             .iter()
             .map(|(architecture, report)| (architecture.as_str(), report.as_ref()));
         ImageJudge::new(reports, start, policy)
@@ -77,7 +81,7 @@ impl<'a> Catalog<'a> {
             if platform.is_none_or(|only| only == architecture)
                 && let Some(report) = self.images.scan_if_built_for(source, architecture).await?
             {
-                builds.0.insert(architecture.to_owned(), Some(report));
+                builds.reports.insert(architecture.to_owned(), Some(report));
             }
         }
         Ok(builds)
@@ -98,7 +102,7 @@ impl<'a> Catalog<'a> {
             )
         })?;
         builds
-            .0
+            .reports
             .retain(|architecture, _| platform.is_none_or(|only| only == architecture));
         Ok(builds)
     }
@@ -119,27 +123,37 @@ impl<'a> Catalog<'a> {
             let is_needed = self.inventory.saw_nodes && self.inventory.fleet.may_use(architecture);
             let mut report = None;
             if is_needed && platform.is_none_or(|only| only == architecture) {
-                report = Some(self.report(&reference, &image, digest).await?);
+                report = self.existing(&reference.name(), &image, digest).await;
+                if report.is_none() {
+                    builds.needs_scan = true;
+                    report = Some(self.images.scanner.scan_remote(&image, digest).await?);
+                }
             }
-            builds.0.insert(architecture.clone(), report);
+            builds.reports.insert(architecture.clone(), report);
         }
         Ok(builds)
     }
 
-    async fn report(
+    async fn existing(
         &self,
-        reference: &Reference,
+        repository: &str,
         image: &RemoteImage,
         digest: &Digest,
-    ) -> Result<Report, Error> {
-        if let Some(finder) = &self.finder
-            && let Some(existing) = finder
-                .existing(&reference.name(), image, digest, |error| self.note(error))
-                .await
+    ) -> Option<Report> {
+        let finder = self.finder.as_ref()?;
+        match finder
+            .existing(repository, image, digest, |error| self.note(error))
+            .await?
         {
-            return Ok(existing.into_report());
+            Existing::Attached(report) => Some(report),
+            Existing::Stored(stored) => {
+                let correction =
+                    finder.correction_of(&stored, repository, image, digest, |error| {
+                        self.note(error)
+                    });
+                Some(correction.await.unwrap_or(stored.report))
+            }
         }
-        self.images.scanner.scan_remote(image, digest).await
     }
 
     fn note(&self, error: reports::Error) {
@@ -231,12 +245,13 @@ impl<'a> Catalog<'a> {
             );
             output::warn(&format!("{reference}: {error}; {caveat}"));
         }
-        Some(Builds(
-            found
-                .into_iter()
-                .map(|stored| (stored.spec.architecture.clone(), stored.report()))
-                .collect(),
-        ))
+        let reports = found
+            .into_iter()
+            .map(|stored| (stored.spec.architecture.clone(), stored.report()));
+        Some(Builds {
+            reports: reports.collect(),
+            needs_scan: false,
+        })
     }
 
     async fn list_stored(&self) -> Vec<ImageReport> {

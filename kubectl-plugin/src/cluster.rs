@@ -137,6 +137,13 @@ impl Cluster {
         self.missing_rights.borrow().iter().cloned().collect()
     }
 
+    pub(crate) fn note_missing(&self, right: String) {
+        if !self.missing_rights.borrow().contains(&right) {
+            output::warn(&format!("you lack the right to {right}; going on without"));
+            self.missing_rights.borrow_mut().insert(right);
+        }
+    }
+
     /// `None` if the right is missing.
     pub(crate) fn allowed<T>(
         &self,
@@ -153,9 +160,7 @@ impl Cluster {
         match outcome {
             Ok(found) => Ok(Some(found)),
             Err(kube::Error::Api(status)) if status.code == 403 => {
-                if self.missing_rights.borrow_mut().insert(right.clone()) {
-                    output::warn(&format!("you lack the right to {right}; going on without"));
-                }
+                self.note_missing(right);
                 Ok(None)
             }
             Err(kube::Error::Api(status)) => anyhow::bail!("cannot {right}: {}", status.message),

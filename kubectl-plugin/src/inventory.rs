@@ -58,8 +58,13 @@ impl Inventory {
     pub(crate) fn saved(file: &Path, runtime: Option<RuntimeMode>) -> anyhow::Result<Self> {
         let mut reader = NodeReader::default();
         let mut nodes = Records::new();
-        for node in Manifest::read(file)?.nodes()? {
-            nodes.insert(node.name_any().into(), Arc::new(reader.read(&node)));
+        for (at, node) in Manifest::read(file)?.nodes()?.iter().enumerate() {
+            // A file may join the nodes of several clusters, whose names need not differ.
+            let mut key = node.name_any();
+            if nodes.contains_key(key.as_str()) {
+                key += &format!("/{at}");
+            }
+            nodes.insert(key.into(), Arc::new(reader.read(node)));
         }
         let mut rules = Rules::default();
         rules.policy.runtime = runtime;
@@ -86,7 +91,11 @@ impl Inventory {
         )?;
         let saw_nodes = nodes.is_some();
         let nodes = nodes.unwrap_or_default();
-        if !rules.are_published && nodes.values().any(|node| node.marks.facts.is_some()) {
+        let has_operator = nodes.values().any(|node| node.marks.facts.is_some());
+        if has_operator && !rules.are_published {
+            if rules.are_forbidden {
+                cluster.note_missing("get fleets.cudafit.dev in the whole cluster".to_owned());
+            }
             output::warn(
                 "the operator's Fleet cannot be read, so the default settings apply and no pools are known",
             );

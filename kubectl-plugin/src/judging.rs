@@ -11,7 +11,7 @@ use cudafit_cluster::{
     placement::{ImageJudge, JudgedContainer, JudgedPod},
     plan::{
         Situation,
-        forecast::{self, Forecast},
+        forecast::{self, Arrival, Forecast},
     },
     pod::{Claim, GpuContainer, GpuRequest, Template},
     policy::Mode,
@@ -257,12 +257,17 @@ impl<'a> Judges<'a> {
                 .and_then(|name| self.inventory.nodes.get(name)),
             now: Timestamp::now(),
         };
-        Some(forecast::of(
+        let mut images = template
+            .request
+            .containers
+            .iter()
+            .filter_map(|container| self.images.get(&container.image));
+        let arrival = Arrival {
             applied,
-            &template.request,
-            &template.traits,
-            judged,
-            &situation,
-        ))
+            request: &template.request,
+            pod: &template.traits,
+            needs_scan: images.any(|builds| builds.as_ref().is_ok_and(|builds| builds.needs_scan)),
+        };
+        Some(forecast::of(&arrival, judged, &situation))
     }
 }

@@ -1,5 +1,6 @@
 //! What a command prints, and its exit status.
 
+use cudafit_cluster::placement::rank;
 use cudafit_compat::{Finding, Judgement, Verdict};
 use cudafit_text as text;
 use serde::Serialize;
@@ -96,19 +97,9 @@ fn dash_if_empty(cell: String) -> String {
     }
 }
 
-/// What a command answers for several verdicts at once. It follows the exit statuses: a failure comes first, and
-/// success is claimed only if everything was judged.
+/// What a command answers for several verdicts at once. Success is claimed only if everything was judged.
 pub(crate) fn overall(verdicts: impl IntoIterator<Item = Verdict>) -> Option<Verdict> {
-    let verdicts: Vec<Verdict> = verdicts.into_iter().collect();
-    let precedence = [
-        Verdict::Incompatible,
-        Verdict::Unknown,
-        Verdict::Degraded,
-        Verdict::Compatible,
-    ];
-    precedence
-        .into_iter()
-        .find(|verdict| verdicts.contains(verdict))
+    verdicts.into_iter().max_by_key(|verdict| rank(*verdict))
 }
 
 impl Answer {

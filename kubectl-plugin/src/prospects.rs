@@ -3,7 +3,7 @@
 use crate::{inventory::Inventory, output};
 use cudafit_cluster::{
     fleet::{Fleet, Group, Place, PlaceCount, Profile},
-    placement::{Assessment, Fit, ImageJudge, JudgedPod, gravity},
+    placement::{Assessment, Fit, ImageJudge, JudgedPod, Misfit, rank},
     plan::forecast::Forecast,
     pod::{Selector, Template},
 };
@@ -83,7 +83,7 @@ impl<'a> OnProfile<'a> {
     }
 
     pub(crate) fn sort_best_first(profiles: &mut [Self]) {
-        profiles.sort_by_key(|profile| gravity(profile.judgement.verdict));
+        profiles.sort_by_key(|profile| rank(profile.judgement.verdict));
     }
 
     /// Unless all its findings are notes.
@@ -114,23 +114,34 @@ impl<'a> OnProfile<'a> {
     }
 }
 
+#[derive(Serialize)]
 pub(crate) struct Prospects<'a> {
     /// The best that a new pod gets on any place that it selects.
     pub(crate) verdict: Verdict,
     /// The best first.
     pub(crate) profiles: Vec<OnProfile<'a>>,
+    #[serde(skip)]
     pub(crate) awaits_autoscaler: bool,
+    /// Why it runs on no GPU at all, if it selects no profile that would show that.
+    #[serde(skip)]
+    pub(crate) unshown_failure: Option<Assessment>,
 }
 
 impl<'a> Prospects<'a> {
+    pub(crate) fn unknown() -> Self {
+        Self {
+            verdict: Verdict::Unknown,
+            profiles: Vec::new(),
+            awaits_autoscaler: false,
+            unshown_failure: None,
+        }
+    }
+
     pub(crate) fn of(judged: &JudgedPod, template: &Template, inventory: &'a Inventory) -> Self {
-        let named = template
-            .traits
-            .node
-            .as_deref()
-            .and_then(|name| Self::on_node(judged, name, inventory));
-        named
-            .unwrap_or_else(|| Self::in_fleet(judged, &template.request.selector, &inventory.fleet))
+        match &template.traits.node {
+            Some(name) => Self::on_node(judged, name, inventory).unwrap_or_else(Self::unknown),
+            None => Self::in_fleet(judged, &template.request.selector, &inventory.fleet),
+        }
     }
 
     pub(crate) fn in_fleet(judged: &JudgedPod, selector: &Selector, fleet: &'a Fleet) -> Self {
@@ -151,8 +162,13 @@ impl<'a> Prospects<'a> {
             }
         }
         OnProfile::sort_best_first(&mut profiles);
+        let unshown_failure = match &judged.fit {
+            Fit::Nowhere(Misfit::AnyGpu(failure)) if profiles.is_empty() => Some(failure.clone()),
+            _ => None,
+        };
         Self {
             verdict: judged.fit.verdict(),
+            unshown_failure,
             profiles,
             awaits_autoscaler: matches!(judged.fit, Fit::NotYet(_)),
         }
@@ -170,12 +186,15 @@ impl<'a> Prospects<'a> {
         Some(Self {
             verdict: assessment.verdict(),
             profiles: vec![OnProfile::new(group, [&*node.place], assessment)],
-            awaits_autoscaler: false,
+            ..Self::unknown()
         })
     }
 
     /// Those of the best profile, unless the verdict rests on a place that could not be judged.
     pub(crate) fn findings(&self) -> &[Finding] {
+        if let Some(failure) = &self.unshown_failure {
+            return &failure.judgement.findings;
+        }
         match self.profiles.first() {
             Some(best) if best.fits || self.verdict == Verdict::Incompatible => {
                 &best.judgement.findings
@@ -184,9 +203,12 @@ impl<'a> Prospects<'a> {
         }
     }
 
-    /// A line, or nothing.
+    /// What the profiles do not show, if there is anything.
     pub(crate) fn caveat(&self) -> String {
-        output::lines(self.awaits_autoscaler.then_some(AWAITS_AUTOSCALER))
+        match &self.unshown_failure {
+            Some(failure) => output::section(&failure.container, "any GPU", &failure.judgement),
+            None => output::lines(self.awaits_autoscaler.then_some(AWAITS_AUTOSCALER)),
+        }
     }
 }
 

@@ -1,13 +1,9 @@
 //! What the operator has published in `Fleet`, so that the plugin decides as it does.
 
-use crate::{
-    cluster::{Cluster, if_available},
-    output,
-};
+use crate::{cluster::Cluster, output};
 use anyhow::Context;
 use cudafit_cluster::{
-    crd::{FleetSpec, PublishedFleet},
-    fleet::Pool,
+    fleet::{FleetSpec, Pool, PublishedFleet},
     names,
     policy::{Mode, Policy},
 };
@@ -24,6 +20,8 @@ pub(crate) struct Rules {
     pub(crate) is_complete: bool,
     /// Otherwise they are the defaults, and nothing is said of what an operator would do.
     pub(crate) are_published: bool,
+    /// The API server also says so where cudafit is not installed.
+    pub(crate) are_forbidden: bool,
 }
 
 impl Default for Rules {
@@ -33,6 +31,7 @@ impl Default for Rules {
             pools: Vec::new(),
             is_complete: true,
             are_published: false,
+            are_forbidden: false,
         }
     }
 }
@@ -40,10 +39,16 @@ impl Default for Rules {
 impl Rules {
     pub(crate) async fn read(cluster: &Cluster) -> anyhow::Result<Self> {
         let api = cluster.api(&ApiResource::erase::<PublishedFleet>(&()), None);
-        let Some(fleet) = if_available(api.get(names::MANAGER).await)
-            .context("cannot get the operator's Fleet")?
-        else {
-            return Ok(Self::default());
+        let fleet = match get_named(&api, names::MANAGER).await {
+            Ok(Some(fleet)) => fleet,
+            Ok(None) => return Ok(Self::default()),
+            Err(kube::Error::Api(status)) if status.code == 403 => {
+                return Ok(Self {
+                    are_forbidden: true,
+                    ..Self::default()
+                });
+            }
+            Err(error) => return Err(error).context("cannot get the operator's Fleet"),
         };
         Ok(Self::of_spec(&fleet.data["spec"]).unwrap_or_else(|error| {
             output::warn(&format!(
@@ -70,6 +75,7 @@ impl Rules {
             pools,
             is_complete: complete,
             are_published: true,
+            are_forbidden: false,
         })
     }
 

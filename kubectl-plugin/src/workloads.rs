@@ -35,11 +35,7 @@ impl Name {
     }
 
     fn controller_of(metadata: &ObjectMeta) -> Option<Self> {
-        let owner = metadata
-            .owner_references
-            .iter()
-            .flatten()
-            .find(|owner| owner.controller == Some(true))?;
+        let owner = pod::controller_of(metadata)?;
         Some(Self {
             name: owner.name.clone(),
             ..Self::of(&owner.kind, metadata)
@@ -71,7 +67,7 @@ impl GpuPod {
         let summary = PodSummary::of(pod, policy, requests)?;
         let mut lineage = vec![Name::of("Pod", &pod.metadata)];
         // A static pod's controller is its node, which is no workload.
-        if !pod::is_static(pod) {
+        if !pod::is_static(&pod.metadata) {
             lineage.extend(Name::controller_of(&pod.metadata));
         }
         let gates = pod
@@ -122,6 +118,11 @@ impl Workload {
             templates = distinct(&pods).map(GpuPod::as_template).collect();
         }
         Self { pods, templates }
+    }
+
+    /// A bare pod that has its node will never be placed again.
+    pub(crate) fn is_placed_for_good(&self) -> bool {
+        matches!(&self.pods[..], [only] if only.node().is_some() && !only.summary.traits.has_controller)
     }
 
     /// Those of its templates, and those of its pods.

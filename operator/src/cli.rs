@@ -56,7 +56,7 @@ impl Cli {
 
     async fn dispatch(self) -> anyhow::Result<()> {
         match self.command {
-            Some(Command::Crds) => print!("{}", cudafit_cluster::crd::manifest()?),
+            Some(Command::Crds) => print!("{}", cudafit_cluster::definitions::manifest()?),
             Some(Command::CheckConfig { file }) => {
                 Config::load(&file)?;
             }

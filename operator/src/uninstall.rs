@@ -2,7 +2,7 @@
 
 use crate::{lease::Leases, tls};
 use anyhow::Context;
-use cudafit_cluster::{condition, crd::PublishedFleet, names, pod};
+use cudafit_cluster::{condition, fleet::PublishedFleet, names, pod};
 use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::{
     admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},

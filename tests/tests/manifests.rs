@@ -7,7 +7,7 @@ use cudafit_tests::{
     plugin::Plugin,
     process::{Output, run},
     registry::{Auth, Registry},
-    rootfs::Rootfs,
+    rootfs::{Rootfs, kernels},
     tool,
 };
 use serde_json::json;
@@ -34,7 +34,7 @@ spec:
 struct Pipeline {
     plugin: Plugin,
     image: String,
-    _registry: Registry,
+    registry: Registry,
 }
 
 impl Pipeline {
@@ -48,7 +48,7 @@ impl Pipeline {
         Self {
             plugin,
             image: registry.push("trainer", &Rootfs::trainer(VOLTA_TO_HOPPER).image()),
-            _registry: registry,
+            registry,
         }
     }
 
@@ -242,5 +242,44 @@ fn it_completes_through_kubectl_has_examples_and_is_quiet_on_a_closed_pipe() {
     assert!(
         output.status.success() && output.stderr.is_empty(),
         "{output:?}"
+    );
+}
+
+#[test]
+fn saved_nodes_that_share_a_name_all_count() {
+    let pipeline = Pipeline::new();
+    let nodes = [
+        node("gpu-0", H100, "550.54.15"),
+        node("gpu-0", P100, "535.104.05"),
+    ];
+    pipeline.plugin.write(
+        "fleet",
+        json!({ "kind": "List", "items": nodes }).to_string(),
+    );
+    assert_says(
+        pipeline.run(&pipeline.image).success(),
+        &["runs on 1 node", "cannot run on 1 node"],
+    );
+}
+
+#[test]
+fn an_image_that_runs_on_no_gpu_gets_its_reason_though_no_selected_node_is_known() {
+    let pipeline = Pipeline::new();
+    let root = Rootfs::default();
+    root.library("libcublas.so.12", "", "");
+    root.program("app/trainer", &kernels(VOLTA_TO_HOPPER), "libcublas.so.12");
+    std::fs::remove_file(root.path("libcublas.so.12")).unwrap();
+    let image = pipeline.registry.push("broken", &root.image());
+    let job = JOB
+        .replace("IMAGE", &image)
+        .replace("p100", "not-in-the-fleet");
+    pipeline.plugin.write("job.yaml", job);
+    assert_says(
+        pipeline.run("-f job.yaml").exits(1).stdout,
+        &["cannot run on any GPU", "needs libcublas.so.12"],
+    );
+    assert_eq!(
+        pipeline.run("-f job.yaml -o json").json()["findings"][0]["code"],
+        "MissingLibrary"
     );
 }

@@ -23,6 +23,8 @@ pub(crate) const TORCH: &str = "torch-2.8.0";
 pub(crate) const BY_PTX: &str = "ctranslate2-4.7.1";
 /// It needs a library that is not there, so it runs nowhere.
 pub(crate) const BROKEN: &str = "onnxruntime-gpu-1.22.0-alone";
+/// It has no CUDA code.
+pub(crate) const UNJUDGED: &str = "empty";
 
 const DRIVER: &str = "570.86.15";
 
@@ -236,6 +238,9 @@ impl Cluster {
 }
 
 fn report(name: &str) -> Report {
+    if name == UNJUDGED {
+        return Report::default();
+    }
     let file = format!(
         "{}/../../tests/corpus/reports/{name}.json",
         env!("CARGO_MANIFEST_DIR")

@@ -29,13 +29,13 @@ fn documents<V: DeserializeOwned + PartialEq + Default>(
     let as_json = serde_json::Deserializer::from_str(&text)
         .into_iter()
         .collect::<Result<Vec<V>, _>>();
-    let as_yaml = || {
-        serde_yaml::Deserializer::from_str(&text)
+    let all = match as_json {
+        Ok(all) => all,
+        Err(_) => serde_yaml::Deserializer::from_str(&text)
             .map(V::deserialize)
-            .collect()
+            .collect::<Result<_, _>>()?,
     };
-    Ok(as_json
-        .or_else(|_| as_yaml())?
+    Ok(all
         .into_iter()
         .enumerate()
         .filter(|(_, value)| *value != V::default())
@@ -44,27 +44,34 @@ fn documents<V: DeserializeOwned + PartialEq + Default>(
 
 /// Reads as kubectl does: merge keys are applied, and of two equal keys the last counts.
 pub fn objects(bytes: &[u8]) -> Result<Vec<(usize, serde_json::Value)>, Error> {
-    fn merge(value: &mut serde_json::Value) {
-        value.as_array_mut().into_iter().flatten().for_each(merge);
-        let Some(object) = value.as_object_mut() else {
-            return;
-        };
-        object.values_mut().for_each(merge);
-        let bases = object
-            .remove("<<")
-            .map(|bases| bases.as_array().cloned().unwrap_or(vec![bases]));
-        for (key, value) in bases
-            .iter()
-            .flatten()
-            .filter_map(serde_json::Value::as_object)
-            .flatten()
-        {
-            object.entry(key).or_insert_with(|| value.clone());
-        }
-    }
     let mut objects = documents(bytes)?;
-    objects.iter_mut().for_each(|(_, object)| merge(object));
+    for (_, object) in &mut objects {
+        apply_merge_keys(object);
+    }
     Ok(objects)
+}
+
+fn apply_merge_keys(value: &mut serde_json::Value) {
+    value
+        .as_array_mut()
+        .into_iter()
+        .flatten()
+        .for_each(apply_merge_keys);
+    let Some(object) = value.as_object_mut() else {
+        return;
+    };
+    object.values_mut().for_each(apply_merge_keys);
+    let bases = match object.remove("<<") {
+        Some(serde_json::Value::Array(bases)) => bases,
+        one => Vec::from_iter(one),
+    };
+    for (key, value) in bases
+        .iter()
+        .filter_map(serde_json::Value::as_object)
+        .flatten()
+    {
+        object.entry(key).or_insert_with(|| value.clone());
+    }
 }
 
 /// The line of a value in one of the documents, or else of the nearest value that holds it.

@@ -15,23 +15,17 @@ pub enum Error {
     Attached(cudafit_image::Error),
 }
 
+#[derive(Clone)]
 pub struct Stored {
     pub report: Report,
     pub last_used: Timestamp,
-    is_copy_of_attached: bool,
+    pub is_copy_of_attached: bool,
 }
 
 pub enum Existing {
     Stored(Stored),
-    /// The cluster has no copy of it.
+    /// The cluster has no copy of it yet.
     Attached(Report),
-}
-
-impl Existing {
-    pub fn into_report(self) -> Report {
-        let (Self::Stored(Stored { report, .. }) | Self::Attached(report)) = self;
-        report
-    }
 }
 
 pub struct ReportFinder {
@@ -62,21 +56,45 @@ impl ReportFinder {
                 failed(error);
                 None
             });
-        let is_scanned = stored
-            .as_ref()
-            .is_some_and(|stored| !stored.is_copy_of_attached);
-        if is_scanned || !self.trusts(repository) {
-            return stored.map(Existing::Stored);
+        match stored {
+            Some(stored) => Some(Existing::Stored(stored)),
+            None => self
+                .attached(repository, image, digest, failed)
+                .await
+                .map(Existing::Attached),
         }
-        // A copy does not settle it, because the attached report may have been corrected since.
-        match image.attached_report(digest).await {
-            Ok(Some(attached)) if stored.as_ref().is_none_or(|copy| copy.report != attached) => {
-                return Some(Existing::Attached(attached));
-            }
-            Ok(_) => {}
-            Err(error) => failed(Error::Attached(error)),
+    }
+
+    /// The report that has been attached since `stored` was copied from an earlier one.
+    pub async fn correction_of(
+        &self,
+        stored: &Stored,
+        repository: &str,
+        image: &RemoteImage,
+        digest: &Digest,
+        failed: impl Fn(Error),
+    ) -> Option<Report> {
+        if !stored.is_copy_of_attached {
+            return None;
         }
-        stored.map(Existing::Stored)
+        let attached = self.attached(repository, image, digest, failed).await;
+        attached.filter(|attached| *attached != stored.report)
+    }
+
+    async fn attached(
+        &self,
+        repository: &str,
+        image: &RemoteImage,
+        digest: &Digest,
+        failed: impl Fn(Error),
+    ) -> Option<Report> {
+        if !self.trusts(repository) {
+            return None;
+        }
+        image.attached_report(digest).await.unwrap_or_else(|error| {
+            failed(Error::Attached(error));
+            None
+        })
     }
 
     /// `None` if there is none, or none that may be used.

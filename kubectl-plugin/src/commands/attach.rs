@@ -32,20 +32,14 @@ pub(crate) async fn run(arguments: Arguments) -> anyhow::Result<Answer> {
         .resolve_for_push(&reference, &images.keychain)
         .await
         .with_context(|| reference.to_string())?;
-    let is_wanted = |architecture: &String| {
-        arguments
-            .images
-            .platform
-            .as_ref()
-            .is_none_or(|only| only == architecture)
-    };
+    let platform = arguments.images.platform.as_ref();
 
-    let (mut attached, mut text) = (Vec::new(), String::new());
-    for (architecture, subject) in image
-        .platforms
-        .iter()
-        .filter(|(architecture, _)| is_wanted(architecture))
-    {
+    let mut attached = Vec::new();
+    let mut text = String::new();
+    for (architecture, subject) in &image.platforms {
+        if platform.is_some_and(|only| only != architecture) {
+            continue;
+        }
         let report = images
             .with_progress(images.scanner.scan_remote(&image, subject))
             .await

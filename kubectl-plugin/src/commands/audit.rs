@@ -129,7 +129,7 @@ impl<'a> Audit<'a> {
         };
         audit.add_running(&workload.pods);
         for template in &workload.templates {
-            audit.add_template(template);
+            audit.add_template(template, !workload.is_placed_for_good());
         }
         let containers = workload
             .templates
@@ -191,7 +191,7 @@ impl<'a> Audit<'a> {
         Some(verdict)
     }
 
-    fn add_template(&mut self, template: &Template) {
+    fn add_template(&mut self, template: &Template, makes_pods: bool) {
         let namespace = &self.name.namespace;
         match self.judges.pod(namespace, &template.request) {
             Reading::NoGpu => {}
@@ -202,11 +202,16 @@ impl<'a> Audit<'a> {
             }
             Reading::Done(judged) => {
                 let prospects = Prospects::of(&judged, template, self.judges.inventory);
-                self.verdicts.push(prospects.verdict);
-                self.actions
-                    .extend(self.judges.forecast(None, namespace, template, &judged));
+                if makes_pods {
+                    self.verdicts.push(prospects.verdict);
+                    self.actions
+                        .extend(self.judges.forecast(None, namespace, template, &judged));
+                    self.awaits_autoscaler |= prospects.awaits_autoscaler;
+                }
                 self.rooms.push(Room::of(&prospects));
-                self.awaits_autoscaler |= prospects.awaits_autoscaler;
+                if let Some(failure) = prospects.unshown_failure {
+                    self.findings.extend(failure.judgement.findings);
+                }
                 self.findings.extend(
                     prospects
                         .profiles

@@ -39,27 +39,17 @@ pub(crate) fn candidates(words: &[String]) -> Answer {
         .iter()
         .find_map(|word| root.find_subcommand(word))
         .unwrap_or(&root);
-    let spellings = |flag: &clap::Arg| {
-        [
-            flag.get_long().map(|it| format!("--{it}")),
-            flag.get_short().map(|it| format!("-{it}")),
-        ]
-    };
-    let awaiting = command.get_arguments().find(|flag| {
-        flag.get_action().takes_values()
-            && spellings(flag).contains(&Some(earlier.last().cloned().unwrap_or_default()))
-    });
+    let previous = earlier.last().cloned().unwrap_or_default();
+    let awaiting = command
+        .get_arguments()
+        .find(|flag| flag.get_action().takes_values() && spellings(flag).contains(&previous));
     let mut all: Vec<String> = match awaiting {
         Some(flag) => flag
             .get_possible_values()
             .iter()
             .map(|value| value.get_name().to_owned())
             .collect(),
-        None if partial.starts_with('-') => command
-            .get_arguments()
-            .flat_map(spellings)
-            .flatten()
-            .collect(),
+        None if partial.starts_with('-') => command.get_arguments().flat_map(spellings).collect(),
         None => command
             .get_subcommands()
             .filter(|it| !it.is_hide_set())
@@ -69,4 +59,10 @@ pub(crate) fn candidates(words: &[String]) -> Answer {
     all.retain(|candidate| candidate.starts_with(partial));
     all.push(if all.is_empty() { ":0" } else { ":4" }.to_owned());
     Answer::of(all.join("\n") + "\n")
+}
+
+fn spellings(flag: &clap::Arg) -> Vec<String> {
+    let long = flag.get_long().map(|long| format!("--{long}"));
+    let short = flag.get_short().map(|short| format!("-{short}"));
+    long.into_iter().chain(short).collect()
 }

@@ -8,15 +8,6 @@ pub(crate) fn markdown() -> Answer {
         .disable_help_subcommand(true)
         .mut_subcommands(|it| it.mut_args(|flag| flag.hide_env_values(true)));
     root.build();
-    let block = |command: &clap::Command| {
-        let help = command.clone().render_help().to_string();
-        format!(
-            "```text\n{}```\n",
-            help.lines()
-                .map(|line| format!("{}\n", line.trim_end()))
-                .collect::<String>()
-        )
-    };
     let mut page = format!(
         "# Commands\n\nGenerated from `kubectl cudafit --help` by `make generate`.\n\n{}",
         block(&root)
@@ -28,4 +19,13 @@ pub(crate) fn markdown() -> Answer {
         page += &format!("\n## {}\n\n{}", command.get_name(), block(command));
     }
     Answer::of(page)
+}
+
+fn block(command: &clap::Command) -> String {
+    let help = command.clone().render_help().to_string();
+    let trimmed: String = help
+        .lines()
+        .map(|line| format!("{}\n", line.trim_end()))
+        .collect();
+    format!("```text\n{trimmed}```\n")
 }

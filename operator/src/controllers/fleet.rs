@@ -2,8 +2,7 @@
 
 use crate::watch::Snapshots;
 use cudafit_cluster::{
-    crd::{FleetSpec, PublishedFleet},
-    fleet::Pool,
+    fleet::{FleetSpec, Pool, PublishedFleet},
     names,
     policy::Policy,
 };

@@ -118,7 +118,11 @@ impl Reports {
     }
 
     /// A report that needs no scan.
-    pub(super) async fn existing(&self, remote: &Remote, digest: &Digest) -> Option<Arc<Loaded>> {
+    pub(super) async fn existing(
+        self: &Arc<Self>,
+        remote: &Arc<Remote>,
+        digest: &Digest,
+    ) -> Option<Arc<Loaded>> {
         let name = remote.report_name(digest);
         if let Some(loaded) = self.loaded.get(&name) {
             return Some(loaded);
@@ -128,7 +132,17 @@ impl Reports {
             .existing(&remote.repository, &remote.image, digest, log)
             .await?
         {
-            Existing::Stored(stored) => self.note_use(&name, stored).await,
+            Existing::Stored(stored) => {
+                if stored.is_copy_of_attached {
+                    // A pod at admission must not wait for the registry to say that nothing has changed.
+                    tokio::spawn(self.clone().follow_correction(
+                        stored.clone(),
+                        remote.clone(),
+                        digest.clone(),
+                    ));
+                }
+                self.note_use(&name, stored).await
+            }
             Existing::Attached(report) => {
                 // The pod that is waiting needs the report, and not its copy.
                 tokio::spawn(store(
@@ -140,6 +154,21 @@ impl Reports {
         };
         self.loaded.insert(name, loaded.clone());
         Some(loaded)
+    }
+
+    async fn follow_correction(self: Arc<Self>, copy: Stored, remote: Arc<Remote>, digest: Digest) {
+        let correction =
+            self.finder
+                .correction_of(&copy, &remote.repository, &remote.image, &digest, log);
+        if let Some(report) = correction.await {
+            store(
+                self.api.clone(),
+                object_of(&remote, &digest, ImageReport::ATTACHED, &report),
+            )
+            .await;
+            self.loaded
+                .insert(remote.report_name(&digest), Loaded::new(report));
+        }
     }
 
     async fn note_use(&self, name: &str, stored: Stored) -> Arc<Loaded> {

@@ -3,10 +3,10 @@
 use super::review::{Response, Review, WAIT};
 use cudafit_cluster::{
     plan::admission::{Question, Workload},
-    pod::{GpuRequest, Template},
+    pod::{GpuRequest, Template, controller_of},
     policy::Policy,
 };
-use kube::{ResourceExt, core::DynamicObject};
+use kube::core::DynamicObject;
 
 /// `None` lets the workload through with nothing said.
 pub(super) async fn validate(review: &Review<'_, DynamicObject>) -> Option<Response> {
@@ -18,10 +18,7 @@ pub(super) async fn validate(review: &Review<'_, DynamicObject>) -> Option<Respo
     let kind = &review.request.kind.kind;
     let workload = Workload {
         kind,
-        has_controller: object
-            .owner_references()
-            .iter()
-            .any(|owner| owner.controller == Some(true)),
+        has_controller: controller_of(&object.metadata).is_some(),
         request: request_of(kind, object, situation.policy)?,
     };
     let old = review

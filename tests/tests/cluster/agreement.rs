@@ -57,6 +57,10 @@ fn admit(cluster: &Cluster, object: &Value) -> Done {
         .iter()
         .any(|words| reply.warnings.contains(words));
     let awaits_autoscaler = reply.warnings.contains("It will wait for a node that fits");
+    assert!(
+        action != "hold" || has_no_node,
+        "it is gated for want of a report: {reply:?}"
+    );
     Done {
         action,
         nothing_fits: action == "reject" || (has_no_node && !awaits_autoscaler),
@@ -66,14 +70,11 @@ fn admit(cluster: &Cluster, object: &Value) -> Done {
 }
 
 /// As a Deployment's ReplicaSet would create it.
-fn admit_owned(cluster: &Cluster, pod: &Value) -> Done {
+fn owned(pod: &Value) -> Value {
     let owner = json!({ "apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "a", "uid": "a", "controller": true });
-    admit(
-        cluster,
-        &with(
-            pod.clone(),
-            json!({ "metadata": { "ownerReferences": [owner] } }),
-        ),
+    with(
+        pod.clone(),
+        json!({ "metadata": { "ownerReferences": [owner] } }),
     )
 }
 
@@ -115,7 +116,12 @@ fn compare_check(cluster: &Cluster, pods: &[Value], seen: &mut Seen) {
             &with(pod.clone(), json!({ "metadata": { "name": "next" } })),
         )
     });
-    let objects = Vec::from_iter(pods.iter().cloned().chain(deployments));
+    let objects = Vec::from_iter(
+        pods.iter()
+            .cloned()
+            .chain(pods.iter().map(owned))
+            .chain(deployments),
+    );
     let list = json!({ "kind": "List", "items": objects }).to_string();
     let output = run_with(
         &mut cluster.plane.kubectl_command("cudafit check -f - -o json"),
@@ -129,7 +135,7 @@ fn compare_check(cluster: &Cluster, pods: &[Value], seen: &mut Seen) {
     for ((said, object), pod) in templates.iter().zip(&objects).zip(pods.iter().cycle()) {
         let mut done = admit(cluster, object);
         if object["kind"] == "Deployment" && done.action != "reject" {
-            done = admit_owned(cluster, pod);
+            done = admit(cluster, &owned(pod));
         }
         assert_agrees(said, &done);
         seen.insert(format!(
@@ -174,14 +180,16 @@ fn compare_profiles(said: &Value, done: &Done, seen: &mut Seen) {
 }
 
 fn compare_audit_and_explain(cluster: &Cluster, pods: &[Value]) {
-    let done = Vec::from_iter(pods.iter().map(|pod| admit_owned(cluster, pod)));
+    let done = Vec::from_iter(pods.iter().map(|pod| admit(cluster, &owned(pod))));
     let output = cluster.plane.kubectl("cudafit audit -o json");
     let audit = output.json();
-    assert_eq!(
-        output.status == Some(1),
-        done.iter().any(|done| done.nothing_fits),
-        "{audit:#}"
-    );
+    if done.iter().any(|done| done.nothing_fits) {
+        output.exits(1);
+    } else if done.iter().any(|done| done.awaits_autoscaler) {
+        output.exits(3);
+    } else {
+        output.exits(0);
+    }
     for (pod, done) in pods.iter().zip(&done) {
         let name = name_of(pod);
         assert_agrees(row(&audit["workloads"], name).unwrap(), done);
@@ -192,6 +200,16 @@ fn compare_audit_and_explain(cluster: &Cluster, pods: &[Value]) {
         let explained = output.json();
         assert_agrees(&explained, done);
         output.exits(status_of(&explained["verdict"]));
+
+        let is_plain =
+            pod["spec"]["nodeSelector"].is_null() && pod["metadata"]["annotations"].is_null();
+        if is_plain {
+            let image = pod["spec"]["containers"][0]["image"].as_str().unwrap();
+            cluster
+                .plane
+                .kubectl(&format!("cudafit check {image}"))
+                .exits(status_of(&explained["verdict"]));
+        }
     }
 }
 
@@ -203,12 +221,14 @@ fn compare_what_if(
     pods: &[Value],
     seen: &mut Seen,
 ) {
-    let before = Vec::from_iter(pods.iter().map(|pod| admit_owned(cluster, pod)));
+    let before = Vec::from_iter(pods.iter().map(|pod| admit(cluster, &owned(pod))));
     let command = format!("cudafit what-if --driver {driver} -l tier=a -o json");
+    let old_profiles = world.changing_profiles(cluster);
     let rehearsed = cluster.plane.kubectl(&command).json();
     world.change_drivers(cluster, driver);
+    let new_profiles = world.changing_profiles(cluster);
     for (pod, before) in pods.iter().zip(before) {
-        let after = admit_owned(cluster, pod);
+        let after = admit(cluster, &owned(pod));
         let effect = row(&rehearsed["workloads"], name_of(pod))
             .map_or("none", |row| row["effect"].as_str().unwrap());
         let context = format!(
@@ -222,6 +242,13 @@ fn compare_what_if(
         );
         if before.nothing_fits && !after.nothing_fits {
             assert_eq!(effect, "fixed", "{context}");
+        }
+        if before.action == "steer" && after.action == "steer" {
+            let mut nodes = old_profiles.iter().zip(&new_profiles);
+            let loses_node = nodes.any(|(old, new)| {
+                !before.excluded_profiles.contains(old) && after.excluded_profiles.contains(new)
+            });
+            assert_eq!(effect == "breaks", loses_node, "{context}");
         }
         seen.insert(effect.to_owned());
     }
@@ -253,7 +280,7 @@ fn check_audit_explain_and_what_if_say_what_the_operator_does() {
         "admit Pod",
         "steer Pod",
         "reject Pod",
-        "hold Deployment",
+        "hold Pod",
         "reject Deployment",
         "a degraded profile refused",
         "a raised severity",

@@ -4,7 +4,7 @@ use crate::prelude::*;
 use cudafit_tests::{
     control_plane::ControlPlane,
     operator,
-    process::run,
+    process::{run, run_with},
     registry::{Auth, Registry},
 };
 
@@ -75,11 +75,9 @@ fn every_user_can_read_the_fleet_and_learns_no_nodes_name_from_it() {
         .api
         .merge(FLEET, &json!({ "spec": { "schemaVersion": 2 } }))
         .ok();
+    until("the repair", || cluster.api.get(FLEET).ok()["spec"] == spec);
     cluster.add_node(&h100());
     assert_eq!(published(&cluster, 4)["policy"], spec["policy"]);
-    until("the repair", || {
-        cluster.api.get(FLEET).ok()["spec"]["schemaVersion"] == 1
-    });
 }
 
 #[test]
@@ -132,6 +130,49 @@ fn a_plugin_that_cannot_read_the_fleet_says_that_it_goes_by_the_defaults() {
         explained.stdout,
         &["the operator says: main: is degraded, which this cluster refuses"],
     );
+}
+
+#[test]
+fn the_plugin_tells_what_becomes_of_pods_that_are_new_running_or_name_their_node() {
+    let mut cluster = Cluster::start(json!({}), &[node("h100", H100, "575.57.08"), p100()]);
+    let slow = cluster.known_image("slow", HOPPER_BY_PTX);
+    cluster.api.create(&pod("running", &slow)).ok();
+    assert_eq!(cluster.node_of("running"), "h100");
+    cluster.reconfigure(json!({ "refuseDegraded": true }));
+    until("the policy", || {
+        cluster.api.get(FLEET).body["spec"]["policy"]["refuseDegraded"] == true
+    });
+    assert_says(
+        cluster.plane.kubectl("cudafit audit").success(),
+        &["1 degraded"],
+    );
+    cluster.plane.kubectl("cudafit explain running").exits(0);
+
+    let fast = cluster.known_image("fast", VOLTA_TO_HOPPER);
+    for (node, verdict, action, status) in [
+        ("h100", "compatible", "admit", 201),
+        ("p100", "incompatible", "reject", 403),
+        ("absent", "unknown", "admit", 201),
+    ] {
+        let named = with(pod("named", &fast), json!({ "spec": { "nodeName": node } }));
+        assert_eq!(foretold(&cluster, &named), [verdict, action]);
+        assert_eq!(cluster.api.dry_run(&named).status, status);
+    }
+
+    let new = pod("new", &cluster.image("new", BLACKWELL_ONLY));
+    assert_eq!(foretold(&cluster, &new), ["incompatible", "hold"]);
+    cluster.api.create(&new).ok();
+    assert!(is_gated(&cluster.marked("new", "False NothingFits")));
+    let again = with(new, json!({ "metadata": { "name": "again" } }));
+    assert_eq!(foretold(&cluster, &again), ["incompatible", "reject"]);
+    cluster.api.dry_run(&again).refused();
+}
+
+/// The verdict and the action that `check -f` gives.
+fn foretold(cluster: &Cluster, object: &Value) -> [String; 2] {
+    let mut command = cluster.plane.kubectl_command("cudafit check -f - -o json");
+    let checked = run_with(&mut command, object.to_string().as_bytes()).json();
+    ["verdict", "action"].map(|field| checked["templates"][0][field].as_str().unwrap().to_owned())
 }
 
 #[test]

@@ -4,12 +4,14 @@ pub(crate) mod clouds;
 mod place;
 mod pool;
 mod profile;
+mod published;
 mod records;
 mod sources;
 
 pub use place::{Health, Labels, Place, PlaceCount};
 pub use pool::Pool;
 pub use profile::{FactSource, Facts, Profile};
+pub use published::{FleetSpec, ProfileCount, PublishedFleet};
 pub use records::{Marks, NodeReader, NodeRecord, ProbeRecord, SliceRecord};
 pub use sources::{NodeName, NodeState, NodeStates, Silences, Sources};
 

@@ -4,13 +4,22 @@ use super::image::JudgedContainer;
 use crate::fleet::{Fleet, Place, Profile};
 use cudafit_compat::{Judgement, Verdict};
 
-/// The order of verdicts, from the best place to run to the worst. Nothing is known against an unknown one.
-pub fn gravity(verdict: Verdict) -> u8 {
+/// The order of verdicts, from the best place to run to the worst.
+pub fn rank(verdict: Verdict) -> u8 {
     match verdict {
         Verdict::Compatible => 0,
-        Verdict::Unknown => 1,
-        Verdict::Degraded => 2,
+        Verdict::Degraded => 1,
+        Verdict::Unknown => 2,
         Verdict::Incompatible => 3,
+    }
+}
+
+/// Between a pod's containers. One that could not be judged must not hide another's warning, which a policy may refuse.
+fn fares_worse(verdict: Verdict, other: Verdict) -> bool {
+    match (verdict, other) {
+        (Verdict::Degraded, Verdict::Unknown) => true,
+        (Verdict::Unknown, Verdict::Degraded) => false,
+        _ => rank(verdict) > rank(other),
     }
 }
 
@@ -31,7 +40,7 @@ impl Assessment {
             let judgement = container.image.on(profile)?;
             if worst
                 .as_ref()
-                .is_none_or(|worst| gravity(judgement.verdict) > gravity(worst.judgement.verdict))
+                .is_none_or(|worst| fares_worse(judgement.verdict, worst.judgement.verdict))
             {
                 let fits = container.image.accepts(judgement.verdict);
                 worst = Some(Self {

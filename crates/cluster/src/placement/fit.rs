@@ -1,7 +1,7 @@
 //! Whether a pod has somewhere to run. This is the one answer to that, for the operator and for the plugin.
 
 use super::{
-    assessment::{Assessment, gravity},
+    assessment::{Assessment, rank},
     image::JudgedContainer,
 };
 use crate::{
@@ -112,7 +112,7 @@ impl Fit {
 
         if let Some(best) = fitting
             .into_iter()
-            .min_by_key(|assessment| gravity(assessment.judgement.verdict))
+            .min_by_key(|assessment| rank(assessment.judgement.verdict))
         {
             return match best.judgement.verdict {
                 Verdict::Compatible => Self::Compatible,

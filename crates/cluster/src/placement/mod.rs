@@ -6,7 +6,7 @@ mod fit;
 mod image;
 mod steering;
 
-pub use assessment::{Assessment, gravity};
+pub use assessment::{Assessment, rank};
 pub use fit::{Alternative, Fit, JudgedPod, Misfit, Unfit};
 pub use image::{ImageJudge, JudgedContainer};
 pub use steering::Steering;

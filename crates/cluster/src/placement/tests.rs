@@ -24,6 +24,8 @@ fn h100_under(policy: Value) -> Cluster {
 fn a_pod_fits_as_well_as_the_best_place_that_it_selects() {
     let both = [container("first", TORCH), container("second", BY_PTX)];
     let both = json!({ "spec": { "containers": both } });
+    let unjudged = [container("first", UNJUDGED), container("second", BY_PTX)];
+    let unjudged = json!({ "spec": { "containers": unjudged } });
     let arm = node("arm", "P100").labelled(names::ARCHITECTURE, "arm64");
     for (cluster, pod, expected) in [
         (
@@ -73,6 +75,12 @@ fn a_pod_fits_as_well_as_the_best_place_that_it_selects() {
             "degraded",
         ),
         (h100_under(json!({})), pod(TORCH, &[both]), "degraded"),
+        (h100_under(json!({})), pod(UNJUDGED, &[]), "unknown"),
+        (
+            h100_under(json!({ "refuseDegraded": true })),
+            pod(TORCH, &[unjudged]),
+            "nowhere",
+        ),
         (
             h100_under(json!({ "refuseDegraded": true })),
             pod(BY_PTX, &[]),

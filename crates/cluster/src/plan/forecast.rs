@@ -4,7 +4,7 @@ use super::{
     action::Action,
     admission::{self, Mutation, Question, Validation, Workload},
     gated,
-    situation::Situation,
+    situation::{Situation, Unread},
 };
 use crate::{
     placement::JudgedPod,
@@ -27,18 +27,33 @@ pub enum Forecast {
     Reject,
 }
 
-/// `pod` describes the pods that the template makes. `applied` is the kind of its object, unless that exists already.
-pub fn of(
-    applied: Option<&str>,
-    request: &GpuRequest,
-    pod: &PodTraits,
-    judged: &JudgedPod,
-    situation: &Situation,
-) -> Forecast {
+/// A template, and the way in which it comes to the operator.
+pub struct Arrival<'a> {
+    /// The kind of its object, unless that exists already.
+    pub applied: Option<&'a str>,
+    pub request: &'a GpuRequest,
+    /// Of the pods that it makes.
+    pub pod: &'a PodTraits,
+    /// The operator has no report yet for one of its images, and so cannot judge it at admission.
+    pub needs_scan: bool,
+}
+
+pub fn of(arrival: &Arrival, judged: &JudgedPod, situation: &Situation) -> Forecast {
+    let Arrival {
+        applied,
+        request,
+        pod,
+        needs_scan,
+    } = *arrival;
     let Situation { policy, mode, .. } = *situation;
     if mode == Mode::Off {
         return Forecast::Admit;
     }
+    let at_admission = if needs_scan {
+        Err(&Unread::Pending)
+    } else {
+        Ok(judged)
+    };
     let mut questions = vec![Question::of_new_pod(request.clone(), pod, mode)];
     if let Some(kind) = applied {
         let workload = Workload {
@@ -50,7 +65,7 @@ pub fn of(
     }
     if questions.iter().any(|question| {
         matches!(
-            question.answer(Ok(judged), situation),
+            question.answer(at_admission, situation),
             Validation::Reject(_)
         )
     }) {
@@ -59,7 +74,7 @@ pub fn of(
     if !admission::may_mutate(pod, mode) {
         return Forecast::Admit;
     }
-    match admission::mutation(pod, Ok(judged), mode) {
+    match admission::mutation(pod, at_admission, mode) {
         Mutation::Leave => Forecast::Admit,
         Mutation::LeaveToBeRejected => Forecast::Reject,
         Mutation::Steer => Forecast::Steer,

@@ -6,7 +6,6 @@ use crate::{
     fleet::{Facts, Health, Marks, NodeState, Place},
     names,
     policy::HealthPolicy,
-    wording,
 };
 use k8s_openapi::api::core::v1::Taint;
 use serde_json::{Value, json};
@@ -143,7 +142,7 @@ fn condition_of(state: &NodeState) -> Option<Condition<NodeReason>> {
     Some(Condition {
         status,
         reason,
-        message: wording::node_message(reason, &probe.message),
+        message: reason.message(&probe.message),
     })
 }
 

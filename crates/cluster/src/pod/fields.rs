@@ -5,7 +5,7 @@ use k8s_openapi::{
     api::core::v1::{Pod, PodCondition, PodSpec},
     apimachinery::pkg::apis::meta::v1::OwnerReference,
 };
-use kube::ResourceExt;
+use kube::api::ObjectMeta;
 
 /// What decides how far cudafit may go with a pod, whatever its images are.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -20,25 +20,30 @@ pub struct PodTraits {
 
 impl PodTraits {
     pub fn of(pod: &Pod) -> Self {
-        let controller = controller_of(pod);
-        let is_owned_by_node =
-            controller.is_some_and(|owner| matches!(owner.kind.as_str(), "DaemonSet" | "Node"));
         Self {
-            node: node_of(pod).map(str::to_owned),
             is_gated: is_gated(pod),
-            has_controller: controller.is_some(),
-            belongs_to_its_node: is_owned_by_node || is_static(pod),
+            ..Self::of_metadata(&pod.metadata, node_of(pod))
         }
     }
 
-    /// Of the pods that an object of this kind makes from `spec`.
-    pub(super) fn of_template(kind: &str, spec: &PodSpec) -> Self {
+    fn of_metadata(metadata: &ObjectMeta, node: Option<&str>) -> Self {
+        let controller = controller_of(metadata);
+        let is_owned_by_node =
+            controller.is_some_and(|owner| matches!(owner.kind.as_str(), "DaemonSet" | "Node"));
         Self {
-            node: named_node(spec).map(str::to_owned),
+            node: node.map(str::to_owned),
             is_gated: false,
-            has_controller: kind != "Pod",
-            belongs_to_its_node: kind == "DaemonSet",
+            has_controller: controller.is_some(),
+            belongs_to_its_node: is_owned_by_node || is_static(metadata),
         }
+    }
+
+    /// Of the pods that an object of this kind makes from a template.
+    pub(super) fn of_template(kind: &str, metadata: &ObjectMeta, spec: &PodSpec) -> Self {
+        let mut traits = Self::of_metadata(metadata, named_node(spec));
+        traits.has_controller |= kind != "Pod";
+        traits.belongs_to_its_node |= kind == "DaemonSet";
+        traits
     }
 }
 
@@ -50,15 +55,19 @@ pub fn node_of(pod: &Pod) -> Option<&str> {
     named_node(pod.spec.as_ref()?)
 }
 
-pub fn controller_of(pod: &Pod) -> Option<&OwnerReference> {
-    pod.owner_references()
+pub fn controller_of(metadata: &ObjectMeta) -> Option<&OwnerReference> {
+    metadata
+        .owner_references
         .iter()
+        .flatten()
         .find(|owner| owner.controller == Some(true))
 }
 
-pub fn is_static(pod: &Pod) -> bool {
-    pod.annotations()
-        .contains_key("kubernetes.io/config.mirror")
+pub fn is_static(metadata: &ObjectMeta) -> bool {
+    metadata
+        .annotations
+        .as_ref()
+        .is_some_and(|all| all.contains_key("kubernetes.io/config.mirror"))
 }
 
 pub fn condition<'a>(pod: &'a Pod, kind: &str) -> Option<&'a PodCondition> {

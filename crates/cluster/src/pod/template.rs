@@ -116,10 +116,11 @@ impl Search<'_> {
                     .map(|(key, value)| (key.clone(), as_text(value)))
                     .collect(),
             ),
+            owner_references: typed(&metadata["ownerReferences"], &[]).ok(),
             ..ObjectMeta::default()
         };
         if let Some(request) = GpuRequest::of_template(&metadata, &spec, self.policy) {
-            let traits = PodTraits::of_template(self.kind, &spec);
+            let traits = PodTraits::of_template(self.kind, &metadata, &spec);
             self.found.push(Template {
                 path: self.path.clone(),
                 request,
@@ -209,6 +210,27 @@ fn as_text(value: &Value) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::{TORCH, owned_by, pod};
+
+    #[test]
+    fn a_templates_pods_have_a_controller_unless_it_is_a_bare_pod() {
+        for (kind, owner, has_controller, belongs_to_its_node) in [
+            ("Pod", json!({}), false, false),
+            ("Pod", owned_by("ReplicaSet"), true, false),
+            ("Pod", owned_by("DaemonSet"), true, true),
+            ("Job", json!({}), true, false),
+            ("DaemonSet", json!({}), true, true),
+        ] {
+            let templates =
+                Template::all_in(kind, &pod(TORCH, &[owner]), &Policy::default()).unwrap();
+            let expected = PodTraits {
+                has_controller,
+                belongs_to_its_node,
+                ..PodTraits::default()
+            };
+            assert_eq!(templates[0].traits, expected, "{kind}");
+        }
+    }
 
     #[test]
     fn well_formed_fields_are_all_kept_and_only_malformed_ones_that_matter_are_refused() {

@@ -5,7 +5,7 @@ use crate::{
     judging::{Claims, Judges, Reading},
     manifests::{self, Manifest},
     output::{self, Answer, Output, SCHEMA_VERSION},
-    prospects::{OnProfile, Prospects, describe_forecast},
+    prospects::{Prospects, describe_forecast},
     workloads::Name,
 };
 use anyhow::ensure;
@@ -35,15 +35,13 @@ struct Found {
 struct Checked<'a> {
     #[serde(flatten)]
     found: &'a Found,
-    verdict: Verdict,
+    #[serde(flatten)]
+    prospects: Prospects<'a>,
     /// What the operator does if it is applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     action: Option<Forecast>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<&'a str>,
-    profiles: Vec<OnProfile<'a>>,
-    #[serde(skip)]
-    caveat: String,
 }
 
 #[derive(Default)]
@@ -111,10 +109,11 @@ impl Templates {
         Ok(())
     }
 
-    /// An imagined node has no labels to select by.
+    /// An imagined node has no name and no labels to select by.
     pub(super) fn forget_selectors(&mut self) {
         for found in &mut self.found {
             found.template.request.selector = Selector::default();
+            found.template.traits.node = None;
         }
     }
 
@@ -134,11 +133,12 @@ impl Templates {
             .filter_map(|found| Checked::of(found, &judges))
             .collect();
 
-        let verdict = output::overall(all.iter().map(|checked| checked.verdict))
+        let verdict = output::overall(all.iter().map(|checked| checked.prospects.verdict))
             .unwrap_or(Verdict::Compatible);
-        let worst = all.iter().rfind(|checked| checked.verdict == verdict);
-        let its_best = worst.and_then(|worst| worst.profiles.first());
-        let findings: &[Finding] = its_best.map_or(&[], |profile| &profile.judgement.findings);
+        let worst = all
+            .iter()
+            .rfind(|checked| checked.prospects.verdict == verdict);
+        let findings: &[Finding] = worst.map_or(&[], |worst| worst.prospects.findings());
         let data = json!({ "schemaVersion": SCHEMA_VERSION, "verdict": verdict, "findings": findings, "templates": all });
         let answer = output.answer(&data, || match &all[..] {
             [] => "No pod template asks for a GPU\n".to_owned(),
@@ -174,22 +174,17 @@ impl<'a> Checked<'a> {
         let Found { name, template, .. } = found;
         let mut checked = Self {
             found,
-            verdict: Verdict::Unknown,
+            prospects: Prospects::unknown(),
             action: None,
             error: None,
-            profiles: Vec::new(),
-            caveat: String::new(),
         };
         match judges.pod(&name.namespace, &template.request) {
             Reading::NoGpu => return None,
             Reading::Failed(error) => checked.error = Some(error),
             Reading::Done(judged) => {
-                let prospects = Prospects::of(&judged, template, judges.inventory);
-                checked.verdict = prospects.verdict;
+                checked.prospects = Prospects::of(&judged, template, judges.inventory);
                 checked.action =
                     judges.forecast(Some(&name.kind), &name.namespace, template, &judged);
-                checked.caveat = prospects.caveat();
-                checked.profiles = prospects.profiles;
             }
         }
         Some(checked)
@@ -202,20 +197,21 @@ impl<'a> Checked<'a> {
             path,
             ..
         } = self.found;
-        let mut body: String = self
-            .profiles
-            .iter()
+        let profiles = self.prospects.profiles.iter();
+        let mut body: String = profiles
             .map(|profile| profile.describe(&profile.container))
             .collect();
-        if self.profiles.is_empty() {
+        body += &self.prospects.caveat();
+        if body.is_empty() {
             let reason = self
                 .error
                 .unwrap_or("It selects no node that is known and that its image is built for");
             body += &output::lines([reason]);
         }
-        body += &self.caveat;
         body += &output::lines(self.action.map(describe_forecast));
-        output::lines([format!("{location}: {name} ({path}): {}", self.verdict)])
-            + &output::indented(&body)
+        output::lines([format!(
+            "{location}: {name} ({path}): {}",
+            self.prospects.verdict
+        )]) + &output::indented(&body)
     }
 }

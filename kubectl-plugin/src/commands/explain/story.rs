@@ -63,7 +63,7 @@ impl<'a> Story<'a> {
                 .push(pod.name());
         }
         for template in &workload.templates {
-            story.add_template(template);
+            story.add_template(template, !workload.is_placed_for_good());
         }
         story
     }
@@ -159,7 +159,7 @@ impl<'a> Story<'a> {
         "waiting, with no node that it can take"
     }
 
-    fn add_template(&mut self, template: &'a Template) {
+    fn add_template(&mut self, template: &'a Template, makes_pods: bool) {
         let namespace = &self.target.namespace;
         let judged = match self.judges.pod(namespace, &template.request) {
             Reading::NoGpu => return,
@@ -176,6 +176,9 @@ impl<'a> Story<'a> {
             }
             Ok(judged) => {
                 self.add_containers(template, &judged);
+                if !makes_pods {
+                    return;
+                }
                 self.action = self
                     .action
                     .max(self.judges.forecast(None, namespace, template, &judged));
@@ -214,17 +217,12 @@ impl<'a> Story<'a> {
         for line in prospects.caveat().lines() {
             self.advise(line);
         }
-        match fit {
-            Fit::Nowhere(Misfit::Selected { elsewhere, .. })
-            | Fit::NotYet(Misfit::Selected { elsewhere, .. }) => {
-                elsewhere
-                    .iter()
-                    .for_each(|alternative| self.advise(alternative));
-            }
-            Fit::Nowhere(misfit @ Misfit::AnyGpu(_)) if prospects.profiles.is_empty() => {
-                self.advise(misfit)
-            }
-            _ => {}
+        if let Fit::Nowhere(Misfit::Selected { elsewhere, .. })
+        | Fit::NotYet(Misfit::Selected { elsewhere, .. }) = fit
+        {
+            elsewhere
+                .iter()
+                .for_each(|alternative| self.advise(alternative));
         }
         for finding in prospects
             .profiles

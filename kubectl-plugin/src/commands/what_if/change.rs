@@ -2,7 +2,7 @@
 
 use crate::inventory::Inventory;
 use cudafit_cluster::fleet::{Facts, Fleet, Group, Place, Profile};
-use cudafit_compat::{DriverVersion, Gpu, tables::releases};
+use cudafit_compat::{DriverVersion, Gpu, Severity, tables::releases};
 use std::{
     collections::{BTreeSet, HashSet},
     sync::Arc,
@@ -71,11 +71,16 @@ impl<'a> Change<'a> {
 
     /// Why the new driver would not even find a GPU.
     pub(super) fn unsupported(&self) -> BTreeSet<String> {
-        let findings = self
-            .swaps
-            .iter()
-            .flat_map(|swap| swap.after.node.unsupported_gpus());
-        findings.map(|finding| finding.message).collect()
+        let mut reasons = BTreeSet::new();
+        for swap in &self.swaps {
+            for finding in swap.after.node.unsupported_gpus() {
+                // A node that works as it is, against our table, does not break by staying so.
+                if finding.severity == Severity::Error || *swap.after != *swap.before {
+                    reasons.insert(finding.message);
+                }
+            }
+        }
+        reasons
     }
 
     /// The listed drivers that support the GPUs of all the changed nodes.
@@ -109,8 +114,9 @@ fn with_hardware(profile: &Profile, gpu: Option<&Gpu>, driver: Option<DriverVers
     if let Some(driver) = driver {
         changed.node.driver = driver;
     }
-    // Nobody has measured anything on such a node.
-    if changed != *profile {
+    // What was measured is of the old driver. Nor may it vouch for a GPU that this driver has never met.
+    let has_unproven_gpu = changed != *profile && !changed.node.unsupported_gpus().is_empty();
+    if changed.node.driver != profile.node.driver || has_unproven_gpu {
         changed.node.cuda = None;
         changed.node.ptx = None;
     }

@@ -147,14 +147,15 @@ impl<'a> Rehearsal<'a> {
                 .nodes
                 .iter()
                 .any(|node| hosts.contains(node.name.as_str()));
-            let assess: Assess =
-                if template.is_some_and(|template| may_land_on(template, &swap.nodes)) {
-                    Assessment::of
-                } else if has_pods {
-                    Assessment::of_running
-                } else {
-                    continue;
-                };
+            let may_land = template.is_some_and(|template| may_land_on(template, &swap.nodes));
+            if !may_land && !has_pods {
+                continue;
+            }
+            let assess: Assess = if may_land && !workload.is_placed_for_good() {
+                Assessment::of
+            } else {
+                Assessment::of_running
+            };
             let (Some(before), Some(after)) = (
                 assess(&containers, swap.before),
                 assess(&containers, &swap.after),

@@ -97,7 +97,7 @@ impl Evictor {
     }
 
     async fn owner_of(&self, pod: &Pod, namespace: &str) -> Result<Owner, Stop> {
-        let reference = pod::controller_of(pod).ok_or(Spared::NoController)?;
+        let reference = pod::controller_of(&pod.metadata).ok_or(Spared::NoController)?;
         let api =
             Api::namespaced_with(self.client.clone(), namespace, &Owner::resource(reference)?);
         Ok(Owner::new(

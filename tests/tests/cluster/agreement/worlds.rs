@@ -112,13 +112,13 @@ fn config() -> impl Strategy<Value = Value> {
         vec(hardware(), 0..3),
         prop::bool::weighted(0.75),
     );
-    parts.prop_map(|(mode, severities, [refuse, allow, reject], pools, is_complete)| {
+    parts.prop_map(|(mode, severities, [refuse, allow, only_warn], pools, is_complete)| {
         json!({
             "mode": mode,
             "severities": severities,
             "refuseDegraded": refuse,
             "allowAnnotations": allow,
-            "rejectWorkloads": reject,
+            "rejectWorkloads": !only_warn,
             "fleet": { "complete": is_complete, "pools": Vec::from_iter(pools.iter().enumerate().map(pool)) },
         })
     })
@@ -162,6 +162,19 @@ impl World {
                 .to_string()
                 .contains(&marker)
         });
+    }
+
+    /// The profile label of each node of tier `a`, once it has one.
+    pub(super) fn changing_profiles(&self, cluster: &Cluster) -> Vec<String> {
+        let mut profiles = Vec::new();
+        for (at, (hardware, _)) in self.nodes.iter().enumerate() {
+            if hardware.tier == "a" {
+                profiles.push(eventually("the profile", || {
+                    cluster.label(&format!("node-{at}"), "profile")
+                }));
+            }
+        }
+        profiles
     }
 
     pub(super) fn change_drivers(&self, cluster: &Cluster, driver: &str) {

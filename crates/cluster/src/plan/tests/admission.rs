@@ -5,7 +5,7 @@ use crate::{
     plan::{
         Unread,
         admission::{self, Mutation, Question, Validation, Workload},
-        forecast::{self, Forecast},
+        forecast::{self, Arrival, Forecast},
     },
     testing::*,
 };
@@ -38,6 +38,27 @@ fn mutation_of(case: &Case) -> Option<Mutation> {
 fn validation_of(case: &Case) -> Validation {
     let question = Question::of_pod(&case.pod, None, &case.policy, case.policy.mode).unwrap();
     question.answer(Ok(&case.judged), &case.situation())
+}
+
+fn forecast_of(case: &Case, needs_scan: bool) -> Forecast {
+    let arrival = Arrival {
+        applied: None,
+        request: &case.request,
+        pod: &case.summary.traits,
+        needs_scan,
+    };
+    forecast::of(&arrival, &case.judged, &case.situation())
+}
+
+#[test]
+fn a_pod_whose_image_must_first_be_scanned_is_held_where_it_would_be_rejected() {
+    for (cluster, expected) in [
+        (p100_in("enforce"), Forecast::Hold),
+        (p100_in("steer"), Forecast::Admit),
+        (Cluster::of_models(&["H100"]), Forecast::Steer),
+    ] {
+        assert_eq!(forecast_of(&cluster.case(pod(TORCH, &[])), true), expected);
+    }
 }
 
 #[test]
@@ -135,13 +156,7 @@ fn a_new_pod_is_steered_held_or_rejected_as_far_as_its_mode_and_its_kind_allow()
     ] {
         let description = format!("{pod} in {cluster:?}");
         let case = cluster.case(pod);
-        let forecast = forecast::of(
-            None,
-            &case.request,
-            &case.summary.traits,
-            &case.judged,
-            &case.situation(),
-        );
+        let forecast = forecast_of(&case, false);
         let found = (mutation_of(&case), name_of(&validation_of(&case)), forecast);
         assert_eq!(found, (mutation, validation, expected), "{description}");
     }

@@ -21,7 +21,7 @@ fn owned_case(kind: &str) -> Case {
 }
 
 fn owner_of(case: &Case, change: Value) -> Result<Owner, Spared> {
-    let reference = controller_of(&case.pod).unwrap();
+    let reference = controller_of(&case.pod.metadata).unwrap();
     let kind = Owner::resource(reference)?;
     let object = json!({
         "apiVersion": kind.api_version,

@@ -1,10 +1,7 @@
 //! What the operator knows of the cluster and how it is set, published so that the plugin decides as it does.
 
-use super::any_object;
-use crate::{
-    fleet::{FactSource, Fleet, Health, Pool, Profile},
-    policy::Policy,
-};
+use super::{FactSource, Fleet, Health, Pool, Profile};
+use crate::{crd::any_object, policy::Policy};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
