@@ -89,7 +89,7 @@ pub(crate) struct Components<'a> {
 }
 
 impl<'a> Components<'a> {
-    pub(crate) fn new(files: &Files<'a>) -> Self {
+    pub(crate) fn new(files: &Files<'a>, pinned_copy: &dependencies::PinnedCopy) -> Self {
         let mut components = Self {
             all: Vec::new(),
             owners: HashMap::new(),
@@ -101,7 +101,7 @@ impl<'a> Components<'a> {
                 .extend(members.iter().map(|&file| (file, id)));
             components.all.push(Component::new(files, members));
         }
-        for (dependent, dependency) in dependencies::find(files, &components) {
+        for (dependent, dependency) in dependencies::find(files, &components, pinned_copy) {
             components.all[dependent.0].dependencies.insert(dependency);
             components.all[dependency.0].dependents.push(dependent);
         }

@@ -9,7 +9,7 @@ use crate::{
 use cudafit_facts::{Binary, BinaryKind, Package, libraries, path, relevance};
 use std::{
     cell::OnceCell,
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -26,6 +26,7 @@ pub(crate) struct Files<'a> {
     by_path: HashMap<&'a str, FileId>,
     by_name: HashMap<&'a str, Vec<FileId>>,
     by_package_name: HashMap<&'a str, Vec<FileId>>,
+    linked_from_elsewhere: HashSet<FileId>,
     derived: Vec<Derived>,
 }
 
@@ -44,6 +45,7 @@ impl<'a> Files<'a> {
             by_path: HashMap::new(),
             by_name: HashMap::new(),
             by_package_name: HashMap::new(),
+            linked_from_elsewhere: HashSet::new(),
             derived: Vec::new(),
         };
         let mut names = BTreeSet::new();
@@ -59,6 +61,9 @@ impl<'a> Files<'a> {
         for link in report.links.keys() {
             if let Some(id) = files.at(link) {
                 names.insert((path::name(link), id));
+                if path::parent(link) != path::parent(&files.get(id).path) {
+                    files.linked_from_elsewhere.insert(id);
+                }
             }
         }
         for (name, id) in names {
@@ -92,6 +97,11 @@ impl<'a> Files<'a> {
     /// Every file that goes by this name, wherever it lies, in the report's order.
     pub(crate) fn named(&self, name: &str) -> &[FileId] {
         self.by_name.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether its `$ORIGIN` is always its own directory. A library's is that of the link that led to it.
+    pub(crate) fn has_one_origin(&self, id: FileId) -> bool {
+        self.get(id).kind == BinaryKind::Program || !self.linked_from_elsewhere.contains(&id)
     }
 
     pub(crate) fn package(&self, id: FileId) -> Option<&'a Package> {

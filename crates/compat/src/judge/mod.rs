@@ -51,9 +51,10 @@ impl Judge {
         severities: &Severities,
     ) -> Self {
         let files = Files::new(report);
-        let components = Components::new(&files);
         let start = Start::new(&files, container);
         let loader = Loader::new(&files, &start);
+        let components =
+            Components::new(&files, &|importer, name| loader.pinned_copy(importer, name));
         let workload = Workload::find(&loader, &components, &container.uses);
         let roots = load::assemble(&loader, &components, &workload);
         let weigher = Weigher::new(container.ignore.clone(), severities.clone());

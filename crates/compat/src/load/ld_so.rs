@@ -96,6 +96,17 @@ impl<'a> Loader<'a> {
         }
     }
 
+    /// Of several files that go by a name, the one that the importer's own RPATH or RUNPATH leads to.
+    pub(crate) fn pinned_copy(&self, importer: FileId, name: &str) -> Option<FileId> {
+        if self.files.named(name).len() < 2 || !self.files.has_one_origin(importer) {
+            return None;
+        }
+        let mut process = Process::default();
+        let requester = self.add(&mut process, self.opened_by_path(importer), None);
+        let found = self.search(&process, requester, name, Cache::AsShipped)?;
+        matches!(found.via, Some(Via::Rpath | Via::Runpath)).then_some(found.file)
+    }
+
     fn load_needed(
         &self,
         process: &mut Process<'a>,

@@ -20,6 +20,9 @@ use std::{collections::HashMap, rc::Rc};
 /// may each load thousands of libraries, so there is a bound. What lies beyond it is a doubt.
 const SEARCH_BUDGET: usize = 100_000;
 
+/// How often in all an entry point that is already loaded is tried again, for another library.
+const RETRY_BUDGET: usize = 100_000;
+
 /// What is kept of a process.
 pub(super) struct Loaded<'a> {
     /// Sorted.
@@ -57,7 +60,10 @@ impl Linked<'_> {
 
 /// The files through which a library may come to be loaded. Their RPATHs are inherited.
 pub(super) struct EntryPoints {
-    files: Vec<FileId>,
+    /// Shared, since many libraries may have the same thousands of programs.
+    files: Rc<[FileId]>,
+    /// How many at the start are known not to load it.
+    ruled_out: usize,
     /// Where the files are programs that were found by names alone: each counts only if it loads one of these.
     must_load: Option<Vec<FileId>>,
     /// Whether programs that may load it were left untried.
@@ -67,7 +73,8 @@ pub(super) struct EntryPoints {
 impl EntryPoints {
     pub(super) fn only(file: FileId) -> Self {
         Self {
-            files: vec![file],
+            files: Rc::new([file]),
+            ruled_out: 0,
             must_load: None,
             is_cut_short: false,
         }
@@ -79,6 +86,7 @@ pub(super) struct Linker<'a> {
     importers: Importers<'a>,
     loaded: HashMap<(FileId, Cache), Rc<Loaded<'a>>>,
     spent: usize,
+    retries: usize,
 }
 
 impl<'a> Linker<'a> {
@@ -88,6 +96,7 @@ impl<'a> Linker<'a> {
             importers: Importers::new(loader),
             loaded: HashMap::new(),
             spent: 0,
+            retries: 0,
         }
     }
 
@@ -95,7 +104,9 @@ impl<'a> Linker<'a> {
     pub(super) fn entry_points(&mut self, component: &Component, main: &Library) -> EntryPoints {
         let mut is_cut_short = false;
         if component.package.is_none() {
-            let programs = self.importers.loose_programs_reaching(&main.builds);
+            let found = self.importers.loose_programs_reaching(&main.builds);
+            is_cut_short = found.is_none();
+            let programs = found.unwrap_or_default();
             for (tried, &program) in programs.iter().enumerate() {
                 if tried > 0 && !self.pay_for(program) {
                     is_cut_short = true;
@@ -103,7 +114,8 @@ impl<'a> Linker<'a> {
                 }
                 if self.loads_any(program, &main.builds) {
                     return EntryPoints {
-                        files: programs[tried..].to_vec(),
+                        files: Rc::clone(&programs),
+                        ruled_out: tried,
                         must_load: Some(main.builds.clone()),
                         is_cut_short,
                     };
@@ -118,7 +130,8 @@ impl<'a> Linker<'a> {
             }
         }
         EntryPoints {
-            files,
+            files: files.into(),
+            ruled_out: 0,
             must_load: None,
             is_cut_short,
         }
@@ -126,9 +139,12 @@ impl<'a> Linker<'a> {
 
     /// The first of the entry points that fares best. If none loads the library, it is loaded alone.
     pub(super) fn link(&mut self, library: FileId, entries: &EntryPoints) -> Linked<'a> {
+        if !self.importers.is_asked_for(library) {
+            return self.link_from(library);
+        }
         let mut best: Option<Linked> = None;
         let mut is_cut_short = entries.is_cut_short;
-        for (tried, &entry) in entries.files.iter().enumerate() {
+        for (tried, &entry) in entries.files[entries.ruled_out..].iter().enumerate() {
             if tried > 0 && entry != library && !self.pay_for(entry) {
                 is_cut_short = true;
                 break;
@@ -186,7 +202,8 @@ impl<'a> Linker<'a> {
     /// Loads one more entry point from the budget. False if that is spent.
     fn pay_for(&mut self, entry: FileId) -> bool {
         if self.loaded.contains_key(&(entry, Cache::AsShipped)) {
-            return true;
+            self.retries += 1;
+            return self.retries <= RETRY_BUDGET;
         }
         if self.spent >= SEARCH_BUDGET {
             return false;

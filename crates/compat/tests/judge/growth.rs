@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 const PIECES: usize = 20;
 const ALLOWED_RATIO: u32 = 4;
 
-/// Noise can spoil one round, but cannot make quadratic work look linear.
+/// Noise only adds time, so the least of several rounds is nearest to the truth.
 const ROUNDS: usize = 5;
 
 type Input = (Report, Container);
@@ -27,16 +27,16 @@ fn time(input: &Input, repeats: usize, expected: Verdict) -> Duration {
 fn assert_linear(make: fn(usize) -> Input, size: usize, expected: Verdict) {
     let small = make(size / PIECES);
     let large = make(size);
-    let mut rounds = Vec::new();
+    let mut in_pieces = Duration::MAX;
+    let mut at_once = Duration::MAX;
     for _ in 0..ROUNDS {
-        let in_pieces = time(&small, PIECES, expected);
-        let at_once = time(&large, 1, expected);
-        if at_once < in_pieces * ALLOWED_RATIO {
-            return;
-        }
-        rounds.push((in_pieces, at_once));
+        in_pieces = in_pieces.min(time(&small, PIECES, expected));
+        at_once = at_once.min(time(&large, 1, expected));
     }
-    panic!("in pieces and at once it took {rounds:?}");
+    assert!(
+        at_once < in_pieces * ALLOWED_RATIO,
+        "it took {in_pieces:?} in pieces and {at_once:?} at once"
+    );
 }
 
 /// Each library needs its five predecessors, and each has a program that loads it.
@@ -91,6 +91,46 @@ fn program_of_many_libraries(size: usize) -> Input {
     (report, running("/app/server"))
 }
 
+/// Each directory has a program and its own copy of one library.
+fn private_copies(size: usize) -> Input {
+    let mut report = Report::default();
+    for at in 0..size {
+        let mut run = program(&format!("/app/a{at}/run"), NATIVE);
+        run.rpath = Some("$ORIGIN".to_owned());
+        run.needed = vec!["libk.so".to_owned()];
+        report
+            .binaries
+            .extend([library(&format!("/app/a{at}/libk.so"), NATIVE), run]);
+    }
+    (report, Container::default())
+}
+
+/// Every program links one library, which needs all the others.
+fn hub(size: usize) -> Input {
+    let mut report = Report::default();
+    let mut hub = library("/lib/libhub.so", "");
+    for at in 0..size {
+        hub.needed.push(format!("libk{at}.so"));
+        let mut test = program(&format!("/bin/t{at}"), "");
+        test.needed = vec!["libhub.so".to_owned()];
+        report
+            .binaries
+            .extend([library(&format!("/lib/libk{at}.so"), NATIVE), test]);
+    }
+    report.binaries.push(hub);
+    (report, Container::default())
+}
+
+fn builds_of_one_library(size: usize) -> Input {
+    let mut report = Report::default();
+    for at in 0..size {
+        report
+            .binaries
+            .push(library(&format!("/lib/libk_sm{at}.so"), NATIVE));
+    }
+    (report, Container::default())
+}
+
 fn long_command(words: usize) -> Input {
     (
         image(&[("engine", NATIVE)]),
@@ -116,6 +156,21 @@ fn independent_packages_take_linear_time() {
 #[test]
 fn a_program_of_many_libraries_takes_linear_time() {
     assert_linear(program_of_many_libraries, 2000, Verdict::Compatible);
+}
+
+#[test]
+fn private_copies_of_one_library_take_linear_time() {
+    assert_linear(private_copies, 1000, Verdict::Compatible);
+}
+
+#[test]
+fn programs_that_share_a_hub_take_linear_time() {
+    assert_linear(hub, 2000, Verdict::Compatible);
+}
+
+#[test]
+fn builds_of_one_library_take_linear_time() {
+    assert_linear(builds_of_one_library, 2000, Verdict::Compatible);
 }
 
 #[test]
