@@ -7,11 +7,10 @@ use super::{
     runtimes::LoadedRuntimes,
 };
 use crate::{
-    Severity,
     doubt::Doubt,
     index::{Component, FileId, Library},
     issue::Issue,
-    weigh::Weigher,
+    weigh::Outlook,
 };
 use cudafit_facts::BinaryKind;
 use std::{collections::HashMap, rc::Rc};
@@ -32,7 +31,7 @@ pub(super) struct Loaded<'a> {
     pub(super) runtimes: LoadedRuntimes<'a>,
     /// Each with the file that asks for what is lacking.
     pub(super) issues: Vec<(FileId, Issue)>,
-    gravest: Option<Severity>,
+    outlook: Outlook,
 }
 
 impl Loaded<'_> {
@@ -41,7 +40,7 @@ impl Loaded<'_> {
     }
 
     fn fails(&self) -> bool {
-        self.gravest == Some(Severity::Error)
+        self.outlook == Outlook::Fails
     }
 }
 
@@ -52,9 +51,8 @@ pub(super) struct Linked<'a> {
 }
 
 impl Linked<'_> {
-    fn gravest(&self) -> Option<Severity> {
-        let gravest = self.loaded.gravest?;
-        Some(Weigher::despite(gravest, &self.doubts))
+    fn outlook(&self) -> Outlook {
+        self.loaded.outlook.despite(&self.doubts)
     }
 }
 
@@ -163,7 +161,7 @@ impl<'a> Linker<'a> {
             }
             if best
                 .as_ref()
-                .is_none_or(|it| linked.gravest() < it.gravest())
+                .is_none_or(|it| linked.outlook().is_better_than(it.outlook()))
             {
                 best = Some(linked);
             }
@@ -227,14 +225,11 @@ fn summarise<'a>(loader: &Loader<'a>, entry: FileId, cache: Cache) -> Loaded<'a>
         .files()
         .filter(|&id| files.is_support(id) || files.get(id).compiler.is_some());
     let issues = link_issues::find(loader, &process);
-    let severities = issues
-        .iter()
-        .map(|(_, it)| Weigher::standard().severity(it));
     Loaded {
         files: ids,
         auxiliaries: auxiliaries.collect(),
         runtimes: LoadedRuntimes::of(files, &process),
-        gravest: severities.max(),
+        outlook: Outlook::of(issues.iter().map(|(_, issue)| issue)),
         issues,
     }
 }

@@ -1,13 +1,12 @@
 //! A root with all that it loads, prepared so that judging it needs no report.
 
 use crate::{
-    Code,
     cuda::{Device, Kernels, RuntimeCompiler},
     doubt::Doubt,
     evidence::{Evidence, Role},
     index::FileId,
     issue::{Issue, Subject},
-    weigh::Weigher,
+    weigh::{Weigher, rival_fares_better},
 };
 use cudafit_facts::Runtime;
 use std::sync::Arc;
@@ -107,17 +106,10 @@ impl Build {
         if self
             .rivals
             .iter()
-            .any(|it| fares_better(it, &issue, device))
+            .any(|it| rival_fares_better(device.check_kernels(it), &issue))
         {
             issue.doubts.push(Doubt::RivalRuns);
         }
         Some(issue)
-    }
-}
-
-fn fares_better(rival: &Arc<Kernels>, main_issue: &Issue, device: &Device) -> bool {
-    match device.check_kernels(rival) {
-        None => true,
-        Some(issue) => main_issue.code() != Code::PtxJit && !Weigher::standard().is_fatal(&issue),
     }
 }

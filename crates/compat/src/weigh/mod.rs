@@ -16,10 +16,12 @@
 //! proves no failure, hides no other issue, and does not settle the doubt about any other.
 
 mod alternatives;
+mod outlook;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use alternatives::RootIssues;
+pub(crate) use outlook::{Outlook, rival_fares_better};
 
 use crate::{
     Code, Severity, Verdict,
