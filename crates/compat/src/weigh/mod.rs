@@ -5,7 +5,7 @@
 //! 1. An ignored code is left out, as if it had not been found.
 //! 2. Each code has a standard severity, which the policy may replace unless the code is a remark.
 //! 3. A problem that is only suspected is a warning at most.
-//! 4. So is an issue with any doubt.
+//! 4. So is an issue with any doubt, which is also never above its standard severity.
 //! 5. A file that its root needs only sometimes gives a warning at most, and one that is used only
 //!    where it works a note.
 //! 6. A root that does not decide gives notes.
@@ -42,7 +42,7 @@ pub(crate) struct Weigher {
 
 pub(crate) struct Weight<'a> {
     pub(crate) severity: Severity,
-    /// Why a problem that would be an error is not certain.
+    /// Why a problem that would be graver is not certain.
     pub(crate) doubt: Option<&'a Doubt>,
 }
 
@@ -64,6 +64,11 @@ fn standard_severity(code: Code) -> Severity {
             Severity::Note
         }
     }
+}
+
+/// A policy may refuse warnings too, so a note that is in doubt must stay a note.
+fn limit_in_doubt(code: Code) -> Severity {
+    standard_severity(code).min(Severity::Warning)
 }
 
 /// Whether it is about the judging, and says nothing against the image.
@@ -109,18 +114,14 @@ impl Weigher {
         }
     }
 
-    /// Rule 4.
-    pub(crate) fn despite(severity: Severity, doubts: &[Doubt]) -> Severity {
-        if doubts.is_empty() {
-            severity
-        } else {
-            severity.min(Severity::Warning)
-        }
-    }
-
     /// Rules 2 to 4: how bad it is for the file itself.
     fn for_its_file(&self, issue: &Issue) -> Severity {
-        Self::despite(self.if_certain(issue), &issue.doubts)
+        let severity = self.if_certain(issue);
+        if issue.doubts.is_empty() {
+            severity
+        } else {
+            severity.min(limit_in_doubt(issue.code()))
+        }
     }
 
     /// Rules 2 to 5: how bad it is, if its root is the workload.
@@ -147,9 +148,10 @@ impl Weigher {
             .max(Self::standard().if_certain(issue));
         Weight {
             severity: self.severity(issue),
-            doubt: match if_certain {
-                Severity::Error => issue.doubts.first(),
-                Severity::Warning | Severity::Note => None,
+            doubt: if if_certain > limit_in_doubt(issue.code()) {
+                issue.doubts.first()
+            } else {
+                None
             },
         }
     }

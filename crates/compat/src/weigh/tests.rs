@@ -63,6 +63,10 @@ fn the_policy_replaces_the_standard_severity_and_every_other_rule_only_lowers() 
         (certain(SUSPICION), warning_at_most),
         (doubted(FAILURE), warning_at_most),
         (doubted(SLOWNESS), warning_at_most),
+        (
+            Issue::new(Problem::NoCudaCode).doubted_by(&[Doubt::InstallsSoftware]),
+            always_a_note,
+        ),
         (in_role(Role::WholeImage), unlimited),
         (in_role(Role::Framework), unlimited),
         (in_role(Role::Compiler), unlimited),

@@ -36,7 +36,7 @@ fn no_cuda_code_is_in_doubt_if_a_file_could_not_be_read() {
     let strict = judge_with(&report, Code::NoCudaCode, Severity::Error).on(&h100());
     assert_eq!(
         summary(&strict),
-        "degraded: warning NoCudaCode, note DamagedFile"
+        "unknown: note NoCudaCode, note DamagedFile"
     );
     assert!(strict.findings[0].message.ends_with("could not be read"));
 }

@@ -64,7 +64,8 @@ fn what_the_start_leaves_in_doubt_cannot_be_raised() {
     for (command, reason) in [("pip install -U x; run", "installs"), ("ffmpeg", "ffmpeg")] {
         for (code, report) in raisable() {
             let judgement = strictly(&report, &running(command), &node("H100", "535"));
-            assert_eq!(judgement.verdict, Verdict::Degraded, "{code}, {command}");
+            let standard = judge(&report).on(&node("H100", "535"));
+            assert_eq!(summary(&judgement), summary(&standard), "{command}");
             let raised = judgement.findings.iter().find(|it| it.code == code);
             assert!(raised.unwrap().message.contains(reason), "{judgement:?}");
         }
