@@ -45,6 +45,7 @@ pub(crate) enum Doubt {
 
     // Another case may be the real one.
     OtherRoot(Arc<str>),
+    OtherBuild,
     OtherLibcuda,
     OtherRuntimeMode,
     OtherGpu,

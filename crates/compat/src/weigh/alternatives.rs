@@ -38,13 +38,28 @@ struct WaysOut {
 impl Weigher {
     /// The issues of the build that fares best, which is the one that its package would pick.
     pub(crate) fn best_build(&self, builds: impl Iterator<Item = Vec<Issue>>) -> Vec<Issue> {
-        let admitted = builds.map(|issues| self.admitted(issues));
-        let mut best = admitted
+        let builds: Vec<Vec<Issue>> = builds.map(|issues| self.admitted(issues)).collect();
+        let some_build_is_allowed = builds.iter().any(|issues| self.allows_build(issues));
+        let mut best = builds
+            .into_iter()
             .min_by_key(|it| self.badness(it))
             .unwrap_or_default();
+        if some_build_is_allowed {
+            for issue in &mut best {
+                if self.for_its_file(issue) == Severity::Error {
+                    issue.doubts.push(Doubt::OtherBuild);
+                }
+            }
+        }
         // Nobody waits for code that is never loaded.
         best.retain(|it| it.code() != Code::PtxJit || it.role.reliance() != Reliance::WhereItWorks);
         best
+    }
+
+    fn allows_build(&self, issues: &[Issue]) -> bool {
+        issues
+            .iter()
+            .all(|issue| self.for_its_file(issue) < Severity::Error)
     }
 
     pub(crate) fn admitted(&self, mut issues: Vec<Issue>) -> Vec<Issue> {

@@ -49,6 +49,7 @@ pub(super) fn reason(doubt: &Doubt) -> Cow<'static, str> {
         }
 
         Doubt::OtherRoot(name) => format!("the workload may use only {name}").into(),
+        Doubt::OtherBuild => "another build of the library may be the one that is loaded".into(),
         Doubt::OtherLibcuda => "it depends on which libcuda is loaded".into(),
         Doubt::OtherRuntimeMode => "it depends on the mode of the node's container runtime".into(),
         Doubt::OtherGpu => "the node has other GPUs too".into(),

@@ -248,3 +248,18 @@ fn a_judge_outlives_its_report_and_is_shared_between_threads() {
     let verdict = std::thread::spawn(move || judge.on(&h100()).verdict);
     assert_eq!(verdict.join().unwrap(), Verdict::Incompatible);
 }
+
+#[test]
+fn a_slow_build_cannot_be_raised_while_another_may_run_natively() {
+    let mut report = Report::default();
+    let mut native = library("/app/libe_cuda124.so", NATIVE);
+    native.needed = vec!["libcublas.so.12".to_owned()];
+    report.binaries = vec![library("/app/libe_cuda118.so", BY_PTX), native];
+    let strict = judge_with(&report, Code::PtxJit, Severity::Error);
+    assert_eq!(summary(&strict.on(&h100())), "incompatible: error PtxJit");
+
+    report.binaries.push(library("/x/libcublas.so.12", ""));
+    let judgement = judge_with(&report, Code::PtxJit, Severity::Error).on(&h100());
+    assert_eq!(summary(&judgement), "degraded: warning PtxJit");
+    assert!(judgement.findings[0].message.contains("another build"));
+}
