@@ -29,6 +29,7 @@ pub(crate) enum Doubt {
 
     // The file does not show everything.
     Unreadable,
+    UnreadableFile(Arc<str>),
     UnknownDeviceCode,
     MayRelink,
     SomeKernelsFit,

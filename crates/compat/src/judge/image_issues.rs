@@ -2,7 +2,7 @@
 
 use crate::{
     doubt::Doubt,
-    index::Files,
+    index::{FileId, Files},
     issue::Issue,
     load::{Loader, Root},
     problem::Problem,
@@ -13,8 +13,15 @@ use crate::{
 const MAX_DAMAGED_FILES: usize = 10;
 
 pub(super) fn find(loader: &Loader, workload: Workload, roots: &[Root]) -> Vec<Issue> {
-    let damaged = damaged_files(loader.files);
+    let files = loader.files;
+    let damaged = damaged_files(files);
     let mut issues = workload.cpu_only;
+    // A damaged file may be the CUDA engine that the workload is there to run.
+    if let Some(&engine) = damaged.iter().find(|&&id| !files.is_support(id)) {
+        for cpu_only in &mut issues {
+            cpu_only.doubts.push(unreadable(files, engine));
+        }
+    }
     let mut meant = roots.iter().filter(|root| root.evidence.may_be_meant());
     if let Some(with_code) = meant.find(|root| !root.is_empty()) {
         for cpu_only in &mut issues {
@@ -24,20 +31,32 @@ pub(super) fn find(loader: &Loader, workload: Workload, roots: &[Root]) -> Vec<I
         }
     } else if issues.is_empty() {
         let mut no_code = Issue::new(Problem::NoCudaCode);
-        if !damaged.is_empty() {
-            no_code.doubts.push(Doubt::Unreadable);
-        }
+        no_code
+            .doubts
+            .extend(damaged.first().map(|&id| unreadable(files, id)));
         issues.push(no_code.doubted_by(&loader.start.doubts_about_contents()));
     }
     issues.extend(workload.unmatched_uses);
-    issues.extend(damaged);
+    let listed = damaged.into_iter().take(MAX_DAMAGED_FILES);
+    issues.extend(listed.filter_map(|id| damage_note(files, id)));
     issues
 }
 
-fn damaged_files(files: &Files) -> Vec<Issue> {
-    let issues = files.all().filter_map(|(id, binary)| {
-        let damage = binary.damage.as_deref()?.into();
-        Some(Issue::new(Problem::DamagedFile { damage }).about(&files.subject(id)))
-    });
-    issues.take(MAX_DAMAGED_FILES).collect()
+/// Those that could decide come before support files.
+fn damaged_files(files: &Files) -> Vec<FileId> {
+    let mut damaged: Vec<FileId> = files
+        .ids()
+        .filter(|&id| files.get(id).damage.is_some())
+        .collect();
+    damaged.sort_by_key(|&id| files.is_support(id));
+    damaged
+}
+
+fn damage_note(files: &Files, id: FileId) -> Option<Issue> {
+    let damage = files.get(id).damage.as_deref()?.into();
+    Some(Issue::new(Problem::DamagedFile { damage }).about(&files.subject(id)))
+}
+
+fn unreadable(files: &Files, id: FileId) -> Doubt {
+    Doubt::UnreadableFile(files.get(id).file_name().into())
 }

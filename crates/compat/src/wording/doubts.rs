@@ -31,6 +31,7 @@ pub(super) fn reason(doubt: &Doubt) -> Cow<'static, str> {
         Doubt::LoadCutShort => "the image has too many libraries to follow them all".into(),
 
         Doubt::Unreadable => "part of it could not be read".into(),
+        Doubt::UnreadableFile(name) => format!("{name} could not be read").into(),
         Doubt::UnknownDeviceCode => {
             "it also holds a kind of device code that cudafit does not know".into()
         }

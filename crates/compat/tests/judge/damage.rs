@@ -38,7 +38,11 @@ fn no_cuda_code_is_in_doubt_if_a_file_could_not_be_read() {
         summary(&strict),
         "unknown: note NoCudaCode, note DamagedFile"
     );
-    assert!(strict.findings[0].message.ends_with("could not be read"));
+    assert!(
+        strict.findings[0]
+            .message
+            .ends_with("because cut.so could not be read")
+    );
 }
 
 #[test]
@@ -52,4 +56,37 @@ fn a_frameworks_damaged_file_may_be_its_cuda_back_end() {
         summary(&strict),
         "degraded: warning CpuOnlyBuild, note DamagedFile"
     );
+}
+
+#[test]
+fn a_damaged_file_beside_a_cpu_only_build_may_be_the_engine_unless_it_is_support() {
+    for (path, expected) in [
+        (
+            "/app/libengine.so",
+            "degraded: warning CpuOnlyBuild, note DamagedFile",
+        ),
+        (
+            "/app/libcublas.so.12",
+            "incompatible: error CpuOnlyBuild, note DamagedFile",
+        ),
+    ] {
+        let mut report = image(&[("xgboost", "")]);
+        report.binaries.push(damaged(path));
+        let strict = judge_with(&report, Code::CpuOnlyBuild, Severity::Error);
+        assert_eq!(summary(&strict.on(&h100())), expected);
+    }
+}
+
+#[test]
+fn ten_damaged_files_are_listed_and_support_files_come_last() {
+    let mut report = image(&[("engine", NATIVE)]);
+    for at in 0..12 {
+        report
+            .binaries
+            .push(damaged(&format!("/a{at}/libcublas.so.12")));
+    }
+    report.binaries.push(damaged("/z/cut.so"));
+    let findings = judge(&report).on(&h100()).findings;
+    assert_eq!(findings.len(), 10);
+    assert_eq!(findings[0].path, "/z/cut.so");
 }
