@@ -34,7 +34,11 @@ pub(super) fn find(loader: &Loader, workload: Workload, roots: &[Root]) -> Vec<I
         no_code
             .doubts
             .extend(damaged.first().map(|&id| unreadable(files, id)));
-        issues.push(no_code.doubted_by(&loader.start.doubts_about_contents()));
+        no_code.doubts.extend(loader.start.doubts_about_contents());
+        no_code
+            .doubts
+            .extend(loader.start.doubts.mounted_code.clone());
+        issues.push(no_code);
     }
     issues.extend(workload.unmatched_uses);
     let listed = damaged.into_iter().take(MAX_DAMAGED_FILES);

@@ -1,7 +1,11 @@
 //! What a container's command, variables and volumes leave in doubt.
 
 use super::start::Start;
-use crate::{doubt::Doubt, index::Files, tables::packages};
+use crate::{
+    doubt::Doubt,
+    index::{Files, environment_of},
+    tables::packages,
+};
 use cudafit_facts::{Effect, path};
 
 #[derive(Debug, Default)]
@@ -12,6 +16,8 @@ pub(crate) struct StartDoubts {
     pub(crate) software: Vec<Doubt>,
     /// The loader may search elsewhere. Other software may make it, so those doubts are here too.
     pub(crate) library_path: Vec<Doubt>,
+    /// A volume may bring CUDA code that the image lacks.
+    pub(crate) mounted_code: Option<Doubt>,
 }
 
 impl StartDoubts {
@@ -23,6 +29,8 @@ impl StartDoubts {
             cuda_unused: about_cuda_use(start),
             software,
             library_path,
+            mounted_code: place_of_mounted_code(files, start)
+                .map(|it| Doubt::VolumeCovers(it.into())),
         }
     }
 }
@@ -88,4 +96,32 @@ fn volume_on(variable: &'static str, files: &Files, start: &Start) -> Option<Dou
         variable,
         dir: dir.into(),
     })
+}
+
+/// A place on a volume where Python keeps packages, or from which the command runs something.
+fn place_of_mounted_code(files: &Files, start: &Start) -> Option<String> {
+    // A report keeps only the packages that bear on CUDA, so the mount's own name has to tell too.
+    if let Some(mount) = start.mounts.iter().find(|it| is_among_packages(it)) {
+        return Some(mount.clone());
+    }
+    let mut places = Vec::new();
+    for package in &files.report.packages {
+        places.push(package.location.clone());
+    }
+    for python in &files.report.interpreters {
+        places.push(python.clone());
+        places.push(format!("{}/lib", environment_of(path::parent(python))));
+    }
+    // A script imports what lies beside it.
+    for word in &start.command.program_words {
+        if word.contains('/') || word.ends_with(".py") {
+            places.extend(files.resolve(&path::join(start.working_dir, word)));
+        }
+    }
+    places.into_iter().find(|place| start.is_mounted(place))
+}
+
+fn is_among_packages(dir: &str) -> bool {
+    let mut parts = dir.split('/');
+    dir.contains("/lib/python") || parts.any(|it| matches!(it, "site-packages" | "dist-packages"))
 }

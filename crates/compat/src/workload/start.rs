@@ -11,7 +11,7 @@ use cudafit_facts::{Config, path};
 pub(crate) struct Start<'a> {
     pub(crate) env: Env<'a>,
     pub(crate) working_dir: &'a str,
-    mounts: Vec<String>,
+    pub(super) mounts: Vec<String>,
     pub(crate) command: Command,
     /// Whether the container has a command of its own, or the image a `CMD`.
     pub(super) has_command: bool,

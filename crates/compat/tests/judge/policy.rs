@@ -77,10 +77,33 @@ fn a_file_under_a_volume_cannot_be_raised() {
     let mut container = Container::default();
     container.mounts = vec![SITE.to_owned()];
     for (code, report) in raisable() {
-        if code != Code::NoCudaCode {
-            let judgement = strictly(&report, &container, &node("H100", "535"));
-            assert_eq!(summary(&judgement), format!("degraded: warning {code}"));
-        }
+        let node = node("H100", "535");
+        let judgement = strictly(&report, &container, &node);
+        assert_eq!(summary(&judgement), summary(&judge(&report).on(&node)));
+        assert!(
+            judgement.findings[0].message.contains("not certain"),
+            "{code}"
+        );
+    }
+}
+
+#[test]
+fn no_cuda_code_cannot_be_raised_if_a_volume_may_bring_some() {
+    let mut report = Report::default();
+    report
+        .interpreters
+        .insert("/opt/venv/bin/python3".to_owned());
+    for (mount, command, expected) in [
+        ("/opt/venv", "serve", Verdict::Unknown),
+        ("/opt/venv/lib", "serve", Verdict::Unknown),
+        ("/code", "/code/serve", Verdict::Unknown),
+        ("/code", "python3 /code/train.py", Verdict::Unknown),
+        ("/data", "python3 train.py /data/set", Verdict::Incompatible),
+    ] {
+        let mut container = running(command);
+        container.mounts = vec![mount.to_owned()];
+        let judgement = strictly(&report, &container, &h100());
+        assert_eq!(judgement.verdict, expected, "{mount}, {command}");
     }
 }
 
