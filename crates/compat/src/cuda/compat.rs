@@ -25,6 +25,8 @@ pub(crate) enum LoadedDriver {
     Host,
     /// A forward-compatibility driver, with the issue to raise if the image cannot do without it.
     Compat(Driver, Issue),
+    /// A newer one that is not meant for this GPU or branch.
+    Barred(Driver, Issue),
     Broken(Issue),
 }
 
@@ -80,10 +82,11 @@ impl Libcuda {
             Ordering::Less => Some(ConflictCause::HostIsNewer),
             Ordering::Greater => self.bar_to_forward_compatibility(gpu, host),
         };
+        let cuda = self.note.as_ref().and_then(|note| note.cuda);
+        let driver = Driver::listed(version, cuda);
         let Some(cause) = conflict else {
-            let cuda = self.note.as_ref().and_then(|note| note.cuda);
             let issue = self.issue(chooser, LibcudaProblem::ForwardCompat { version, host });
-            return LoadedDriver::Compat(Driver::listed(version, cuda), issue);
+            return LoadedDriver::Compat(driver, issue);
         };
         let problem = LibcudaProblem::Conflict {
             version,
@@ -94,7 +97,11 @@ impl Libcuda {
         if version.branch() == host.branch() {
             issue.doubts.push(Doubt::SameBranch);
         }
-        LoadedDriver::Broken(issue)
+        if version.compare(host).is_gt() {
+            LoadedDriver::Barred(driver, issue)
+        } else {
+            LoadedDriver::Broken(issue)
+        }
     }
 
     fn bar_to_forward_compatibility(

@@ -92,7 +92,10 @@ impl Libcudas {
             }
         }
         for driver in &mut drivers {
-            if let LoadedDriver::Broken(issue) | LoadedDriver::Compat(_, issue) = driver {
+            if let LoadedDriver::Broken(issue)
+            | LoadedDriver::Barred(_, issue)
+            | LoadedDriver::Compat(_, issue) = driver
+            {
                 issue.doubts.extend_from_slice(&self.doubts);
             }
         }

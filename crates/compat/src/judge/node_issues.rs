@@ -64,7 +64,13 @@ impl Judge {
     ) -> Vec<Issue> {
         match driver {
             LoadedDriver::Host => with_host.to_vec(),
-            LoadedDriver::Broken(issue) => {
+            // The policy says that this copy works after all, so its limits are the ones that count.
+            LoadedDriver::Barred(driver, issue) if self.weigher.excuses(&issue) => {
+                let mut issues = self.weigher.admitted(vec![issue]);
+                issues.extend(self.issues_on_device(gpu, driver));
+                issues
+            }
+            LoadedDriver::Barred(_, issue) | LoadedDriver::Broken(issue) => {
                 let mut issues = self.weigher.admitted(vec![issue]);
                 // Unless the start surely ends there, what comes after it counts too.
                 if !self.weigher.any_fatal(&issues) {

@@ -114,6 +114,11 @@ impl Weigher {
         }
     }
 
+    /// Whether it is ignored, or would be no error even if it were certain.
+    pub(crate) fn excuses(&self, issue: &Issue) -> bool {
+        !self.admits(issue) || self.if_certain(issue) < Severity::Error
+    }
+
     /// Rules 2 to 4: how bad it is for the file itself.
     fn for_its_file(&self, issue: &Issue) -> Severity {
         let severity = self.if_certain(issue);

@@ -286,3 +286,16 @@ fn a_slow_build_cannot_be_raised_while_another_may_run_natively() {
     assert_eq!(summary(&judgement), "degraded: warning PtxJit");
     assert!(judgement.findings[0].message.contains("another build"));
 }
+
+#[test]
+fn behind_a_lowered_conflict_the_images_newer_driver_is_judged() {
+    let report = with_forward_compat();
+    let node = node("RTX 4090", "535");
+    assert!(judge(&report).is_proven_to_fail(&node));
+    let lenient = judge_with(&report, Code::CompatConflict, Severity::Warning);
+    assert_eq!(
+        summary(&lenient.on(&node)),
+        "degraded: warning CompatConflict"
+    );
+    assert!(!lenient.is_proven_to_fail(&node));
+}
