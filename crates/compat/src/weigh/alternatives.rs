@@ -33,6 +33,8 @@ struct Badness {
 struct WaysOut {
     of_failure: Option<Doubt>,
     of_refusal: Option<Doubt>,
+    /// Found by the standard rules, since under the policy its own case would be a way out.
+    of_lowered: Option<Doubt>,
 }
 
 impl Weigher {
@@ -104,6 +106,7 @@ impl Weigher {
         let mut ways_out = WaysOut {
             of_failure: None,
             of_refusal: None,
+            of_lowered: None,
         };
         let mut all = Vec::new();
         for mut root in roots {
@@ -114,6 +117,9 @@ impl Weigher {
                 let doubt = Doubt::OtherRoot(Arc::clone(root.name));
                 if !self.any_error(&root.issues) {
                     ways_out.of_refusal.get_or_insert(doubt.clone());
+                }
+                if !Self::standard().breaks_root(&root.issues) {
+                    ways_out.of_lowered.get_or_insert(doubt.clone());
                 }
                 ways_out.of_failure.get_or_insert(doubt);
             }
@@ -131,7 +137,11 @@ impl Weigher {
     pub(crate) fn any_case_in_full(&self, cases: Vec<Vec<Issue>>, doubt: Doubt) -> Vec<Issue> {
         let some_case_runs = cases.iter().any(|issues| !self.any_fatal(issues));
         let some_case_is_allowed = cases.iter().any(|issues| !self.any_error(issues));
+        let some_case_runs_by_standard = cases
+            .iter()
+            .any(|issues| !Self::standard().any_fatal(issues));
         let ways_out = WaysOut {
+            of_lowered: some_case_runs_by_standard.then_some(doubt.clone()),
             of_failure: some_case_runs.then_some(doubt.clone()),
             of_refusal: some_case_is_allowed.then_some(doubt),
         };
@@ -143,11 +153,12 @@ impl Weigher {
     }
 
     fn cast_doubt(&self, mut issues: Vec<Issue>, ways_out: &WaysOut) -> Vec<Issue> {
-        for issue in issues.iter_mut().filter(|issue| self.is_error(issue)) {
-            let way_out = if is_failure(issue) {
-                &ways_out.of_failure
-            } else {
-                &ways_out.of_refusal
+        for issue in &mut issues {
+            let way_out = match (self.is_error(issue), is_failure(issue)) {
+                (true, true) => &ways_out.of_failure,
+                (true, false) => &ways_out.of_refusal,
+                (false, true) if Self::standard().is_error(issue) => &ways_out.of_lowered,
+                (false, _) => continue,
             };
             issue.doubts.extend(way_out.clone());
         }

@@ -299,3 +299,19 @@ fn behind_a_lowered_conflict_the_images_newer_driver_is_judged() {
     );
     assert!(!lenient.is_proven_to_fail(&node));
 }
+
+#[test]
+fn a_lowered_error_has_the_doubts_that_it_would_have_had_and_no_others() {
+    let alone = image(&[("engine", TOO_OLD)]);
+    let beside_another = image(&[("engine", TOO_OLD), ("other", NATIVE)]);
+    for (report, gpus) in [
+        (&alone, "H100"),
+        (&alone, "H100,A100"),
+        (&beside_another, "H100"),
+    ] {
+        let node = node(gpus, "570");
+        let standard = judge(report).on(&node);
+        let lenient = judge_with(report, Code::NoKernelImage, Severity::Note).on(&node);
+        assert_eq!(lenient.findings[0].message, standard.findings[0].message);
+    }
+}
