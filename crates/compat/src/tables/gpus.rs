@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 #[derive(Debug)]
 pub struct Architecture {
     pub capability: Capability,
-    /// The first toolkit that compiles for it.
+    /// The first of the listed toolkits that compiles for it.
     pub since: CudaVersion,
     /// The last driver branch that supports it.
     pub last_branch: Option<u16>,
@@ -21,10 +21,19 @@ pub struct Architecture {
 impl Architecture {
     /// The driver branches that support it.
     pub fn branches(&self) -> std::ops::RangeInclusive<u16> {
-        super::releases::of_cuda(self.since).map_or(0, |release| release.driver.branch())
-            ..=self.last_branch.unwrap_or(u16::MAX)
+        self.first_branch().unwrap_or(0)..=self.last_branch.unwrap_or(u16::MAX)
+    }
+
+    fn first_branch(&self) -> Option<u16> {
+        if self.capability < FIRST_WITH_KNOWN_START {
+            return None;
+        }
+        Some(super::releases::of_cuda(self.since)?.driver.branch())
     }
 }
+
+/// The table of releases starts with CUDA 9.0, which brought Volta. Older GPUs had drivers before it.
+const FIRST_WITH_KNOWN_START: Capability = Capability::from_sm(70);
 
 const fn row(
     sm: u16,

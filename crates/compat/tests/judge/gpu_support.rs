@@ -103,3 +103,10 @@ fn it_is_no_part_of_what_the_image_itself_rules_out() {
     let findings = judge(&report).fails_everywhere().unwrap().findings;
     assert!(findings.iter().all(|it| it.code != Code::UnsupportedGpu));
 }
+
+#[test]
+fn a_gpu_that_is_older_than_the_table_has_no_first_branch() {
+    for (gpu, expected) in [("K80", 0), ("P100", 0), ("V100", 1)] {
+        assert_eq!(node(gpu, "375").unsupported_gpus().len(), expected, "{gpu}");
+    }
+}
