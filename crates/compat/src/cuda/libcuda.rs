@@ -44,18 +44,27 @@ pub(crate) struct Libcudas {
 impl Libcudas {
     pub(crate) fn new(loader: &Loader, roots: &[Root]) -> Self {
         let doubts = &loader.start.doubts;
-        let forced = Forced::find(loader, roots);
+        let (mut forced, cut_short) = loader.watching(|| Forced::find(loader, roots));
+        if let Some(forced) = &mut forced {
+            forced.is_unsure |= cut_short.is_some();
+        }
         let drivers = real_drivers(loader);
         // NGC images list a directory that their start-up code links to the driver when it is needed.
         let awaits_link = library_path(loader)
             .iter()
             .any(|dir| dir.contains("compat"));
-        let may_be_woken = forced.is_none() && (awaits_link || !doubts.library_path.is_empty());
+        let may_load_otherwise = cut_short.is_some() || !doubts.library_path.is_empty();
+        let may_be_woken = forced.is_none() && (awaits_link || may_load_otherwise);
         Self {
             forced,
             offered: offered(loader, &drivers),
             dormant: if may_be_woken { drivers } else { Vec::new() },
-            doubts: [&doubts.cuda_unused[..], &doubts.library_path[..]].concat(),
+            doubts: [
+                &doubts.cuda_unused[..],
+                &doubts.library_path[..],
+                cut_short.as_slice(),
+            ]
+            .concat(),
         }
     }
 

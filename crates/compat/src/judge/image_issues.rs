@@ -38,6 +38,7 @@ pub(super) fn find(loader: &Loader, workload: Workload, roots: &[Root]) -> Vec<I
         no_code
             .doubts
             .extend(loader.start.doubts.mounted_code.clone());
+        no_code.doubts.extend(workload.doubt);
         issues.push(no_code);
     }
     issues.extend(workload.unmatched_uses);

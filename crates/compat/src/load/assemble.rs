@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{
     cuda::{Author, Compilers},
+    doubt::Doubt,
     evidence::{Evidence, Role},
     index::{Component, ComponentId, Components, FileId, Files, Library},
     tables::packages,
@@ -33,7 +34,9 @@ pub(crate) fn assemble<'a>(
         return vec![assembler.support_alone()];
     }
     let candidates = workload.candidates.iter();
-    candidates.map(|&it| assembler.root(it)).collect()
+    candidates
+        .map(|&it| assembler.root(it, workload.doubt.clone()))
+        .collect()
 }
 
 struct Assembler<'a> {
@@ -62,7 +65,7 @@ struct Gathered {
 }
 
 impl Assembler<'_> {
-    fn root(&mut self, candidate: Candidate) -> Root {
+    fn root(&mut self, candidate: Candidate, doubt: Option<Doubt>) -> Root {
         let files = self.files;
         let mut gathered = Gathered::default();
         let outline = match candidate.kind {
@@ -91,6 +94,7 @@ impl Assembler<'_> {
         };
         Root {
             is_damaged: is_damaged(files, &outline),
+            doubt,
             name: outline.name,
             evidence: candidate.evidence,
             main: Some(MainFile {
@@ -239,6 +243,7 @@ impl Assembler<'_> {
             libraries,
             compilers: self.compilers.among(&usable, Role::Support),
             is_damaged,
+            doubt: None,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::process::{Binding, Object, ObjectId, Process, Via};
 use crate::{
+    doubt::Doubt,
     index::{FileId, Files, environment_of},
     workload::Start,
 };
@@ -28,6 +29,7 @@ pub(crate) struct Loader<'a> {
     /// The names in `LD_PRELOAD` and `/etc/ld.so.preload`.
     pub(super) preloads: Vec<&'a str>,
     files_loaded: Cell<usize>,
+    processes_cut_short: Cell<usize>,
 }
 
 impl<'a> Loader<'a> {
@@ -40,6 +42,7 @@ impl<'a> Loader<'a> {
             start,
             preloads,
             files_loaded: Cell::new(0),
+            processes_cut_short: Cell::new(0),
         }
     }
 
@@ -58,6 +61,7 @@ impl<'a> Loader<'a> {
             let importer = object.file;
             if is_over_budget && process.objects().len() > FILES_BEYOND_BUDGET {
                 process.is_cut_short = true;
+                self.processes_cut_short.update(|count| count + 1);
                 break;
             }
             for name in &self.files.get(importer).needed {
@@ -75,6 +79,14 @@ impl<'a> Loader<'a> {
         self.files_loaded
             .update(|count| count + process.objects().len());
         process
+    }
+
+    /// Runs a step, and gives a doubt with its result if any process that it loaded was cut short.
+    pub(crate) fn watching<T>(&self, step: impl FnOnce() -> T) -> (T, Option<Doubt>) {
+        let before = self.processes_cut_short.get();
+        let result = step();
+        let is_cut_short = self.processes_cut_short.get() > before;
+        (result, is_cut_short.then_some(Doubt::LoadCutShort))
     }
 
     /// What `dlopen` would give `entry`, or, with no entry, a program with no paths of its own.

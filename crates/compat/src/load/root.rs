@@ -21,6 +21,8 @@ pub(crate) struct Root {
     pub(crate) compilers: Vec<RuntimeCompiler>,
     /// A file that could decide was not read whole.
     pub(crate) is_damaged: bool,
+    /// Why another root may have been overlooked.
+    pub(super) doubt: Option<Doubt>,
 }
 
 /// The file from which a root opens the driver.
@@ -70,7 +72,11 @@ impl Root {
                 issue.doubts.push(Doubt::Unreadable);
             }
         }
-        weigher.causes_only(issues)
+        let mut causes = weigher.causes_only(issues);
+        for issue in &mut causes {
+            issue.doubts.extend(self.doubt.clone());
+        }
+        causes
     }
 }
 

@@ -7,6 +7,7 @@ use super::{
     uses,
 };
 use crate::{
+    doubt::Doubt,
     evidence::Evidence,
     index::{ComponentId, Components, FileId},
     issue::Issue,
@@ -39,10 +40,21 @@ pub(crate) struct Workload {
     /// Why it would compute on the CPU, if it would.
     pub(crate) cpu_only: Vec<Issue>,
     pub(crate) unmatched_uses: Vec<Issue>,
+    /// Why a root may have been overlooked.
+    pub(crate) doubt: Option<Doubt>,
 }
 
 impl Workload {
     pub(crate) fn find(loader: &Loader, components: &Components, uses: &[String]) -> Self {
+        let (mut workload, doubt) = loader.watching(|| Self::pick(loader, components, uses));
+        for cpu_only in &mut workload.cpu_only {
+            cpu_only.doubts.extend(doubt.clone());
+        }
+        workload.doubt = doubt;
+        workload
+    }
+
+    fn pick(loader: &Loader, components: &Components, uses: &[String]) -> Self {
         let runs_python = loader.start.command.runs_python();
         let scope = PythonScope::new(loader.files, components, loader.start);
         let unlinked = Unlinked::find(loader, components);
@@ -86,6 +98,7 @@ impl Workload {
             candidates,
             cpu_only,
             unmatched_uses: uses::unmatched(uses, loader.files, components),
+            doubt: None,
         }
     }
 }

@@ -209,3 +209,35 @@ fn libraries_that_are_too_many_to_load_are_a_doubt_and_kernels_are_still_judged(
 
     assert_eq!(judge.on(&h100()).verdict, Verdict::Incompatible);
 }
+
+/// Each program is a root, and together they load more files than the loader follows.
+fn programs_beyond_the_bound(kernels: &str) -> Report {
+    let (mut report, _) = build_tree(800);
+    for binary in &mut report.binaries {
+        binary.kernels.clear();
+        if binary.kind == BinaryKind::Program {
+            binary.kernels = program("", kernels).kernels;
+        }
+    }
+    report
+}
+
+#[test]
+fn roots_that_were_picked_beyond_the_bound_are_a_doubt() {
+    let report = programs_beyond_the_bound(TOO_OLD);
+    let programs: Vec<String> = (0..800).map(|at| format!("/ws/bin/t{at}")).collect();
+    let judgement = Judge::new(&report, &running(&programs.join("; "))).on(&h100());
+    assert_eq!(judgement.verdict, Verdict::Degraded);
+    assert!(judgement.findings[0].message.contains("too many libraries"));
+}
+
+#[test]
+fn a_driver_that_was_opened_beyond_the_bound_is_a_doubt() {
+    let mut report = programs_beyond_the_bound(NATIVE);
+    let mut stub = library("/ws/lib/libcuda.so.1", "");
+    stub.size = 66_000;
+    report.binaries.push(stub);
+    let judgement = judge(&report).on(&h100());
+    assert_eq!(summary(&judgement), "degraded: warning StubDriver");
+    assert!(judgement.findings[0].message.contains("too many libraries"));
+}
