@@ -18,6 +18,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::Client;
 use moka::{policy::EvictionPolicy, sync::Cache};
 use std::{hash::Hash, sync::Arc, time::Duration};
+use tokio::sync::Semaphore;
 
 const CLAIM_MEMORY: Duration = Duration::from_secs(30);
 
@@ -27,6 +28,9 @@ const MISSING_CLAIM_MEMORY: Duration = Duration::from_secs(3);
 const MAX_IMAGE_JUDGES: u64 = 512;
 const MAX_PLACEMENTS: u64 = 256;
 const FORGET_WHEN_IDLE: Duration = Duration::from_secs(600);
+
+/// Each takes a thread, and a new leader has every pod to judge.
+const MAX_JUDGING_AT_ONCE: usize = 4;
 
 /// The name is a tenant's, and goes into a condition.
 const MAX_IMAGE_NAME_BYTES: usize = 200;
@@ -41,6 +45,15 @@ struct ClaimKey {
 struct ImageJudgeKey {
     image: ImageId,
     start: Container,
+}
+
+impl ImageJudgeKey {
+    fn of(image: &Image, container: &GpuContainer) -> Self {
+        Self {
+            image: image.id(),
+            start: container.start.clone(),
+        }
+    }
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -80,6 +93,7 @@ pub(crate) struct Judges {
     claims: SingleFlight<ClaimKey, Option<bool>>,
     image_judges: Cache<ImageJudgeKey, Arc<ImageJudge>>,
     placements: Cache<PlacementKey, Arc<Placement>>,
+    judging: Semaphore,
 }
 
 fn cache<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static>(
@@ -100,6 +114,7 @@ impl Judges {
             claims: SingleFlight::new(CLAIM_MEMORY),
             image_judges: cache(MAX_IMAGE_JUDGES),
             placements: cache(MAX_PLACEMENTS),
+            judging: Semaphore::new(MAX_JUDGING_AT_ONCE),
         }
     }
 
@@ -121,14 +136,32 @@ impl Judges {
                 .map(|image| image.as_ref().map(Image::id))
                 .collect(),
         };
-        Ok(remembered(&self.placements, key, || {
-            let containers = self.judge(request, &images);
-            let steering = Steering::of(&containers, &snapshot.fleet);
-            Placement {
-                judged: JudgedPod::new(containers, &request.selector, &snapshot.fleet),
-                steering,
-            }
-        }))
+        if let Some(placement) = self.placements.get(&key) {
+            return Ok(placement);
+        }
+        let placement = self.off_the_runtime(|| {
+            self.placements
+                .get_with(key, || self.new_placement(request, &images, snapshot))
+        });
+        Ok(placement.await)
+    }
+
+    fn new_placement(
+        &self,
+        request: &GpuRequest,
+        images: &[Option<Image>],
+        snapshot: &Snapshot,
+    ) -> Arc<Placement> {
+        let containers = self.judge(request, images);
+        let steering = Steering::of(&containers, &snapshot.fleet);
+        let judged = JudgedPod::new(containers, &request.selector, &snapshot.fleet);
+        Arc::new(Placement { judged, steering })
+    }
+
+    /// Judging takes milliseconds or more, during which other tasks must go on.
+    async fn off_the_runtime<T>(&self, judge: impl FnOnce() -> T) -> T {
+        let _turn = self.judging.acquire().await;
+        tokio::task::block_in_place(judge)
     }
 
     /// For a pod that has its node, and so needs no placement.
@@ -141,7 +174,12 @@ impl Judges {
         let images = self
             .images_of(namespace, request, snapshot, Patience::none())
             .await?;
-        Ok(self.judge(request, &images))
+        let mut keys = with_gpus(request, &images)
+            .map(|(container, image)| ImageJudgeKey::of(image, container));
+        if keys.all(|key| self.image_judges.contains_key(&key)) {
+            return Ok(self.judge(request, &images));
+        }
+        Ok(self.off_the_runtime(|| self.judge(request, &images)).await)
     }
 
     /// One for each of the request's containers. `None` if it gets no GPU.
@@ -216,44 +254,32 @@ impl Judges {
     }
 
     fn judge(&self, request: &GpuRequest, images: &[Option<Image>]) -> Vec<JudgedContainer> {
-        let mut judged = Vec::new();
-        for (container, image) in request.containers.iter().zip(images) {
-            if let Some(image) = image {
-                judged.push(JudgedContainer {
-                    name: container.name.clone(),
-                    digest: Some(image.digest.to_string()),
-                    image: self.image_judge(image, &container.start),
-                });
-            }
-        }
-        judged
+        let judged = with_gpus(request, images).map(|(container, image)| JudgedContainer {
+            name: container.name.clone(),
+            digest: Some(image.digest.to_string()),
+            image: self.image_judge(image, container),
+        });
+        judged.collect()
     }
 
-    fn image_judge(&self, image: &Image, start: &Container) -> Arc<ImageJudge> {
-        let key = ImageJudgeKey {
-            image: image.id(),
-            start: start.clone(),
-        };
-        remembered(&self.image_judges, key, || {
-            let builds = image.builds.iter();
-            let reports = builds.map(|(architecture, loaded)| {
-                (architecture.as_str(), loaded.as_ref().map(|it| &it.report))
-            });
-            ImageJudge::new(reports, start, &self.policy)
-        })
+    fn image_judge(&self, image: &Image, container: &GpuContainer) -> Arc<ImageJudge> {
+        self.image_judges
+            .get_with(ImageJudgeKey::of(image, container), || {
+                let builds = image.builds.iter();
+                let reports = builds.map(|(architecture, loaded)| {
+                    (architecture.as_str(), loaded.as_ref().map(|it| &it.report))
+                });
+                Arc::new(ImageJudge::new(reports, &container.start, &self.policy))
+            })
     }
 }
 
-/// Judging takes milliseconds or more, during which other tasks must go on.
-fn remembered<K, V>(cache: &Cache<K, Arc<V>>, key: K, judge: impl FnOnce() -> V) -> Arc<V>
-where
-    K: Hash + Eq + Send + Sync + 'static,
-    V: Send + Sync + 'static,
-{
-    match cache.get(&key) {
-        Some(value) => value,
-        None => tokio::task::block_in_place(|| cache.get_with(key, || Arc::new(judge()))),
-    }
+fn with_gpus<'a>(
+    request: &'a GpuRequest,
+    images: &'a [Option<Image>],
+) -> impl Iterator<Item = (&'a GpuContainer, &'a Image)> {
+    let all = request.containers.iter().zip(images);
+    all.filter_map(|(container, image)| Some((container, image.as_ref()?)))
 }
 
 async fn read_claim(client: Client, key: ClaimKey) -> Option<bool> {

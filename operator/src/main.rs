@@ -2,6 +2,7 @@
 //!
 //! Each gathers (`watch`, `images`, `judging`), asks `cudafit_cluster::plan` what to do, and applies the answer.
 
+mod allocator;
 mod cli;
 mod config;
 mod controllers;
@@ -21,6 +22,7 @@ use clap::Parser;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    allocator::limit_arenas();
     match cli::Cli::parse().run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -1,6 +1,8 @@
 //! Gets a build's report, by a scan if there is none, and keeps it in the cluster. Replicas share each scan by a lease.
 
-use crate::{config::Config, lease::Leases, metrics::Metrics, single_flight::SingleFlight};
+use crate::{
+    allocator, config::Config, lease::Leases, metrics::Metrics, single_flight::SingleFlight,
+};
 use cudafit_cluster::{
     crd::ImageReport,
     names,
@@ -258,7 +260,8 @@ impl Reports {
             }),
         };
         let seconds = started.elapsed().as_secs_f64();
-        return_free_memory();
+        // A scan's buffers are half of our memory, and the next scan may be days away.
+        allocator::return_free_memory();
         let label = if outcome.is_ok() { "done" } else { "failed" };
         self.metrics
             .scans
@@ -322,16 +325,4 @@ async fn create_or_replace(
     };
     object.metadata.resource_version = old.resource_version();
     api.replace(name, &PostParams::default(), &object).await
-}
-
-/// glibc would keep a scan's buffers, which are half of our memory, for a next one that may be days away.
-#[cfg_attr(target_env = "gnu", expect(unsafe_code))]
-fn return_free_memory() {
-    #[cfg(target_env = "gnu")]
-    {
-        unsafe extern "C" {
-            safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
-        }
-        malloc_trim(0);
-    }
 }

@@ -10,6 +10,7 @@ use crate::{
     condition::PodReason,
     placement::{Assessment, JudgedContainer},
     pod::PodSummary,
+    policy::Policy,
 };
 use std::time::Duration;
 
@@ -22,8 +23,13 @@ const WHILE_SPARED: Duration = Duration::from_secs(10);
 const RETRY_EVICTION: Duration = Duration::from_secs(1);
 
 /// Looking again is what keeps a running pod's report from being collected, so it happens well within its life.
-const LOOKS_IN_A_REPORTS_LIFE: u32 = 4;
-const MAX_BETWEEN_LOOKS: Duration = Duration::from_secs(24 * 3600);
+const RESYNCS_IN_A_REPORTS_LIFE: u32 = 4;
+const LONGEST_RESYNC_PERIOD: Duration = Duration::from_secs(24 * 3600);
+
+/// How often every pod is to be planned again. A pod that is fine where it is has no timer of its own, because most are.
+pub fn resync_period(policy: &Policy) -> Duration {
+    (policy.scans.keep_reports / RESYNCS_IN_A_REPORTS_LIFE).min(LONGEST_RESYNC_PERIOD)
+}
 
 pub fn plan(
     pod: &PodSummary,
@@ -39,8 +45,7 @@ pub fn plan(
         Err(Unread::Failed(_)) => return Action::Nothing.again_after(AFTER_FAILURE),
     };
     let Some(on_node) = proven_failure(containers, situation) else {
-        let next_look = situation.policy.scans.keep_reports / LOOKS_IN_A_REPORTS_LIFE;
-        return Action::clear(pod).again_after(next_look.min(MAX_BETWEEN_LOOKS));
+        return Action::clear(pod).once();
     };
     // The mark comes first, so that an evicted pod has one.
     if pod.reason() != Some(PodReason::Incompatible) {

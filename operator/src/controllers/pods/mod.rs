@@ -13,7 +13,10 @@ pub(super) use reconcile::Reconciler;
 use super::error::{Error, is_race};
 use crate::metrics::Metrics;
 use backon::{BackoffBuilder, ExponentialBuilder};
-use cudafit_cluster::pod::{PodSummary, Stage};
+use cudafit_cluster::{
+    plan::bound,
+    pod::{PodSummary, Stage},
+};
 use futures::StreamExt;
 use kube::{
     Api,
@@ -69,6 +72,7 @@ pub(in crate::controllers) async fn run(reconciler: Reconciler) {
             &queue
         ),
         watch::follow_fleet(reconciler.snapshots.clone(), &store, &queue),
+        watch::resync(bound::resync_period(&reconciler.policy), &store, &queue),
         count(&store, &reconciler.metrics),
     );
 }

@@ -1,6 +1,9 @@
 //! Keeps the store of GPU pods, and queues those that a change may concern.
 
-use crate::watch::{PAGE_SIZE, Snapshot, Snapshots};
+use crate::{
+    allocator,
+    watch::{PAGE_SIZE, Snapshot, Snapshots},
+};
 use cudafit_cluster::{
     Interner,
     pod::{GpuRequest, PodSummary},
@@ -25,6 +28,11 @@ use std::{
 
 /// Each change of the fleet visits every pod.
 const FLEET_DEBOUNCE: Duration = Duration::from_millis(500);
+
+/// A listing or a resync pauses after this many GPU pods, so that their reconciles keep up. The runtime's queue never gives
+/// back memory that it once needed.
+const BATCH: usize = 100;
+const BETWEEN_BATCHES: Duration = Duration::from_millis(50);
 
 type Queue = UnboundedSender<ObjectRef<WatchedPod>>;
 
@@ -72,12 +80,18 @@ pub(super) async fn follow_pods(
     writer.apply_watcher_event(&Event::InitDone);
     let mut requests = Interner::default();
     let mut unlisted = HashSet::new();
+    let mut in_batch = 0;
     let unfinished =
         watcher::Config::default().fields("status.phase!=Succeeded,status.phase!=Failed");
     let mut events = watcher::watcher(api, unfinished.page_size(PAGE_SIZE))
         .default_backoff()
         .boxed();
     while let Some(event) = events.next().await {
+        let is_listing = matches!(event, Ok(Event::InitApply(_)));
+        if is_listing && in_batch >= BATCH {
+            tokio::time::sleep(BETWEEN_BATCHES).await;
+            in_batch = 0;
+        }
         match event {
             Ok(Event::Init) => {
                 unlisted = writer
@@ -91,7 +105,10 @@ pub(super) async fn follow_pods(
                 let key = key_of(&pod);
                 unlisted.remove(&key);
                 match summary_of(&pod, policy, &mut requests) {
-                    Some(summary) => update(&mut writer, key, summary, queue),
+                    Some(summary) => {
+                        update(&mut writer, key, summary, queue);
+                        in_batch += 1;
+                    }
                     None => forget(&mut writer, &key),
                 }
             }
@@ -100,6 +117,7 @@ pub(super) async fn follow_pods(
                 for key in std::mem::take(&mut unlisted) {
                     forget(&mut writer, &key);
                 }
+                allocator::return_free_memory();
             }
             Err(error) => tracing::warn!(%error, kind = "Pod", "cannot watch; trying again"),
         }
@@ -158,6 +176,18 @@ pub(super) async fn follow_fleet(
         }
         before = now;
         tokio::time::sleep(FLEET_DEBOUNCE).await;
+    }
+}
+
+pub(super) async fn resync(period: Duration, store: &Store<WatchedPod>, queue: &Queue) {
+    loop {
+        tokio::time::sleep(period).await;
+        for batch in store.state().chunks(BATCH) {
+            for pod in batch {
+                let _ = queue.unbounded_send(ObjectRef::from_obj(&**pod));
+            }
+            tokio::time::sleep(BETWEEN_BATCHES).await;
+        }
     }
 }
 

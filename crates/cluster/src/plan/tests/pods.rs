@@ -268,28 +268,16 @@ fn a_bound_pod_is_marked_first_and_only_on_proof() {
             json!({}),
             "mark False Incompatible, again",
         ),
-        (
-            node("n", "P100"),
-            lowered,
-            TORCH,
-            json!({}),
-            "nothing, again",
-        ),
-        (upgrading, json!({}), TORCH, json!({}), "nothing, again"),
+        (node("n", "P100"), lowered, TORCH, json!({}), "nothing"),
+        (upgrading, json!({}), TORCH, json!({}), "nothing"),
         (
             node("n", "H100"),
             json!({}),
             TORCH,
             earlier,
-            "mark True Fits, again",
+            "mark True Fits",
         ),
-        (
-            node("n", "H100"),
-            raised,
-            BY_PTX,
-            json!({}),
-            "nothing, again",
-        ),
+        (node("n", "H100"), raised, BY_PTX, json!({}), "nothing"),
     ] {
         let case = Cluster::of([node])
             .with_policy(policy)
