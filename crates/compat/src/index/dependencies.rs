@@ -1,7 +1,7 @@
 //! Finds which components build on which, from their requirements and from what they link.
 
 use super::{ComponentId, Components, FileId, Files};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 /// How many copies of one library a file depends on, if nothing says which it loads. The others
 /// are only spared its findings, so the bound needs no doubt.
@@ -12,10 +12,25 @@ pub(crate) type PinnedCopy<'a> = dyn Fn(FileId, &str) -> Option<FileId> + 'a;
 
 /// The files that go by one name.
 #[derive(Default)]
-struct Providers {
+struct Providers<'a> {
     owners: BTreeSet<ComponentId>,
-    /// The copies of each owner that has kernels.
-    copies: BTreeMap<ComponentId, Vec<FileId>>,
+    /// The owners that have kernels.
+    with_kernels: BTreeSet<ComponentId>,
+    /// The same, by the environment of their copy. That of a copy outside any package is `None`.
+    by_environment: HashMap<Option<&'a str>, BTreeSet<ComponentId>>,
+}
+
+impl<'a> Providers<'a> {
+    /// A package does not load a package of another environment.
+    fn in_reach_of(&self, environment: Option<&'a str>) -> Vec<ComponentId> {
+        if environment.is_none() {
+            return self.with_kernels.iter().copied().take(MAX_COPIES).collect();
+        }
+        let nobody = BTreeSet::new();
+        let neighbours = self.by_environment.get(&environment).unwrap_or(&nobody);
+        let loose = self.by_environment.get(&None).unwrap_or(&nobody);
+        neighbours.union(loose).copied().take(MAX_COPIES).collect()
+    }
 }
 
 /// Each component, paired with each other one that has kernels and that it depends on.
@@ -43,7 +58,7 @@ pub(super) fn find(
 fn providers_by_name<'a>(
     files: &Files<'a>,
     components: &Components,
-) -> HashMap<&'a str, Providers> {
+) -> HashMap<&'a str, Providers<'a>> {
     let mut by_name = HashMap::new();
     for name in files.all().flat_map(|(_, binary)| &binary.needed) {
         by_name
@@ -53,13 +68,15 @@ fn providers_by_name<'a>(
     by_name
 }
 
-fn providers_of(files: &Files, components: &Components, name: &str) -> Providers {
+fn providers_of<'a>(files: &Files<'a>, components: &Components, name: &str) -> Providers<'a> {
     let mut providers = Providers::default();
     for &file in files.named(name) {
         if let Some(owner) = components.owner_of(file) {
             providers.owners.insert(owner);
             if components.get(owner).has_kernels() {
-                providers.copies.entry(owner).or_default().push(file);
+                providers.with_kernels.insert(owner);
+                let alike = providers.by_environment.entry(files.environment(file));
+                alike.or_default().insert(owner);
             }
         }
     }
@@ -78,34 +95,14 @@ fn linked(
         for name in &files.get(member).needed {
             let providers = &providers_by_name[name.as_str()];
             // A component that has its own copy needs nobody else's.
-            if providers.copies.is_empty() || providers.owners.contains(&id) {
+            if providers.with_kernels.is_empty() || providers.owners.contains(&id) {
                 continue;
             }
             match pinned_copy(member, name) {
                 Some(copy) => linked.extend(components.owner_of(copy)),
-                None => linked.extend(owners_in_reach(files, member, providers)),
+                None => linked.extend(providers.in_reach_of(files.environment(member))),
             }
         }
     }
     linked
-}
-
-fn owners_in_reach(files: &Files, importer: FileId, providers: &Providers) -> Vec<ComponentId> {
-    let mut owners = Vec::new();
-    for (&owner, copies) in &providers.copies {
-        if copies.iter().any(|&copy| can_reach(files, importer, copy)) {
-            owners.push(owner);
-        }
-        if owners.len() == MAX_COPIES {
-            break;
-        }
-    }
-    owners
-}
-
-/// A package does not load a package of another environment.
-fn can_reach(files: &Files, importer: FileId, provider: FileId) -> bool {
-    files.package(importer).is_none()
-        || files.package(provider).is_none()
-        || files.share_environment(importer, provider)
 }

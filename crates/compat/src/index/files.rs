@@ -25,7 +25,10 @@ pub(crate) struct Files<'a> {
     pub(crate) report: &'a Report,
     by_path: HashMap<&'a str, FileId>,
     by_name: HashMap<&'a str, Vec<FileId>>,
-    by_package_name: HashMap<&'a str, Vec<FileId>>,
+    /// The files of packages, by their environment and their own name.
+    by_name_in_environment: HashMap<(&'a str, &'a str), Vec<FileId>>,
+    /// The same files, by their environment and their package's name.
+    by_package: HashMap<(&'a str, &'a str), Vec<FileId>>,
     linked_from_elsewhere: HashSet<FileId>,
     derived: Vec<Derived>,
 }
@@ -44,7 +47,8 @@ impl<'a> Files<'a> {
             report,
             by_path: HashMap::new(),
             by_name: HashMap::new(),
-            by_package_name: HashMap::new(),
+            by_name_in_environment: HashMap::new(),
+            by_package: HashMap::new(),
             linked_from_elsewhere: HashSet::new(),
             derived: Vec::new(),
         };
@@ -54,8 +58,8 @@ impl<'a> Files<'a> {
             files.derived.push(Derived::default());
             names.extend([(binary.file_name(), id), (binary.link_name(), id)]);
             if let Some(package) = files.package(id) {
-                let of_package = files.by_package_name.entry(&package.name).or_default();
-                of_package.push(id);
+                let key = (environment_of(&package.location), package.name.as_str());
+                files.by_package.entry(key).or_default().push(id);
             }
         }
         for link in report.links.keys() {
@@ -68,6 +72,10 @@ impl<'a> Files<'a> {
         }
         for (name, id) in names {
             files.by_name.entry(name).or_default().push(id);
+            if let Some(environment) = files.environment(id) {
+                let copies = files.by_name_in_environment.entry((environment, name));
+                copies.or_default().push(id);
+            }
         }
         files
     }
@@ -99,6 +107,15 @@ impl<'a> Files<'a> {
         self.by_name.get(name).map_or(&[], Vec::as_slice)
     }
 
+    /// Those of them that the same Python could load as `neighbour`.
+    pub(crate) fn named_beside(&self, neighbour: FileId, name: &'a str) -> &[FileId] {
+        let Some(environment) = self.environment(neighbour) else {
+            return &[];
+        };
+        let copies = self.by_name_in_environment.get(&(environment, name));
+        copies.map_or(&[], Vec::as_slice)
+    }
+
     /// Whether its `$ORIGIN` is always its own directory. A library's is that of the link that led to it.
     pub(crate) fn has_one_origin(&self, id: FileId) -> bool {
         self.get(id).kind == BinaryKind::Program || !self.linked_from_elsewhere.contains(&id)
@@ -118,13 +135,10 @@ impl<'a> Files<'a> {
         let Some(package) = self.package(id) else {
             return Vec::new();
         };
+        let environment = environment_of(&package.location);
         let names = package.requires.iter();
-        let candidates = names.filter_map(|name| self.by_package_name.get(name.as_str()));
-        candidates
-            .flatten()
-            .copied()
-            .filter(|&other| self.share_environment(id, other))
-            .collect()
+        let required = names.filter_map(|name| self.by_package.get(&(environment, name.as_str())));
+        required.flatten().copied().collect()
     }
 
     /// What to call the owner of a file: "torch 2.8.0", or else the file's own name.
@@ -170,12 +184,9 @@ impl<'a> Files<'a> {
             || needed.any(|name| libraries::is_cuda(name) || libraries::is_driver(name))
     }
 
-    /// Whether one Python could have loaded both. A conda prefix holds its own `site-packages`.
-    pub(crate) fn share_environment(&self, a: FileId, b: FileId) -> bool {
-        let (Some(a), Some(b)) = (self.package(a), self.package(b)) else {
-            return false;
-        };
-        a.location == b.location || environment_of(&a.location) == environment_of(&b.location)
+    /// The prefix that its package is installed in. A conda prefix holds its own `site-packages`.
+    pub(crate) fn environment(&self, id: FileId) -> Option<&'a str> {
+        Some(environment_of(&self.package(id)?.location))
     }
 }
 

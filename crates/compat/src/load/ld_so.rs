@@ -3,7 +3,7 @@
 use super::process::{Binding, Object, ObjectId, Process, Via};
 use crate::{
     doubt::Doubt,
-    index::{FileId, Files, environment_of},
+    index::{FileId, Files},
     workload::Start,
 };
 use cudafit_facts::{BinaryKind, libraries, path};
@@ -163,8 +163,7 @@ impl<'a> Loader<'a> {
         if self.files.get(entry).kind != BinaryKind::Library {
             return None;
         }
-        let package = self.files.package(entry)?;
-        let bin = format!("{}/bin", environment_of(&package.location));
+        let bin = format!("{}/bin", self.files.environment(entry)?);
         let from_bin = self.files.report.interpreters.range(bin.clone()..);
         from_bin
             .take_while(|python| python.starts_with(&bin))
@@ -173,15 +172,18 @@ impl<'a> Loader<'a> {
     }
 
     /// Python packages open their neighbours' libraries by path before they need them.
-    fn preloaded_by_python(&self, entry: FileId, importer: FileId, name: &str) -> Option<Object> {
+    fn preloaded_by_python(
+        &self,
+        entry: FileId,
+        importer: FileId,
+        name: &'a str,
+    ) -> Option<Object> {
         if libraries::is_driver(name) {
             return None;
         }
         let lacking = &self.files.get(importer).missing_symbols;
-        let copies = self.files.named(name).iter().copied();
-        let best = copies
-            .filter(|&copy| self.files.share_environment(entry, copy))
-            .min_by_key(|&copy| lacking.contains_key(&self.files.get(copy).path))?;
+        let copies = self.files.named_beside(entry, name).iter().copied();
+        let best = copies.min_by_key(|&copy| lacking.contains_key(&self.files.get(copy).path))?;
         Some(self.opened_by_path(best))
     }
 }

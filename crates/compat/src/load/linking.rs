@@ -13,7 +13,10 @@ use crate::{
     weigh::Outlook,
 };
 use cudafit_facts::BinaryKind;
-use std::{collections::HashMap, rc::Rc};
+use std::{
+    collections::{HashMap, HashSet},
+    rc::Rc,
+};
 
 /// How many files are loaded in all while looking for better entry points. Thousands of programs
 /// may each load thousands of libraries, so there is a bound. What lies beyond it is a doubt.
@@ -63,7 +66,7 @@ pub(super) struct EntryPoints {
     /// How many at the start are known not to load it.
     ruled_out: usize,
     /// Where the files are programs that were found by names alone: each counts only if it loads one of these.
-    must_load: Option<Vec<FileId>>,
+    must_load: Option<HashSet<FileId>>,
     /// Whether programs that may load it were left untried.
     is_cut_short: bool,
 }
@@ -105,16 +108,17 @@ impl<'a> Linker<'a> {
             let found = self.importers.loose_programs_reaching(&main.builds);
             is_cut_short = found.is_none();
             let programs = found.unwrap_or_default();
+            let builds: HashSet<FileId> = main.builds.iter().copied().collect();
             for (tried, &program) in programs.iter().enumerate() {
                 if tried > 0 && !self.pay_for(program) {
                     is_cut_short = true;
                     break;
                 }
-                if self.loads_any(program, &main.builds) {
+                if self.loads_any(program, &builds) {
                     return EntryPoints {
                         files: Rc::clone(&programs),
                         ruled_out: tried,
-                        must_load: Some(main.builds.clone()),
+                        must_load: Some(builds),
                         is_cut_short,
                     };
                 }
@@ -173,9 +177,15 @@ impl<'a> Linker<'a> {
         best
     }
 
-    fn loads_any(&mut self, program: FileId, builds: &[FileId]) -> bool {
+    fn loads_any(&mut self, program: FileId, builds: &HashSet<FileId>) -> bool {
         let loaded = self.load(program, Cache::AsShipped);
-        builds.iter().any(|&it| it != program && loaded.has(it))
+        // Either list may be thousands long, so the shorter is walked.
+        if builds.len() <= loaded.files.len() {
+            builds.iter().any(|&it| it != program && loaded.has(it))
+        } else {
+            let mut files = loaded.files.iter();
+            files.any(|it| *it != program && builds.contains(it))
+        }
     }
 
     /// If it fails with only one of the two caches, that is the one to show.

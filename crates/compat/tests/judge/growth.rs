@@ -2,7 +2,6 @@
 
 use crate::reports::*;
 use cudafit_compat::{Container, Judge, Report, Verdict};
-use cudafit_facts::BinaryKind;
 use std::time::{Duration, Instant};
 
 /// One large input is timed against this many small ones that add up to it, so that both take
@@ -40,7 +39,7 @@ fn assert_linear(make: fn(usize) -> Input, size: usize, expected: Verdict) {
 }
 
 /// Each library needs its five predecessors, and each has a program that loads it.
-fn build_tree(size: usize) -> Input {
+pub(crate) fn build_tree(size: usize) -> Input {
     let mut report = Report::default();
     for at in 0..size {
         let mut own = library(&format!("/ws/lib/libk{at}.so"), NATIVE);
@@ -131,6 +130,31 @@ fn builds_of_one_library(size: usize) -> Input {
     (report, Container::default())
 }
 
+/// Each build has a program that links it, and the first program links the last build.
+fn linked_builds(size: usize) -> Input {
+    let (mut report, container) = builds_of_one_library(size);
+    for at in (0..size).rev() {
+        let mut run = program(&format!("/bin/t{at}"), "");
+        run.needed = vec![format!("libk_sm{at}.so")];
+        report.binaries.push(run);
+    }
+    (report, container)
+}
+
+/// Each has an engine, and an extension that requires and links it.
+fn environments(size: usize) -> Input {
+    let mut report = Report::default();
+    for at in 0..size {
+        let site = format!("/envs/e{at}/lib/python3.11/site-packages");
+        install_in(&mut report, &site, "engine", NATIVE);
+        let extension = install_in(&mut report, &site, "extension", NATIVE);
+        extension.needed = vec!["libengine.so".to_owned()];
+        let package = report.packages.last_mut().unwrap();
+        package.requires.insert("engine".to_owned());
+    }
+    (report, Container::default())
+}
+
 fn long_command(words: usize) -> Input {
     (
         image(&[("engine", NATIVE)]),
@@ -174,70 +198,16 @@ fn builds_of_one_library_take_linear_time() {
 }
 
 #[test]
+fn builds_that_programs_link_by_name_take_linear_time() {
+    assert_linear(linked_builds, 4000, Verdict::Compatible);
+}
+
+#[test]
+fn environments_with_the_same_packages_take_linear_time() {
+    assert_linear(environments, 1000, Verdict::Compatible);
+}
+
+#[test]
 fn a_long_command_takes_linear_time() {
     assert_linear(long_command, 20_000, Verdict::Compatible);
-}
-
-#[test]
-fn entry_points_that_are_too_many_to_try_are_a_doubt() {
-    for (size, verdict) in [(30, Verdict::Incompatible), (1000, Verdict::Degraded)] {
-        let (mut report, container) = build_tree(size);
-        report.binaries[0].needed.push("libcublas.so.12".to_owned());
-        let judgement = Judge::new(&report, &container).on(&h100());
-        assert_eq!(judgement.verdict, verdict);
-        let is_doubted = judgement.findings[0].message.contains("too many programs");
-        assert_eq!(is_doubted, verdict == Verdict::Degraded);
-    }
-}
-
-#[test]
-fn libraries_that_are_too_many_to_load_are_a_doubt_and_kernels_are_still_judged() {
-    // Each program is a root that loads the whole chain of libraries below it.
-    let (mut report, container) = build_tree(1000);
-    for binary in &mut report.binaries {
-        binary.kernels.clear();
-        if binary.kind == BinaryKind::Program {
-            binary.kernels = program("", TOO_OLD).kernels;
-            binary.needed.push("libcublas.so.12".to_owned());
-        }
-    }
-    let judge = Judge::new(&report, &container);
-    let judgement = judge.on(&node("A100", "570"));
-    assert_eq!(judgement.verdict, Verdict::Degraded);
-    let mut messages = judgement.findings.iter().map(|finding| &finding.message);
-    assert!(messages.any(|message| message.contains("too many libraries")));
-
-    assert_eq!(judge.on(&h100()).verdict, Verdict::Incompatible);
-}
-
-/// Each program is a root, and together they load more files than the loader follows.
-fn programs_beyond_the_bound(kernels: &str) -> Report {
-    let (mut report, _) = build_tree(800);
-    for binary in &mut report.binaries {
-        binary.kernels.clear();
-        if binary.kind == BinaryKind::Program {
-            binary.kernels = program("", kernels).kernels;
-        }
-    }
-    report
-}
-
-#[test]
-fn roots_that_were_picked_beyond_the_bound_are_a_doubt() {
-    let report = programs_beyond_the_bound(TOO_OLD);
-    let programs: Vec<String> = (0..800).map(|at| format!("/ws/bin/t{at}")).collect();
-    let judgement = Judge::new(&report, &running(&programs.join("; "))).on(&h100());
-    assert_eq!(judgement.verdict, Verdict::Degraded);
-    assert!(judgement.findings[0].message.contains("too many libraries"));
-}
-
-#[test]
-fn a_driver_that_was_opened_beyond_the_bound_is_a_doubt() {
-    let mut report = programs_beyond_the_bound(NATIVE);
-    let mut stub = library("/ws/lib/libcuda.so.1", "");
-    stub.size = 66_000;
-    report.binaries.push(stub);
-    let judgement = judge(&report).on(&h100());
-    assert_eq!(summary(&judgement), "degraded: warning StubDriver");
-    assert!(judgement.findings[0].message.contains("too many libraries"));
 }

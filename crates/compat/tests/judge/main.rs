@@ -1,5 +1,6 @@
 //! The judge's rules, on reports that are built in memory.
 
+mod bounds;
 mod damage;
 mod gpu_support;
 mod growth;

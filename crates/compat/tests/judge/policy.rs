@@ -4,7 +4,7 @@ use crate::reports::*;
 use cudafit_compat::{
     Code, Container, Judge, Judgement, Node, Report, RuntimeMode, Severities, Severity, Verdict,
 };
-use cudafit_facts::Runtime;
+use cudafit_facts::{CompatNote, Runtime};
 
 /// With every code raised to an error.
 fn strictly(report: &Report, container: &Container, node: &Node) -> Judgement {
@@ -289,15 +289,22 @@ fn a_slow_build_cannot_be_raised_while_another_may_run_natively() {
 
 #[test]
 fn behind_a_lowered_conflict_the_images_newer_driver_is_judged() {
-    let report = with_forward_compat();
-    let node = node("RTX 4090", "535");
-    assert!(judge(&report).is_proven_to_fail(&node));
-    let lenient = judge_with(&report, Code::CompatConflict, Severity::Warning);
-    assert_eq!(
-        summary(&lenient.on(&node)),
-        "degraded: warning CompatConflict"
-    );
-    assert!(!lenient.is_proven_to_fail(&node));
+    let mut report = with_forward_compat();
+    report.binaries[1].compat = Some(CompatNote {
+        cuda: Some("13.0".parse().unwrap()),
+        host_branches: vec![535],
+    });
+    // The image's driver is not for a GeForce, and not for branch 550.
+    for mut node in [node("RTX 4090", "535"), node("H100", "550")] {
+        node.runtime = Some(RuntimeMode::Legacy);
+        assert!(judge(&report).is_proven_to_fail(&node));
+        let lenient = judge_with(&report, Code::CompatConflict, Severity::Warning);
+        assert_eq!(
+            summary(&lenient.on(&node)),
+            "degraded: warning CompatConflict"
+        );
+        assert!(!lenient.is_proven_to_fail(&node));
+    }
 }
 
 #[test]

@@ -37,12 +37,21 @@ pub(crate) fn program(path: &str, kernels: &str) -> Binary {
 
 /// Adds a pip package with one library, and returns that.
 pub(crate) fn install<'a>(report: &'a mut Report, name: &str, kernels: &str) -> &'a mut Binary {
-    let mut binary = library(&format!("{SITE}/{name}/lib{name}.so"), kernels);
+    install_in(report, SITE, name, kernels)
+}
+
+pub(crate) fn install_in<'a>(
+    report: &'a mut Report,
+    site: &str,
+    name: &str,
+    kernels: &str,
+) -> &'a mut Binary {
+    let mut binary = library(&format!("{site}/{name}/lib{name}.so"), kernels);
     binary.package = Some(report.packages.len());
     report.packages.push(Package {
         name: name.to_owned(),
         version: "1.0".to_owned(),
-        location: SITE.to_owned(),
+        location: site.to_owned(),
         modules: [name.to_owned()].into(),
         ..Package::default()
     });
