@@ -2,6 +2,11 @@
 
 use crate::prelude::*;
 
+fn report_of(root: &Rootfs) -> cudafit_compat::Report {
+    let inspected = Plugin::default().inspect(&root.source());
+    cudafit_compat::Report::from_json(inspected.to_string().as_bytes()).unwrap()
+}
+
 #[test]
 fn kernels_outrank_version_numbers() {
     let root = Rootfs::default();
@@ -165,13 +170,7 @@ fn doubt_lowers_only_the_errors_that_rest_on_it() {
     );
     check(&root, "H100", "570", "-- /paths.sh").is("incompatible", "NoKernelImage");
 
-    let report = cudafit_compat::Report::from_json(
-        Plugin::default()
-            .inspect(&root.source())
-            .to_string()
-            .as_bytes(),
-    )
-    .unwrap();
+    let report = report_of(&root);
     let node = cudafit_compat::Node::new("H100".parse().unwrap(), "570".parse().unwrap());
     for (mount, verdict) in [
         ("/usr/lib/python3.11", "degraded"),
@@ -194,13 +193,7 @@ fn doubt_lowers_only_the_errors_that_rest_on_it() {
 fn a_command_or_path_too_long_to_follow_is_a_doubt_and_no_hang() {
     let root = Rootfs::default();
     root.framework(SITE, "engine", UP_TO_TURING, &[]);
-    let report = cudafit_compat::Report::from_json(
-        Plugin::default()
-            .inspect(&root.source())
-            .to_string()
-            .as_bytes(),
-    )
-    .unwrap();
+    let report = report_of(&root);
     let node = cudafit_compat::Node::new("H100".parse().unwrap(), "570".parse().unwrap());
     for (words, verdict) in [(1000, "incompatible"), (200_000, "degraded")] {
         let mut container = cudafit_compat::Container::default();

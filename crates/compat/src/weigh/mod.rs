@@ -114,9 +114,9 @@ impl Weigher {
         }
     }
 
-    /// Whether it is ignored, or would be no error even if it were certain.
+    /// Whether the policy makes it no error, even if it were certain.
     pub(crate) fn excuses(&self, issue: &Issue) -> bool {
-        !self.admits(issue) || self.if_certain(issue) < Severity::Error
+        self.if_certain(issue) < Severity::Error
     }
 
     /// Rules 2 to 4: how bad it is for the file itself.

@@ -29,8 +29,7 @@ impl StartDoubts {
             cuda_unused: about_cuda_use(start),
             software,
             library_path,
-            mounted_code: place_of_mounted_code(files, start)
-                .map(|it| Doubt::VolumeCovers(it.into())),
+            mounted_code: about_mounted_code(files, start),
         }
     }
 }
@@ -86,6 +85,13 @@ fn about_library_path(files: &Files, start: &Start) -> Vec<Doubt> {
     }
     doubts.extend(volume_on("LD_LIBRARY_PATH", files, start));
     doubts
+}
+
+fn about_mounted_code(files: &Files, start: &Start) -> Option<Doubt> {
+    match place_of_mounted_code(files, start) {
+        Some(place) => Some(Doubt::VolumeCovers(place.into())),
+        None => volume_on("LD_LIBRARY_PATH", files, start),
+    }
 }
 
 fn volume_on(variable: &'static str, files: &Files, start: &Start) -> Option<Doubt> {

@@ -105,6 +105,19 @@ fn no_cuda_code_cannot_be_raised_if_a_volume_may_bring_some() {
         let judgement = strictly(&report, &container, &h100());
         assert_eq!(judgement.verdict, expected, "{mount}, {command}");
     }
+    let mut container = running("serve");
+    let library_path = Some("/libs".to_owned());
+    container
+        .env
+        .insert("LD_LIBRARY_PATH".to_owned(), library_path);
+    for (mount, expected) in [
+        ("/libs", Verdict::Unknown),
+        ("/data", Verdict::Incompatible),
+    ] {
+        container.mounts = vec![mount.to_owned()];
+        let judgement = strictly(&report, &container, &h100());
+        assert_eq!(judgement.verdict, expected, "{mount}");
+    }
 }
 
 #[test]
@@ -305,6 +318,16 @@ fn behind_a_lowered_conflict_the_images_newer_driver_is_judged() {
         );
         assert!(!lenient.is_proven_to_fail(&node));
     }
+}
+
+#[test]
+fn behind_an_ignored_conflict_the_nodes_own_driver_is_judged() {
+    let mut container = Container::default();
+    container.ignore.insert(Code::CompatConflict);
+    let mut node = node("RTX 4090", "535");
+    node.runtime = Some(RuntimeMode::Legacy);
+    let judgement = Judge::new(&with_forward_compat(), &container).on(&node);
+    assert_eq!(summary(&judgement), "incompatible: error DriverTooOld");
 }
 
 #[test]
