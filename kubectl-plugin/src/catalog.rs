@@ -13,15 +13,27 @@ use cudafit_image::{Digest, Error, Keychain, Keyring, Reference, RemoteImage, So
 use cudafit_text as text;
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::{Api, ResourceExt, api::ApiResource};
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    cell::Cell,
+    collections::{BTreeMap, BTreeSet},
+};
 use tokio::sync::OnceCell;
+
+/// Whether the operator has to scan before it can judge. Of several builds, the greatest counts.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum NeedsScan {
+    #[default]
+    No,
+    /// It may have a report that could not be read from here.
+    Perhaps,
+    Yes,
+}
 
 #[derive(Default)]
 pub(crate) struct Builds {
     /// By architecture. `None` for a build that no node could need.
     reports: BTreeMap<String, Option<Report>>,
-    /// One of them was scanned here, so the operator is yet to scan it.
-    pub(crate) needs_scan: bool,
+    pub(crate) needs_scan: NeedsScan,
 }
 
 impl Builds {
@@ -123,36 +135,43 @@ impl<'a> Catalog<'a> {
             let is_needed = self.inventory.saw_nodes && self.inventory.fleet.may_use(architecture);
             let mut report = None;
             if is_needed && platform.is_none_or(|only| only == architecture) {
-                report = self.existing(&reference.name(), &image, digest).await;
-                if report.is_none() {
-                    builds.needs_scan = true;
-                    report = Some(self.images.scanner.scan_remote(&image, digest).await?);
-                }
+                report = match self.existing(&reference.name(), &image, digest).await {
+                    Ok(existing) => Some(existing),
+                    Err(needs_scan) => {
+                        builds.needs_scan = builds.needs_scan.max(needs_scan);
+                        Some(self.images.scanner.scan_remote(&image, digest).await?)
+                    }
+                };
             }
             builds.reports.insert(architecture.clone(), report);
         }
         Ok(builds)
     }
 
+    /// If there is none to be had here, the error says whether the operator lacks one too.
     async fn existing(
         &self,
         repository: &str,
         image: &RemoteImage,
         digest: &Digest,
-    ) -> Option<Report> {
-        let finder = self.finder.as_ref()?;
-        match finder
-            .existing(repository, image, digest, |error| self.note(error))
-            .await?
-        {
-            Existing::Attached(report) => Some(report),
-            Existing::Stored(stored) => {
+    ) -> Result<Report, NeedsScan> {
+        let finder = self.finder.as_ref().ok_or(NeedsScan::Perhaps)?;
+        let needs_scan = Cell::new(NeedsScan::Yes);
+        let existing = finder.existing(repository, image, digest, |error| {
+            needs_scan.set(NeedsScan::Perhaps);
+            self.note(error);
+        });
+        match existing.await {
+            None => Err(needs_scan.get()),
+            Some(Existing::Stored(stored)) if stored.is_copy_of_attached => {
                 let correction =
-                    finder.correction_of(&stored, repository, image, digest, |error| {
+                    finder.correction_of(&stored.report, repository, image, digest, |error| {
                         self.note(error)
                     });
-                Some(correction.await.unwrap_or(stored.report))
+                Ok(correction.await.unwrap_or(stored.report))
             }
+            Some(Existing::Stored(stored)) => Ok(stored.report),
+            Some(Existing::Attached(report)) => Ok(report),
         }
     }
 
@@ -250,7 +269,7 @@ impl<'a> Catalog<'a> {
             .map(|stored| (stored.spec.architecture.clone(), stored.report()));
         Some(Builds {
             reports: reports.collect(),
-            needs_scan: false,
+            needs_scan: NeedsScan::No,
         })
     }
 

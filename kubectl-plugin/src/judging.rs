@@ -1,7 +1,7 @@
 //! Gathers the claims, images and modes of many requests, reading each once, and has the requests judged.
 
 use crate::{
-    catalog::{Builds, Catalog},
+    catalog::{Builds, Catalog, NeedsScan},
     cluster::Cluster,
     inventory::Inventory,
     output,
@@ -257,17 +257,30 @@ impl<'a> Judges<'a> {
                 .and_then(|name| self.inventory.nodes.get(name)),
             now: Timestamp::now(),
         };
-        let mut images = template
-            .request
-            .containers
-            .iter()
-            .filter_map(|container| self.images.get(&container.image));
-        let arrival = Arrival {
+        let mut arrival = Arrival {
             applied,
             request: &template.request,
             pod: &template.traits,
-            needs_scan: images.any(|builds| builds.as_ref().is_ok_and(|builds| builds.needs_scan)),
+            needs_scan: false,
         };
-        Some(forecast::of(&arrival, judged, &situation))
+        let with_reports = forecast::of(&arrival, judged, &situation);
+        arrival.needs_scan = true;
+        let after_scan = forecast::of(&arrival, judged, &situation);
+        match self.needs_scan(&template.request) {
+            NeedsScan::No => Some(with_reports),
+            NeedsScan::Yes => Some(after_scan),
+            NeedsScan::Perhaps if with_reports == after_scan => Some(with_reports),
+            NeedsScan::Perhaps => None,
+        }
+    }
+
+    fn needs_scan(&self, request: &GpuRequest) -> NeedsScan {
+        let mut needs_scan = NeedsScan::No;
+        for container in &request.containers {
+            if let Some(Ok(builds)) = self.images.get(&container.image) {
+                needs_scan = needs_scan.max(builds.needs_scan);
+            }
+        }
+        needs_scan
     }
 }

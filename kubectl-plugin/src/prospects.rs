@@ -138,10 +138,12 @@ impl<'a> Prospects<'a> {
     }
 
     pub(crate) fn of(judged: &JudgedPod, template: &Template, inventory: &'a Inventory) -> Self {
-        match &template.traits.node {
-            Some(name) => Self::on_node(judged, name, inventory).unwrap_or_else(Self::unknown),
-            None => Self::in_fleet(judged, &template.request.selector, &inventory.fleet),
+        if let Some(name) = &template.traits.node
+            && let Some(prospects) = Self::on_node(judged, name, inventory)
+        {
+            return prospects;
         }
+        Self::in_fleet(judged, &template.request.selector, &inventory.fleet)
     }
 
     pub(crate) fn in_fleet(judged: &JudgedPod, selector: &Selector, fleet: &'a Fleet) -> Self {

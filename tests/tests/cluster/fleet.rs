@@ -152,7 +152,7 @@ fn the_plugin_tells_what_becomes_of_pods_that_are_new_running_or_name_their_node
     for (node, verdict, action, status) in [
         ("h100", "compatible", "admit", 201),
         ("p100", "incompatible", "reject", 403),
-        ("absent", "unknown", "admit", 201),
+        ("absent", "compatible", "admit", 201),
     ] {
         let named = with(pod("named", &fast), json!({ "spec": { "nodeName": node } }));
         assert_eq!(foretold(&cluster, &named), [verdict, action]);
@@ -166,6 +166,29 @@ fn the_plugin_tells_what_becomes_of_pods_that_are_new_running_or_name_their_node
     let again = with(new, json!({ "metadata": { "name": "again" } }));
     assert_eq!(foretold(&cluster, &again), ["incompatible", "reject"]);
     cluster.api.dry_run(&again).refused();
+}
+
+#[test]
+fn a_user_who_cannot_read_stored_reports_is_told_only_the_actions_that_do_not_depend_on_them() {
+    let cluster = Cluster::start(json!({}), &[h100(), p100()]);
+    published(&cluster, 2);
+    let plane = &cluster.plane;
+    for command in [
+        "create clusterrole looker --verb=get,list --resource=nodes,namespaces",
+        "create clusterrolebinding looker --clusterrole=looker --serviceaccount=default:default",
+    ] {
+        plane.kubectl(command).success();
+    }
+    let tenant = plane.write_kubeconfig("tenant", &plane.token("default", "default", None));
+    for (name, kernels, action) in [
+        ("fits", VOLTA_TO_HOPPER, json!("steer")),
+        ("unfit", BLACKWELL_ONLY, Value::Null),
+    ] {
+        let manifest = pod(name, &cluster.known_image(name, kernels)).to_string();
+        let mut command = plane.kubectl_command("cudafit check -f - -o json --kubeconfig");
+        let checked = run_with(command.arg(&tenant), manifest.as_bytes()).json();
+        assert_eq!(checked["templates"][0]["action"], action, "{name}");
+    }
 }
 
 /// The verdict and the action that `check -f` gives.
