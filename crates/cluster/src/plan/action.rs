@@ -1,6 +1,6 @@
 //! What a plan for a stored pod asks for.
 
-use super::notice::{Notice, OnNode};
+use super::notice::Notice;
 use crate::{
     condition::Status,
     pod::{PodSummary, Stage},
@@ -20,8 +20,6 @@ pub enum Action {
     Release(Notice),
     /// The same, with the pod's steering in the same write, because its affinity is frozen after that.
     SteerAndRelease(Notice),
-    /// Evict it, if the checks that need the API server agree.
-    Evict(OnNode),
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -20,7 +20,7 @@ const AFTER_TRANSIENT_FAILURE: Duration = Duration::from_secs(60);
 const WHILE_SPARED: Duration = Duration::from_secs(10);
 
 /// For an eviction that was put off, because the pod had changed or another was under way.
-const RETRY_EVICTION: Duration = Duration::from_secs(1);
+pub const RETRY_EVICTION: Duration = Duration::from_secs(1);
 
 /// Looking again is what keeps a running pod's report from being collected, so it happens well within its life.
 const RESYNCS_IN_A_REPORTS_LIFE: u32 = 4;
@@ -31,34 +31,52 @@ pub fn resync_period(policy: &Policy) -> Duration {
     (policy.scans.keep_reports / RESYNCS_IN_A_REPORTS_LIFE).min(LONGEST_RESYNC_PERIOD)
 }
 
-pub fn plan(
+#[derive(Debug)]
+pub enum BoundPlan<'a> {
+    Stay(Plan),
+    /// If the checks that need the API server agree.
+    Evict {
+        on_node: OnNode,
+        containers: &'a [JudgedContainer],
+    },
+}
+
+pub fn plan<'a>(
     pod: &PodSummary,
-    containers: Result<&[JudgedContainer], &Unread>,
+    containers: Result<&'a [JudgedContainer], &Unread>,
     situation: &Situation,
-) -> Plan {
+) -> BoundPlan<'a> {
     let containers = match containers {
         Ok(containers) => containers,
-        Err(Unread::Pending) => return Action::Nothing.again_after(WHILE_READING),
-        Err(Unread::Failed(failure)) if failure.is_transient => {
-            return Action::Nothing.again_after(AFTER_TRANSIENT_FAILURE);
-        }
-        Err(Unread::Failed(_)) => return Action::Nothing.again_after(AFTER_FAILURE),
+        Err(unread) => return BoundPlan::Stay(await_images(unread)),
     };
     let Some(on_node) = proven_failure(containers, situation) else {
-        return Action::clear(pod).once();
+        return BoundPlan::Stay(Action::clear(pod).once());
     };
     // The mark comes first, so that an evicted pod has one.
     if pod.reason() != Some(PodReason::Incompatible) {
-        return Action::Mark(Notice::Incompatible {
+        let notice = Notice::Incompatible {
             on_node,
             spared: None,
-        })
-        .again_after(RETRY_EVICTION);
+        };
+        return BoundPlan::Stay(Action::Mark(notice).again_after(RETRY_EVICTION));
     }
     match eviction::check_summary(pod, containers, situation) {
-        Ok(()) => Action::Evict(on_node).again_after(RETRY_EVICTION),
-        Err(spared) => spare(on_node, spared),
+        Ok(()) => BoundPlan::Evict {
+            on_node,
+            containers,
+        },
+        Err(spared) => BoundPlan::Stay(spare(on_node, spared)),
     }
+}
+
+fn await_images(unread: &Unread) -> Plan {
+    let delay = match unread {
+        Unread::Pending => WHILE_READING,
+        Unread::Failed(failure) if failure.is_transient => AFTER_TRANSIENT_FAILURE,
+        Unread::Failed(_) => AFTER_FAILURE,
+    };
+    Action::Nothing.again_after(delay)
 }
 
 /// For a pod that stays on a node where it is proven to fail.

@@ -47,8 +47,7 @@ impl<'a> PodWriter<'a> {
         placement: Option<&Placement>,
     ) -> kube::Result<Option<Duration>> {
         match plan.action {
-            // An eviction has further steps to plan, so it is not made here.
-            Action::Nothing | Action::Evict(_) => {}
+            Action::Nothing => {}
             Action::Mark(notice) => self.mark(&notice.condition()).await?,
             Action::Release(notice) => self.release(notice, None).await?,
             Action::SteerAndRelease(notice) => self.release(notice, placement).await?,

@@ -13,7 +13,12 @@ use crate::{
 };
 use cudafit_cluster::{
     condition::EventReason,
-    plan::{Action, Plan, bound, gated, waiting},
+    placement::JudgedContainer,
+    plan::{
+        OnNode, Plan, Situation,
+        bound::{self, BoundPlan},
+        gated, waiting,
+    },
     pod::Stage,
     policy::Policy,
 };
@@ -82,15 +87,23 @@ impl Reconciler {
         }
 
         let containers = self.judges.containers(namespace, request, &snapshot).await;
-        let plan = bound::plan(pod, containers.as_deref(), &situation);
-        let (Action::Evict(on_node), Ok(containers)) = (&plan.action, &containers) else {
-            return writer.apply(plan, None).await;
-        };
-        match self
-            .evictor
-            .attempt(&writer, containers, &situation)
-            .await?
-        {
+        match bound::plan(pod, containers.as_deref(), &situation) {
+            BoundPlan::Stay(plan) => writer.apply(plan, None).await,
+            BoundPlan::Evict {
+                on_node,
+                containers,
+            } => self.evict(&writer, on_node, containers, &situation).await,
+        }
+    }
+
+    async fn evict(
+        &self,
+        writer: &PodWriter<'_>,
+        on_node: OnNode,
+        containers: &[JudgedContainer],
+        situation: &Situation<'_>,
+    ) -> kube::Result<Option<Duration>> {
+        match self.evictor.attempt(writer, containers, situation).await? {
             Attempt::Evicted => {
                 self.metrics.evictions.inc();
                 writer
@@ -98,12 +111,8 @@ impl Reconciler {
                     .await;
                 Ok(None)
             }
-            Attempt::Spared(spared) => {
-                writer
-                    .apply(bound::spare(on_node.clone(), spared), None)
-                    .await
-            }
-            Attempt::PutOff => Ok(plan.again_after),
+            Attempt::Spared(spared) => writer.apply(bound::spare(on_node, spared), None).await,
+            Attempt::PutOff => Ok(Some(bound::RETRY_EVICTION)),
         }
     }
 }

@@ -2,13 +2,24 @@
 
 use crate::{
     names::{self, COMPATIBLE},
-    plan::{Action, Notice, Plan, Unread, bound, gated, waiting},
+    plan::{
+        Action, Notice, Plan, Unread,
+        bound::{self, BoundPlan},
+        gated, waiting,
+    },
     testing::*,
 };
 use serde_json::{Value, json};
 use std::time::Duration;
 
 const HOUR: Duration = Duration::from_secs(3600);
+
+fn staying(plan: BoundPlan) -> Plan {
+    match plan {
+        BoundPlan::Stay(plan) => plan,
+        BoundPlan::Evict { .. } => panic!("the pod is evicted"),
+    }
+}
 
 /// The action, the condition that it gives, and whether the pod is looked at again.
 fn outline(plan: &Plan) -> String {
@@ -21,7 +32,6 @@ fn outline(plan: &Plan) -> String {
         Action::Mark(notice) => format!("mark {} {}", notice.status(), notice.reason()),
         Action::Release(notice) => format!("release {} {}", notice.status(), notice.reason()),
         Action::SteerAndRelease(notice) => format!("steer {} {}", notice.status(), notice.reason()),
-        Action::Evict(_) => "evict".to_owned(),
     };
     if plan.again_after.is_some() {
         action + ", again"
@@ -282,14 +292,12 @@ fn a_bound_pod_is_marked_first_and_only_on_proof() {
         let case = Cluster::of([node])
             .with_policy(policy)
             .case(pod(image, &[bound_to("n"), change]));
-        assert_eq!(
-            outline(&bound::plan(
-                &case.summary,
-                Ok(&case.judged.containers),
-                &case.situation()
-            )),
-            expected
+        let plan = bound::plan(
+            &case.summary,
+            Ok(&case.judged.containers),
+            &case.situation(),
         );
+        assert_eq!(outline(&staying(plan)), expected);
     }
 }
 
@@ -357,7 +365,10 @@ fn a_marked_pod_is_evicted_only_if_it_would_be_made_again_somewhere_better() {
             Ok(&case.judged.containers),
             &case.situation(),
         );
-        assert_eq!(outline(&plan), format!("{expected}, again"));
+        match plan {
+            BoundPlan::Evict { .. } => assert_eq!("evict", expected),
+            BoundPlan::Stay(plan) => assert_eq!(outline(&plan), format!("{expected}, again")),
+        }
     }
 }
 
@@ -371,7 +382,7 @@ fn a_pod_past_the_gate_is_left_alone_while_its_image_is_unread() {
     ] {
         let expected = Action::Nothing.again_after(Duration::from_secs(bound_seconds));
         assert_eq!(
-            bound::plan(&case.summary, Err(&unread), &case.situation()),
+            staying(bound::plan(&case.summary, Err(&unread), &case.situation())),
             expected
         );
         let expected = Action::Nothing.again_after(Duration::from_secs(waiting_seconds));
