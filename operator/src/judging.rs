@@ -3,6 +3,7 @@
 use crate::{
     images::{Image, ImageId, Images, Patience},
     single_flight::SingleFlight,
+    turns::{Priority, Turns},
     watch::Snapshot,
 };
 use cudafit_cluster::{
@@ -18,7 +19,6 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::Client;
 use moka::{policy::EvictionPolicy, sync::Cache};
 use std::{hash::Hash, sync::Arc, time::Duration};
-use tokio::sync::Semaphore;
 
 const CLAIM_MEMORY: Duration = Duration::from_secs(30);
 
@@ -28,9 +28,6 @@ const MISSING_CLAIM_MEMORY: Duration = Duration::from_secs(3);
 const MAX_IMAGE_JUDGES: u64 = 512;
 const MAX_PLACEMENTS: u64 = 256;
 const FORGET_WHEN_IDLE: Duration = Duration::from_secs(600);
-
-/// Each takes a thread, and a new leader has every pod to judge.
-const MAX_JUDGING_AT_ONCE: usize = 4;
 
 /// The name is a tenant's, and goes into a condition.
 const MAX_IMAGE_NAME_BYTES: usize = 200;
@@ -93,7 +90,7 @@ pub(crate) struct Judges {
     claims: SingleFlight<ClaimKey, Option<bool>>,
     image_judges: Cache<ImageJudgeKey, Arc<ImageJudge>>,
     placements: Cache<PlacementKey, Arc<Placement>>,
-    judging: Semaphore,
+    turns: Turns,
 }
 
 fn cache<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static>(
@@ -114,7 +111,7 @@ impl Judges {
             claims: SingleFlight::new(CLAIM_MEMORY),
             image_judges: cache(MAX_IMAGE_JUDGES),
             placements: cache(MAX_PLACEMENTS),
-            judging: Semaphore::new(MAX_JUDGING_AT_ONCE),
+            turns: Turns::new(),
         }
     }
 
@@ -139,7 +136,7 @@ impl Judges {
         if let Some(placement) = self.placements.get(&key) {
             return Ok(placement);
         }
-        let placement = self.off_the_runtime(|| {
+        let placement = self.turns.run(patience.priority, || {
             self.placements
                 .get_with(key, || self.new_placement(request, &images, snapshot))
         });
@@ -158,12 +155,6 @@ impl Judges {
         Arc::new(Placement { judged, steering })
     }
 
-    /// Judging takes milliseconds or more, during which other tasks must go on.
-    async fn off_the_runtime<T>(&self, judge: impl FnOnce() -> T) -> T {
-        let _turn = self.judging.acquire().await;
-        tokio::task::block_in_place(judge)
-    }
-
     /// For a pod that has its node, and so needs no placement.
     pub(crate) async fn containers(
         &self,
@@ -174,12 +165,13 @@ impl Judges {
         let images = self
             .images_of(namespace, request, snapshot, Patience::none())
             .await?;
-        let mut keys = with_gpus(request, &images)
-            .map(|(container, image)| ImageJudgeKey::of(image, container));
-        if keys.all(|key| self.image_judges.contains_key(&key)) {
-            return Ok(self.judge(request, &images));
+        if let Some(containers) = self.already_judged(request, &images) {
+            return Ok(containers);
         }
-        Ok(self.off_the_runtime(|| self.judge(request, &images)).await)
+        let containers = self
+            .turns
+            .run(Priority::Background, || self.judge(request, &images));
+        Ok(containers.await)
     }
 
     /// One for each of the request's containers. `None` if it gets no GPU.
@@ -253,13 +245,28 @@ impl Judges {
         Ok(answer.await.ok_or(Unread::Pending)? == Some(true))
     }
 
+    fn already_judged(
+        &self,
+        request: &GpuRequest,
+        images: &[Option<Image>],
+    ) -> Option<Vec<JudgedContainer>> {
+        let mut containers = Vec::new();
+        for (container, image) in with_gpus(request, images) {
+            let judge = self
+                .image_judges
+                .get(&ImageJudgeKey::of(image, container))?;
+            containers.push(judged_container(container, image, judge));
+        }
+        Some(containers)
+    }
+
     fn judge(&self, request: &GpuRequest, images: &[Option<Image>]) -> Vec<JudgedContainer> {
-        let judged = with_gpus(request, images).map(|(container, image)| JudgedContainer {
-            name: container.name.clone(),
-            digest: Some(image.digest.to_string()),
-            image: self.image_judge(image, container),
-        });
-        judged.collect()
+        let mut containers = Vec::new();
+        for (container, image) in with_gpus(request, images) {
+            let judge = self.image_judge(image, container);
+            containers.push(judged_container(container, image, judge));
+        }
+        containers
     }
 
     fn image_judge(&self, image: &Image, container: &GpuContainer) -> Arc<ImageJudge> {
@@ -271,6 +278,18 @@ impl Judges {
                 });
                 Arc::new(ImageJudge::new(reports, &container.start, &self.policy))
             })
+    }
+}
+
+fn judged_container(
+    container: &GpuContainer,
+    image: &Image,
+    judge: Arc<ImageJudge>,
+) -> JudgedContainer {
+    JudgedContainer {
+        name: container.name.clone(),
+        digest: Some(image.digest.to_string()),
+        image: judge,
     }
 }
 

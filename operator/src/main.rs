@@ -14,6 +14,7 @@ mod run;
 mod single_flight;
 mod status;
 mod tls;
+mod turns;
 mod uninstall;
 mod watch;
 mod webhooks;
@@ -22,7 +23,6 @@ use clap::Parser;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    allocator::limit_arenas();
     match cli::Cli::parse().run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

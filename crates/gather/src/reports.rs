@@ -65,20 +65,17 @@ impl ReportFinder {
         }
     }
 
-    /// The report that has been attached since `stored` was copied from an earlier one.
+    /// The report that has been attached in place of `known`, which was attached too.
     pub async fn correction_of(
         &self,
-        stored: &Stored,
+        known: &Report,
         repository: &str,
         image: &RemoteImage,
         digest: &Digest,
         failed: impl Fn(Error),
     ) -> Option<Report> {
-        if !stored.is_copy_of_attached {
-            return None;
-        }
         let attached = self.attached(repository, image, digest, failed).await;
-        attached.filter(|attached| *attached != stored.report)
+        attached.filter(|attached| attached != known)
     }
 
     async fn attached(

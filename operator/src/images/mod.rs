@@ -3,8 +3,10 @@
 //! A name is always resolved with the pod's own credentials first. Only the digest that comes back leads to a report.
 
 mod credentials;
+mod patience;
 mod reports;
 mod resolve;
 
+pub(crate) use patience::Patience;
 pub(crate) use reports::Reports;
-pub(crate) use resolve::{Image, ImageId, Images, Patience};
+pub(crate) use resolve::{Image, ImageId, Images};

@@ -1,5 +1,6 @@
 //! Gets a build's report, by a scan if there is none, and keeps it in the cluster. Replicas share each scan by a lease.
 
+use super::patience::Patience;
 use crate::{
     allocator, config::Config, lease::Leases, metrics::Metrics, single_flight::SingleFlight,
 };
@@ -59,15 +60,26 @@ pub(crate) struct Loaded {
     pub(crate) report: Report,
     /// Of its content, so that what was decided from another report is not used.
     pub(super) fingerprint: u128,
+    /// It came from the registry, where it may be replaced.
+    is_attached: bool,
 }
 
 impl Loaded {
-    fn new(report: Report) -> Arc<Self> {
+    fn scanned(report: Report) -> Arc<Self> {
+        Self::new(report, false)
+    }
+
+    fn attached(report: Report) -> Arc<Self> {
+        Self::new(report, true)
+    }
+
+    fn new(report: Report, is_attached: bool) -> Arc<Self> {
         let fingerprint =
             xxhash_rust::xxh3::xxh3_128(&serde_json::to_vec(&report).unwrap_or_default());
         Arc::new(Self {
             report,
             fingerprint,
+            is_attached,
         })
     }
 }
@@ -89,9 +101,11 @@ pub(crate) struct Reports {
     scanner: Scanner,
     leases: Leases,
     metrics: Arc<Metrics>,
-    /// Both by the name of the ImageReport.
+    /// All three by the name of the ImageReport.
     loaded: moka::sync::Cache<String, Arc<Loaded>>,
     scans: SingleFlight<String, Scan>,
+    /// `None` if the registry has no other attached report.
+    corrections: SingleFlight<String, Option<Arc<Loaded>>>,
 }
 
 impl Reports {
@@ -113,6 +127,7 @@ impl Reports {
                 .time_to_live(config.scans.remember_tags)
                 .build(),
             scans: SingleFlight::new(config.scans.deadline + AFTER_FAILURE),
+            corrections: SingleFlight::new(config.scans.remember_tags),
             config,
             leases,
             metrics,
@@ -120,11 +135,7 @@ impl Reports {
     }
 
     /// A report that needs no scan.
-    pub(super) async fn existing(
-        self: &Arc<Self>,
-        remote: &Arc<Remote>,
-        digest: &Digest,
-    ) -> Option<Arc<Loaded>> {
+    pub(super) async fn existing(&self, remote: &Remote, digest: &Digest) -> Option<Arc<Loaded>> {
         let name = remote.report_name(digest);
         if let Some(loaded) = self.loaded.get(&name) {
             return Some(loaded);
@@ -134,43 +145,77 @@ impl Reports {
             .existing(&remote.repository, &remote.image, digest, log)
             .await?
         {
-            Existing::Stored(stored) => {
-                if stored.is_copy_of_attached {
-                    // A pod at admission must not wait for the registry to say that nothing has changed.
-                    tokio::spawn(self.clone().follow_correction(
-                        stored.clone(),
-                        remote.clone(),
-                        digest.clone(),
-                    ));
-                }
-                self.note_use(&name, stored).await
-            }
+            Existing::Stored(stored) => self.note_use(&name, stored).await,
             Existing::Attached(report) => {
                 // The pod that is waiting needs the report, and not its copy.
                 tokio::spawn(store(
                     self.api.clone(),
                     object_of(remote, digest, ImageReport::ATTACHED, &report),
                 ));
-                Loaded::new(report)
+                Loaded::attached(report)
             }
         };
         self.loaded.insert(name, loaded.clone());
         Some(loaded)
     }
 
-    async fn follow_correction(self: Arc<Self>, copy: Stored, remote: Arc<Remote>, digest: Digest) {
-        let correction =
-            self.finder
-                .correction_of(&copy, &remote.repository, &remote.image, &digest, log);
-        if let Some(report) = correction.await {
-            store(
-                self.api.clone(),
-                object_of(&remote, &digest, ImageReport::ATTACHED, &report),
-            )
-            .await;
-            self.loaded
-                .insert(remote.report_name(&digest), Loaded::new(report));
+    /// `known`, or the report that has been attached in its place.
+    pub(super) async fn newest(
+        self: &Arc<Self>,
+        remote: &Arc<Remote>,
+        digest: &Digest,
+        known: &Arc<Loaded>,
+        patience: Patience,
+    ) -> Result<Arc<Loaded>, Unread> {
+        if !known.is_attached {
+            return Ok(known.clone());
         }
+        // Only a pod that is about to be rejected waits for the registry to say that nothing has changed.
+        let must_ask = patience.asked_after.is_some();
+        let until = if must_ask {
+            patience.until
+        } else {
+            Instant::now()
+        };
+        let name = remote.report_name(digest);
+        let answer = self.corrections.get(
+            &name,
+            until,
+            |age, _| age < self.config.scans.remember_tags && patience.accepts(age),
+            || {
+                self.clone()
+                    .load_correction(remote.clone(), digest.clone(), known.clone())
+            },
+        );
+        match answer.await {
+            Some(Some(corrected)) => Ok(corrected),
+            None if must_ask => Err(Unread::Pending),
+            Some(None) | None => Ok(known.clone()),
+        }
+    }
+
+    async fn load_correction(
+        self: Arc<Self>,
+        remote: Arc<Remote>,
+        digest: Digest,
+        known: Arc<Loaded>,
+    ) -> Option<Arc<Loaded>> {
+        let report = self
+            .finder
+            .correction_of(
+                &known.report,
+                &remote.repository,
+                &remote.image,
+                &digest,
+                log,
+            )
+            .await?;
+        let object = object_of(&remote, &digest, ImageReport::ATTACHED, &report);
+        store(self.api.clone(), object).await;
+        let corrected = Loaded::attached(report);
+        self.loaded
+            .insert(remote.report_name(&digest), corrected.clone());
+        Some(corrected)
     }
 
     async fn note_use(&self, name: &str, stored: Stored) -> Arc<Loaded> {
@@ -184,7 +229,7 @@ impl Reports {
                 .patch(name, &PatchParams::default(), &Patch::Merge(touch))
                 .await;
         }
-        Loaded::new(stored.report)
+        Loaded::new(stored.report, stored.is_copy_of_attached)
     }
 
     /// The outcome of a scan, which is started if need be.
@@ -276,7 +321,7 @@ impl Reports {
             object_of(remote, digest, ImageReport::SCANNED, &report),
         )
         .await;
-        Ok(Loaded::new(report))
+        Ok(Loaded::scanned(report))
     }
 }
 

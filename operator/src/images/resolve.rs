@@ -2,6 +2,7 @@
 
 use super::{
     credentials::Credentials,
+    patience::Patience,
     reports::{Loaded, Remote, Reports, failure_of},
 };
 use crate::{config::Config, single_flight::SingleFlight};
@@ -13,31 +14,10 @@ use cudafit_cluster::{
 use cudafit_gather::pull_secrets::Access;
 use cudafit_image::{Digest, Reference, Registries};
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
-use tokio::time::Instant;
 
 /// A failure is remembered for long enough that every waiting pod sees it.
 const FAILURE_MEMORY: Duration = Duration::from_secs(3);
 const RESOLVE_TIMEOUT: Duration = Duration::from_secs(90);
-
-/// How far a caller will go for an answer. Nobody waits for a scan.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Patience {
-    pub(crate) until: Instant,
-    /// Names that were resolved before this are resolved again.
-    pub(crate) resolved_after: Option<Instant>,
-    pub(crate) may_scan: bool,
-}
-
-impl Patience {
-    /// Starts what is needed and returns at once.
-    pub(crate) fn none() -> Self {
-        Self {
-            until: Instant::now(),
-            resolved_after: None,
-            may_scan: true,
-        }
-    }
-}
 
 pub(crate) struct Image {
     repository: String,
@@ -135,16 +115,18 @@ impl Images {
             .ok_or(Unread::Pending)?
             .map_err(Unread::Failed)?;
         let remote = &resolved.remote;
+        let reports = &self.resolver.reports;
 
         // Every scan is started before any is found to be missing.
         let mut builds = Vec::new();
         for (architecture, digest) in &remote.image.platforms {
             let report = match resolved.existing.get(digest) {
-                Some(report) => Ok(Some(report.clone())),
+                Some(known) => reports
+                    .newest(remote, digest, known, patience)
+                    .await
+                    .map(Some),
                 None if !fleet.may_use(architecture) => Ok(None),
-                None => self
-                    .resolver
-                    .reports
+                None => reports
                     .scanned(remote, digest, patience.may_scan)
                     .await
                     .map(Some),
@@ -164,10 +146,7 @@ impl Images {
         } else {
             FAILURE_MEMORY
         };
-        age < lifetime
-            && patience
-                .resolved_after
-                .is_none_or(|after| age <= after.elapsed())
+        age < lifetime && patience.accepts(age)
     }
 }
 

@@ -4,6 +4,7 @@ use crate::{
     images::Patience,
     judging::{Judges, Placement, judged},
     metrics::Metrics,
+    turns::Priority,
     watch::{Snapshot, Snapshots},
 };
 use cudafit_cluster::{
@@ -88,7 +89,8 @@ impl<'a, K: Resource> Review<'a, K> {
         }
     }
 
-    /// A placement that `would_reject` rests on names resolved after the request arrived: a tag may just have been fixed.
+    /// A placement that `would_reject` rests on what the registry says after the request arrived: a tag or an attached
+    /// report may just have been fixed.
     pub(super) async fn place(
         &self,
         request: &GpuRequest,
@@ -98,8 +100,9 @@ impl<'a, K: Resource> Review<'a, K> {
         let judges = &self.webhooks.judges;
         let mut patience = Patience {
             until: self.arrived + wait,
-            resolved_after: None,
+            asked_after: None,
             may_scan: !self.request.dry_run,
+            priority: Priority::Admission,
         };
         let placement = judges
             .place(self.namespace(), request, &self.snapshot, patience)
@@ -107,7 +110,7 @@ impl<'a, K: Resource> Review<'a, K> {
         if !would_reject(&placement) {
             return Ok(placement);
         }
-        patience.resolved_after = Some(self.arrived);
+        patience.asked_after = Some(self.arrived);
         judges
             .place(self.namespace(), request, &self.snapshot, patience)
             .await

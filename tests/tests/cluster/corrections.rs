@@ -69,6 +69,22 @@ fn an_attached_report_that_is_corrected_is_picked_up_by_the_plugin_and_the_opera
     assert_eq!(proxy.downloads_of(&image.layers[0]), 0);
 }
 
+#[test]
+fn no_pod_is_rejected_on_a_copy_of_a_report_that_has_been_corrected() {
+    let registry = Registry::start(Auth::Open);
+    let pushed = registry.push("trainer", &Rootfs::trainer(VOLTA_TO_HOPPER).image());
+    attach(&pushed, &wrong_report(&registry.digest_of(&pushed)));
+    let config = json!({ "registries": { "trustReportsFrom": [registry.host] } });
+    let cluster = Cluster::start(config, &[h100()]);
+    let trainer = pod("trainer", &pushed);
+    assert_says(cluster.api.create(&trainer).refused(), &["NoKernelImage"]);
+    eventually("the copy", || cluster.api.list(REPORTS).pop());
+
+    Plugin::default().run(&["attach", &pushed]).success();
+    cluster.api.create(&trainer).ok();
+    assert_eq!(cluster.node_of("trainer"), "h100");
+}
+
 /// As `kubectl cudafit attach` does, but with any report.
 fn attach(name: &str, report: &Value) {
     let report: cudafit_compat::Report = serde_json::from_value(report.clone()).unwrap();

@@ -105,6 +105,7 @@ pub(super) async fn follow_pods(
                 let key = key_of(&pod);
                 unlisted.remove(&key);
                 match summary_of(&pod, policy, &mut requests) {
+                    Some(summary) if is_known(&writer, &key, &summary) => {}
                     Some(summary) => {
                         update(&mut writer, key, summary, queue);
                         in_batch += 1;
@@ -128,19 +129,21 @@ fn key_of(pod: &Pod) -> ObjectRef<WatchedPod> {
     ObjectRef::new(&pod.name_any()).within(&pod.namespace().unwrap_or_default())
 }
 
+fn is_known(
+    writer: &Writer<WatchedPod>,
+    key: &ObjectRef<WatchedPod>,
+    summary: &PodSummary,
+) -> bool {
+    let known = writer.as_reader().get(key);
+    known.is_some_and(|known| known.summary == *summary)
+}
+
 fn update(
     writer: &mut Writer<WatchedPod>,
     key: ObjectRef<WatchedPod>,
     summary: PodSummary,
     queue: &Queue,
 ) {
-    if writer
-        .as_reader()
-        .get(&key)
-        .is_some_and(|known| known.summary == summary)
-    {
-        return;
-    }
     let metadata = ObjectMeta {
         name: Some(key.name.clone()),
         namespace: key.namespace.clone(),
@@ -168,9 +171,10 @@ pub(super) async fn follow_fleet(
     let mut before = snapshots.borrow_and_update().clone();
     while snapshots.changed().await.is_ok() {
         let now = snapshots.borrow_and_update().clone();
-        let modes_changed = before.mode_labels != now.mode_labels;
         for pod in store.state() {
-            if modes_changed || !is_settled(&pod.summary, &before, &now) {
+            let namespace = WatchedPod::namespace(&pod);
+            let mode_changed = before.mode_label(namespace) != now.mode_label(namespace);
+            if mode_changed || !is_settled(&pod.summary, &before, &now) {
                 let _ = queue.unbounded_send(ObjectRef::from_obj(&*pod));
             }
         }
