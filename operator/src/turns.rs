@@ -1,5 +1,6 @@
 //! Runs work that takes milliseconds or more, so that other tasks go on meanwhile and few threads do it at once.
 
+use std::sync::Arc;
 use tokio::sync::Semaphore;
 
 /// Each takes a thread, and a new leader has every pod to judge.
@@ -13,39 +14,62 @@ pub(crate) enum Priority {
 }
 
 pub(crate) struct Turns {
-    background: Semaphore,
+    background: Arc<Semaphore>,
 }
 
 impl Turns {
     pub(crate) fn new() -> Self {
         Self {
-            background: Semaphore::new(MAX_BACKGROUND_TURNS),
+            background: Arc::new(Semaphore::new(MAX_BACKGROUND_TURNS)),
         }
     }
 
-    pub(crate) async fn run<T>(&self, priority: Priority, work: impl FnOnce() -> T) -> T {
-        let _turn = match priority {
+    pub(crate) async fn run<T: Send + 'static>(
+        &self,
+        priority: Priority,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
+        let turn = match priority {
             Priority::Admission => None,
-            Priority::Background => Some(self.background.acquire().await),
+            Priority::Background => Some(self.background.clone().acquire_owned().await),
         };
-        tokio::task::block_in_place(work)
+        // The turn lasts as long as the work does, even if the caller gives up.
+        let task = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            work()
+        });
+        match task.await {
+            Ok(value) => value,
+            Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+            // The runtime is shutting down, and drops the caller next.
+            Err(_) => std::future::pending().await,
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use futures::FutureExt;
+    use std::time::Duration;
+    use tokio::time::timeout;
 
-    #[tokio::test(flavor = "multi_thread")]
-    async fn only_background_work_waits_while_every_turn_is_taken() {
+    const A_WHILE: Duration = Duration::from_millis(100);
+    const FOR_EVER: Duration = Duration::from_secs(60);
+
+    #[tokio::test]
+    async fn only_background_work_waits_while_work_that_was_given_up_holds_every_turn() {
         let turns = Turns::new();
-        let all = MAX_BACKGROUND_TURNS.try_into().unwrap();
-        let taken = turns.background.acquire_many(all).await.unwrap();
-        let runs_at_once = |priority| turns.run(priority, || ()).now_or_never().is_some();
-        assert!(runs_at_once(Priority::Admission));
-        assert!(!runs_at_once(Priority::Background));
-        drop(taken);
-        assert!(runs_at_once(Priority::Background));
+        let mut holds = Vec::new();
+        for _ in 0..MAX_BACKGROUND_TURNS {
+            let (hold, release) = std::sync::mpsc::channel::<()>();
+            let work = turns.run(Priority::Background, move || release.recv());
+            assert!(timeout(A_WHILE, work).await.is_err());
+            holds.push(hold);
+        }
+        let runs_within = async |time, priority| timeout(time, turns.run(priority, || ())).await;
+        assert!(runs_within(FOR_EVER, Priority::Admission).await.is_ok());
+        assert!(runs_within(A_WHILE, Priority::Background).await.is_err());
+        drop(holds);
+        assert!(runs_within(FOR_EVER, Priority::Background).await.is_ok());
     }
 }

@@ -1,18 +1,21 @@
 //! Gathers a pod's claims and images, has them judged, and remembers the answer. Webhooks and controllers both ask here.
 
+mod containers;
+
 use crate::{
     images::{Image, ImageId, Images, Patience},
     single_flight::SingleFlight,
     turns::{Priority, Turns},
     watch::Snapshot,
 };
+use containers::ContainerJudges;
 use cudafit_cluster::{
-    placement::{ImageJudge, JudgedContainer, JudgedPod, Steering},
+    fleet::Fleet,
+    placement::{JudgedContainer, JudgedPod, Steering},
     plan::{ReadFailure, Unread},
     pod::{Claim, GpuContainer, GpuRequest},
     policy::Policy,
 };
-use cudafit_compat::Container;
 use cudafit_gather::{claims, pull_secrets::Access};
 use cudafit_text as text;
 use k8s_openapi::api::core::v1::Pod;
@@ -25,7 +28,6 @@ const CLAIM_MEMORY: Duration = Duration::from_secs(30);
 /// A claim may be applied just after its pod.
 const MISSING_CLAIM_MEMORY: Duration = Duration::from_secs(3);
 
-const MAX_IMAGE_JUDGES: u64 = 512;
 const MAX_PLACEMENTS: u64 = 256;
 const FORGET_WHEN_IDLE: Duration = Duration::from_secs(600);
 
@@ -36,21 +38,6 @@ const MAX_IMAGE_NAME_BYTES: usize = 200;
 struct ClaimKey {
     namespace: String,
     claim: Claim,
-}
-
-#[derive(PartialEq, Eq, Hash)]
-struct ImageJudgeKey {
-    image: ImageId,
-    start: Container,
-}
-
-impl ImageJudgeKey {
-    fn of(image: &Image, container: &GpuContainer) -> Self {
-        Self {
-            image: image.id(),
-            start: container.start.clone(),
-        }
-    }
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -67,6 +54,12 @@ pub(crate) struct Placement {
 }
 
 impl Placement {
+    fn new(containers: Vec<JudgedContainer>, request: &GpuRequest, fleet: &Fleet) -> Self {
+        let steering = Steering::of(&containers, fleet);
+        let judged = JudgedPod::new(containers, &request.selector, fleet);
+        Self { judged, steering }
+    }
+
     pub(crate) fn patch(&self, pod: &Pod, policy: &Policy) -> json_patch::Patch {
         let pinned = if policy.pin_digests {
             &self.judged.containers[..]
@@ -85,10 +78,9 @@ pub(crate) fn judged(placement: &Result<Arc<Placement>, Unread>) -> Result<&Judg
 pub(crate) struct Judges {
     client: Client,
     images: Images,
-    policy: Arc<Policy>,
     /// Whether a claim is for a GPU. `None` if it could not be read.
     claims: SingleFlight<ClaimKey, Option<bool>>,
-    image_judges: Cache<ImageJudgeKey, Arc<ImageJudge>>,
+    container_judges: ContainerJudges,
     placements: Cache<PlacementKey, Arc<Placement>>,
     turns: Turns,
 }
@@ -107,9 +99,8 @@ impl Judges {
         Self {
             client,
             images,
-            policy,
             claims: SingleFlight::new(CLAIM_MEMORY),
-            image_judges: cache(MAX_IMAGE_JUDGES),
+            container_judges: ContainerJudges::new(policy),
             placements: cache(MAX_PLACEMENTS),
             turns: Turns::new(),
         }
@@ -136,23 +127,17 @@ impl Judges {
         if let Some(placement) = self.placements.get(&key) {
             return Ok(placement);
         }
-        let placement = self.turns.run(patience.priority, || {
-            self.placements
-                .get_with(key, || self.new_placement(request, &images, snapshot))
+        let placements = self.placements.clone();
+        let judges = self.container_judges.clone();
+        let request = request.clone();
+        let fleet = snapshot.fleet.clone();
+        let placement = self.turns.run(patience.priority, move || {
+            placements.get_with(key, || {
+                let containers = judges.judge(&request, &images);
+                Arc::new(Placement::new(containers, &request, &fleet))
+            })
         });
         Ok(placement.await)
-    }
-
-    fn new_placement(
-        &self,
-        request: &GpuRequest,
-        images: &[Option<Image>],
-        snapshot: &Snapshot,
-    ) -> Arc<Placement> {
-        let containers = self.judge(request, images);
-        let steering = Steering::of(&containers, &snapshot.fleet);
-        let judged = JudgedPod::new(containers, &request.selector, &snapshot.fleet);
-        Arc::new(Placement { judged, steering })
     }
 
     /// For a pod that has its node, and so needs no placement.
@@ -165,12 +150,14 @@ impl Judges {
         let images = self
             .images_of(namespace, request, snapshot, Patience::none())
             .await?;
-        if let Some(containers) = self.already_judged(request, &images) {
+        if let Some(containers) = self.container_judges.already_judged(request, &images) {
             return Ok(containers);
         }
-        let containers = self
-            .turns
-            .run(Priority::Background, || self.judge(request, &images));
+        let judges = self.container_judges.clone();
+        let request = request.clone();
+        let containers = self.turns.run(Priority::Background, move || {
+            judges.judge(&request, &images)
+        });
         Ok(containers.await)
     }
 
@@ -244,61 +231,6 @@ impl Judges {
             });
         Ok(answer.await.ok_or(Unread::Pending)? == Some(true))
     }
-
-    fn already_judged(
-        &self,
-        request: &GpuRequest,
-        images: &[Option<Image>],
-    ) -> Option<Vec<JudgedContainer>> {
-        let mut containers = Vec::new();
-        for (container, image) in with_gpus(request, images) {
-            let judge = self
-                .image_judges
-                .get(&ImageJudgeKey::of(image, container))?;
-            containers.push(judged_container(container, image, judge));
-        }
-        Some(containers)
-    }
-
-    fn judge(&self, request: &GpuRequest, images: &[Option<Image>]) -> Vec<JudgedContainer> {
-        let mut containers = Vec::new();
-        for (container, image) in with_gpus(request, images) {
-            let judge = self.image_judge(image, container);
-            containers.push(judged_container(container, image, judge));
-        }
-        containers
-    }
-
-    fn image_judge(&self, image: &Image, container: &GpuContainer) -> Arc<ImageJudge> {
-        self.image_judges
-            .get_with(ImageJudgeKey::of(image, container), || {
-                let builds = image.builds.iter();
-                let reports = builds.map(|(architecture, loaded)| {
-                    (architecture.as_str(), loaded.as_ref().map(|it| &it.report))
-                });
-                Arc::new(ImageJudge::new(reports, &container.start, &self.policy))
-            })
-    }
-}
-
-fn judged_container(
-    container: &GpuContainer,
-    image: &Image,
-    judge: Arc<ImageJudge>,
-) -> JudgedContainer {
-    JudgedContainer {
-        name: container.name.clone(),
-        digest: Some(image.digest.to_string()),
-        image: judge,
-    }
-}
-
-fn with_gpus<'a>(
-    request: &'a GpuRequest,
-    images: &'a [Option<Image>],
-) -> impl Iterator<Item = (&'a GpuContainer, &'a Image)> {
-    let all = request.containers.iter().zip(images);
-    all.filter_map(|(container, image)| Some((container, image.as_ref()?)))
 }
 
 async fn read_claim(client: Client, key: ClaimKey) -> Option<bool> {
