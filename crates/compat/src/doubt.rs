@@ -39,6 +39,8 @@ pub(crate) enum Doubt {
 
     // The driver or the container runtime may decide otherwise.
     JitVariablesMayChange,
+    MayBeBareCubin,
+    MayBeCached,
     RequirementMayChange,
     SameBranch,
     HostDriverMaySuffice,

@@ -189,7 +189,7 @@ impl Problem {
         match self {
             // A program may open the library by its path before the loader looks for it.
             Self::Link(problem) => matches!(**problem, LinkProblem::OffSearchPath { .. }),
-            // Whether older drivers read concatenated groups is not known.
+            // Few drivers have been tried with concatenated groups.
             Self::Kernels { problem, .. } => matches!(problem, KernelProblem::Concatenated),
             // The compiler may never be called.
             Self::CompilerTooNew { .. } => true,

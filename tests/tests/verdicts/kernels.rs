@@ -19,7 +19,8 @@ fn each_kind_of_entry_loads_where_cuda_says_it_does() {
         cuda12-lz4.fatbin              8.0   535  compatible    -
         cuda12-zstd.fatbin             8.0   535  incompatible  DriverTooOld
         cuda12-zstd.fatbin             8.0   550  compatible    -
-        cuda13-concat.fatbin           9.0   620  compatible    -
+        cuda13-concat.fatbin           9.0   580  degraded      DriverTooOld
+        cuda13-concat.fatbin           9.0   595  compatible    -
         cuda13-concat.fatbin           7.5   620  incompatible  NoKernelImage
         cuda12-sm100a.cubin            10.0  575  compatible    -
         cuda12-sm100a.cubin            10.3  580  incompatible  NoKernelImage

@@ -5,6 +5,7 @@ mod corpus;
 mod drivers;
 mod fatbins;
 mod kernels;
+mod launches;
 mod linking;
 mod roots;
 mod snapshots;

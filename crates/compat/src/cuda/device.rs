@@ -1,51 +1,22 @@
 //! Whether a library's kernels load on one GPU under one driver.
 
-use super::{Driver, Kernels};
+use super::{Driver, JitSettings, Kernels};
 use crate::{
     Capability, PtxVersion,
     doubt::Doubt,
     issue::Issue,
     problem::{KernelProblem, Problem},
     tables::{gpus, releases},
-    workload::Start,
 };
-use cudafit_facts::{Compression, Effect, Entry, EntryKind, Suffix};
+use cudafit_facts::{Compression, Entry, EntryKind, Suffix};
 use std::{collections::BTreeSet, sync::Arc};
-
-/// Of each pair, the first that is set counts.
-const FORCE_JIT: [&str; 2] = ["CUDA_FORCE_PTX_JIT", "CUDA_FORCE_JIT"];
-const DISABLE_JIT: [&str; 2] = ["CUDA_DISABLE_PTX_JIT", "CUDA_DISABLE_JIT"];
-
-/// What the container's variables say about compiling PTX.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct JitSettings {
-    is_forced: bool,
-    is_disabled: bool,
-    may_change: bool,
-}
-
-impl JitSettings {
-    pub(crate) fn new(start: &Start) -> Self {
-        let mut variables = FORCE_JIT.iter().chain(&DISABLE_JIT);
-        let is_hidden = variables.any(|name| start.env.is_hidden(name));
-        Self {
-            is_forced: is_on(FORCE_JIT, start),
-            is_disabled: is_on(DISABLE_JIT, start),
-            may_change: is_hidden || start.command.has_effect(Effect::SetsCudaVariables),
-        }
-    }
-}
-
-fn is_on(variables: [&str; 2], start: &Start) -> bool {
-    variables.iter().find_map(|name| start.env.get(name)) == Some("1")
-}
 
 /// How well an entry or a container loads, the best first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fit {
     Native,
     Compiled,
-    /// In a concatenated group, on a driver older than they are.
+    /// In a concatenated group, on a driver that is not known to read those.
     Concatenated,
     PtxTooNew(PtxVersion),
     Compressed,
@@ -108,7 +79,27 @@ impl Device {
         if self.jit.may_change && self.blames_settings(kernels, fit) {
             doubts.push(Doubt::JitVariablesMayChange);
         }
+        if !fit.may_load() && self.may_load_bare_cubin(kernels) {
+            doubts.push(Doubt::MayBeBareCubin);
+        }
+        if !fit.may_load() && self.may_load_from_cache(kernels) {
+            doubts.push(Doubt::MayBeCached);
+        }
         doubts
+    }
+
+    /// Forcing PTX rules out only the cubins in a fatbin.
+    fn may_load_bare_cubin(&self, kernels: &Kernels) -> bool {
+        let mut unforced = *self;
+        unforced.jit.is_forced = false;
+        let mut cubins = kernels.possible_bare_cubins();
+        cubins.any(|entries| unforced.fit_of_container(entries) == Fit::Native)
+    }
+
+    fn may_load_from_cache(&self, kernels: &Kernels) -> bool {
+        let mut enabled = *self;
+        enabled.jit.is_disabled = false;
+        self.jit.may_have_cache && enabled.fit_of_library(kernels).may_load()
     }
 
     /// Whether the problem would be gone without the container's JIT variables.

@@ -35,6 +35,8 @@ pub(crate) struct Kernels {
     /// How many GPU generations the deciding containers were built for.
     pub(crate) generations: usize,
     pub(crate) bytes: u64,
+    /// They are files of their own, and not part of a library or program.
+    is_bare: bool,
 }
 
 impl Kernels {
@@ -63,11 +65,18 @@ impl Kernels {
             relocatable: relocatable_ptx(binary, &deciding),
             deciding: deciding.iter().map(|set| set.entries.clone()).collect(),
             dissenting,
+            is_bare: binary.kind == BinaryKind::Kernels,
         })
     }
 
     pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.deciding.iter().flatten()
+    }
+
+    /// A report does not tell a bare cubin from a bare fatbin that holds just one.
+    pub(super) fn possible_bare_cubins(&self) -> impl Iterator<Item = &BTreeSet<Entry>> {
+        let containers = self.deciding.iter();
+        containers.filter(|it| self.is_bare && it.len() == 1 && it.iter().all(is_cubin))
     }
 
     /// Built for single architectures or families.

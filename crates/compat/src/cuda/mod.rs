@@ -5,15 +5,17 @@ mod compilers;
 mod device;
 mod driver;
 mod gpu_support;
+mod jit;
 mod kernels;
 mod libcuda;
 mod requirements;
 
 pub(crate) use compat::{Chooser, LoadedDriver};
 pub(crate) use compilers::{Compilers, RuntimeCompiler};
-pub(crate) use device::{Device, JitSettings};
+pub(crate) use device::Device;
 pub(crate) use driver::Driver;
 pub(crate) use gpu_support::check_gpu_support;
+pub(crate) use jit::JitSettings;
 pub(crate) use kernels::{Author, Kernels};
 pub(crate) use libcuda::Libcudas;
 pub(crate) use requirements::{Requirement, Requirements};

@@ -86,8 +86,8 @@ pub fn milestones() -> std::collections::BTreeSet<DriverVersion> {
 /// Drivers older than this cannot unpack zstd entries (nvcc manual, `--compress-mode`).
 pub(crate) const ZSTD_SINCE: CudaVersion = CudaVersion::new(12, 4);
 
-/// The toolkit that introduced concatenated groups. Whether older drivers read them is not known.
-pub(crate) const GROUPS_SINCE: CudaVersion = CudaVersion::new(13, 4);
+/// The oldest libcuda that was seen to load a cubin from a concatenated group. On the same H200, 580's passed over it.
+pub(crate) const GROUPS_SINCE: CudaVersion = CudaVersion::new(13, 2);
 
 /// The first release at or after `cuda`. `None` if it is newer than the table.
 pub fn of_cuda(cuda: CudaVersion) -> Option<&'static Release> {

@@ -42,6 +42,8 @@ pub(super) fn reason(doubt: &Doubt) -> Cow<'static, str> {
         Doubt::RuntimeGuessed => "only its compiler's version is known".into(),
 
         Doubt::JitVariablesMayChange => "the CUDA variables may change at start".into(),
+        Doubt::MayBeBareCubin => "the variable does not apply to a cubin outside a fatbin".into(),
+        Doubt::MayBeCached => "a volume may hold what the driver has compiled before".into(),
         Doubt::RequirementMayChange => "the variable may come from a Secret or ConfigMap".into(),
         Doubt::SameBranch => "both are of one branch".into(),
         Doubt::HostDriverMaySuffice => "the node's own driver may be enough".into(),

@@ -94,10 +94,10 @@ fn compressed(package: &str, driver: &str) -> Words {
 fn concatenated(package: &str, driver: &str) -> Words {
     let cuda = releases::GROUPS_SINCE;
     Words::new(
-        format!("{package} has concatenated kernels, which are newer than {driver}"),
+        format!("{package} has concatenated kernels, which {driver} may pass over"),
         format!("Build without --concat, or use a CUDA {cuda} driver"),
     )
-    .seen_as(INVALID_IMAGE)
+    .seen_as(NO_KERNEL_IMAGE)
 }
 
 /// "kernels for 7.0 to 12.0 and no PTX; 6.0 is too old for it"

@@ -8,6 +8,9 @@ use super::{
 use crate::{Container, doubt::Doubt, index::Files};
 use cudafit_facts::{Config, path};
 
+/// In most images the first is a link to the second.
+const TOKEN_DIRS: [&str; 2] = ["/var/run/secrets", "/run/secrets"];
+
 pub(crate) struct Start<'a> {
     pub(crate) env: Env<'a>,
     pub(crate) working_dir: &'a str,
@@ -39,6 +42,11 @@ impl<'a> Start<'a> {
         self.mounts.iter().any(|mount| path::is_within(path, mount))
     }
 
+    /// Tokens do not count. Kubernetes and its add-ons mount them in pods whose templates name no volume.
+    pub(crate) fn has_data_volume(&self) -> bool {
+        self.mounts.iter().any(|mount| !is_for_tokens(mount))
+    }
+
     /// Why the workload may not use the image's file at this path.
     pub(crate) fn doubts_about_file(&self, path: &str) -> Vec<Doubt> {
         let mut doubts = Vec::new();
@@ -53,6 +61,10 @@ impl<'a> Start<'a> {
     pub(crate) fn doubts_about_contents(&self) -> Vec<Doubt> {
         [&self.doubts.software[..], &self.doubts.cuda_unused[..]].concat()
     }
+}
+
+fn is_for_tokens(mount: &str) -> bool {
+    TOKEN_DIRS.iter().any(|dir| path::is_within(mount, dir))
 }
 
 fn working_dir<'a>(config: &'a Config, container: &'a Container) -> &'a str {

@@ -4,6 +4,7 @@ mod bounds;
 mod damage;
 mod gpu_support;
 mod growth;
+mod jit;
 mod policy;
 mod reports;
 mod uses;
