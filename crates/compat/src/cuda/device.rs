@@ -50,7 +50,9 @@ impl Device {
             Fit::Nothing if !self.blames_settings(kernels, fit) => {
                 KernelProblem::NoneForGpu(Arc::clone(kernels))
             }
-            Fit::Nothing if is_forced => KernelProblem::CubinsRuledOut,
+            Fit::Nothing if self.unforced().fit_of_library(kernels).may_load() => {
+                KernelProblem::CubinsRuledOut
+            }
             Fit::Nothing => KernelProblem::PtxRuledOut,
         };
         let mut issue = Issue::new(Problem::Kernels {
@@ -88,12 +90,15 @@ impl Device {
         doubts
     }
 
+    fn unforced(mut self) -> Self {
+        self.jit.is_forced = false;
+        self
+    }
+
     /// Forcing PTX rules out only the cubins in a fatbin.
     fn may_load_bare_cubin(&self, kernels: &Kernels) -> bool {
-        let mut unforced = *self;
-        unforced.jit.is_forced = false;
         let mut cubins = kernels.possible_bare_cubins();
-        cubins.any(|entries| unforced.fit_of_container(entries) == Fit::Native)
+        cubins.any(|entries| self.unforced().fit_of_container(entries) == Fit::Native)
     }
 
     fn may_load_from_cache(&self, kernels: &Kernels) -> bool {
