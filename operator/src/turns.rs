@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use tokio::sync::Semaphore;
 
-/// Each takes a thread, and a new leader has every pod to judge.
-const MAX_BACKGROUND_TURNS: usize = 4;
+/// Each takes a thread and memory. A new leader has every pod to judge, and a sweep creates thousands at once.
+const TURNS_PER_PRIORITY: usize = 4;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Priority {
@@ -14,13 +14,15 @@ pub(crate) enum Priority {
 }
 
 pub(crate) struct Turns {
+    admission: Arc<Semaphore>,
     background: Arc<Semaphore>,
 }
 
 impl Turns {
     pub(crate) fn new() -> Self {
         Self {
-            background: Arc::new(Semaphore::new(MAX_BACKGROUND_TURNS)),
+            admission: Arc::new(Semaphore::new(TURNS_PER_PRIORITY)),
+            background: Arc::new(Semaphore::new(TURNS_PER_PRIORITY)),
         }
     }
 
@@ -29,10 +31,11 @@ impl Turns {
         priority: Priority,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> T {
-        let turn = match priority {
-            Priority::Admission => None,
-            Priority::Background => Some(self.background.clone().acquire_owned().await),
+        let turns = match priority {
+            Priority::Admission => self.admission.clone(),
+            Priority::Background => self.background.clone(),
         };
+        let turn = turns.acquire_owned().await;
         // The turn lasts as long as the work does, even if the caller gives up.
         let task = tokio::task::spawn_blocking(move || {
             let _turn = turn;
@@ -57,19 +60,23 @@ mod tests {
     const FOR_EVER: Duration = Duration::from_secs(60);
 
     #[tokio::test]
-    async fn only_background_work_waits_while_work_that_was_given_up_holds_every_turn() {
-        let turns = Turns::new();
-        let mut holds = Vec::new();
-        for _ in 0..MAX_BACKGROUND_TURNS {
-            let (hold, release) = std::sync::mpsc::channel::<()>();
-            let work = turns.run(Priority::Background, move || release.recv());
-            assert!(timeout(A_WHILE, work).await.is_err());
-            holds.push(hold);
+    async fn work_that_was_given_up_holds_its_turn_against_its_own_priority_alone() {
+        use Priority::{Admission, Background};
+        for (full, other) in [(Background, Admission), (Admission, Background)] {
+            let turns = Turns::new();
+            let mut holds = Vec::new();
+            for _ in 0..TURNS_PER_PRIORITY {
+                let (hold, release) = std::sync::mpsc::channel::<()>();
+                let work = turns.run(full, move || release.recv());
+                assert!(timeout(A_WHILE, work).await.is_err());
+                holds.push(hold);
+            }
+            let runs_within =
+                async |time, priority| timeout(time, turns.run(priority, || ())).await;
+            assert!(runs_within(FOR_EVER, other).await.is_ok());
+            assert!(runs_within(A_WHILE, full).await.is_err());
+            drop(holds);
+            assert!(runs_within(FOR_EVER, full).await.is_ok());
         }
-        let runs_within = async |time, priority| timeout(time, turns.run(priority, || ())).await;
-        assert!(runs_within(FOR_EVER, Priority::Admission).await.is_ok());
-        assert!(runs_within(A_WHILE, Priority::Background).await.is_err());
-        drop(holds);
-        assert!(runs_within(FOR_EVER, Priority::Background).await.is_ok());
     }
 }

@@ -14,7 +14,7 @@ pub(crate) struct Patience {
 }
 
 impl Patience {
-    /// A reconcile's: it starts what is needed and returns at once.
+    /// A reconcile's: it starts what is needed, and waits for no registry.
     pub(crate) fn none() -> Self {
         Self {
             until: Instant::now(),
