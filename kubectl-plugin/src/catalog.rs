@@ -164,11 +164,14 @@ impl<'a> Catalog<'a> {
         match existing.await {
             None => Err(needs_scan.get()),
             Some(Existing::Stored(stored)) if stored.is_copy_of_attached => {
-                let correction =
-                    finder.correction_of(&stored.report, repository, image, digest, |error| {
-                        self.note(error)
-                    });
-                Ok(correction.await.unwrap_or(stored.report))
+                let correction = finder.correction_of(&stored.report, repository, image, digest);
+                match correction.await {
+                    Ok(correction) => Ok(correction.unwrap_or(stored.report)),
+                    Err(error) => {
+                        self.note(error);
+                        Ok(stored.report)
+                    }
+                }
             }
             Some(Existing::Stored(stored)) => Ok(stored.report),
             Some(Existing::Attached(report)) => Ok(report),

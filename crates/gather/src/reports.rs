@@ -56,12 +56,15 @@ impl ReportFinder {
                 failed(error);
                 None
             });
-        match stored {
-            Some(stored) => Some(Existing::Stored(stored)),
-            None => self
-                .attached(repository, image, digest, failed)
-                .await
-                .map(Existing::Attached),
+        if let Some(stored) = stored {
+            return Some(Existing::Stored(stored));
+        }
+        match self.attached(repository, image, digest).await {
+            Ok(attached) => attached.map(Existing::Attached),
+            Err(error) => {
+                failed(error);
+                None
+            }
         }
     }
 
@@ -72,10 +75,9 @@ impl ReportFinder {
         repository: &str,
         image: &RemoteImage,
         digest: &Digest,
-        failed: impl Fn(Error),
-    ) -> Option<Report> {
-        let attached = self.attached(repository, image, digest, failed).await;
-        attached.filter(|attached| attached != known)
+    ) -> Result<Option<Report>, Error> {
+        let attached = self.attached(repository, image, digest).await?;
+        Ok(attached.filter(|attached| attached != known))
     }
 
     async fn attached(
@@ -83,15 +85,11 @@ impl ReportFinder {
         repository: &str,
         image: &RemoteImage,
         digest: &Digest,
-        failed: impl Fn(Error),
-    ) -> Option<Report> {
+    ) -> Result<Option<Report>, Error> {
         if !self.trusts(repository) {
-            return None;
+            return Ok(None);
         }
-        image.attached_report(digest).await.unwrap_or_else(|error| {
-            failed(Error::Attached(error));
-            None
-        })
+        image.attached_report(digest).await.map_err(Error::Attached)
     }
 
     /// `None` if there is none, or none that may be used.

@@ -104,7 +104,7 @@ pub(crate) struct Reports {
     /// All three by the name of the ImageReport.
     loaded: moka::sync::Cache<String, Arc<Loaded>>,
     scans: SingleFlight<String, Scan>,
-    /// `None` if the registry has no other attached report.
+    /// The newest attached report. `None` if the registry could not be asked.
     corrections: SingleFlight<String, Option<Arc<Loaded>>>,
 }
 
@@ -178,38 +178,45 @@ impl Reports {
             Instant::now()
         };
         let name = remote.report_name(digest);
+        // Another pod's resolution may have brought a later one.
+        let known = self.loaded.get(&name).unwrap_or_else(|| known.clone());
         let answer = self.corrections.get(
             &name,
             until,
-            |age, _| age < self.config.scans.remember_tags && patience.accepts(age),
+            |age, newest| age < self.lifetime_of_answer(newest) && patience.accepts(age),
             || {
                 self.clone()
-                    .load_correction(remote.clone(), digest.clone(), known.clone())
+                    .load_newest(remote.clone(), digest.clone(), known.clone())
             },
         );
-        match answer.await {
-            Some(Some(corrected)) => Ok(corrected),
+        match answer.await.flatten() {
+            Some(newest) => Ok(newest),
             None if must_ask => Err(Unread::Pending),
-            Some(None) | None => Ok(known.clone()),
+            None => Ok(known),
         }
     }
 
-    async fn load_correction(
+    fn lifetime_of_answer(&self, newest: &Option<Arc<Loaded>>) -> Duration {
+        match newest {
+            Some(_) => self.config.scans.remember_tags,
+            None => AFTER_TRANSIENT_FAILURE,
+        }
+    }
+
+    /// `None` if the registry could not be asked.
+    async fn load_newest(
         self: Arc<Self>,
         remote: Arc<Remote>,
         digest: Digest,
         known: Arc<Loaded>,
     ) -> Option<Arc<Loaded>> {
-        let report = self
+        let correction = self
             .finder
-            .correction_of(
-                &known.report,
-                &remote.repository,
-                &remote.image,
-                &digest,
-                log,
-            )
-            .await?;
+            .correction_of(&known.report, &remote.repository, &remote.image, &digest)
+            .await;
+        let Some(report) = correction.map_err(log).ok()? else {
+            return Some(known);
+        };
         let object = object_of(&remote, &digest, ImageReport::ATTACHED, &report);
         store(self.api.clone(), object).await;
         let corrected = Loaded::attached(report);

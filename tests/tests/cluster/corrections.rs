@@ -85,6 +85,32 @@ fn no_pod_is_rejected_on_a_copy_of_a_report_that_has_been_corrected() {
     assert_eq!(cluster.node_of("trainer"), "h100");
 }
 
+#[test]
+fn a_pod_is_held_and_not_rejected_while_a_correction_cannot_be_read() {
+    let registry = Registry::start(Auth::Open);
+    let proxy = Proxy::start(&registry.host);
+    let pushed = registry.push("trainer", &Rootfs::trainer(VOLTA_TO_HOPPER).image());
+    attach(&pushed, &wrong_report(&registry.digest_of(&pushed)));
+    let config = json!({ "scans": { "rememberTags": "2s" }, "registries": { "trustReportsFrom": [proxy.host] } });
+    let cluster = Cluster::start(config, &[h100()]);
+    let trainer = pod("trainer", &proxy.before(&pushed));
+    assert_says(cluster.api.create(&trainer).refused(), &["NoKernelImage"]);
+    eventually("the copy", || cluster.api.list(REPORTS).pop());
+
+    Plugin::default().run(&["attach", &pushed]).success();
+    proxy.on(|seen| {
+        if seen.path.contains("/referrers/") {
+            Action::Answer(403, Vec::new(), Vec::new())
+        } else {
+            Action::Pass
+        }
+    });
+    assert!(is_gated(&cluster.api.create(&trainer).ok()));
+    cluster.marked("trainer", "False NothingFits");
+    proxy.heal();
+    assert_eq!(cluster.node_of("trainer"), "h100");
+}
+
 /// As `kubectl cudafit attach` does, but with any report.
 fn attach(name: &str, report: &Value) {
     let report: cudafit_compat::Report = serde_json::from_value(report.clone()).unwrap();
