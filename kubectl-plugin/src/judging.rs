@@ -257,21 +257,21 @@ impl<'a> Judges<'a> {
                 .and_then(|name| self.inventory.nodes.get(name)),
             now: Timestamp::now(),
         };
+        let needs_scan = self.needs_scan(&template.request);
         let mut arrival = Arrival {
             applied,
             request: &template.request,
             pod: &template.traits,
-            needs_scan: false,
+            needs_scan: needs_scan == NeedsScan::Yes,
         };
-        let with_reports = forecast::of(&arrival, judged, &situation);
-        arrival.needs_scan = true;
-        let after_scan = forecast::of(&arrival, judged, &situation);
-        match self.needs_scan(&template.request) {
-            NeedsScan::No => Some(with_reports),
-            NeedsScan::Yes => Some(after_scan),
-            NeedsScan::Perhaps if with_reports == after_scan => Some(with_reports),
-            NeedsScan::Perhaps => None,
+        let foretold = forecast::of(&arrival, judged, &situation);
+        if needs_scan == NeedsScan::Perhaps {
+            arrival.needs_scan = true;
+            if forecast::of(&arrival, judged, &situation) != foretold {
+                return None;
+            }
         }
+        Some(foretold)
     }
 
     fn needs_scan(&self, request: &GpuRequest) -> NeedsScan {
