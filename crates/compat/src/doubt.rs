@@ -1,5 +1,6 @@
 //! The reasons why a problem that was found may not be met when the pod runs.
 
+use crate::Certainty;
 use std::sync::Arc;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -52,4 +53,19 @@ pub(crate) enum Doubt {
     OtherLibcuda,
     OtherRuntimeMode,
     OtherGpu,
+}
+
+impl Doubt {
+    /// The most that a failure can be, with this doubt. It stays likely if the doubt rests on nothing that
+    /// speaks against the failure itself.
+    pub(crate) fn leaves(&self) -> Certainty {
+        match self {
+            Self::CommandTooLong
+            | Self::ProgramOnVolume(_)
+            | Self::InstallsSoftware
+            | Self::SearchPathOnVolume { .. }
+            | Self::HiddenVariable(_) => Certainty::Likely,
+            _ => Certainty::Possible,
+        }
+    }
 }

@@ -31,6 +31,33 @@ pub enum Severity {
     Error,
 }
 
+/// How sure it is that the workload fails for a finding's reason. The least sure comes first.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Certainty {
+    /// It may fail, or it is only slow.
+    #[default]
+    Possible,
+    /// It fails unless something happens that cannot be seen. The finding is a warning.
+    Likely,
+    /// It cannot run. The finding is an error.
+    Proven,
+}
+
 /// The kind of a finding. docs/findings.md explains each.
 #[derive(
     Debug,
@@ -90,6 +117,8 @@ impl FromStr for Code {
 pub struct Finding {
     pub code: Code,
     pub severity: Severity,
+    #[serde(default)]
+    pub certainty: Certainty,
     /// The package or program that it is about. Empty if it is about the whole image.
     pub package: String,
     /// The file that it is about, if any.
@@ -98,6 +127,9 @@ pub struct Finding {
     /// The error that the workload would print, if any.
     pub symptom: String,
     pub remedy: String,
+    /// Sentences that lead from the container's command to the file.
+    #[serde(default)]
+    pub because: Vec<String>,
 }
 
 impl Finding {
@@ -121,9 +153,10 @@ impl fmt::Display for Finding {
             write!(f, " ({})", &self.path[site_length..])?;
         }
         if !self.symptom.is_empty() {
-            let mood = match self.severity {
-                Severity::Error => "would",
-                Severity::Warning | Severity::Note => "may",
+            let mood = match (self.severity, self.certainty) {
+                (Severity::Error, _) => "would",
+                (_, Certainty::Likely) => "is likely to",
+                _ => "may",
             };
             write!(f, "\nIt {mood} fail with: {}", self.symptom)?;
         }
@@ -147,6 +180,12 @@ impl Judgement {
             verdict: Verdict::Unknown,
             findings: Vec::new(),
         }
+    }
+
+    /// That of its surest finding.
+    pub fn certainty(&self) -> Certainty {
+        let of_each = self.findings.iter().map(|finding| finding.certainty);
+        of_each.max().unwrap_or_default()
     }
 }
 

@@ -59,6 +59,11 @@ impl Issue {
         self
     }
 
+    /// The first of those that leave it least sure.
+    pub(crate) fn strongest_doubt(&self) -> Option<&Doubt> {
+        self.doubts.iter().min_by_key(|doubt| doubt.leaves())
+    }
+
     pub(crate) fn code(&self) -> Code {
         self.problem.code()
     }

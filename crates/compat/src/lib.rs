@@ -34,7 +34,7 @@ pub use container::Container;
 pub use cudafit_facts::{
     Capability, CudaVersion, DriverVersion, ParseError, PtxVersion, Report, ReportError,
 };
-pub use finding::{Code, Finding, Judgement, Severity, Verdict};
+pub use finding::{Certainty, Code, Finding, Judgement, Severity, Verdict};
 pub use judge::Judge;
 #[doc(hidden)]
 pub use judge::needs::{Need, RootNeeds};

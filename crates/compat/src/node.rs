@@ -123,6 +123,8 @@ impl fmt::Display for Gpu {
 pub enum RuntimeMode {
     Legacy,
     Cdi,
+    /// No NVIDIA hook runs and the loader's cache is not rebuilt, as on GKE.
+    None,
 }
 
 impl fmt::Display for RuntimeMode {
@@ -130,6 +132,7 @@ impl fmt::Display for RuntimeMode {
         f.write_str(match self {
             Self::Legacy => "legacy",
             Self::Cdi => "cdi",
+            Self::None => "none",
         })
     }
 }
@@ -141,7 +144,8 @@ impl FromStr for RuntimeMode {
         match text {
             "legacy" => Ok(Self::Legacy),
             "cdi" => Ok(Self::Cdi),
-            _ => Err(ParseError::new(text, "a runtime mode: legacy or cdi")),
+            "none" => Ok(Self::None),
+            _ => Err(ParseError::new(text, "a runtime mode: legacy, cdi or none")),
         }
     }
 }

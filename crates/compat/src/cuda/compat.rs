@@ -61,6 +61,7 @@ impl Libcuda {
             return false;
         };
         match (&self.note, mode) {
+            (_, RuntimeMode::None) => false,
             (Some(note), RuntimeMode::Cdi) => {
                 note.host_branches.contains(&host.branch()) && version.compare(host).is_gt()
             }

@@ -14,6 +14,9 @@
 //!
 //! An error is *fatal* if the workload cannot run. One that the policy raised is only a refusal: it
 //! proves no failure, hides no other issue, and does not settle the doubt about any other.
+//!
+//! A fatal error is *proven*. A warning is *likely* if it would be fatal but for its doubts, and
+//! each of those leaves it likely. All else is *possible*.
 
 mod alternatives;
 mod outlook;
@@ -24,7 +27,7 @@ pub(crate) use alternatives::RootIssues;
 pub(crate) use outlook::{Outlook, rival_fares_better};
 
 use crate::{
-    Code, Severity, Verdict,
+    Certainty, Code, Severity, Verdict,
     doubt::Doubt,
     evidence::{Reliance, Standing},
     issue::Issue,
@@ -42,6 +45,7 @@ pub(crate) struct Weigher {
 
 pub(crate) struct Weight<'a> {
     pub(crate) severity: Severity,
+    pub(crate) certainty: Certainty,
     /// Why a problem that would be graver is not certain.
     pub(crate) doubt: Option<&'a Doubt>,
 }
@@ -147,17 +151,41 @@ impl Weigher {
         }
     }
 
+    /// How sure it is that the issue's root fails, were that the workload.
+    fn certainty_for_its_root(&self, issue: &Issue) -> Certainty {
+        let would_be_fatal = is_failure(issue)
+            && self.if_certain(issue) == Severity::Error
+            && issue.role.is_essential();
+        if !would_be_fatal {
+            return Certainty::Possible;
+        }
+        issue
+            .strongest_doubt()
+            .map_or(Certainty::Proven, Doubt::leaves)
+    }
+
+    fn certainty(&self, issue: &Issue) -> Certainty {
+        match self.severity(issue) {
+            Severity::Error | Severity::Warning => self.certainty_for_its_root(issue),
+            Severity::Note => Certainty::Possible,
+        }
+    }
+
     pub(crate) fn weigh<'a>(&self, issue: &'a Issue) -> Weight<'a> {
         let if_certain = self
             .if_certain(issue)
             .max(Self::standard().if_certain(issue));
+        let doubt = if if_certain <= limit_in_doubt(issue.code()) {
+            None
+        } else if is_failure(issue) {
+            issue.strongest_doubt()
+        } else {
+            issue.doubts.first()
+        };
         Weight {
             severity: self.severity(issue),
-            doubt: if if_certain > limit_in_doubt(issue.code()) {
-                issue.doubts.first()
-            } else {
-                None
-            },
+            certainty: self.certainty(issue),
+            doubt,
         }
     }
 

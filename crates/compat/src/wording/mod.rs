@@ -46,11 +46,13 @@ pub(crate) fn finding(issue: &Issue, weight: Weight) -> Finding {
     Finding {
         code: issue.code(),
         severity: weight.severity,
+        certainty: weight.certainty,
         package: tidy(package),
         path: tidy(path),
         message: tidy(&words.message),
         symptom: tidy(&words.symptom),
         remedy: tidy(&words.remedy),
+        because: Vec::new(),
     }
 }
 
