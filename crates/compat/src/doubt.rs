@@ -7,18 +7,33 @@ use std::sync::Arc;
 pub(crate) enum Doubt {
     // The GPU may not be wanted for the image's CUDA code.
     NonComputeCommand(Arc<str>),
+    OnlyChores,
     GpusHidden,
     NoComputeCapability,
 
     // The software that runs may not be the image's.
     CommandTooLong,
+    MalformedCommand,
     ProgramOnVolume(Arc<str>),
+    Unfollowed(Arc<str>),
+    MayBeReplaced(Arc<str>),
     InstallsSoftware,
+    InstallsPackage(Arc<str>),
+    UnknownEnvironment,
+    UserSiteOnVolume(Arc<str>),
+    EditsSysPath(Arc<str>),
     SearchPathOnVolume {
         variable: &'static str,
         dir: Arc<str>,
     },
     FileOnVolume,
+
+    // The start may not need this root.
+    Opaque(Arc<str>),
+    NoPythonStarts(Arc<str>),
+    ConditionalImport,
+    OptionalImport,
+    MayGoOnWithout,
 
     // The loader may find other libraries.
     EditsLibraryPath,
@@ -27,6 +42,7 @@ pub(crate) enum Doubt {
     CacheMayBeRebuilt,
     UntriedEntryPoints,
     LoadCutShort,
+    BoundLazily,
 
     // The file does not show everything.
     Unreadable,
@@ -46,12 +62,18 @@ pub(crate) enum Doubt {
     SameBranch,
     HostDriverMaySuffice,
     DriverWasMeasured,
+    DormantDriver(Arc<str>),
+    DriverMayBeSupplied(Arc<str>),
+    DependsOnLdconfig,
 
     // Another case may be the real one.
     OtherRoot(Arc<str>),
+    /// The start reaches this root, and another as well.
+    OtherEngine(Arc<str>),
     OtherBuild,
     OtherLibcuda,
     OtherRuntimeMode,
+    HookMayBeOff,
     OtherGpu,
 }
 
@@ -61,8 +83,23 @@ impl Doubt {
     pub(crate) fn leaves(&self) -> Certainty {
         match self {
             Self::CommandTooLong
+            | Self::MalformedCommand
             | Self::ProgramOnVolume(_)
+            | Self::Unfollowed(_)
+            | Self::MayBeReplaced(_)
             | Self::InstallsSoftware
+            | Self::UnknownEnvironment
+            | Self::UserSiteOnVolume(_)
+            | Self::EditsSysPath(_)
+            | Self::Opaque(_)
+            | Self::ConditionalImport
+            | Self::OptionalImport
+            | Self::MayGoOnWithout
+            | Self::DormantDriver(_)
+            | Self::DriverMayBeSupplied(_)
+            | Self::DependsOnLdconfig
+            | Self::OtherEngine(_)
+            | Self::HookMayBeOff
             | Self::SearchPathOnVolume { .. }
             | Self::HiddenVariable(_) => Certainty::Likely,
             _ => Certainty::Possible,

@@ -2,29 +2,76 @@
 //!
 //! A root is a package or program that the workload may be there to run.
 
-/// Why something was taken for a root, or set aside.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+use crate::{doubt::Doubt, trail::Trail};
+
+/// All that says why something is a root.
+#[derive(Debug, Clone)]
+pub(crate) struct Basis {
+    pub(crate) evidence: Evidence,
+    /// The way from the command to it.
+    pub(crate) trail: Trail,
+    /// Why the start may not need it.
+    pub(crate) doubt: Option<Doubt>,
+    /// Whether every start that goes well loads its main library, so that an error in loading is never caught.
+    pub(crate) surely_loads: bool,
+}
+
+impl Basis {
+    pub(crate) fn new(evidence: Evidence, trail: &Trail) -> Self {
+        Self {
+            evidence,
+            trail: trail.clone(),
+            doubt: None,
+            surely_loads: false,
+        }
+    }
+}
+
+/// Why something was taken for a root, or set aside. The strongest comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Evidence {
     /// The container's `uses` names it.
     Declared,
-    /// The command names one of its modules or programs.
-    Named,
-    /// A program that the command starts links it.
+    /// The image's label does.
+    Labelled,
+    /// The start runs it.
+    Started,
+    /// A program that the start runs links it.
     Linked,
-    /// It has kernels, and nothing says that something else is meant.
+    /// The application surely imports it, or a library that builds on it.
+    Imported,
+    /// It lies where a program that the start runs keeps its plug-ins.
+    PlugIn,
+    /// The application imports it in a branch, a `try` block or a function.
+    ImportedSometimes,
+    /// The image's Python runs code that cannot be read, and can import it.
+    OnSysPath,
+    /// The start names nothing, so the image's contents decide.
     Installed,
+    /// What the start goes on to run cannot be seen, and may use it.
+    WithinReach,
+    /// A library may import it, and the start reaches no other engine.
+    OnlyOptional,
+    /// It is a Python package, and the start runs a program that is no Python.
+    OutOfTheWay,
     /// It only calls CUDA libraries, or is a bare kernel file, but the image has nothing better.
     LastResort,
     /// The image has no root, so its support libraries stand in for one.
     SupportOnly,
-    /// It is in another Python environment, to which the command may yet switch.
+    /// A library may import it, and the start reaches another engine more surely.
+    Optional,
+    /// It is in another Python environment, to which the start may yet switch.
     OtherEnvironment,
-    /// It is in another environment than that of the Python which the command starts.
+    /// The Python that the start runs cannot import it.
     UnreachableEnvironment,
-    /// The command or `uses` names something else.
-    NotNamed,
     /// The programs link this framework without its CUDA back end.
     BackEndNotLinked,
+    /// It is an application that builds on a root, and is judged as a part of that.
+    BuildsOnRoot,
+    /// `uses` names something else.
+    NotDeclared,
+    /// The start was followed to its end, and never comes to it.
+    NotReached,
 }
 
 /// How far a root bears on the verdict.
@@ -41,16 +88,38 @@ impl Evidence {
     pub(crate) fn standing(self) -> Standing {
         match self {
             Self::Declared
-            | Self::Named
+            | Self::Labelled
+            | Self::Started
             | Self::Linked
+            | Self::Imported
+            | Self::PlugIn
+            | Self::ImportedSometimes
+            | Self::OnSysPath
             | Self::Installed
+            | Self::WithinReach
+            | Self::OnlyOptional
+            | Self::OutOfTheWay
             | Self::LastResort
             | Self::SupportOnly => Standing::Deciding,
-            Self::OtherEnvironment => Standing::Possible,
-            Self::UnreachableEnvironment | Self::NotNamed | Self::BackEndNotLinked => {
-                Standing::Bystander
-            }
+            Self::Optional | Self::OtherEnvironment => Standing::Possible,
+            Self::UnreachableEnvironment
+            | Self::BackEndNotLinked
+            | Self::BuildsOnRoot
+            | Self::NotDeclared
+            | Self::NotReached => Standing::Bystander,
         }
+    }
+
+    /// Whether something points at this very root, and it is not merely one of several that might be meant.
+    pub(crate) fn is_pointed_at(self) -> bool {
+        self <= Self::ImportedSometimes
+    }
+
+    pub(crate) fn is_from_import(self) -> bool {
+        matches!(
+            self,
+            Self::Imported | Self::ImportedSometimes | Self::OnlyOptional | Self::Optional
+        )
     }
 
     pub(crate) fn decides(self) -> bool {
@@ -83,6 +152,8 @@ pub(crate) enum Role {
     Support,
     /// Its users call it only on the GPUs that it supports, or only on request.
     Optional,
+    /// A side library for newer GPUs than its package's oldest, or for others than a sibling's.
+    FastPath,
     /// It is built for single architectures, so its users must already choose by GPU.
     Specialised,
 }
@@ -100,7 +171,7 @@ impl Role {
         match self {
             Self::WholeImage | Self::Main | Self::Framework | Self::Compiler => Reliance::Always,
             Self::Dependency | Self::Extension | Self::Side | Self::Support => Reliance::Sometimes,
-            Self::Optional | Self::Specialised => Reliance::WhereItWorks,
+            Self::Optional | Self::FastPath | Self::Specialised => Reliance::WhereItWorks,
         }
     }
 

@@ -5,6 +5,7 @@ use crate::{
     doubt::Doubt,
     evidence::{Evidence, Role},
     problem::Problem,
+    trail::Trail,
 };
 use std::sync::Arc;
 
@@ -32,8 +33,10 @@ pub(crate) struct Issue {
     pub(crate) subject: Option<Arc<Subject>>,
     /// What the file is to its root.
     pub(crate) role: Role,
-    /// Why that root counts. `None` if the issue holds whichever root runs.
-    pub(crate) evidence: Option<Evidence>,
+    /// The name of that root, and why it counts. `None` if the issue holds whichever root runs.
+    pub(crate) root: Option<(Arc<str>, Evidence)>,
+    /// The way from the command to that root.
+    pub(crate) trail: Trail,
     /// The most particular comes first.
     pub(crate) doubts: Vec<Doubt>,
 }
@@ -44,7 +47,8 @@ impl Issue {
             problem,
             subject: None,
             role: Role::WholeImage,
-            evidence: None,
+            root: None,
+            trail: Trail::default(),
             doubts: Vec::new(),
         }
     }

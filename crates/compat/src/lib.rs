@@ -16,9 +16,11 @@ mod doubt;
 mod evidence;
 mod issue;
 mod problem;
+mod trail;
 
 // The stages. `judge` says in which order they run.
 mod cuda;
+mod follow;
 mod index;
 mod judge;
 mod load;

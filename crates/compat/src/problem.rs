@@ -49,6 +49,8 @@ pub(crate) enum Problem {
     CpuOnlyFramework(&'static Framework),
     BackEndNotLinked(&'static BackEnd),
     NoCudaCode,
+    /// The image has some, and the start does not come to it.
+    NoCudaCodeReached,
     DamagedFile {
         damage: Arc<str>,
     },
@@ -176,7 +178,7 @@ impl Problem {
             }
             Self::RequirementUnmet { .. } => Code::RequirementUnmet,
             Self::CpuOnlyFramework(_) | Self::BackEndNotLinked(_) => Code::CpuOnlyBuild,
-            Self::NoCudaCode => Code::NoCudaCode,
+            Self::NoCudaCode | Self::NoCudaCodeReached => Code::NoCudaCode,
             Self::DamagedFile { .. } => Code::DamagedFile,
             Self::UnmatchedUses { .. } => Code::UnmatchedUses,
             Self::UnsupportedGpu { .. } => Code::UnsupportedGpu,

@@ -5,6 +5,7 @@
 pub mod libraries;
 pub mod path;
 pub mod relevance;
+pub mod software;
 
 mod effect;
 mod kernels;

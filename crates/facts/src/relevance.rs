@@ -26,10 +26,18 @@ pub const BACKEND_PREFIXES: &[&str] = &["torch_cuda"];
 /// Where download and compiler caches lie.
 pub const CACHE_DIRS: &[&str] = &["/.cache/", "/.triton/", "/.cupy/", "/.nv/"];
 
-/// The environment variables that a report keeps. Others may hold credentials.
+/// The environment variables that a report keeps as they stand. Others may hold credentials.
 pub const VARIABLES: &[&str] = &[
     "PATH",
+    "HOME",
+    "BASH_ENV",
+    "VIRTUAL_ENV",
     "PYTHONPATH",
+    "PYTHONHOME",
+    "PYTHONUSERBASE",
+    "PYTHONNOUSERSITE",
+    "PYTHONSAFEPATH",
+    "LD_BIND_NOW",
     "LD_LIBRARY_PATH",
     "LD_PRELOAD",
     "CUDA_VERSION",
@@ -44,6 +52,36 @@ pub const VARIABLES: &[&str] = &[
 
 /// Variables whose names start so are kept too.
 pub const VARIABLE_PREFIXES: &[&str] = &["NVIDIA_REQUIRE_"];
+
+/// A variable or option with one of these in its name is taken to hold a secret.
+pub const SECRET_NAMES: &[&str] = &[
+    "auth",
+    "cookie",
+    "credential",
+    "dsn",
+    "key",
+    "pass",
+    "pwd",
+    "salt",
+    "secret",
+    "token",
+];
+
+/// The words that a report keeps in scripts, besides the names of the image's own files and packages.
+#[rustfmt::skip]
+pub const COMMON_WORDS: &[&str] = &[
+    // The shell's own, for scripts within scripts.
+    "case", "cd", "do", "done", "echo", "elif", "else", "errexit", "esac", "eval", "exec", "exit", "export", "false",
+    "fi", "for", "if", "in", "nounset", "pipefail", "set", "source", "then", "true", "unset", "wait", "while",
+    // Programs that may be installed at start, or come from the node.
+    "bash", "conda", "ffmpeg", "nvidia-smi", "pip", "python", "python3", "sh", "uv",
+    // What programs are told to do.
+    "activate", "add", "base", "build", "create", "deactivate", "develop", "hook", "import", "inf", "infinity",
+    "install", "lab", "launch", "notebook", "posix", "remove", "run", "serve", "server", "shell", "shell.bash",
+    "shell.posix", "start", "submit", "sync", "uninstall", "update", "upgrade", "worker",
+    // Values of switches.
+    "no", "off", "on", "yes", "all", "compute",
+];
 
 /// Whether a report keeps every file that has this name, or needs a library of this name.
 pub fn is_kept_library(name: &str) -> bool {
@@ -74,6 +112,14 @@ pub fn is_in_cache(path: &str) -> bool {
 /// Whether a verdict can depend on this environment variable.
 pub fn is_judged_variable(name: &str) -> bool {
     VARIABLES.contains(&name) || starts_with_any(name, VARIABLE_PREFIXES)
+}
+
+/// Whether a variable or option of this name may hold a secret.
+pub fn is_secret_name(name: &str) -> bool {
+    let lower = name.to_ascii_lowercase();
+    !is_judged_variable(name)
+        && name != "PWD"
+        && SECRET_NAMES.iter().any(|part| lower.contains(part))
 }
 
 fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {

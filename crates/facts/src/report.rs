@@ -1,6 +1,6 @@
 //! The stored form of what a scan found. It holds facts and never verdicts.
 
-use crate::{CudaVersion, DriverVersion, Effect, KernelSet, is_default, path};
+use crate::{CudaVersion, DriverVersion, Effect, KernelSet, is_default, path, software::Software};
 use cudafit_text as text;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::collections::{BTreeMap, BTreeSet};
@@ -49,10 +49,15 @@ pub struct Report {
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "is_default")]
     pub interpreters: BTreeSet<String>,
-    /// The scripts that change what a program started by them would load.
+    /// The scripts that change what a program started by them would load. It is a rough summary, for releases that
+    /// know nothing of `software` and for reports that have none.
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "is_default")]
     pub scripts: BTreeMap<String, BTreeSet<Effect>>,
+    /// `None` if the first scanner wrote the report.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub software: Option<Software>,
 }
 
 /// Why saved text is not a report that this release can use.
@@ -103,6 +108,12 @@ pub struct Config {
     pub cmd: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub working_dir: String,
+    /// A name or a number, and perhaps a colon and a group.
+    #[serde(skip_serializing_if = "is_default")]
+    pub user: String,
+    /// The names in the label `dev.cudafit.uses`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub uses: Vec<String>,
 }
 
 /// An installed pip or conda package that owns one of the report's binaries.
@@ -173,6 +184,9 @@ pub struct Binary {
     /// For each file that could be loaded for one of `needed`, the symbols that it would not supply.
     #[serde(skip_serializing_if = "is_default")]
     pub missing_symbols: BTreeMap<String, Vec<String>>,
+    /// A function that it lacks is missed only when it is called. A report says so only where it lacks any.
+    #[serde(skip_serializing_if = "is_default")]
+    pub binds_lazily: bool,
     /// Why part of the file could not be read.
     #[serde(skip_serializing_if = "is_default")]
     pub damage: Option<String>,

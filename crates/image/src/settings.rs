@@ -30,6 +30,13 @@ impl Settings {
             entrypoint: Option<Vec<String>>,
             cmd: Option<Vec<String>>,
             working_dir: Option<String>,
+            user: Option<String>,
+            labels: Option<Labels>,
+        }
+        #[derive(Default, Deserialize)]
+        struct Labels {
+            #[serde(rename = "dev.cudafit.uses")]
+            uses: Option<String>,
         }
         #[derive(Deserialize)]
         struct RootFs {
@@ -38,6 +45,8 @@ impl Settings {
         let stored: Stored = serde_json::from_slice(bytes)
             .map_err(|error| Error::malformed("the image's configuration", error))?;
         let start = stored.config.unwrap_or_default();
+        let uses = start.labels.unwrap_or_default().uses.unwrap_or_default();
+        let names = uses.split(|c: char| c == ',' || c.is_whitespace());
         let variables = start
             .env
             .iter()
@@ -59,6 +68,11 @@ impl Settings {
                 entrypoint: start.entrypoint.unwrap_or_default(),
                 cmd: start.cmd.unwrap_or_default(),
                 working_dir: start.working_dir.unwrap_or_default(),
+                user: start.user.unwrap_or_default(),
+                uses: names
+                    .filter(|it| !it.is_empty())
+                    .map(str::to_owned)
+                    .collect(),
             },
         })
     }

@@ -4,22 +4,26 @@ use crate::{
     elf::{self, Symbols},
     fatbin, ldso, limits,
     packages::{self, Metadata},
-    script::{self, Script},
+    script::{self, LibraryModule, ScriptFacts, Setting},
     window::{Scratch, Window},
 };
-use cudafit_facts::{Binary, BinaryKind, Section, path};
+use cudafit_facts::{Binary, BinaryKind, Section, path, software::places};
 use serde::{Deserialize, Serialize};
 use std::io::{self, Read};
 
 /// Enough for a magic number or a `#!` line.
-const START_BYTES: usize = 128;
+const START_BYTES: usize = 256;
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum FileFacts {
     #[serde(rename = "Code")]
     Binary(Box<BinaryFacts>),
     Package(Metadata),
-    Script(Script),
+    Script(Box<ScriptFacts>),
+    LibraryModule(LibraryModule),
+    Setting(Setting),
+    /// Any other file in a directory of programs.
+    Program,
     /// `ld.so.conf`, a part of it, or `ld.so.preload`.
     LoaderText(String),
     LoaderCache(Vec<(String, String)>),
@@ -32,6 +36,8 @@ pub(crate) struct BinaryFacts {
     pub(crate) machine: Option<u16>,
     pub(crate) binary: Binary,
     pub(crate) symbols: Symbols,
+    /// It holds the name of the driver's library, as a file does that opens it.
+    pub(crate) names_driver: bool,
 }
 
 /// `None` for the great majority of files, which say nothing. Those may be left partly unread.
@@ -51,6 +57,13 @@ pub(crate) fn read(
         return Ok(Some(FileFacts::Binary(Box::new(bare_fatbin(&mut window)?))));
     }
 
+    if let Some(kind) = script::kind_of(path, size, start) {
+        return script::read(kind, path, &mut window).map(Some);
+    }
+    if places::is_program_dir(path::parent(path)) {
+        return Ok(Some(FileFacts::Program));
+    }
+
     if size > limits::METADATA_BYTES {
         return Ok(None);
     }
@@ -61,17 +74,9 @@ pub(crate) fn read(
         let entries = ldso::parse_cache(&window.read_all()?);
         return Ok(Some(FileFacts::LoaderCache(entries)));
     }
-
-    if size > limits::SCRIPT_BYTES {
-        return Ok(None);
-    }
-    if ldso::is_text(path) {
+    if ldso::is_text(path) && size <= limits::LOADER_TEXT_BYTES {
         let text = String::from_utf8_lossy(&window.read_all()?).into_owned();
         return Ok(Some(FileFacts::LoaderText(text)));
-    }
-    if script::is_candidate(path, start) {
-        let script = script::parse(path, window.fill(size as usize)?);
-        return Ok(script.map(FileFacts::Script));
     }
     Ok(None)
 }
@@ -96,6 +101,7 @@ impl BinaryFacts {
             machine: None,
             binary,
             symbols: Symbols::default(),
+            names_driver: false,
         }
     }
 
@@ -118,12 +124,23 @@ impl BinaryFacts {
 }
 
 impl FileFacts {
+    /// Whether it serves only to follow a start, so that an image can be judged without it.
+    pub(crate) fn is_software(&self) -> bool {
+        matches!(
+            self,
+            Self::Script(_) | Self::LibraryModule(_) | Self::Setting(_) | Self::Program
+        )
+    }
+
     /// Roughly the memory that it takes.
     pub(crate) fn weight(&self) -> usize {
         let contents = match self {
             Self::Binary(facts) => facts.weight(),
             Self::Package(metadata) => weight_of(metadata.texts()),
-            Self::Script(script) => weight_of(&script.calls),
+            Self::Script(script) => script.weight(),
+            Self::LibraryModule(module) => module.weight(),
+            Self::Setting(setting) => weight_of(setting.texts()),
+            Self::Program => 0,
             Self::LoaderText(text) => text.len(),
             Self::LoaderCache(entries) => {
                 weight_of(entries.iter().flat_map(|(name, path)| [name, path]))

@@ -40,6 +40,8 @@ pub struct Layer {
     pub(crate) whiteouts: BTreeSet<String>,
     /// Directories emptied of what lower layers put there.
     pub(crate) opaque: BTreeSet<String>,
+    /// Whether it has more scripts and modules than it has facts for.
+    pub(crate) lacks_software: bool,
     /// Other files and directories matter only if they replace something, so a hash of each path is enough.
     files: HashSet<u64>,
     dirs: HashSet<u64>,
@@ -68,6 +70,10 @@ impl Change {
         };
         (own + path.len() + ENTRY_OVERHEAD) as u64
     }
+
+    pub(crate) fn is_software(&self) -> bool {
+        matches!(self, Self::File(facts) if facts.is_software())
+    }
 }
 
 /// Collects a layer from its entries, whatever they are read from.
@@ -76,6 +82,7 @@ pub(crate) struct Builder {
     layer: Layer,
     entries: u64,
     weight: u64,
+    software_weight: u64,
     scratch: Scratch,
 }
 
@@ -128,15 +135,28 @@ impl Builder {
             LayerEntry::Other => None,
         };
         match change {
+            Some(change) if change.is_software() => self.add_software(path, change),
             Some(change) => self.add_change(path, change),
             // It may be written through a lower layer's link, which a hash of its path would not show.
             None if path::name(&path).contains(".so") => self.add_change(path, Change::Inert),
-            None => {
-                self.layer.changes.remove(&path);
-                self.layer.files.insert(hash(&path));
-            }
+            None => self.add_plain_file(&path),
         }
         Ok(())
+    }
+
+    fn add_plain_file(&mut self, path: &str) {
+        self.layer.changes.remove(path);
+        self.layer.files.insert(hash(path));
+    }
+
+    fn add_software(&mut self, path: String, change: Change) {
+        self.software_weight += change.weight(&path);
+        if self.software_weight > limits::SOFTWARE_FACT_BYTES {
+            self.layer.lacks_software = true;
+            self.add_plain_file(&path);
+        } else {
+            self.layer.changes.insert(path, change);
+        }
     }
 
     fn count_entry(&mut self) -> io::Result<()> {

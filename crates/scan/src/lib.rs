@@ -6,6 +6,7 @@
 #![doc(hidden)]
 
 mod digest;
+mod effects;
 mod elf;
 mod error;
 mod fatbin;

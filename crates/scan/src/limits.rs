@@ -37,11 +37,26 @@ pub(crate) const CONTAINER_ENTRIES: usize = 256;
 /// A package's list of files, or the loader's cache.
 pub(crate) const METADATA_BYTES: u64 = 32 * MIB;
 
-/// A start script, or a part of `ld.so.conf`.
-pub(crate) const SCRIPT_BYTES: u64 = 256 * KIB;
+/// A part of `ld.so.conf`.
+pub(crate) const LOADER_TEXT_BYTES: u64 = 256 * KIB;
+
+/// A script or a module. A longer one is listed, and not read.
+pub(crate) const SOURCE_BYTES: u64 = MIB;
+
+/// Roughly the memory for the facts of scripts, modules and programs, in one layer and in a whole image. That is
+/// some 200,000 modules. An image with more is still scanned, and its start is not followed.
+pub(crate) const SOFTWARE_FACT_BYTES: u64 = 96 * MIB;
 
 /// In one report.
 pub(crate) const REPORT_BINARIES: usize = 10_000;
 pub(crate) const REPORT_LINKS: usize = 20_000;
 pub(crate) const REPORT_SCRIPTS: usize = 1_000;
+pub(crate) const REPORT_PROGRAMS: usize = 12_000;
+pub(crate) const REPORT_LINKS_TO_SCRIPTS: usize = 2_000;
+pub(crate) const REPORT_VARIABLES: usize = 256;
+
+/// The JSON of all scripts in a report, and that of all libraries. Both together compress to less than a stored
+/// report holds.
+pub(crate) const REPORT_SCRIPT_BYTES: usize = 768 << 10;
+pub(crate) const REPORT_LIBRARY_BYTES: usize = 768 << 10;
 pub(crate) const CONF_DIRS: usize = 256;

@@ -20,6 +20,9 @@ enum Inode {
 pub struct Tree {
     inodes: BTreeMap<String, Inode>,
     weight: u64,
+    software_weight: u64,
+    /// Whether the image has more scripts and modules than this holds.
+    pub(crate) lacks_software: bool,
 }
 
 impl Tree {
@@ -28,14 +31,9 @@ impl Tree {
         // A hard link keeps its content even if this layer deletes the other name.
         let hard_links = self.hard_link_targets(layer);
         self.remove_hidden_by(layer);
+        self.lacks_software |= layer.lacks_software;
         for (path, change) in &layer.changes {
-            self.weight += change.weight(path);
-            if self.weight > limits::FACT_BYTES {
-                return Err(Error::Limit {
-                    what: "bytes of facts",
-                    limit: limits::FACT_BYTES,
-                });
-            }
+            self.pay_for(path, change)?;
             let Some(place) = self.place_of(path) else {
                 continue;
             };
@@ -44,6 +42,7 @@ impl Tree {
             }
             self.remove(&place);
             let inode = match change {
+                Change::File(facts) if facts.is_software() && self.lacks_software => None,
                 Change::File(facts) => Some(Inode::File(facts.clone())),
                 Change::Symlink(target) => Some(Inode::Link(target.clone())),
                 Change::HardLink(_) => hard_links.get(path.as_str()).cloned(),
@@ -52,6 +51,22 @@ impl Tree {
             if let Some(inode) = inode {
                 self.inodes.insert(place, inode);
             }
+        }
+        Ok(())
+    }
+
+    fn pay_for(&mut self, path: &str, change: &Change) -> Result<(), Error> {
+        if change.is_software() {
+            self.software_weight += change.weight(path);
+            self.lacks_software |= self.software_weight > limits::SOFTWARE_FACT_BYTES;
+            return Ok(());
+        }
+        self.weight += change.weight(path);
+        if self.weight > limits::FACT_BYTES {
+            return Err(Error::Limit {
+                what: "bytes of facts",
+                limit: limits::FACT_BYTES,
+            });
         }
         Ok(())
     }
@@ -119,6 +134,10 @@ impl Tree {
     }
 
     pub(crate) fn facts_at(&self, path: &str) -> Option<&FileFacts> {
+        // No path in the tree runs through a link, so a file that is found at once needs no resolving.
+        if let Some(Inode::File(facts)) = self.inodes.get(path) {
+            return Some(facts);
+        }
         match self.inodes.get(&self.resolve(path)?)? {
             Inode::File(facts) => Some(facts),
             Inode::Link(_) => None,

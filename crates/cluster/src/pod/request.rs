@@ -201,7 +201,7 @@ fn gpu_container(
             return None;
         }
     }
-    let mut start = start::of(container);
+    let mut start = start::of(spec, container);
     start.uses = annotations.uses.clone();
     start.ignore = annotations.ignore.clone();
     Some(GpuContainer {

@@ -17,6 +17,8 @@ use std::{cmp::Ordering, sync::Arc};
 pub(crate) enum Chooser {
     Loader(Via),
     ContainerRuntime,
+    /// It links the newest of the copies in one directory.
+    Ldconfig,
     StartupCode,
 }
 
@@ -28,6 +30,15 @@ pub(crate) enum LoadedDriver {
     /// A newer one that is not meant for this GPU or branch.
     Barred(Driver, Issue),
     Broken(Issue),
+}
+
+impl LoadedDriver {
+    pub(super) fn issue_mut(&mut self) -> Option<&mut Issue> {
+        match self {
+            Self::Host => None,
+            Self::Compat(_, issue) | Self::Barred(_, issue) | Self::Broken(issue) => Some(issue),
+        }
+    }
 }
 
 /// One copy in the image.

@@ -1,7 +1,6 @@
 //! What a container's settings say about compiling PTX.
 
 use crate::workload::Start;
-use cudafit_facts::Effect;
 
 /// Of each pair, the first that is set counts.
 const FORCE_JIT: [&str; 2] = ["CUDA_FORCE_PTX_JIT", "CUDA_FORCE_JIT"];
@@ -19,12 +18,13 @@ pub(crate) struct JitSettings {
 impl JitSettings {
     pub(crate) fn new(start: &Start) -> Self {
         let mut variables = FORCE_JIT.iter().chain(&DISABLE_JIT);
-        let is_hidden = variables.any(|name| start.env.is_hidden(name));
+        let is_hidden =
+            variables.any(|name| start.env.is_hidden(name) || start.env.is_unsettled(name));
         Self {
             is_forced: is_on(FORCE_JIT, start),
             is_disabled: is_on(DISABLE_JIT, start),
-            may_change: is_hidden || start.command.has_effect(Effect::SetsCudaVariables),
-            may_have_cache: start.has_data_volume(),
+            may_change: is_hidden || start.changes.sets_cuda_variables,
+            may_have_cache: start.disk.has_data_volume(),
         }
     }
 }

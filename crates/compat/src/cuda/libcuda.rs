@@ -1,64 +1,79 @@
 //! Which `libcuda` a container may get: the node's, a forward-compatibility one, or a stub.
 
-use super::compat::{Chooser, Libcuda, LoadedDriver};
+use super::{
+    Driver,
+    compat::{Chooser, Libcuda, LoadedDriver},
+    forced::{DRIVER_MOUNTS, Forced},
+};
 use crate::{
     DriverVersion, Gpu, RuntimeMode,
     doubt::Doubt,
-    index::FileId,
-    load::{Loader, Object, Root, Via},
+    load::{Cache, Loader, Root, Via},
 };
-use cudafit_facts::{libraries, path};
-
-const SONAME: &str = "libcuda.so.1";
+use cudafit_facts::{libraries, path, software::is_known};
 
 /// Where the NVIDIA container runtime looks for a driver to put first.
 const COMPAT_DIR: &str = "/usr/local/cuda/compat";
 
-/// Besides the system's directories, the node's driver may be mounted into these.
-const DRIVER_MOUNTS: [&str; 2] = ["/usr/local/nvidia/lib", "/usr/local/nvidia/lib64"];
-
-/// In CDI mode the node's libraries are listed in this part of `ld.so.conf`, so only earlier parts are sure to win.
-/// In legacy mode they are given on ldconfig's command line, ahead of all parts.
-const RUNTIME_CONF: &str = "00-nvcr";
-
-/// A copy that the image itself puts ahead of the node's.
-#[derive(Debug)]
-struct Forced {
-    library: Libcuda,
-    via: Via,
-    /// Whether the node's may come first after all.
-    is_unsure: bool,
-}
+/// Each is judged as a driver of its own. Real images have one or two.
+const MAX_COPIES: usize = 8;
 
 /// The image's own copies that could be loaded.
 #[derive(Debug)]
 pub(crate) struct Libcudas {
+    /// What the image puts first, where NVIDIA's hooks run and where they do not.
     forced: Option<Forced>,
+    forced_without_hooks: Option<Forced>,
     /// The one in [`COMPAT_DIR`].
     offered: Option<Libcuda>,
-    /// Copies that a start script could put first.
+    /// One in a system directory. The node's is mounted beside it, and ldconfig links the newer of the two.
+    installed: Option<Libcuda>,
+    /// The others, which start-up code could put first.
     dormant: Vec<Libcuda>,
+    /// Whether the start does something that may put one of those first, or the offered one.
+    may_wake: bool,
+    /// Whether the library path has a directory of the node's driver, which comes before the offered one.
+    lists_system_dir: bool,
+    /// Why a driver from outside the image may come first.
+    supplied: Option<Doubt>,
     doubts: Vec<Doubt>,
 }
 
 impl Libcudas {
     pub(crate) fn new(loader: &Loader, roots: &[Root]) -> Self {
         let doubts = &loader.start.doubts;
-        let (mut forced, cut_short) = loader.watching(|| Forced::find(loader, roots));
-        if let Some(forced) = &mut forced {
+        let find = |cache| Forced::find(loader, roots, cache);
+        let (mut forced, cut_short) =
+            loader.watching(|| [Cache::Rebuilt, Cache::AsShipped].map(find));
+        for forced in forced.iter_mut().flatten() {
             forced.is_unsure |= cut_short.is_some();
         }
-        let drivers = real_drivers(loader);
+        let [forced, forced_without_hooks] = forced;
+        let system_dirs = loader.system_dirs();
+        let is_system_dir = |dir: &str| system_dirs.iter().any(|it| it == dir);
+        let (mut installed, mut dormant): (Vec<Libcuda>, Vec<Libcuda>) = real_drivers(loader)
+            .into_iter()
+            .partition(|it| is_system_dir(path::parent(it.path())));
+        installed.sort_by_key(|it| it.version.map(DriverVersion::branch));
+        let offered = offered(loader, &dormant);
+        dormant.truncate(if forced.is_none() { MAX_COPIES } else { 0 });
+        let library_path = loader.library_path();
         // NGC images list a directory that their start-up code links to the driver when it is needed.
-        let awaits_link = library_path(loader)
-            .iter()
-            .any(|dir| dir.contains("compat"));
-        let may_load_otherwise = cut_short.is_some() || !doubts.library_path.is_empty();
-        let may_be_woken = forced.is_none() && (awaits_link || may_load_otherwise);
+        let awaits_link = library_path.iter().any(|dir| dir.contains("compat"));
+        let is_start_unread = !loader.start.disk.lists_software();
         Self {
             forced,
-            offered: offered(loader, &drivers),
-            dormant: if may_be_woken { drivers } else { Vec::new() },
+            forced_without_hooks,
+            offered,
+            installed: installed.pop(),
+            may_wake: cut_short.is_some()
+                || !doubts.library_path.is_empty()
+                || (awaits_link && is_start_unread),
+            lists_system_dir: library_path
+                .iter()
+                .any(|dir| is_system_dir(&path::clean(dir))),
+            supplied: supplied(loader, dormant.is_empty()),
+            dormant,
             doubts: [
                 &doubts.cuda_unused[..],
                 &doubts.library_path[..],
@@ -79,101 +94,74 @@ impl Libcudas {
             .offered
             .as_ref()
             .filter(|it| it.is_preferred(mode, host));
+        let forced = match mode {
+            RuntimeMode::None => &self.forced_without_hooks,
+            _ => &self.forced,
+        };
         let conf_can_win = mode == RuntimeMode::Cdi && offered.is_none();
-        let forced = self.forced.as_ref();
-        let forced = forced.filter(|it| conf_can_win || !matches!(it.via, Via::Conf(_)));
+        let forced = forced
+            .as_ref()
+            .filter(|it| conf_can_win || !matches!(it.via, Via::Conf(_)));
 
         let mut drivers = Vec::new();
         if let Some(Forced { library, via, .. }) = forced {
             drivers.push(library.load(Chooser::Loader(via.clone()), gpu, host));
         }
         if forced.is_none_or(|forced| forced.is_unsure) {
-            drivers.push(match offered {
-                Some(library) => library.load(Chooser::ContainerRuntime, gpu, host),
-                None => LoadedDriver::Host,
-            });
+            if let Some(library) = offered {
+                drivers.push(library.load(Chooser::ContainerRuntime, gpu, host));
+            }
+            if offered.is_none() || self.lists_system_dir {
+                drivers.push(self.in_system_dir(mode, gpu, host));
+            }
         }
         // Start-up code switches to a copy only where that helps.
-        for library in &self.dormant {
+        for library in self.dormant.iter().filter(|_| self.may_wake) {
             let driver = library.load(Chooser::StartupCode, gpu, host);
             if matches!(driver, LoadedDriver::Compat(..)) {
                 drivers.push(driver);
             }
         }
-        for driver in &mut drivers {
-            if let LoadedDriver::Broken(issue)
-            | LoadedDriver::Barred(_, issue)
-            | LoadedDriver::Compat(_, issue) = driver
-            {
-                issue.doubts.extend_from_slice(&self.doubts);
-            }
+        for issue in drivers.iter_mut().filter_map(LoadedDriver::issue_mut) {
+            issue.doubts.extend_from_slice(&self.doubts);
         }
         drivers
     }
-}
 
-impl Forced {
-    fn find(loader: &Loader, roots: &[Root]) -> Option<Self> {
-        let node_dirs = node_dirs(loader);
-        let mut opened = Vec::new();
-        for entry in entries(roots) {
-            let object = loader.open(entry, SONAME);
-            opened.push(object.filter(|it| is_ahead_of_node(it, loader, &node_dirs)));
+    fn in_system_dir(&self, mode: RuntimeMode, gpu: &Gpu, host: DriverVersion) -> LoadedDriver {
+        let is_newer = |it: &&Libcuda| {
+            it.version
+                .is_some_and(|version| version.compare(host).is_gt())
+        };
+        match self.installed.as_ref().filter(is_newer) {
+            Some(library) if mode != RuntimeMode::None => {
+                let mut driver = library.load(Chooser::Ldconfig, gpu, host);
+                if let Some(issue) = driver.issue_mut() {
+                    issue.doubts.push(Doubt::DependsOnLdconfig);
+                }
+                driver
+            }
+            _ => LoadedDriver::Host,
         }
-        let first = opened.iter().flatten().next()?;
-        let via = first.via.clone()?;
-        let library = Libcuda::new(loader.files.get(first.file));
-
-        let mut files = opened.iter().map(|it| it.as_ref().map(|it| it.file));
-        let roots_differ = files.any(|file| file != Some(first.file));
-        let is_in_late_conf = matches!(&via, Via::Conf(file) if path::name(file) >= RUNTIME_CONF);
-        let follows_node_dir = !matches!(via, Via::Preload | Via::Rpath)
-            && is_node_dir_listed_before(first.file, loader, &node_dirs);
-        let is_unsure = roots_differ
-            || is_in_late_conf
-            || follows_node_dir
-            || loader.start.is_mounted(library.path())
-            || !loader.start.doubts.library_path.is_empty();
-        Some(Self {
-            library,
-            via,
-            is_unsure,
-        })
     }
-}
 
-/// The files from which the driver may be opened. `None` is a program that is not known.
-fn entries(roots: &[Root]) -> Vec<Option<FileId>> {
-    let meant = roots.iter().filter(|root| root.evidence.may_be_meant());
-    let mut entries: Vec<_> = meant.map(|root| Some(root.main.as_ref()?.id)).collect();
-    if entries.is_empty() {
-        entries.push(None);
+    /// The newer drivers that may take the place of the node's in a way that cannot be seen, each with that doubt.
+    pub(crate) fn possible_rescues(&self, gpu: &Gpu, host: DriverVersion) -> Vec<(Driver, Doubt)> {
+        let mut rescues = Vec::new();
+        // Whether the offered one is taken is up to the container runtime alone.
+        let offered = self.offered.as_ref().map(Libcuda::path);
+        for library in self.dormant.iter().filter(|it| Some(it.path()) != offered) {
+            if let LoadedDriver::Compat(driver, _) = library.load(Chooser::StartupCode, gpu, host) {
+                rescues.push((driver, Doubt::DormantDriver(library.path().into())));
+            }
+        }
+        if let Some(doubt) = &self.supplied
+            && !gpu.is_consumer()
+        {
+            rescues.push((Driver::UNLIMITED, doubt.clone()));
+        }
+        rescues
     }
-    entries
-}
-
-/// The runtime mounts the node's driver into these, over or beside what the image has there.
-fn node_dirs(loader: &Loader) -> Vec<String> {
-    let mut dirs = loader.system_dirs();
-    dirs.extend(DRIVER_MOUNTS.map(str::to_owned));
-    dirs
-}
-
-fn library_path<'a>(loader: &Loader<'a>) -> Vec<&'a str> {
-    loader.start.env.list("LD_LIBRARY_PATH", &[':', ';'])
-}
-
-fn is_ahead_of_node(object: &Object, loader: &Loader, node_dirs: &[String]) -> bool {
-    let dir = path::parent(&loader.files.get(object.file).path);
-    let is_in_node_dir = node_dirs.iter().any(|it| it == dir);
-    !is_in_node_dir && !matches!(object.via, Some(Via::Cache | Via::Default))
-}
-
-fn is_node_dir_listed_before(copy: FileId, loader: &Loader, node_dirs: &[String]) -> bool {
-    library_path(loader)
-        .into_iter()
-        .take_while(|dir| loader.files.at(&format!("{dir}/{SONAME}")) != Some(copy))
-        .any(|dir| node_dirs.contains(&path::clean(dir)))
 }
 
 /// The copies whose names give their version, which a stub's does not.
@@ -197,4 +185,31 @@ fn offered(loader: &Loader, drivers: &[Libcuda]) -> Option<Libcuda> {
         (Some(only), None) => Some(only.clone()),
         _ => None,
     }
+}
+
+/// A directory that the loader searches, and whose contents the image does not show.
+fn supplied(loader: &Loader, has_no_copy: bool) -> Option<Doubt> {
+    let start = loader.start;
+    let is_on_volume = |dir: &str| {
+        loader
+            .files
+            .resolve(dir)
+            .is_some_and(|it| start.is_mounted(&it))
+    };
+    if is_on_volume(COMPAT_DIR) {
+        return Some(Doubt::DriverMayBeSupplied(COMPAT_DIR.into()));
+    }
+    let shipped = loader.files.report.config.env.get("LD_LIBRARY_PATH");
+    let is_shipped = |dir: &str| shipped.is_some_and(|list| list.split(':').any(|it| it == dir));
+    for dir in loader.library_path() {
+        // The node's own driver is mounted there.
+        if DRIVER_MOUNTS.contains(&dir) {
+            continue;
+        }
+        let is_added_for_one = dir.contains("compat") && has_no_copy && !is_shipped(dir);
+        if !is_known(dir) || is_on_volume(&path::join(start.working_dir, dir)) || is_added_for_one {
+            return Some(Doubt::DriverMayBeSupplied(dir.into()));
+        }
+    }
+    None
 }

@@ -4,6 +4,7 @@ mod compat;
 mod compilers;
 mod device;
 mod driver;
+mod forced;
 mod gpu_support;
 mod jit;
 mod kernels;

@@ -1,6 +1,6 @@
 //! Groups files into components: packages, programs, and libraries that belong to no package.
 
-use super::{FileId, Files, Library, PackageId, dependencies, environment_of, libraries};
+use super::{FileId, Files, Library, PackageId, dependencies, libraries};
 use crate::{
     cuda::Author,
     tables::{
@@ -69,17 +69,6 @@ impl<'a> Component<'a> {
     pub(crate) fn has_kernels(&self) -> bool {
         self.main_library()
             .is_some_and(|main| main.kind != BinaryKind::Kernels)
-    }
-
-    /// `None` for what any Python could import, such as a `pip install --target` directory.
-    pub(crate) fn environment(&self) -> Option<&'a str> {
-        let package = self.package?;
-        let dir = path::name(&package.location);
-        if matches!(dir, "site-packages" | "dist-packages") || package.modules.is_empty() {
-            Some(environment_of(&package.location))
-        } else {
-            None
-        }
     }
 }
 

@@ -205,7 +205,7 @@ fn is_support(binary: &Binary, package: Option<&Package>) -> bool {
 }
 
 /// The environment of every Python that was installed with the system.
-pub(crate) const SYSTEM_ENVIRONMENT: &str = "/usr";
+const SYSTEM_ENVIRONMENT: &str = "/usr";
 
 /// The prefix that a package location or a `bin` directory belongs to.
 pub(crate) fn environment_of(dir: &str) -> &str {

@@ -22,8 +22,10 @@ pub(crate) struct Library {
 /// A path without the parts that tell builds for different CUDA versions or GPUs apart.
 pub(super) fn without_variant(path: &str) -> String {
     static VARIANT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)(cuda|cu|sm)[-_]?(v|jetpack)?\d+[afx]?([._]\d+)*(_nocublaslt)?")
-            .expect("the pattern is valid")
+        Regex::new(
+            r"(?i)(cuda|cu|sm)[-_]?(v|jetpack)?\d+[afx]?([._]\d+)*(_nocublaslt)?|[-_]\d{2,3}[af]?$",
+        )
+        .expect("the pattern is valid")
     });
     VARIANT.replace_all(path, "*").into_owned()
 }

@@ -6,5 +6,5 @@ mod files;
 mod libraries;
 
 pub(crate) use components::{Component, ComponentId, Components};
-pub(crate) use files::{FileId, Files, PackageId, SYSTEM_ENVIRONMENT, environment_of};
+pub(crate) use files::{FileId, Files, PackageId, environment_of};
 pub(crate) use libraries::{Library, group_builds};

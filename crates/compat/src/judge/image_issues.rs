@@ -22,7 +22,9 @@ pub(super) fn find(loader: &Loader, workload: Workload, roots: &[Root]) -> Vec<I
             cpu_only.doubts.push(unreadable(files, engine));
         }
     }
-    let mut meant = roots.iter().filter(|root| root.evidence.may_be_meant());
+    let mut meant = roots
+        .iter()
+        .filter(|root| root.basis.evidence.may_be_meant());
     if let Some(with_code) = meant.find(|root| !root.is_empty()) {
         for cpu_only in &mut issues {
             cpu_only
@@ -30,7 +32,14 @@ pub(super) fn find(loader: &Loader, workload: Workload, roots: &[Root]) -> Vec<I
                 .push(Doubt::OtherRoot(with_code.name.clone()));
         }
     } else if issues.is_empty() {
-        let mut no_code = Issue::new(Problem::NoCudaCode);
+        let mut no_code = match roots.iter().find(|root| !root.is_empty()) {
+            Some(aside) => Issue::new(Problem::NoCudaCodeReached)
+                .doubted_by(&[Doubt::OtherRoot(aside.name.clone())]),
+            None if !workload.may_use_support && files.ids().any(|id| files.uses_cuda(id)) => {
+                Issue::new(Problem::NoCudaCodeReached)
+            }
+            None => Issue::new(Problem::NoCudaCode),
+        };
         no_code
             .doubts
             .extend(damaged.first().map(|&id| unreadable(files, id)));

@@ -1,7 +1,7 @@
 //! Runs the stages that lead from a report to a verdict.
 //!
 //! [`Judge::new`] does what depends only on the image and the container: `index` arranges the
-//! report, `workload` picks the roots, and `load` finds what they load. What is left for
+//! report, `follow` follows the start, `workload` picks the roots, and `load` finds what they load. What is left for
 //! [`Judge::on`] is cheap: `cuda` finds the issues on a node, `weigh` sets their severities, and
 //! `wording` writes them down.
 
@@ -14,6 +14,7 @@ use crate::{
     Code, Container, Finding, Judgement, Node, Report, Verdict,
     cuda::{JitSettings, Libcudas, Requirements, check_gpu_support},
     doubt::Doubt,
+    follow::{Course, Disk},
     index::{Components, Files},
     issue::Issue,
     load::{self, Loader, Root},
@@ -51,11 +52,13 @@ impl Judge {
         severities: &Severities,
     ) -> Self {
         let files = Files::new(report);
-        let start = Start::new(&files, container);
+        let disk = Disk::new(&files, container);
+        let course = Course::follow(&files, &disk, container);
+        let start = Start::new(&files, &disk, container, &course);
         let loader = Loader::new(&files, &start);
         let components =
             Components::new(&files, &|importer, name| loader.pinned_copy(importer, name));
-        let workload = Workload::find(&loader, &components, &container.uses);
+        let workload = Workload::find(&loader, &components, &course, &container.uses);
         let roots = load::assemble(&loader, &components, &workload);
         let weigher = Weigher::new(container.ignore.clone(), severities.clone());
         let image_issues = image_issues::find(&loader, workload, &roots);
@@ -97,6 +100,18 @@ impl Judge {
         unmatched
     }
 
+    /// A sentence for each package or program that was set aside, which says why.
+    #[doc(hidden)]
+    pub fn set_aside(&self) -> Vec<String> {
+        let aside = self
+            .roots
+            .iter()
+            .filter(|it| !it.basis.evidence.decides() && !it.is_empty());
+        aside
+            .map(|it| wording::set_aside(&it.name, it.basis.evidence))
+            .collect()
+    }
+
     /// Adds the image's own issues to those on a node.
     fn judgement(&self, mut issues: Vec<Issue>, otherwise: Verdict) -> Judgement {
         issues.extend_from_slice(&self.image_issues);
@@ -125,7 +140,9 @@ impl Node {
 
 /// An image is compatible only if there was code to judge, and it could be read.
 fn verdict_without_issues(roots: &[Root]) -> Verdict {
-    let mut meant = roots.iter().filter(|root| root.evidence.may_be_meant());
+    let mut meant = roots
+        .iter()
+        .filter(|root| root.basis.evidence.may_be_meant());
     if meant.any(|root| !root.is_empty() && !root.is_damaged) {
         Verdict::Compatible
     } else {

@@ -6,10 +6,11 @@ use crate::{
     cuda::{Device, Driver, LoadedDriver, check_gpu_support},
     doubt::Doubt,
     issue::Issue,
-    weigh::RootIssues,
+    weigh::{RootIssues, blames_driver},
 };
 
-const ALL_MODES: &[RuntimeMode] = &[RuntimeMode::Legacy, RuntimeMode::Cdi];
+/// Those in which NVIDIA's hooks run, as on most clusters.
+const HOOK_MODES: [RuntimeMode; 2] = [RuntimeMode::Legacy, RuntimeMode::Cdi];
 
 impl Judge {
     pub(super) fn issues_on_node(&self, node: &Node) -> Vec<Issue> {
@@ -24,16 +25,36 @@ impl Judge {
 
     /// Those that lie with the image, supposing that the driver supports the GPU.
     pub(super) fn issues_on_gpu(&self, node: &Node, gpu: &Gpu) -> Vec<Issue> {
-        let with_host = self.issues_on_device(gpu.capability, Driver::of(node));
-        let modes = match node.runtime {
-            Some(_) => node.runtime.as_slice(),
-            None => ALL_MODES,
-        };
-        let cases = modes
-            .iter()
-            .map(|&mode| self.issues_in_mode(node, gpu, mode, &with_host));
-        self.weigher
-            .any_case(cases.collect(), Doubt::OtherRuntimeMode)
+        let with_host = self.issues_with_host(node, gpu);
+        let in_mode = |mode| self.issues_in_mode(node, gpu, mode, &with_host);
+        if let Some(mode) = node.runtime {
+            return self.weigher.distinct(in_mode(mode));
+        }
+        let cases = HOOK_MODES.map(in_mode).into();
+        let with_hooks = self.weigher.any_case(cases, Doubt::OtherRuntimeMode);
+        self.weigher.either_case(
+            [with_hooks, in_mode(RuntimeMode::None)],
+            [Doubt::HookMayBeOff, Doubt::OtherRuntimeMode],
+        )
+    }
+
+    /// Under the node's own driver. What is wrong with that is in doubt if a newer one may take its place unseen.
+    fn issues_with_host(&self, node: &Node, gpu: &Gpu) -> Vec<Issue> {
+        let mut issues = self.issues_on_device(gpu.capability, Driver::of(node));
+        if !issues.iter().any(blames_driver) {
+            return issues;
+        }
+        for (driver, doubt) in self.libcudas.possible_rescues(gpu, node.driver) {
+            if !self
+                .issues_on_device(gpu.capability, driver)
+                .iter()
+                .any(blames_driver)
+            {
+                self.weigher.doubt_driver(&mut issues, &doubt);
+                break;
+            }
+        }
+        issues
     }
 
     /// `with_host` are the issues under the node's own driver.
@@ -95,7 +116,7 @@ impl Judge {
         };
         let roots = self.roots.iter().map(|root| RootIssues {
             name: &root.name,
-            evidence: root.evidence,
+            basis: &root.basis,
             issues: root.issues(Some(&device), &self.weigher),
         });
         self.weigher.any_root(roots.collect())

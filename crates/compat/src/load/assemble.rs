@@ -2,6 +2,7 @@
 
 use super::{
     builds::Builder,
+    fast_paths,
     ld_so::{Cache, Loader},
     linking::{EntryPoints, Linker},
     root::{MainFile, Root, UsedLibrary},
@@ -10,9 +11,10 @@ use super::{
 use crate::{
     cuda::{Author, Compilers},
     doubt::Doubt,
-    evidence::{Evidence, Role},
+    evidence::{Basis, Evidence, Role},
     index::{Component, ComponentId, Components, FileId, Files, Library},
     tables::packages,
+    trail::Trail,
     workload::{Candidate, RootKind, Workload},
 };
 use cudafit_facts::{BinaryKind, libraries};
@@ -30,13 +32,17 @@ pub(crate) fn assemble<'a>(
         compilers: Compilers::new(loader.files, loader.start),
         builder: Builder::new(loader),
     };
-    if workload.candidates.is_empty() && workload.cpu_only.is_empty() {
-        return vec![assembler.support_alone()];
+    let mut roots = Vec::new();
+    for candidate in &workload.candidates {
+        roots.push(assembler.root(candidate, workload.doubt.clone()));
     }
-    let candidates = workload.candidates.iter();
-    candidates
-        .map(|&it| assembler.root(it, workload.doubt.clone()))
-        .collect()
+    let has_code = roots
+        .iter()
+        .any(|it| it.basis.evidence.may_be_meant() && !it.is_empty());
+    if workload.may_use_support && !has_code && workload.cpu_only.is_empty() {
+        roots.push(assembler.support_alone());
+    }
+    roots
 }
 
 struct Assembler<'a> {
@@ -65,22 +71,25 @@ struct Gathered {
 }
 
 impl Assembler<'_> {
-    fn root(&mut self, candidate: Candidate, doubt: Option<Doubt>) -> Root {
+    fn root(&mut self, candidate: &Candidate, doubt: Option<Doubt>) -> Root {
         let files = self.files;
         let mut gathered = Gathered::default();
         let outline = match candidate.kind {
+            RootKind::Other(ref name) => return Root::empty(name.clone(), candidate.basis.clone()),
             RootKind::Component(id) => self.add_own_component(&mut gathered, id, None),
             RootKind::LinkedComponent { component, program } => {
                 self.add_own_component(&mut gathered, component, Some(program))
             }
-            RootKind::Program(program) => self.add_own_program(&mut gathered, program),
+            RootKind::Program(ref builds) => self.add_own_program(&mut gathered, builds),
         };
         self.add_dependencies(&mut gathered, &outline);
         gathered.auxiliaries.extend(&outline.members);
         gathered
             .auxiliaries
             .extend(files.required_by(outline.members[0]));
-        if let RootKind::Component(id) = candidate.kind {
+        if let RootKind::Component(id) = candidate.kind
+            && candidate.has_extensions
+        {
             self.add_extensions(&mut gathered, id);
         }
 
@@ -96,7 +105,7 @@ impl Assembler<'_> {
             is_damaged: is_damaged(files, &outline),
             doubt,
             name: outline.name,
-            evidence: candidate.evidence,
+            basis: candidate.basis.clone(),
             main: Some(MainFile {
                 id: outline.main,
                 path: files.get(outline.main).path.clone(),
@@ -122,19 +131,26 @@ impl Assembler<'_> {
         }
     }
 
-    fn add_own_program(&mut self, gathered: &mut Gathered, program: FileId) -> Outline {
+    fn add_own_program(&mut self, gathered: &mut Gathered, programs: &[FileId]) -> Outline {
+        let mut builds = Vec::new();
+        for &program in programs {
+            let linked = self.linker.link(program, &EntryPoints::only(program));
+            gathered.auxiliaries.extend(&linked.loaded.auxiliaries);
+            builds.push(
+                self.builder
+                    .linked(program, &self.files.label(program), &linked),
+            );
+        }
+        gathered
+            .libraries
+            .push(UsedLibrary::new(Role::Main, builds));
+        let program = programs[0];
         let name = self.files.label(program);
-        let linked = self.linker.link(program, &EntryPoints::only(program));
-        gathered.auxiliaries.extend(&linked.loaded.auxiliaries);
-        gathered.libraries.push(UsedLibrary {
-            role: Role::Main,
-            builds: vec![self.builder.linked(program, &name, &linked)],
-        });
         let loaded = self.linker.load(program, Cache::AsShipped);
         Outline {
             name,
             main: program,
-            members: vec![program],
+            members: programs.to_vec(),
             dependencies: self.components.loaded_with(loaded.files.iter().copied()),
         }
     }
@@ -198,11 +214,16 @@ impl Assembler<'_> {
             builds.push(build);
         }
         let role = unless_specialised(role, main);
-        gathered.libraries.push(UsedLibrary { role, builds });
+        gathered.libraries.push(UsedLibrary::new(role, builds));
 
-        for other in others.iter().filter(|it| it.kind == BinaryKind::Library) {
-            let role = unless_specialised(Role::Side, other);
-            let library = self.builder.unlinked(&other.builds, &component.name, role);
+        let sides = Vec::from_iter(others.iter().filter(|it| it.kind == BinaryKind::Library));
+        for (side, fast_path) in sides
+            .iter()
+            .zip(fast_paths::among(self.files, main, &sides))
+        {
+            let role = unless_specialised(Role::Side, side);
+            let mut library = self.builder.unlinked(&side.builds, &component.name, role);
+            library.fast_path = fast_path;
             gathered.libraries.push(library);
         }
     }
@@ -225,7 +246,13 @@ impl Assembler<'_> {
     /// With no root, whatever is started later will use these. That is worth a warning, and proves nothing.
     fn support_alone(&self) -> Root {
         let files = self.files;
-        let usable = support::usable_files(files);
+        let mut usable = support::usable_files(files);
+        let components = self.components;
+        usable.retain(|&id| {
+            !components
+                .owner_of(id)
+                .is_some_and(|it| components.get(it).has_kernels())
+        });
         let mut libraries = self.support_libraries(usable.iter().copied());
         if let Some(id) = support::holder_of_oldest_runtime(files, &usable) {
             libraries.push(
@@ -238,7 +265,7 @@ impl Assembler<'_> {
         });
         Root {
             name: "CUDA libraries".into(),
-            evidence: Evidence::SupportOnly,
+            basis: Basis::new(Evidence::SupportOnly, &Trail::default()),
             main: None,
             libraries,
             compilers: self.compilers.among(&usable, Role::Support),

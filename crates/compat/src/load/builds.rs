@@ -41,10 +41,7 @@ impl<'a> Builder<'a> {
     ) -> UsedLibrary {
         let runtimes = LoadedRuntimes::default();
         let builds = builds.iter().map(|&id| self.build(id, package, &runtimes));
-        UsedLibrary {
-            role,
-            builds: builds.collect(),
-        }
+        UsedLibrary::new(role, builds.collect())
     }
 
     fn build(&self, id: FileId, package: &Arc<str>, loaded: &LoadedRuntimes) -> Build {

@@ -81,6 +81,10 @@ impl<'a> Loader<'a> {
         process
     }
 
+    pub(crate) fn library_path(&self) -> Vec<&'a str> {
+        self.start.env.list("LD_LIBRARY_PATH", &[':', ';'])
+    }
+
     /// Runs a step, and gives a doubt with its result if any process that it loaded was cut short.
     pub(crate) fn watching<T>(&self, step: impl FnOnce() -> T) -> (T, Option<Doubt>) {
         let before = self.processes_cut_short.get();
@@ -90,21 +94,21 @@ impl<'a> Loader<'a> {
     }
 
     /// What `dlopen` would give `entry`, or, with no entry, a program with no paths of its own.
-    pub(crate) fn open(&self, entry: Option<FileId>, name: &str) -> Option<Object> {
+    pub(crate) fn open(&self, entry: Option<FileId>, name: &str, cache: Cache) -> Option<Object> {
         if !self.may_find(name) {
             return None;
         }
         let mut process = Process::default();
         let mut requester = ObjectId::FIRST;
         if let Some(entry) = entry {
-            process = self.load(entry, Cache::Rebuilt);
+            process = self.load(entry, cache);
             requester = process.object_of(entry)?;
         } else {
-            self.preload(&mut process, Cache::Rebuilt);
+            self.preload(&mut process, cache);
         }
         match process.object_named(name) {
             Some(loaded) => process.object(loaded).cloned(),
-            None => self.search(&process, requester, name, Cache::Rebuilt),
+            None => self.search(&process, requester, name, cache),
         }
     }
 
@@ -128,9 +132,12 @@ impl<'a> Loader<'a> {
         cache: Cache,
     ) -> Option<ObjectId> {
         let importer = process.object(requester)?.file;
-        let mut object = self
-            .search(process, requester, name, cache)
-            .or_else(|| self.preloaded_by_python(entry, importer, name))?;
+        let preloaded = || self.preloaded_by_python(entry, importer, name);
+        let opened_first = self.opens_by_path(entry, name).then(preloaded).flatten();
+        let mut object = opened_first
+            .or_else(|| self.search(process, requester, name, cache))
+            .or_else(preloaded)
+            .or_else(|| self.beside_plug_in(entry, name))?;
         object.parent = Some(requester);
         Some(self.add(process, object, Some(name)))
     }
@@ -169,6 +176,34 @@ impl<'a> Loader<'a> {
             .take_while(|python| python.starts_with(&bin))
             .filter(|python| path::parent(python) == bin)
             .find_map(|python| self.files.at(python))
+    }
+
+    /// Whether the Python library of `entry`, or one that it imports, opens a library of this name before it loads.
+    fn opens_by_path(&self, entry: FileId, name: &str) -> bool {
+        let file = &self.files.get(entry).path;
+        let disk = self.start.disk;
+        let Some(site) = path::site_packages(file) else {
+            return false;
+        };
+        let top = file[site.len() + 1..].split(['/', '.']).next();
+        let Some(own) = disk.library(site, top.unwrap_or_default()) else {
+            return false;
+        };
+        let imported = own.imports.iter().chain(&own.builds_on);
+        let mut all = imported
+            .filter_map(|top| disk.library(site, top))
+            .chain([own]);
+        libraries::is_cuda(name) && all.any(|library| library.opens.contains(libraries::stem(name)))
+    }
+
+    /// A program that opens a plug-in by its path also puts the plug-in's directory on the library path.
+    fn beside_plug_in(&self, entry: FileId, name: &str) -> Option<Object> {
+        let plug_in = self.files.get(entry);
+        if plug_in.kind != BinaryKind::Library || !self.start.may_be_plug_in(&plug_in.path) {
+            return None;
+        }
+        let beside = format!("{}/{name}", path::parent(&plug_in.path));
+        Some(self.opened_by_path(self.files.at(&beside)?))
     }
 
     /// Python packages open their neighbours' libraries by path before they need them.

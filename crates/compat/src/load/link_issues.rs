@@ -10,11 +10,11 @@ use crate::{
     issue::Issue,
     problem::{LinkProblem, Problem},
 };
-use cudafit_facts::{libraries, path};
+use cudafit_facts::{BinaryKind, libraries, path};
 use std::{cell::LazyCell, sync::Arc};
 
 /// Each issue with the file that asks for what is lacking.
-pub(super) fn find(loader: &Loader, process: &Process) -> Vec<(FileId, Issue)> {
+pub(super) fn find(loader: &Loader, entry: FileId, process: &Process) -> Vec<(FileId, Issue)> {
     let files = loader.files;
     let start = loader.start;
     // A volume over a directory that the loader searches could hold the right library.
@@ -22,6 +22,9 @@ pub(super) fn find(loader: &Loader, process: &Process) -> Vec<(FileId, Issue)> {
         let mut dirs = loader.listed_dirs(process).into_iter();
         dirs.find(|dir| start.is_mounted(dir))
     });
+    // Python has the loader bind every function of what it opens at once.
+    let may_bind_lazily = files.get(entry).kind == BinaryKind::Program
+        && start.env.get("LD_BIND_NOW").is_none_or(str::is_empty);
     let mut issues = Vec::new();
     for binding in &process.bindings {
         let provider = process.provider_of(binding);
@@ -44,6 +47,9 @@ pub(super) fn find(loader: &Loader, process: &Process) -> Vec<(FileId, Issue)> {
             issue
                 .doubts
                 .push(Doubt::VolumeCovers(place.as_str().into()));
+        }
+        if provider.is_some() && may_bind_lazily && files.get(binding.importer).binds_lazily {
+            issue.doubts.push(Doubt::BoundLazily);
         }
         if process.is_cut_short {
             issue.doubts.push(Doubt::LoadCutShort);

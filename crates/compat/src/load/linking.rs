@@ -234,7 +234,7 @@ fn summarise<'a>(loader: &Loader<'a>, entry: FileId, cache: Cache) -> Loaded<'a>
     let auxiliaries = process
         .files()
         .filter(|&id| files.is_support(id) || files.get(id).compiler.is_some());
-    let issues = link_issues::find(loader, &process);
+    let issues = link_issues::find(loader, entry, &process);
     Loaded {
         files: ids,
         auxiliaries: auxiliaries.collect(),

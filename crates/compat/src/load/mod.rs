@@ -2,6 +2,7 @@
 
 mod assemble;
 mod builds;
+mod fast_paths;
 mod importers;
 mod ld_so;
 mod link_issues;

@@ -1,9 +1,10 @@
 //! A root with all that it loads, prepared so that judging it needs no report.
 
 use crate::{
+    Code,
     cuda::{Device, Kernels, RuntimeCompiler},
     doubt::Doubt,
-    evidence::{Evidence, Role},
+    evidence::{Basis, Role},
     index::FileId,
     issue::{Issue, Subject},
     weigh::{Weigher, rival_fares_better},
@@ -14,7 +15,7 @@ use std::sync::Arc;
 #[derive(Debug)]
 pub(crate) struct Root {
     pub(crate) name: Arc<str>,
-    pub(crate) evidence: Evidence,
+    pub(crate) basis: Basis,
     /// `None` where support libraries stand in for a root.
     pub(crate) main: Option<MainFile>,
     pub(crate) libraries: Vec<UsedLibrary>,
@@ -37,6 +38,23 @@ pub(crate) struct MainFile {
 pub(crate) struct UsedLibrary {
     pub(crate) role: Role,
     pub(super) builds: Vec<Build>,
+    pub(super) fast_path: FastPath,
+}
+
+/// What shows that its package does not need a side library on every GPU.
+#[derive(Debug, Default)]
+pub(super) struct FastPath {
+    /// It starts at a newer GPU than its package does.
+    pub(super) starts_later: bool,
+    /// The kernels of the libraries that are named like it.
+    pub(super) siblings: Vec<Arc<Kernels>>,
+}
+
+impl FastPath {
+    fn applies_on(&self, device: &Device) -> bool {
+        let mut siblings = self.siblings.iter();
+        self.starts_later || siblings.any(|it| device.check_kernels(it).is_none())
+    }
 }
 
 #[derive(Debug)]
@@ -53,6 +71,19 @@ pub(super) struct Build {
 }
 
 impl Root {
+    /// One with nothing to judge.
+    pub(super) fn empty(name: Arc<str>, basis: Basis) -> Self {
+        Self {
+            name,
+            basis,
+            main: None,
+            libraries: Vec::new(),
+            compilers: Vec::new(),
+            is_damaged: false,
+            doubt: None,
+        }
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.libraries.is_empty() && self.compilers.is_empty()
     }
@@ -81,9 +112,30 @@ impl Root {
 }
 
 impl UsedLibrary {
+    pub(super) fn new(role: Role, builds: Vec<Build>) -> Self {
+        Self {
+            role,
+            builds,
+            fast_path: FastPath::default(),
+        }
+    }
+
     pub(crate) fn issues(&self, device: Option<&Device>, weigher: &Weigher) -> Vec<Issue> {
-        let builds = self.builds.iter().map(|it| it.issues(device, self.role));
+        let builds = self.builds.iter().map(|it| self.issues_of(it, device));
         weigher.best_build(builds)
+    }
+
+    fn issues_of(&self, build: &Build, device: Option<&Device>) -> Vec<Issue> {
+        let mut issues = build.issues(device, self.role);
+        // One that has code for this GPU may well be picked, so a driver that cannot load it still counts.
+        for issue in &mut issues {
+            if matches!(issue.code(), Code::NoKernelImage | Code::PtxJit)
+                && device.is_some_and(|it| self.fast_path.applies_on(it))
+            {
+                issue.role = Role::FastPath;
+            }
+        }
+        issues
     }
 }
 

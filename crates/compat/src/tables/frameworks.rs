@@ -2,6 +2,7 @@
 //!
 //! Sources: the packages' own files, as built by tests/corpus.
 
+use super::packages::matches;
 use cudafit_facts::libraries;
 
 /// A framework that has CPU-only builds, or that compiles kernels as it runs.
@@ -56,6 +57,16 @@ const FRAMEWORKS: &[Framework] = &[
         remedy: "Use a build with the CUDA back end",
     },
 ];
+
+/// For each framework that finds its CUDA back end through entry points, the packages that hold one.
+const PLUG_INS: &[(&str, &[&str])] = &[("JAX", &["jax-cuda*"])];
+
+impl Framework {
+    pub(crate) fn has_plug_in(&self, package: &str) -> bool {
+        let mut rows = PLUG_INS.iter();
+        rows.any(|(name, packages)| *name == self.name && matches(packages, package))
+    }
+}
 
 pub(crate) fn framework_of(file_name: &str) -> Option<&'static Framework> {
     if !file_name.contains(".so") {

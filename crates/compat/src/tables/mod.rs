@@ -1,7 +1,9 @@
 //! What is known about CUDA releases, GPUs, libraries and packages, as data with its sources.
 
+pub(crate) mod commands;
 pub(crate) mod compilers;
 pub(crate) mod frameworks;
 pub mod gpus;
 pub(crate) mod packages;
+pub(crate) mod python;
 pub mod releases;

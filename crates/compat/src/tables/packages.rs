@@ -95,21 +95,11 @@ const SAMPLE_DIRS: &[&str] = &[
 /// Parts of the paths of profilers, which bring CUDA libraries for their own use.
 const PROFILER_PATHS: &[&str] = &["nsight"];
 
-/// Programs that use the GPU without running the image's CUDA code.
-const NON_COMPUTE_COMMANDS: &[&str] = &[
-    "ffmpeg",
-    "gst-launch-*",
-    "Xorg",
-    "Xvfb",
-    "vglrun",
-    "vulkaninfo",
-    "glxgears",
-    "blender",
-    "nvidia-smi",
-    "dcgmi",
-    "dcgm-exporter",
-    "nvtop",
-];
+/// What tells the builds of one package apart, at the end of its name.
+const VARIANT_PARTS: &[&str] = &["cpu", "cu1*", "cuda*", "gpu", "nightly"];
+
+/// The directories in which a server keeps what it opens by path.
+pub(crate) const PLUG_IN_DIRS: &[&str] = &["backends", "plugins"];
 
 /// A final `*` in a pattern matches any ending.
 pub(super) fn matches(patterns: &[&str], name: &str) -> bool {
@@ -161,6 +151,12 @@ pub(crate) fn is_optional_library(name: &str) -> bool {
         .any(|prefix| libraries::stem(name).starts_with(prefix))
 }
 
-pub(crate) fn is_non_compute_command(name: &str) -> bool {
-    matches(NON_COMPUTE_COMMANDS, name)
+/// `cupy` for `cupy-cuda12x`. Installing one build replaces another.
+pub(crate) fn without_variant(mut name: &str) -> &str {
+    while let Some((rest, last)) = name.rsplit_once('-')
+        && matches(VARIANT_PARTS, last)
+    {
+        name = rest;
+    }
+    name
 }

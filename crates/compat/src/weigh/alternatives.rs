@@ -2,20 +2,17 @@
 
 use super::{Weigher, is_failure};
 use crate::{
-    Code, Severity,
+    Certainty, Code, Severity,
     doubt::Doubt,
-    evidence::{Evidence, Reliance},
+    evidence::{Basis, Reliance, Role},
     issue::Issue,
 };
-use std::{
-    collections::{HashMap, hash_map::Entry},
-    sync::Arc,
-};
+use std::sync::Arc;
 
 /// What is wrong with one root, were it the workload.
 pub(crate) struct RootIssues<'a> {
     pub(crate) name: &'a Arc<str>,
-    pub(crate) evidence: Evidence,
+    pub(crate) basis: &'a Basis,
     pub(crate) issues: Vec<Issue>,
 }
 
@@ -30,6 +27,7 @@ struct Badness {
 }
 
 /// For each kind of error, the doubt that another case casts on it, if any does.
+#[derive(Clone, Default)]
 struct WaysOut {
     of_failure: Option<Doubt>,
     of_refusal: Option<Doubt>,
@@ -88,44 +86,69 @@ impl Weigher {
         badness
     }
 
-    /// If a root cannot run, what would have gone wrong later only hides the cause.
-    pub(crate) fn causes_only(&self, mut issues: Vec<Issue>) -> Vec<Issue> {
-        if self.breaks_root(&issues) {
-            issues.retain(|issue| Self::standard().for_its_root(issue) == Severity::Error);
-        }
-        issues
-    }
-
-    fn breaks_root(&self, issues: &[Issue]) -> bool {
-        let mut failures = issues.iter().filter(|issue| is_failure(issue));
-        failures.any(|issue| self.for_its_root(issue) == Severity::Error)
+    /// How sure it is that a root with these issues fails, were it the workload.
+    pub(super) fn root_fails(&self, issues: &[Issue]) -> Certainty {
+        let of_each = issues
+            .iter()
+            .map(|issue| self.certainty_for_its_root(issue));
+        of_each.max().unwrap_or_default()
     }
 
     /// The image fails only if every root that may be meant fails.
-    pub(crate) fn any_root(&self, roots: Vec<RootIssues>) -> Vec<Issue> {
-        let mut ways_out = WaysOut {
-            of_failure: None,
-            of_refusal: None,
-            of_lowered: None,
-        };
-        let mut all = Vec::new();
-        for mut root in roots {
+    pub(crate) fn any_root(&self, mut roots: Vec<RootIssues>) -> Vec<Issue> {
+        for root in &mut roots {
             for issue in &mut root.issues {
-                issue.evidence = Some(root.evidence);
+                issue.root = Some((Arc::clone(root.name), root.basis.evidence));
+                issue.trail = root.basis.trail.clone();
             }
-            if root.evidence.may_be_meant() && !self.breaks_root(&root.issues) {
-                let doubt = Doubt::OtherRoot(Arc::clone(root.name));
-                if !self.any_error(&root.issues) {
-                    ways_out.of_refusal.get_or_insert(doubt.clone());
-                }
-                if !Self::standard().breaks_root(&root.issues) {
-                    ways_out.of_lowered.get_or_insert(doubt.clone());
-                }
-                ways_out.of_failure.get_or_insert(doubt);
-            }
-            all.extend(root.issues);
         }
-        self.distinct(self.cast_doubt(all, &ways_out))
+        let (ways_out, best) = self.ways_out_among(&roots);
+        let mut all = Vec::new();
+        for root in roots {
+            // Loading another engine as well leaves a failure likely. Being one of several guesses does not.
+            let of_failure = best.as_ref().map(|(name, fails)| {
+                if root.basis.evidence.is_pointed_at() || *fails == Certainty::Likely {
+                    Doubt::OtherEngine(Arc::clone(name))
+                } else {
+                    Doubt::OtherRoot(Arc::clone(name))
+                }
+            });
+            let ways_out = WaysOut {
+                of_failure,
+                ..ways_out.clone()
+            };
+            for mut issue in root.issues {
+                if !(root.basis.surely_loads && stops_loading(&issue)) {
+                    issue.doubts.extend(root.basis.doubt.clone());
+                    self.cast_doubt(&mut issue, &ways_out);
+                }
+                all.push(issue);
+            }
+        }
+        self.distinct(all)
+    }
+
+    /// Also the root that is least sure to fail, unless all are proven to.
+    fn ways_out_among(&self, roots: &[RootIssues]) -> (WaysOut, Option<(Arc<str>, Certainty)>) {
+        let mut ways_out = WaysOut::default();
+        let mut best: Option<(Arc<str>, Certainty)> = None;
+        for root in roots.iter().filter(|it| it.basis.evidence.may_be_meant()) {
+            let fails = self.root_fails(&root.issues);
+            if fails == Certainty::Proven {
+                continue;
+            }
+            let doubt = Doubt::OtherRoot(Arc::clone(root.name));
+            if !self.any_error(&root.issues) {
+                ways_out.of_refusal.get_or_insert(doubt.clone());
+            }
+            if Self::standard().root_fails(&root.issues) < Certainty::Proven {
+                ways_out.of_lowered.get_or_insert(doubt);
+            }
+            if best.as_ref().is_none_or(|(_, other)| fails < *other) {
+                best = Some((Arc::clone(root.name), fails));
+            }
+        }
+        (ways_out, best)
     }
 
     /// Errors stand only if every case has one. Otherwise they get the doubt.
@@ -135,64 +158,72 @@ impl Weigher {
 
     /// The same, with every issue of every case.
     pub(crate) fn any_case_in_full(&self, cases: Vec<Vec<Issue>>, doubt: Doubt) -> Vec<Issue> {
-        let some_case_runs = cases.iter().any(|issues| !self.any_fatal(issues));
-        let some_case_is_allowed = cases.iter().any(|issues| !self.any_error(issues));
-        let some_case_runs_by_standard = cases
-            .iter()
-            .any(|issues| !Self::standard().any_fatal(issues));
-        let ways_out = WaysOut {
-            of_lowered: some_case_runs_by_standard.then_some(doubt.clone()),
-            of_failure: some_case_runs.then_some(doubt.clone()),
-            of_refusal: some_case_is_allowed.then_some(doubt),
-        };
-        self.cast_doubt(cases.into_iter().flatten().collect(), &ways_out)
+        let ways_out = self.ways_out_in(&cases, doubt);
+        let mut issues: Vec<Issue> = cases.into_iter().flatten().collect();
+        for issue in &mut issues {
+            self.cast_doubt(issue, &ways_out);
+        }
+        issues
+    }
+
+    /// For two cases, of which one is usual. Each has the doubt that its issues get if the other runs.
+    pub(crate) fn either_case(&self, cases: [Vec<Issue>; 2], doubts: [Doubt; 2]) -> Vec<Issue> {
+        let ways_out = doubts.map(|doubt| self.ways_out_in(&cases, doubt));
+        let mut all = Vec::new();
+        for (issues, ways_out) in cases.into_iter().zip(ways_out) {
+            for mut issue in issues {
+                self.cast_doubt(&mut issue, &ways_out);
+                all.push(issue);
+            }
+        }
+        self.distinct(all)
+    }
+
+    fn ways_out_in(&self, cases: &[Vec<Issue>], doubt: Doubt) -> WaysOut {
+        let mut ways_out = WaysOut::default();
+        for issues in cases {
+            let surest = issues.iter().max_by_key(|issue| self.certainty(issue));
+            match surest.map(|issue| (self.certainty(issue), issue)) {
+                Some((Certainty::Proven, _)) => {}
+                // What keeps this case from being proven keeps the others from it too.
+                Some((Certainty::Likely, issue)) if ways_out.of_failure.is_none() => {
+                    ways_out.of_failure = issue.strongest_doubt().cloned();
+                }
+                Some((Certainty::Likely, _)) => {}
+                Some((Certainty::Possible, _)) | None => ways_out.of_failure = Some(doubt.clone()),
+            }
+            if !self.any_error(issues) {
+                ways_out.of_refusal = Some(doubt.clone());
+            }
+            if !Self::standard().any_fatal(issues) {
+                ways_out.of_lowered = Some(doubt.clone());
+            }
+        }
+        ways_out
     }
 
     fn any_error(&self, issues: &[Issue]) -> bool {
         issues.iter().any(|issue| self.is_error(issue))
     }
 
-    fn cast_doubt(&self, mut issues: Vec<Issue>, ways_out: &WaysOut) -> Vec<Issue> {
-        for issue in &mut issues {
-            let way_out = match (self.is_error(issue), is_failure(issue)) {
-                (true, true) => &ways_out.of_failure,
-                (true, false) => &ways_out.of_refusal,
-                (false, true) if Self::standard().is_error(issue) => &ways_out.of_lowered,
-                (false, _) => continue,
-            };
-            issue.doubts.extend(way_out.clone());
-        }
-        issues
+    fn cast_doubt(&self, issue: &mut Issue, ways_out: &WaysOut) {
+        let way_out = if self.certainty(issue) >= Certainty::Likely {
+            &ways_out.of_failure
+        } else if self.is_error(issue) {
+            &ways_out.of_refusal
+        } else if is_failure(issue) && Self::standard().is_error(issue) {
+            &ways_out.of_lowered
+        } else {
+            return;
+        };
+        issue.doubts.extend(way_out.clone());
     }
 
-    /// Keeps the gravest issue of each code and package, which is the main library's if it has one.
-    pub(crate) fn distinct(&self, issues: Vec<Issue>) -> Vec<Issue> {
-        if issues.len() < 2 {
-            return issues;
+    /// Doubts each issue that a newer driver would not have.
+    pub(crate) fn doubt_driver(&self, issues: &mut [Issue], doubt: &Doubt) {
+        for issue in issues.iter_mut().filter(|issue| blames_driver(issue)) {
+            issue.doubts.push(doubt.clone());
         }
-        let mut kept: Vec<Issue> = Vec::new();
-        let mut places = HashMap::with_capacity(issues.len());
-        for issue in issues {
-            let package = issue.subject.as_ref().map(|it| Arc::clone(&it.package));
-            match places.entry((issue.code(), package)) {
-                Entry::Vacant(vacant) => {
-                    vacant.insert(kept.len());
-                    kept.push(issue);
-                }
-                Entry::Occupied(occupied) => {
-                    let earlier = &mut kept[*occupied.get()];
-                    if self.gravity(earlier) < self.gravity(&issue) {
-                        *earlier = issue;
-                    }
-                }
-            }
-        }
-        kept
-    }
-
-    /// The standard rules still tell apart what the policy has lowered to one severity.
-    fn gravity(&self, issue: &Issue) -> (Severity, Severity) {
-        (self.severity(issue), Self::standard().severity(issue))
     }
 
     /// The issue to raise about a forward-compatibility driver, if the node's own would not do.
@@ -215,7 +246,12 @@ impl Weigher {
     }
 }
 
-fn blames_driver(issue: &Issue) -> bool {
+/// Whether it ends the process as it loads, before anything could choose another engine.
+fn stops_loading(issue: &Issue) -> bool {
+    matches!(issue.code(), Code::UndefinedSymbol | Code::MissingLibrary) && issue.role == Role::Main
+}
+
+pub(crate) fn blames_driver(issue: &Issue) -> bool {
     matches!(issue.code(), Code::DriverTooOld | Code::PtxTooNew)
         && Weigher::standard().severity(issue) > Severity::Note
 }

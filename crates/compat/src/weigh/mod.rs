@@ -19,11 +19,12 @@
 //! each of those leaves it likely. All else is *possible*.
 
 mod alternatives;
+mod causes;
 mod outlook;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use alternatives::RootIssues;
+pub(crate) use alternatives::{RootIssues, blames_driver};
 pub(crate) use outlook::{Outlook, rival_fares_better};
 
 use crate::{
@@ -145,7 +146,7 @@ impl Weigher {
 
     /// Rules 2 to 6.
     pub(crate) fn severity(&self, issue: &Issue) -> Severity {
-        match issue.evidence.map(|evidence| evidence.standing()) {
+        match issue.root.as_ref().map(|(_, evidence)| evidence.standing()) {
             None | Some(Standing::Deciding) => self.for_its_root(issue),
             Some(Standing::Possible | Standing::Bystander) => Severity::Note,
         }

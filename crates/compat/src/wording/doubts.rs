@@ -1,5 +1,6 @@
 //! Words for doubts. Each completes "not certain, because".
 
+use super::reasons::named;
 use crate::doubt::Doubt;
 use std::borrow::Cow;
 
@@ -8,16 +9,36 @@ pub(super) fn reason(doubt: &Doubt) -> Cow<'static, str> {
         Doubt::NonComputeCommand(name) => {
             format!("the command runs {name}, which needs none of the image's kernels").into()
         }
+        Doubt::OnlyChores => "the command computes nothing".into(),
         Doubt::GpusHidden => "CUDA_VISIBLE_DEVICES hides every GPU".into(),
         Doubt::NoComputeCapability => "NVIDIA_DRIVER_CAPABILITIES does not ask for compute".into(),
 
         Doubt::CommandTooLong => "the command is too long to follow".into(),
-        Doubt::ProgramOnVolume(word) => format!("the command runs {word} from a volume").into(),
+        Doubt::MalformedCommand => "the shell text of the command cannot be read".into(),
+        Doubt::Unfollowed(name) => format!("what {} does cannot be seen", named(name)).into(),
+        Doubt::MayBeReplaced(file) => format!("the start may write over {file}").into(),
+        Doubt::InstallsPackage(name) => format!("the start installs {name} anew").into(),
+        Doubt::UnknownEnvironment => {
+            "the start picks its programs in a way that cannot be followed".into()
+        }
+        Doubt::UserSiteOnVolume(dir) => {
+            format!("Python looks in {dir} first, which is on a volume").into()
+        }
+        Doubt::EditsSysPath(file) => format!("{file} edits sys.path").into(),
+        Doubt::ProgramOnVolume(word) => {
+            format!("the command runs {} from a volume", named(word)).into()
+        }
         Doubt::InstallsSoftware => "the start command installs or builds software".into(),
         Doubt::SearchPathOnVolume { variable, dir } => {
             format!("{dir}, on {variable}, is a volume").into()
         }
         Doubt::FileOnVolume => "a volume covers the file".into(),
+
+        Doubt::Opaque(name) => format!("what {} goes on to run cannot be seen", named(name)).into(),
+        Doubt::NoPythonStarts(name) => format!("the command runs {name}, and no Python").into(),
+        Doubt::ConditionalImport => "the application may do without it".into(),
+        Doubt::OptionalImport => "only a library imports it, and not always".into(),
+        Doubt::MayGoOnWithout => "the start may go on without it".into(),
 
         Doubt::EditsLibraryPath => "the start command edits the library path".into(),
         Doubt::HiddenVariable(name) => {
@@ -29,6 +50,7 @@ pub(super) fn reason(doubt: &Doubt) -> Cow<'static, str> {
         }
         Doubt::UntriedEntryPoints => "too many programs may load it to follow them all".into(),
         Doubt::LoadCutShort => "the image has too many libraries to follow them all".into(),
+        Doubt::BoundLazily => "a function is looked up only when it is first called".into(),
 
         Doubt::Unreadable => "part of it could not be read".into(),
         Doubt::UnreadableFile(name) => format!("{name} could not be read").into(),
@@ -50,7 +72,20 @@ pub(super) fn reason(doubt: &Doubt) -> Cow<'static, str> {
         Doubt::DriverWasMeasured => {
             "the node reports this driver beside this GPU, so cudafit's table may be wrong".into()
         }
+        Doubt::DormantDriver(file) => {
+            format!("start-up code may switch to the image's own {file}").into()
+        }
+        Doubt::DriverMayBeSupplied(dir) => {
+            format!("{} may bring a forward-compatibility driver", named(dir)).into()
+        }
+        Doubt::DependsOnLdconfig => {
+            "it depends on which copy ldconfig links when the container starts".into()
+        }
 
+        Doubt::OtherEngine(name) => format!("the GPU may be for {name}, which it loads too").into(),
+        Doubt::HookMayBeOff => {
+            "the node's container runtime may leave the image's libcuda alone".into()
+        }
         Doubt::OtherRoot(name) => format!("the workload may use only {name}").into(),
         Doubt::OtherBuild => "another build of the library may be the one that is loaded".into(),
         Doubt::OtherLibcuda => "it depends on which libcuda is loaded".into(),

@@ -55,6 +55,7 @@ pub(super) fn libcuda(problem: &LibcudaProblem, chooser: &Chooser, file: &str) -
     let chooser = match chooser {
         Chooser::Loader(via) => linking::search_step(via),
         Chooser::ContainerRuntime => "the NVIDIA container runtime",
+        Chooser::Ldconfig => "ldconfig",
         Chooser::StartupCode => "its start-up code",
     };
     match problem {

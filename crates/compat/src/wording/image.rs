@@ -37,6 +37,13 @@ pub(super) fn no_cuda_code() -> Words {
     )
 }
 
+pub(super) fn no_cuda_code_reached() -> Words {
+    Words::new(
+        "the start reaches none of the image's CUDA code",
+        "Nothing was judged. If it does use a package, name that in `uses`",
+    )
+}
+
 pub(super) fn damaged_file(file: &str, damage: &str) -> Words {
     Words::new(
         format!("{} could not be read whole: {damage}", path::name(file)),

@@ -7,8 +7,9 @@ mod drivers;
 mod image;
 mod kernels;
 mod linking;
+mod reasons;
 
-use crate::{Finding, issue::Issue, problem::Problem, weigh::Weight};
+use crate::{Finding, evidence::Evidence, issue::Issue, problem::Problem, weigh::Weight};
 use cudafit_text as text;
 
 /// Names come from images, so they could be of any length.
@@ -52,8 +53,13 @@ pub(crate) fn finding(issue: &Issue, weight: Weight) -> Finding {
         message: tidy(&words.message),
         symptom: tidy(&words.symptom),
         remedy: tidy(&words.remedy),
-        because: Vec::new(),
+        because: reasons::because(issue).iter().map(|it| tidy(it)).collect(),
     }
+}
+
+/// Why a root does not count.
+pub(crate) fn set_aside(root: &str, evidence: Evidence) -> String {
+    tidy(&reasons::standing_of(root, evidence))
 }
 
 fn tidy(raw: &str) -> String {
@@ -106,6 +112,7 @@ fn words(problem: &Problem, package: &str, path: &str) -> Words {
             choices,
         } => image::unmatched_uses(name, *cause, choices),
         Problem::NoCudaCode => image::no_cuda_code(),
+        Problem::NoCudaCodeReached => image::no_cuda_code_reached(),
         Problem::DamagedFile { damage } => image::damaged_file(path, damage),
     }
 }

@@ -1,15 +1,17 @@
 //! Finds workloads that would hold a GPU and compute on the CPU.
 
-use super::python::PythonScope;
 use crate::{
     doubt::Doubt,
-    index::{Component, Components, FileId},
+    follow::{Course, Target},
+    index::{Component, ComponentId, Components, FileId},
     issue::Issue,
     load::{Cache, Loader, Process},
     problem::Problem,
     tables::frameworks::{BACK_ENDS, BackEnd},
+    trail::Trail,
 };
 use cudafit_facts::libraries;
+use std::collections::HashSet;
 
 /// A program that links a framework without the CUDA back end that lies beside it.
 pub(super) struct Unlinked {
@@ -19,22 +21,23 @@ pub(super) struct Unlinked {
 
 impl Unlinked {
     /// `None` if any program that could be the workload does link the back end.
-    pub(super) fn find(loader: &Loader, components: &Components) -> Option<Self> {
-        if loader.start.command.runs_python() {
+    pub(super) fn find(loader: &Loader, components: &Components, course: &Course) -> Option<Self> {
+        if loader.start.runs_python {
             return None;
         }
         BACK_ENDS
             .iter()
-            .find_map(|back_end| Self::of_back_end(back_end, loader, components))
+            .find_map(|back_end| Self::of_back_end(back_end, loader, components, course))
     }
 
     fn of_back_end(
         back_end: &'static BackEnd,
         loader: &Loader,
         components: &Components,
+        course: &Course,
     ) -> Option<Self> {
         let mut first = None;
-        for program in possible_programs(back_end, loader, components) {
+        for program in possible_programs(back_end, loader, components, course) {
             let process = loader.load(program, Cache::AsShipped);
             if !asks_for(&process, back_end.core) {
                 continue;
@@ -67,7 +70,12 @@ impl Unlinked {
 }
 
 /// The programs that could be the workload. There are none unless the image has the back end.
-fn possible_programs(back_end: &BackEnd, loader: &Loader, components: &Components) -> Vec<FileId> {
+fn possible_programs(
+    back_end: &BackEnd,
+    loader: &Loader,
+    components: &Components,
+    course: &Course,
+) -> Vec<FileId> {
     let files = loader.files;
     let copies: Vec<FileId> = files
         .ids()
@@ -76,9 +84,17 @@ fn possible_programs(back_end: &BackEnd, loader: &Loader, components: &Component
     if copies.is_empty() {
         return Vec::new();
     }
-    let started = &loader.start.command.programs;
-    if !started.is_empty() {
-        return started.iter().copied().collect();
+    let mut started = Vec::new();
+    let mut is_open_ended = false;
+    for launch in &course.launches {
+        match launch.target {
+            Target::Program(id) => started.push(id),
+            Target::Contents { .. } | Target::Opaque { .. } => is_open_ended = true,
+            _ => {}
+        }
+    }
+    if !started.is_empty() || !is_open_ended {
+        return started;
     }
     // With no program named, a back end that Python can import is more likely meant.
     let owners = copies.into_iter().filter_map(|id| components.owner_of(id));
@@ -97,23 +113,26 @@ fn asks_for(process: &Process, stem: &str) -> bool {
     bindings.any(|binding| libraries::stem(binding.name).starts_with(stem))
 }
 
-/// An issue for each framework in reach that was built without CUDA.
+/// An issue for each of the frameworks in reach that was built without CUDA.
 pub(super) fn frameworks(
     loader: &Loader,
     components: &Components,
-    scope: &PythonScope,
+    in_reach: &[(ComponentId, Trail)],
 ) -> Vec<Issue> {
     let mut issues = Vec::new();
-    for (_, component) in components.all() {
+    let mut seen = HashSet::new();
+    for (id, trail) in in_reach.iter().filter(|(id, _)| seen.insert(*id)) {
+        let component = components.get(*id);
         if let Some((marker, framework)) = component.framework
-            && scope.includes(component)
             && !component
                 .members
                 .iter()
                 .any(|&id| loader.files.uses_cuda(id))
         {
             let problem = Problem::CpuOnlyFramework(framework);
-            issues.push(issue_about(problem, marker, &component.members, loader));
+            let mut issue = issue_about(problem, marker, &component.members, loader);
+            issue.trail = trail.clone();
+            issues.push(issue);
         }
     }
     issues

@@ -1,19 +1,17 @@
-//! What a container's command, variables and volumes leave in doubt.
+//! What a container's start, variables and volumes leave in doubt.
 
 use super::start::Start;
 use crate::{
     doubt::Doubt,
+    follow::{Course, Target},
     index::{Files, environment_of},
-    tables::packages,
 };
-use cudafit_facts::{Effect, path};
+use cudafit_facts::{path, software::is_known};
 
 #[derive(Debug, Default)]
 pub(crate) struct StartDoubts {
     /// The GPU may not be for CUDA at all.
     pub(crate) cuda_unused: Vec<Doubt>,
-    /// The programs and packages that run may not be the image's.
-    pub(crate) software: Vec<Doubt>,
     /// The loader may search elsewhere. Other software may make it, so those doubts are here too.
     pub(crate) library_path: Vec<Doubt>,
     /// A volume may bring CUDA code that the image lacks.
@@ -21,27 +19,29 @@ pub(crate) struct StartDoubts {
 }
 
 impl StartDoubts {
-    pub(super) fn find(files: &Files, start: &Start) -> Self {
-        let software = about_software(files, start);
+    pub(super) fn find(files: &Files, start: &Start, course: &Course) -> Self {
         let mut library_path = about_library_path(files, start);
-        library_path.extend_from_slice(&software);
+        library_path.extend_from_slice(&start.changes.doubts);
         Self {
-            cuda_unused: about_cuda_use(start),
-            software,
+            cuda_unused: about_cuda_use(start, course),
             library_path,
-            mounted_code: about_mounted_code(files, start),
+            mounted_code: about_mounted_code(files, start, course),
         }
     }
 }
 
-fn about_cuda_use(start: &Start) -> Vec<Doubt> {
+fn about_cuda_use(start: &Start, course: &Course) -> Vec<Doubt> {
     let mut doubts = Vec::new();
-    let programs: Vec<&str> = start.command.working_program_names().collect();
-    if let Some(&first) = programs.first()
-        && start.command.modules.is_empty()
-        && programs.into_iter().all(packages::is_non_compute_command)
-    {
-        doubts.push(Doubt::NonComputeCommand(first.into()));
+    match &course.launches[..] {
+        [] => doubts.push(Doubt::OnlyChores),
+        [only] => {
+            if let Target::OtherEngine(name) = &only.target
+                && !name.contains('/')
+            {
+                doubts.push(Doubt::NonComputeCommand(name.as_str().into()));
+            }
+        }
+        _ => {}
     }
     if matches!(start.env.get("CUDA_VISIBLE_DEVICES"), Some("" | "-1")) {
         doubts.push(Doubt::GpusHidden);
@@ -54,48 +54,35 @@ fn about_cuda_use(start: &Start) -> Vec<Doubt> {
     doubts
 }
 
-fn about_software(files: &Files, start: &Start) -> Vec<Doubt> {
-    let command = &start.command;
-    let mut doubts = Vec::new();
-    if command.is_cut_short {
-        doubts.push(Doubt::CommandTooLong);
-    }
-    if let Some(word) = &command.program_on_volume {
-        doubts.push(Doubt::ProgramOnVolume(word.as_str().into()));
-    }
-    if command.has_effect(Effect::InstallsPackages) {
-        doubts.push(Doubt::InstallsSoftware);
-    }
-    if command.runs_python() {
-        doubts.extend(volume_on("PATH", files, start));
-    }
-    doubts.extend(volume_on("PYTHONPATH", files, start));
-    doubts
-}
-
 fn about_library_path(files: &Files, start: &Start) -> Vec<Doubt> {
+    const VARIABLES: [&str; 2] = ["LD_LIBRARY_PATH", "LD_PRELOAD"];
     let mut doubts = Vec::new();
-    if start.command.has_effect(Effect::EditsLibraryPath) {
+    if start.changes.edits_loader || VARIABLES.iter().any(|it| start.env.is_unsettled(it)) {
         doubts.push(Doubt::EditsLibraryPath);
     }
-    for variable in ["LD_LIBRARY_PATH", "LD_PRELOAD"] {
+    for variable in VARIABLES {
         if start.env.is_hidden(variable) {
             doubts.push(Doubt::HiddenVariable(variable));
         }
     }
-    doubts.extend(volume_on("LD_LIBRARY_PATH", files, start));
+    doubts.extend(volume_on_library_path(files, start));
     doubts
 }
 
-fn about_mounted_code(files: &Files, start: &Start) -> Option<Doubt> {
-    match place_of_mounted_code(files, start) {
+fn about_mounted_code(files: &Files, start: &Start, course: &Course) -> Option<Doubt> {
+    match place_of_mounted_code(files, start, course) {
         Some(place) => Some(Doubt::VolumeCovers(place.into())),
-        None => volume_on("LD_LIBRARY_PATH", files, start),
+        None => volume_on_library_path(files, start),
     }
 }
 
-fn volume_on(variable: &'static str, files: &Files, start: &Start) -> Option<Doubt> {
-    let entries = start.env.list(variable, &[':']).into_iter();
+fn volume_on_library_path(files: &Files, start: &Start) -> Option<Doubt> {
+    let variable = "LD_LIBRARY_PATH";
+    let entries = start
+        .env
+        .list(variable, &[':'])
+        .into_iter()
+        .filter(|it| is_known(it));
     let mut dirs = entries.filter_map(|dir| files.resolve(&path::join(start.working_dir, dir)));
     let dir = dirs.find(|dir| start.is_mounted(dir))?;
     Some(Doubt::SearchPathOnVolume {
@@ -104,10 +91,10 @@ fn volume_on(variable: &'static str, files: &Files, start: &Start) -> Option<Dou
     })
 }
 
-/// A place on a volume where Python keeps packages, or from which the command runs something.
-fn place_of_mounted_code(files: &Files, start: &Start) -> Option<String> {
+/// A place on a volume where Python keeps packages, or from which it runs a script.
+fn place_of_mounted_code(files: &Files, start: &Start, course: &Course) -> Option<String> {
     // A report keeps only the packages that bear on CUDA, so the mount's own name has to tell too.
-    if let Some(mount) = start.mounts.iter().find(|it| is_among_packages(it)) {
+    if let Some(mount) = start.disk.mounts.iter().find(|it| is_among_packages(it)) {
         return Some(mount.clone());
     }
     let mut places = Vec::new();
@@ -119,9 +106,9 @@ fn place_of_mounted_code(files: &Files, start: &Start) -> Option<String> {
         places.push(format!("{}/lib", environment_of(path::parent(python))));
     }
     // A script imports what lies beside it.
-    for word in &start.command.program_words {
-        if word.contains('/') || word.ends_with(".py") {
-            places.extend(files.resolve(&path::join(start.working_dir, word)));
+    for launch in &course.launches {
+        if let Target::Python(run) = &launch.target {
+            places.extend(run.unread.iter().map(|trail| trail.last().to_owned()));
         }
     }
     places.into_iter().find(|place| start.is_mounted(place))

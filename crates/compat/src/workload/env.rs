@@ -1,10 +1,8 @@
 //! A container's environment variables, as far as they can be seen.
 
-use crate::Container;
-use cudafit_facts::Config;
+use crate::{Container, follow::Setting};
+use cudafit_facts::{Config, software::is_known};
 use std::collections::{BTreeMap, BTreeSet};
-
-const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// Every word is looked up along every path, so each has a bound. A longer value counts as hidden.
 const MAX_PATH_ENTRIES: usize = 256;
@@ -19,10 +17,16 @@ pub(crate) struct Env<'a> {
     values: BTreeMap<&'a str, &'a str>,
     /// The variables that are too long to follow.
     oversized: BTreeSet<&'a str>,
+    /// Those that the start sets to something that is not known, or not always the same.
+    unsettled: BTreeSet<&'a str>,
 }
 
 impl<'a> Env<'a> {
-    pub(super) fn new(config: &'a Config, container: &'a Container) -> Self {
+    pub(super) fn new(
+        config: &'a Config,
+        container: &'a Container,
+        settings: &[&'a Setting],
+    ) -> Self {
         let mut values = BTreeMap::new();
         for (name, value) in &config.env {
             values.insert(name.as_str(), value.as_str());
@@ -33,6 +37,21 @@ impl<'a> Env<'a> {
                 None => values.remove(name.as_str()),
             };
         }
+        let mut unsettled = BTreeSet::new();
+        for &name in Setting::VARIABLES {
+            let mut of_each = settings.iter().map(|setting| setting.changed.get(name));
+            let last = of_each.next_back().flatten();
+            if of_each.any(|other| other != last)
+                || last.is_some_and(|it| !it.as_deref().is_none_or(is_known))
+            {
+                unsettled.insert(name);
+            }
+            match last {
+                Some(Some(value)) => values.insert(name, value),
+                Some(None) => values.remove(name),
+                None => None,
+            };
+        }
         let oversized = values
             .extract_if(.., |_, value| is_oversized(value))
             .map(|(name, _)| name)
@@ -41,6 +60,7 @@ impl<'a> Env<'a> {
             container,
             values,
             oversized,
+            unsettled,
         }
     }
 
@@ -72,9 +92,7 @@ impl<'a> Env<'a> {
         prefixes.any(|prefix| name.starts_with(prefix.as_str()))
     }
 
-    /// The directories in which a shell looks for programs.
-    pub(super) fn search_path(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        let list = self.get("PATH").unwrap_or(DEFAULT_PATH);
-        list.split(':').map(|dir| dir.trim_end_matches('/'))
+    pub(crate) fn is_unsettled(&self, name: &str) -> bool {
+        self.unsettled.contains(name)
     }
 }

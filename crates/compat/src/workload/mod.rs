@@ -1,14 +1,18 @@
 //! Works out what a container is there to run, and on what evidence.
 
-mod command;
+mod candidates;
 mod cpu_only;
 mod doubts;
 mod env;
-mod named;
-mod python;
+mod libraries;
+mod owners;
+mod plug_ins;
+mod pools;
+mod programs;
 mod roots;
 mod start;
 mod uses;
 
-pub(crate) use roots::{Candidate, RootKind, Workload};
+pub(crate) use candidates::{Candidate, RootKind};
+pub(crate) use roots::Workload;
 pub(crate) use start::Start;

@@ -1,50 +1,76 @@
-//! How a container starts: the image's settings with the container's laid over them.
+//! The setting in which the workload loads: the container's, with what its start has changed.
 
 use super::{
-    command::Command,
     doubts::StartDoubts,
     env::{self, Env},
+    plug_ins::Home,
 };
-use crate::{Container, doubt::Doubt, index::Files};
-use cudafit_facts::{Config, path};
-
-/// In most images the first is a link to the second.
-const TOKEN_DIRS: [&str; 2] = ["/var/run/secrets", "/run/secrets"];
+use crate::{
+    Container,
+    doubt::Doubt,
+    follow::{Changes, Course, Disk, Launch, Target},
+    index::Files,
+    tables::packages::without_variant,
+};
+use cudafit_facts::{Package, package_name};
+use std::collections::{HashMap, HashSet};
 
 pub(crate) struct Start<'a> {
+    pub(crate) disk: &'a Disk<'a>,
     pub(crate) env: Env<'a>,
     pub(crate) working_dir: &'a str,
-    pub(super) mounts: Vec<String>,
-    pub(crate) command: Command,
-    /// Whether the container has a command of its own, or the image a `CMD`.
-    pub(super) has_command: bool,
+    pub(crate) changes: Changes,
+    pub(crate) runs_python: bool,
     pub(crate) doubts: StartDoubts,
+    /// Those of the programs that it runs.
+    homes: Vec<Home>,
+    /// By the path of each of their files, the packages that it installs anew.
+    replaced: HashMap<&'a str, &'a str>,
 }
 
 impl<'a> Start<'a> {
-    pub(crate) fn new(files: &Files<'a>, container: &'a Container) -> Self {
-        let config = &files.report.config;
-        let mounts = container.mounts.iter();
+    /// Where launches differ in a variable, the last one's counts, and is in doubt.
+    pub(crate) fn new(
+        files: &Files<'a>,
+        disk: &'a Disk<'a>,
+        container: &'a Container,
+        course: &'a Course,
+    ) -> Self {
+        let launches = deciding_launches(course);
+        let mut changes = Changes::default();
+        for launch in &launches {
+            changes.add(&launch.changes);
+        }
+        if course.is_cut_short {
+            changes.doubts.insert(0, Doubt::CommandTooLong);
+        }
+        let settings = Vec::from_iter(launches.iter().map(|it| &it.setting));
+        let working_dir = settings.last().map_or("", |it| &it.working_dir);
         let mut start = Self {
-            env: Env::new(config, container),
-            working_dir: working_dir(config, container),
-            mounts: mounts.filter_map(|mount| files.resolve(mount)).collect(),
-            command: Command::default(),
-            has_command: !container.command.is_empty() || !config.cmd.is_empty(),
+            disk,
+            env: Env::new(&files.report.config, container, &settings),
+            working_dir: if env::is_oversized(working_dir) {
+                ""
+            } else {
+                working_dir
+            },
+            replaced: replaced(files, &changes),
+            changes,
+            runs_python: course.launches.iter().any(is_python),
             doubts: StartDoubts::default(),
+            homes: homes(files, course),
         };
-        start.command = Command::read(&command_line(config, container), files, &start);
-        start.doubts = StartDoubts::find(files, &start);
+        start.doubts = StartDoubts::find(files, &start, course);
         start
     }
 
     pub(crate) fn is_mounted(&self, path: &str) -> bool {
-        self.mounts.iter().any(|mount| path::is_within(path, mount))
+        self.disk.is_mounted(path)
     }
 
-    /// Tokens do not count. Kubernetes and its add-ons mount them in pods whose templates name no volume.
-    pub(crate) fn has_data_volume(&self) -> bool {
-        self.mounts.iter().any(|mount| !is_for_tokens(mount))
+    /// Whether a program that it runs may open this library by its path.
+    pub(crate) fn may_be_plug_in(&self, file: &str) -> bool {
+        self.homes.iter().any(|home| home.holds(file))
     }
 
     /// Why the workload may not use the image's file at this path.
@@ -53,36 +79,69 @@ impl<'a> Start<'a> {
         if self.is_mounted(path) {
             doubts.push(Doubt::FileOnVolume);
         }
+        if let Some(&package) = self.replaced.get(path) {
+            doubts.push(Doubt::InstallsPackage(package.into()));
+        }
         doubts.extend(self.doubts_about_contents());
         doubts
     }
 
     /// Why the image's contents may not show what the workload does with its GPU.
     pub(crate) fn doubts_about_contents(&self) -> Vec<Doubt> {
-        [&self.doubts.software[..], &self.doubts.cuda_unused[..]].concat()
+        [&self.changes.doubts[..], &self.doubts.cuda_unused[..]].concat()
     }
 }
 
-fn is_for_tokens(mount: &str) -> bool {
-    TOKEN_DIRS.iter().any(|dir| path::is_within(mount, dir))
+fn deciding_launches(course: &Course) -> Vec<&Launch> {
+    let mut launches = Vec::from_iter(&course.launches);
+    if launches.iter().any(|it| it.may_load_cuda()) {
+        launches.retain(|it| it.may_load_cuda());
+    }
+    launches
 }
 
-fn working_dir<'a>(config: &'a Config, container: &'a Container) -> &'a str {
-    let dir = container
-        .working_dir
-        .as_ref()
-        .unwrap_or(&config.working_dir);
-    if env::is_oversized(dir) { "" } else { dir }
+fn is_python(launch: &Launch) -> bool {
+    matches!(launch.target, Target::Python(_))
 }
 
-/// As in Kubernetes, a container's command replaces both the entry point and the image's arguments.
-fn command_line(config: &Config, container: &Container) -> String {
-    let parts: [&[String]; 2] = if !container.command.is_empty() {
-        [&container.command, &container.args]
-    } else if !container.args.is_empty() {
-        [&config.entrypoint, &container.args]
-    } else {
-        [&config.entrypoint, &config.cmd]
-    };
-    parts.concat().join(" ")
+fn homes(files: &Files, course: &Course) -> Vec<Home> {
+    let mut homes = Vec::new();
+    for launch in &course.launches {
+        match &launch.target {
+            Target::Plain(program) | Target::OtherEngine(program) => {
+                homes.push(Home::of(program, files.report))
+            }
+            Target::Program(id) => homes.push(Home::of(&files.get(*id).path, files.report)),
+            _ => {}
+        }
+    }
+    homes
+}
+
+fn replaced<'a>(files: &Files<'a>, changes: &Changes) -> HashMap<&'a str, &'a str> {
+    let names: HashSet<&str> = changes
+        .packages
+        .iter()
+        .map(|it| without_variant(it))
+        .collect();
+    let mut replaced = HashMap::new();
+    if names.is_empty() {
+        return replaced;
+    }
+    let packages = files.report.packages.iter();
+    let is_named: Vec<bool> = packages.map(|it| is_among(it, &names)).collect();
+    for (id, binary) in files.all() {
+        if let Some(package) = files.package(id)
+            && binary.package.is_some_and(|at| is_named[at])
+        {
+            replaced.insert(binary.path.as_str(), package.name.as_str());
+        }
+    }
+    replaced
+}
+
+fn is_among(package: &Package, names: &HashSet<&str>) -> bool {
+    let mut modules = package.modules.iter();
+    names.contains(without_variant(&package.name))
+        || modules.any(|it| names.contains(package_name(it).as_str()))
 }

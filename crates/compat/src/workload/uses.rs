@@ -1,9 +1,13 @@
 //! Matches the names in a container's `uses` with the image's components.
 
+use super::libraries::Libraries;
 use crate::{
+    evidence::Evidence,
+    follow::{Course, Import, Reach, SysPath, Target},
     index::{ComponentId, Components, Files},
     issue::Issue,
     problem::{Problem, UnmatchedCause},
+    trail::Trail,
 };
 use cudafit_facts::{Package, package_name};
 use std::{
@@ -56,20 +60,96 @@ fn judgeable<'a>(components: &'a Components) -> Names<'a, ComponentId> {
     names
 }
 
-/// The components that `uses` names, in their own order.
-pub(super) fn declared(uses: &[String], components: &Components) -> Vec<ComponentId> {
-    let judgeable = judgeable(components);
-    let found: BTreeSet<ComponentId> = distinct(uses).flat_map(|it| judgeable.find(it)).collect();
-    found.into_iter().collect()
+/// What the container's `uses` names, or else the image's label.
+pub(super) struct Declared {
+    /// In their own order.
+    pub(super) components: Vec<ComponentId>,
+    pub(super) evidence: Evidence,
+    /// An issue for each name that matches nothing that can be judged.
+    pub(super) unmatched: Vec<Issue>,
 }
 
-/// An issue for each name that matches nothing that can be judged.
-pub(super) fn unmatched(uses: &[String], files: &Files, components: &Components) -> Vec<Issue> {
-    let judgeable = judgeable(components);
-    let names: Vec<&str> = distinct(uses)
-        .filter(|name| judgeable.find(name).next().is_none())
-        .take(MAX_UNMATCHED)
-        .collect();
+impl Declared {
+    pub(super) fn find(uses: &[String], course: &Course, libraries: &Libraries) -> Self {
+        let Libraries {
+            files, components, ..
+        } = libraries;
+        let (uses, evidence) = match uses {
+            [] => (&files.report.config.uses[..], Evidence::Labelled),
+            _ => (uses, Evidence::Declared),
+        };
+        let judgeable = judgeable(components);
+        let mut found = BTreeSet::new();
+        let mut unmatched_names = Vec::new();
+        for name in distinct(uses) {
+            let mut named = Vec::from_iter(judgeable.find(name));
+            if named.is_empty() && unmatched_names.len() < MAX_UNMATCHED {
+                named = engines_behind(name, libraries);
+                unmatched_names.extend(named.is_empty().then_some(name));
+            }
+            found.extend(named);
+        }
+        Self {
+            components: importable_copies(found, course, libraries),
+            evidence,
+            unmatched: unmatched(unmatched_names, files, components),
+        }
+    }
+}
+
+/// For a library with no kernels of its own, such as jax.
+fn engines_behind(name: &str, libraries: &Libraries) -> Vec<ComponentId> {
+    let import = Import {
+        name: name.replace('-', "_"),
+        reach: Reach::Sure,
+        is_entry: false,
+        trail: Trail::default(),
+    };
+    let found = libraries.follow(&[import], &SysPath::of_every_python(libraries.disk));
+    let firm = found
+        .engines
+        .into_iter()
+        .filter(|it| it.reach >= Reach::Usual);
+    firm.map(|it| it.id).collect()
+}
+
+/// A name means the copies that the workload's Python can import, if there are any.
+fn importable_copies(
+    found: BTreeSet<ComponentId>,
+    course: &Course,
+    libraries: &Libraries,
+) -> Vec<ComponentId> {
+    let Libraries {
+        owners,
+        components,
+        disk,
+        ..
+    } = libraries;
+    let mut sys_paths = Vec::new();
+    for launch in &course.launches {
+        match &launch.target {
+            Target::Python(run) => sys_paths.push(&run.sys_path),
+            Target::Opaque { sys_path, .. } | Target::Contents { sys_path, .. } => {
+                sys_paths.push(sys_path)
+            }
+            _ => {}
+        }
+    }
+    sys_paths.dedup();
+    let mut importable = Vec::from_iter(found.iter().copied());
+    importable.retain(|&id| {
+        sys_paths
+            .iter()
+            .any(|it| owners.is_visible(id, components, it, disk))
+    });
+    if importable.is_empty() {
+        found.into_iter().collect()
+    } else {
+        importable
+    }
+}
+
+fn unmatched(names: Vec<&str>, files: &Files, components: &Components) -> Vec<Issue> {
     if names.is_empty() {
         return Vec::new();
     }

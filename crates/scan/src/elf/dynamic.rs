@@ -31,6 +31,7 @@ pub(super) fn read(
     binary.soname = table.strings(elf::DT_SONAME, MAX_NAME).next();
     binary.rpath = table.strings(elf::DT_RPATH, MAX_SEARCH_PATH).next();
     binary.runpath = table.strings(elf::DT_RUNPATH, MAX_SEARCH_PATH).next();
+    binary.binds_lazily = !table.binds_now();
     binary.compat = segments
         .iter()
         .take(MAX_NOTE_SEGMENTS)
@@ -75,6 +76,13 @@ impl<'a> DynamicTable<'a> {
         let offset = self.strings_offset?.checked_add(at)?;
         let bytes = self.kept.string(offset, limit)?;
         Some(String::from_utf8_lossy(bytes).into_owned())
+    }
+
+    fn binds_now(&self) -> bool {
+        let has = |tag, flag| values(self.entries, tag).any(|flags| flags & flag != 0);
+        values(self.entries, elf::DT_BIND_NOW).next().is_some()
+            || has(elf::DT_FLAGS, elf::DF_BIND_NOW.0)
+            || has(elf::DT_FLAGS_1, elf::DF_1_NOW.0)
     }
 
     fn is_pie(&self) -> bool {

@@ -19,6 +19,8 @@ static RUNTIME: LazyLock<Finder> = LazyLock::new(|| Finder::new(b"cudaErrorInsuf
 /// Runtimes reach the driver through this from CUDA 12 on.
 static RUNTIME_12: LazyLock<Finder> = LazyLock::new(|| Finder::new(b"cuGetProcAddress_v2\0"));
 
+static DRIVER: LazyLock<Finder> = LazyLock::new(|| Finder::new(b"libcuda.so"));
+
 static COMPILER: LazyLock<Finder> =
     LazyLock::new(|| Finder::new(b"Cuda compilation tools, release "));
 
@@ -28,6 +30,7 @@ pub(super) struct Markers {
     is_compiler: bool,
     has_runtime: bool,
     has_runtime_12: bool,
+    pub(super) names_driver: bool,
     /// How often each plausible version is stored through a pointer.
     stores: BTreeMap<CudaVersion, u32>,
     pub(super) compiler: Option<CudaVersion>,
@@ -40,6 +43,7 @@ impl Markers {
             is_compiler,
             has_runtime: false,
             has_runtime_12: false,
+            names_driver: false,
             stores: BTreeMap::new(),
             compiler: None,
         }
@@ -49,6 +53,7 @@ impl Markers {
     pub(super) fn observe(&mut self, offset: u64, length: usize, bytes: &[u8]) {
         self.has_runtime = self.has_runtime || RUNTIME.find(bytes).is_some();
         self.has_runtime_12 = self.has_runtime_12 || RUNTIME_12.find(bytes).is_some();
+        self.names_driver = self.names_driver || DRIVER.find(bytes).is_some();
         if self.is_compiler && self.compiler.is_none() {
             self.compiler = compiler_version(bytes);
         }

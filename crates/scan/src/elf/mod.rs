@@ -113,6 +113,7 @@ fn read_host_file(
         machine: Some(header.e_machine(LE).0),
         binary,
         symbols,
+        names_driver: markers.names_driver,
     }))
 }
 

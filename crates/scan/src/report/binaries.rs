@@ -28,6 +28,7 @@ pub(super) fn records(relevant: &Relevant, owners: &mut Owners) -> Result<Vec<Bi
             ..file.facts.binary.clone()
         };
         if binary.kind == BinaryKind::Kernels {
+            binary.binds_lazily = false;
             let group = match binary.package {
                 Some(package) => KernelGroup::Package(package),
                 None => KernelGroup::Dir(path::parent(file.path)),

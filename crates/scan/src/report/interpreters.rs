@@ -1,7 +1,7 @@
 //! Finds an image's Python interpreters, by their names.
 
 use crate::Tree;
-use cudafit_facts::{path, relevance};
+use cudafit_facts::{path, relevance, software::places};
 use std::collections::BTreeSet;
 
 /// Real images have a few for each environment.
@@ -16,10 +16,7 @@ pub(super) fn find(tree: &Tree) -> BTreeSet<&str> {
 }
 
 fn is_interpreter(file: &str) -> bool {
-    let Some(version) = path::name(file).strip_prefix("python") else {
-        return false;
-    };
-    path::name(path::parent(file)) == "bin"
-        && version.chars().all(|c| c.is_ascii_digit() || c == '.')
+    places::python_version(path::name(file)).is_some()
+        && path::name(path::parent(file)) == "bin"
         && !relevance::is_in_conda_cache(file)
 }

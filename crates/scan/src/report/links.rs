@@ -1,7 +1,7 @@
 //! Keeps the symbolic links that the judge could need to follow.
 
 use crate::{Error, Tree, limits};
-use cudafit_facts::{Report, path};
+use cudafit_facts::{Report, path, software::Software};
 use std::collections::{BTreeMap, HashSet};
 
 /// The second round finds the links to directories that hold only links.
@@ -31,6 +31,32 @@ pub(super) fn leading_to(tree: &Tree, report: &Report) -> Result<BTreeMap<String
         }
     }
     Ok(kept)
+}
+
+/// The links that end at a script, or at a directory that holds scripts, programs or libraries.
+///
+/// A build tool may leave any number of them. Then the software counts as cut short, and the scan goes on.
+pub(super) fn to_software(tree: &Tree, software: &mut Software) -> BTreeMap<String, String> {
+    let dirs = software.programs.keys().chain(software.sites.keys());
+    let mut destinations = HashSet::new();
+    for place in dirs
+        .chain(software.scripts.keys())
+        .chain(&software.driver_users)
+    {
+        destinations.insert(place.as_str());
+        destinations.extend(path::ancestors(place));
+    }
+    let mut kept = BTreeMap::new();
+    for (link, end) in tree.resolved_links() {
+        if kept.len() > limits::REPORT_LINKS_TO_SCRIPTS {
+            software.cut_short.insert("/".to_owned());
+            break;
+        }
+        if destinations.contains(end.as_str()) {
+            keep_every_hop(tree, link, &mut kept);
+        }
+    }
+    kept
 }
 
 fn files_and_their_dirs(report: &Report) -> HashSet<&str> {

@@ -2,13 +2,14 @@
 
 mod architecture;
 mod binaries;
+mod effects;
 mod installed;
 mod interpreters;
 mod links;
 mod loader;
 mod owners;
 mod relevance;
-mod scripts;
+mod software;
 mod unresolved;
 
 use crate::{Digest, Error, REPORT_VERSION, Tree};
@@ -42,12 +43,19 @@ pub fn report(tree: &Tree, origin: Origin) -> Result<Report, Error> {
     report.architecture = architecture;
     report.partial = origin.partial;
     report.config = origin.config;
-    report.config.env.retain(|name, _| is_judged_variable(name));
+    let other_variables = report
+        .config
+        .env
+        .extract_if(.., |name, _| !is_judged_variable(name))
+        .collect();
     report.binaries = binaries::records(&relevant, &mut owners)?;
     report.packages = owners.into_packages();
     report.loader = loader::config(tree, &relevant);
     report.interpreters = interpreters.into_iter().map(str::to_owned).collect();
-    report.scripts = scripts::with_effects(tree);
+    report.scripts = effects::with_effects(tree);
     report.links = links::leading_to(tree, &report)?;
+    let mut software = software::find(tree, &report, other_variables);
+    report.links.extend(links::to_software(tree, &mut software));
+    report.software = Some(software);
     Ok(report)
 }

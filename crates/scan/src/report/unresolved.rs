@@ -41,6 +41,7 @@ pub(super) fn add_missing_symbols(
     let records = files.into_iter().zip(missing);
     records
         .map(|(file, missing_symbols)| Binary {
+            binds_lazily: file.binary.binds_lazily && !missing_symbols.is_empty(),
             missing_symbols,
             ..file.binary
         })

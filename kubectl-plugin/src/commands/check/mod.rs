@@ -56,8 +56,8 @@ pub(crate) struct Arguments {
     /// Set a variable in the container
     #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
     env: Vec<(String, String)>,
-    /// The mode of the NVIDIA container runtime. Without it, only what fails in both is an error
-    #[arg(long, value_name = "legacy|cdi")]
+    /// The mode of the NVIDIA container runtime. Without it, only what fails in every mode is an error
+    #[arg(long, value_name = "legacy|cdi|none")]
     runtime: Option<RuntimeMode>,
     /// Take this package as the one that the workload runs
     #[arg(long, value_name = "PACKAGE", value_delimiter = ',')]

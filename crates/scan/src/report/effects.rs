@@ -9,12 +9,13 @@ const MAX_DEPTH: usize = 3;
 pub(super) fn with_effects(tree: &Tree) -> BTreeMap<String, BTreeSet<Effect>> {
     let scripts = tree.files().filter_map(|(file, facts)| {
         if let FileFacts::Script(script) = facts {
-            Some((file, script))
+            Some((file, &script.summary))
         } else {
             None
         }
     });
     let mut scripts: Vec<_> = scripts
+        .filter(|(_, script)| !script.effects.is_empty() || !script.calls.is_empty())
         .map(|(file, script)| (file, script, script.effects.clone()))
         .collect();
     for _ in 0..MAX_DEPTH {

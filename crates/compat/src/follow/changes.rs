@@ -1,0 +1,178 @@
+//! Notes what a start does to the image's software before the workload runs.
+
+use super::{
+    follower::Follower,
+    state::{State, States},
+    wrappers::value_of_option,
+};
+use crate::{doubt::Doubt, tables::commands};
+use cudafit_facts::{Effect, package_name, path, software::is_known};
+use std::collections::BTreeSet;
+
+/// Of each kind. A finding names one doubt, and a start that installs more names them all.
+const MAX_DOUBTS: usize = 16;
+const MAX_NAMES: usize = 256;
+
+/// Of git's subcommands, those that replace files in a checkout.
+const CHECKOUT_WORDS: &[&str] = &["apply", "checkout", "merge", "pull", "reset", "switch"];
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Changes {
+    /// Why the programs and packages that run may not be the image's.
+    pub(crate) doubts: Vec<Doubt>,
+    /// The packages that are installed or removed by name.
+    pub(crate) packages: BTreeSet<String>,
+    /// Whether the loader may find other files.
+    pub(crate) edits_loader: bool,
+    /// Whether a script that was not read sets variables that say how kernels are loaded.
+    pub(crate) sets_cuda_variables: bool,
+    /// The files and directories that are written to.
+    written: BTreeSet<String>,
+}
+
+impl Changes {
+    pub(crate) fn doubt(&mut self, doubt: Doubt) {
+        if self.doubts.len() < MAX_DOUBTS && !self.doubts.contains(&doubt) {
+            self.doubts.push(doubt);
+        }
+    }
+
+    pub(crate) fn add(&mut self, other: &Self) {
+        for doubt in &other.doubts {
+            self.doubt(doubt.clone());
+        }
+        self.packages.extend(other.packages.iter().cloned());
+        self.edits_loader |= other.edits_loader;
+        self.sets_cuda_variables |= other.sets_cuda_variables;
+    }
+
+    pub(super) fn is_written(&self, real: &str) -> bool {
+        let mut places = path::ancestors(real).chain([real]);
+        places.any(|place| self.written.contains(place))
+    }
+
+    /// `words` are an installer's arguments.
+    pub(super) fn install(&mut self, words: &[String]) {
+        self.doubt(Doubt::InstallsSoftware);
+        for word in words.iter().filter(|word| !word.starts_with('-')) {
+            // `torch==2.8.0`, `jax[cuda12]`, `conda-forge::cupy`, `/wheels/torch-2.8.0-cp312-linux.whl`
+            let requirement = path::name(word.rsplit("::").next().unwrap_or(word));
+            let is_wheel = requirement.ends_with(".whl");
+            let mut parts =
+                requirement.split(|c| "=<>!~[@; ".contains(c) || (is_wheel && c == '-'));
+            if self.packages.len() < MAX_NAMES {
+                self.packages.extend(parts.next().map(package_name));
+            }
+        }
+    }
+}
+
+impl<'a> Follower<'a> {
+    /// For a program that installs only if it is told to.
+    pub(super) fn run_installer(&mut self, arguments: &[String], state: State<'a>) -> States<'a> {
+        let subcommand = arguments.iter().find(|word| !word.starts_with('-'));
+        let installs = |word: &String| commands::INSTALL_WORDS.contains(&word.as_str());
+        if arguments.iter().any(installs) || subcommand.is_some_and(|it| !is_known(it)) {
+            self.changes.install(arguments);
+        }
+        state.after_chore()
+    }
+
+    pub(super) fn run_builder(&mut self, arguments: &[String], state: State<'a>) -> States<'a> {
+        if !matches!(arguments, [only] if only == "--version" || only == "-V") {
+            self.changes.doubt(Doubt::InstallsSoftware);
+        }
+        state.after_chore()
+    }
+
+    pub(super) fn run_loader_tool(&mut self, arguments: &[String], state: State<'a>) -> States<'a> {
+        let only_prints = arguments
+            .iter()
+            .any(|it| it == "-p" || it.starts_with("--print"));
+        self.changes.edits_loader |= !only_prints;
+        state.after_chore()
+    }
+
+    pub(super) fn run_copier(&mut self, arguments: &[String], state: State<'a>) -> States<'a> {
+        let operands: Vec<&String> = arguments.iter().filter(|it| !it.starts_with('-')).collect();
+        if let [.., source, destination] = operands[..]
+            && !is_data(source)
+        {
+            self.note_written(destination, &state);
+        }
+        state.after_chore()
+    }
+
+    pub(super) fn run_unpacker(
+        &mut self,
+        name: &str,
+        arguments: &[String],
+        state: State<'a>,
+    ) -> States<'a> {
+        let unpacks = match name {
+            "git" => arguments
+                .iter()
+                .any(|it| CHECKOUT_WORDS.contains(&it.as_str())),
+            "tar" => arguments
+                .first()
+                .is_some_and(|it| it.contains('x') || !is_known(it)),
+            _ => true,
+        };
+        if unpacks {
+            let dir = value_of_option(arguments, &["-C", "--directory", "-d"]);
+            self.note_written(dir.unwrap_or("."), &state);
+        }
+        state.after_chore()
+    }
+
+    pub(super) fn note_written(&mut self, place: &str, state: &State) {
+        let name = path::name(place);
+        self.changes.edits_loader |=
+            place.contains("ld.so") || place.contains("compat") || name.contains(".so");
+        let Some(real) = self.disk.resolve(&state.process.dir, place) else {
+            return;
+        };
+        if path::site_packages(&format!("{real}/")).is_some() {
+            self.changes.doubt(Doubt::InstallsSoftware);
+        } else if path::name(&real).starts_with("lib") {
+            self.changes.edits_loader = true;
+        }
+        if self.changes.written.len() < MAX_NAMES {
+            self.changes.written.insert(real);
+        }
+    }
+
+    /// The script is followed as the image has it all the same.
+    pub(super) fn doubt_if_written(&mut self, real: &str) {
+        if self.changes.is_written(real) {
+            self.changes.doubt(Doubt::MayBeReplaced(real.into()));
+        }
+    }
+
+    /// All that the first scanner kept of a script. After a `cd` only its name is left to go by.
+    pub(super) fn apply_effects_of(&mut self, script: &str, state: &mut State) {
+        let name = path::name(script);
+        let scripts = &self.files.report.scripts;
+        if !self.spend(scripts.len() / 16) {
+            return;
+        }
+        let namesakes = scripts.iter().filter(|(file, _)| path::name(file) == name);
+        for effect in namesakes.flat_map(|(_, effects)| effects) {
+            match effect {
+                Effect::InstallsPackages => self.changes.doubt(Doubt::InstallsSoftware),
+                Effect::EditsLibraryPath => self.changes.edits_loader = true,
+                Effect::SetsCudaVariables => self.changes.sets_cuda_variables = true,
+                Effect::SwitchesEnvironment => {
+                    state
+                        .process
+                        .variables
+                        .prepend_to_path(super::variables::ANY);
+                }
+            }
+        }
+    }
+}
+
+fn is_data(file: &str) -> bool {
+    commands::DATA_ENDINGS.iter().any(|it| file.ends_with(it))
+}

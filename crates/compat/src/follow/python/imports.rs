@@ -1,0 +1,373 @@
+//! Walks an application's own modules, from its entry point to the installed libraries.
+
+use super::{
+    Import, PythonRun, Reach, SysPath,
+    modules::{self, Place},
+};
+use crate::{
+    doubt::Doubt,
+    follow::{follower::Follower, state::State},
+    trail::{Link, Trail},
+};
+use cudafit_facts::{
+    libraries, path,
+    software::{
+        Body, is_known, places,
+        python::{Module, PathEdit, Use},
+    },
+};
+use std::{
+    borrow::Cow,
+    collections::{HashMap, VecDeque},
+    rc::Rc,
+};
+
+/// Looking up this many names costs a step of the budget. A large project checked out in full has 20,000 imports.
+const LOOKUPS_PER_STEP: usize = 2;
+
+/// The commands of one application that are followed. With more it counts as dynamic.
+const MAX_COMMANDS: usize = 32;
+
+/// Beyond this many, directories that code adds to the path are not searched.
+const MAX_DIRS: usize = 320;
+
+/// Where a Python starts.
+#[derive(Debug, Clone, PartialEq)]
+pub(in crate::follow) enum Entry<'a> {
+    /// The path of one of the report's scripts.
+    File(String),
+    /// As with `-m`.
+    Module(String),
+    /// A module that is imported, and then served.
+    Application(String),
+    /// The library of a launcher.
+    Import(String),
+    Code(Cow<'a, Module>),
+    /// The name of code that cannot be read.
+    Unseen(String),
+}
+
+pub(super) struct Walked {
+    pub(super) run: PythonRun,
+    /// What its modules may start, each with the way to that module.
+    pub(super) commands: Vec<(Vec<String>, Trail)>,
+}
+
+/// How a module comes to be loaded.
+#[derive(Clone)]
+struct Arrival {
+    reach: Reach,
+    is_main: bool,
+    /// It ends with the importer.
+    trail: Trail,
+}
+
+pub(super) struct Walk<'f, 'a> {
+    follower: &'f mut Follower<'a>,
+    working_dir: Rc<str>,
+    walked: Walked,
+    pending: VecDeque<(String, Arrival)>,
+    /// Of files and of dotted names, the surest way so far.
+    reached: HashMap<String, Reach>,
+    tops: HashMap<String, Place>,
+    lookups: usize,
+}
+
+impl<'f, 'a> Walk<'f, 'a> {
+    pub(super) fn new(follower: &'f mut Follower<'a>, sys_path: SysPath, state: &State) -> Self {
+        let run = PythonRun {
+            sys_path,
+            ..PythonRun::default()
+        };
+        Self {
+            follower,
+            working_dir: Rc::clone(&state.process.dir),
+            walked: Walked {
+                run,
+                commands: Vec::new(),
+            },
+            pending: VecDeque::new(),
+            reached: HashMap::new(),
+            tops: HashMap::new(),
+            lookups: 0,
+        }
+    }
+
+    pub(super) fn finish(mut self, entries: &[Entry]) -> Walked {
+        for entry in entries {
+            self.enter(entry);
+        }
+        while let Some((file, arrival)) = self.pending.pop_front() {
+            self.read_file(&file, &arrival);
+        }
+        self.walked
+    }
+
+    fn enter(&mut self, entry: &Entry) {
+        let mut arrival = Arrival {
+            reach: Reach::Sure,
+            is_main: matches!(entry, Entry::File(_) | Entry::Module(_) | Entry::Code(_)),
+            trail: self.follower.context.trail.clone(),
+        };
+        match entry {
+            Entry::File(file) => self.load(file, &arrival),
+            Entry::Code(module) => {
+                arrival.trail = arrival.trail.then(Link::Runs, "the code in the command");
+                self.read_module(module, None, &arrival);
+            }
+            Entry::Import(name) => drop(self.import(name, None, &arrival)),
+            Entry::Module(name) | Entry::Application(name) => {
+                match self.import(name, None, &arrival) {
+                    Place::Library | Place::File(_) => {}
+                    Place::Package(dirs, init) => {
+                        match modules::find_in(&dirs, "__main__", self.follower.disk) {
+                            Place::File(main) if arrival.is_main => self.load(&main, &arrival),
+                            _ if init.is_some() && !arrival.is_main => {}
+                            _ => self.pass_unread(name, &arrival),
+                        }
+                    }
+                    Place::Unseen | Place::Nowhere => self.pass_unread(name, &arrival),
+                }
+            }
+            Entry::Unseen(name) => self.pass_unread(name, &arrival),
+        }
+    }
+
+    fn pass_unread(&mut self, name: &str, arrival: &Arrival) {
+        let name = if is_known(name) {
+            name
+        } else {
+            "code that cannot be seen"
+        };
+        let run = &mut self.walked.run;
+        let slot = if arrival.is_main || arrival.reach == Reach::Sure {
+            &mut run.unread
+        } else {
+            &mut run.dynamic
+        };
+        slot.get_or_insert_with(|| arrival.trail.then(Link::Runs, name));
+    }
+
+    /// Whether this is the surest way to it so far.
+    fn is_news(&mut self, key: &str, reach: Reach) -> bool {
+        if self.reached.get(key).is_some_and(|known| *known >= reach) {
+            return false;
+        }
+        self.reached.insert(key.to_owned(), reach);
+        true
+    }
+
+    fn load(&mut self, file: &str, arrival: &Arrival) {
+        if self.is_news(file, arrival.reach) || arrival.is_main {
+            // What is sure comes first, so that few modules are read twice.
+            match arrival.reach {
+                Reach::Sure => self.pending.push_front((file.to_owned(), arrival.clone())),
+                _ => self.pending.push_back((file.to_owned(), arrival.clone())),
+            }
+        }
+    }
+
+    fn read_file(&mut self, file: &str, arrival: &Arrival) {
+        self.follower.doubt_if_written(file);
+        let link = match arrival.reach {
+            _ if arrival.is_main => Link::Runs,
+            Reach::Sure => Link::Imports,
+            _ => Link::MayImport,
+        };
+        let within = Arrival {
+            trail: arrival.trail.then(link, file),
+            ..*arrival
+        };
+        if let Some(id) = self.follower.files.at(file) {
+            self.walked
+                .run
+                .natives
+                .push((id, arrival.reach, within.trail));
+            return;
+        }
+        match self
+            .follower
+            .disk
+            .software
+            .scripts
+            .get(file)
+            .map(|it| &it.body)
+        {
+            Some(Body::Python(module)) => self.read_module(module, Some(file), &within),
+            _ if arrival.is_main => self.pass_unread(file, arrival),
+            _ => drop(self.walked.run.dynamic.get_or_insert(within.trail)),
+        }
+    }
+
+    /// Its `arrival` ends with the module itself.
+    fn read_module(&mut self, module: &Module, file: Option<&str>, arrival: &Arrival) {
+        for edit in &module.path_edits {
+            self.edit_path(edit, file, arrival);
+        }
+        // The whole of a command's script is to import its library.
+        let is_command =
+            arrival.is_main && file.is_some_and(|it| places::is_program_dir(path::parent(it)));
+        for import in &module.imports {
+            if let Some(mut next) = arrival_of(import, arrival) {
+                let known = self.walked.run.imports.len();
+                next.is_main = false;
+                self.import(&import.name, file, &next);
+                for added in &mut self.walked.run.imports[known..] {
+                    added.is_entry = is_command && added.reach == Reach::Sure;
+                }
+            }
+        }
+        for library in &module.libraries {
+            if let Some(next) = arrival_of(library, arrival) {
+                self.open(&library.name, &next);
+            }
+        }
+        let commands = &mut self.walked.commands;
+        let room = MAX_COMMANDS.saturating_sub(commands.len());
+        commands.extend(
+            module
+                .commands
+                .iter()
+                .take(room)
+                .map(|it| (it.clone(), arrival.trail.clone())),
+        );
+        if module.is_dynamic || module.commands.len() > room {
+            self.walked.run.dynamic.get_or_insert(arrival.trail.clone());
+        }
+    }
+
+    /// Gives what the last part of the name that is a module comes to.
+    fn import(&mut self, name: &str, importer: Option<&str>, arrival: &Arrival) -> Place {
+        let below = name.trim_start_matches('.');
+        let levels = name.len() - below.len();
+        let base = importer
+            .filter(|_| levels > 0)
+            .and_then(|it| path::ancestors(it).nth(levels - 1));
+        if !self.is_news(
+            &format!("{}:{below}", base.unwrap_or_default()),
+            arrival.reach,
+        ) && !arrival.is_main
+        {
+            return Place::Nowhere;
+        }
+        let mut parts = below.split('.').filter(|part| !part.is_empty());
+        let mut place = match base {
+            Some(dir) => Place::Package(vec![dir.to_owned()], None),
+            None => self.find_top(parts.next().unwrap_or_default(), arrival),
+        };
+        let package = Arrival {
+            is_main: false,
+            ..arrival.clone()
+        };
+        while let Place::Package(dirs, init) = &place {
+            if let Some(init) = init {
+                self.load(init, &package);
+            }
+            let Some(part) = parts.next().filter(|_| self.pay(dirs.len())) else {
+                break;
+            };
+            place = modules::find_in(dirs, part, self.follower.disk);
+        }
+        match &place {
+            Place::File(file) => self.load(file, arrival),
+            Place::Library => self.walked.run.imports.push(Import {
+                name: below.to_owned(),
+                reach: arrival.reach,
+                is_entry: arrival.is_main,
+                trail: arrival.trail.clone(),
+            }),
+            Place::Unseen => drop(self.walked.run.dynamic.get_or_insert(arrival.trail.clone())),
+            Place::Package(..) | Place::Nowhere => {}
+        }
+        place
+    }
+
+    fn pay(&mut self, lookups: usize) -> bool {
+        self.lookups += lookups;
+        let steps = self.lookups / LOOKUPS_PER_STEP;
+        self.lookups %= LOOKUPS_PER_STEP;
+        self.follower.spend(steps)
+    }
+
+    fn find_top(&mut self, top: &str, arrival: &Arrival) -> Place {
+        if let Some(place) = self.tops.get(top) {
+            return place.clone();
+        }
+        if !is_known(top) || !self.pay(self.walked.run.sys_path.dirs.len()) {
+            return Place::Unseen;
+        }
+        let place = modules::find_top(top, &self.walked.run.sys_path, self.follower.disk);
+        // A package may open any binary in its directory.
+        if let Place::Package(dirs, _) = &place {
+            for dir in dirs {
+                let start = format!("{dir}/");
+                for id in self.follower.disk.binaries_starting(&start) {
+                    let trail = arrival.trail.then(Link::Imports, top);
+                    let trail = trail.then(Link::MayOpen, &self.follower.files.get(id).path);
+                    self.walked
+                        .run
+                        .natives
+                        .push((id, Reach::Conditional, trail));
+                }
+            }
+        }
+        self.tops.insert(top.to_owned(), place.clone());
+        place
+    }
+
+    fn open(&mut self, name: &str, arrival: &Arrival) {
+        self.walked.run.uses_driver |= libraries::is_driver(name);
+        let files = self.follower.files;
+        if !self.is_news(name, arrival.reach) || !self.pay(files.report.binaries.len() / 64) {
+            return;
+        }
+        for (id, binary) in files
+            .all()
+            .filter(|(_, it)| it.file_name().starts_with(name))
+        {
+            let trail = arrival.trail.then(Link::MayOpen, &binary.path);
+            self.walked.run.natives.push((id, arrival.reach, trail));
+        }
+    }
+
+    /// The order of edits and imports is not kept, so an edit that could hide a library is a doubt.
+    fn edit_path(&mut self, edit: &PathEdit, file: Option<&str>, arrival: &Arrival) {
+        let (PathEdit::First(dir) | PathEdit::Last(dir)) = edit;
+        let disk = self.follower.disk;
+        let real = disk.resolve(&self.working_dir, dir);
+        let dirs = &mut self.walked.run.sys_path.dirs;
+        if real
+            .as_ref()
+            .is_none_or(|it| disk.sites.contains(it.as_str()) || disk.is_mounted(it))
+        {
+            let editor = file.unwrap_or("the code in the command");
+            self.follower
+                .changes
+                .doubt(Doubt::EditsSysPath(editor.into()));
+            self.walked.run.dynamic.get_or_insert(arrival.trail.clone());
+        }
+        if dirs.len() >= MAX_DIRS {
+            return;
+        }
+        match (real, edit) {
+            (Some(real), PathEdit::First(_)) => dirs.insert(0, real),
+            (Some(real), PathEdit::Last(_)) => dirs.push(real),
+            // Nearly always it is a directory above the module's own.
+            (None, _) => dirs.extend(
+                file.into_iter()
+                    .flat_map(path::ancestors)
+                    .take(3)
+                    .map(str::to_owned),
+            ),
+        }
+        self.tops.clear();
+    }
+}
+
+/// `None` if it happens only where the module is the program, and it is not.
+fn arrival_of(used: &Use, importer: &Arrival) -> Option<Arrival> {
+    Some(Arrival {
+        reach: importer.reach.min(Reach::of(used.when, importer.is_main)?),
+        ..importer.clone()
+    })
+}

@@ -1,0 +1,91 @@
+//! Leaves one issue for each cause.
+
+use super::Weigher;
+use crate::{Certainty, Code, Severity, evidence::Role, issue::Issue};
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    sync::Arc,
+};
+
+/// What two issues have in common if one says enough.
+#[derive(PartialEq, Eq, Hash)]
+enum Owner {
+    Image,
+    Package(Arc<str>),
+    /// NVIDIA's libraries come in a dozen wheels of one release, and fail together.
+    Support,
+}
+
+impl Weigher {
+    /// If a root cannot run, what would have gone wrong later only hides the cause.
+    pub(crate) fn causes_only(&self, mut issues: Vec<Issue>) -> Vec<Issue> {
+        match self.root_fails(&issues) {
+            Certainty::Proven => {
+                issues.retain(|it| Self::standard().for_its_root(it) == Severity::Error)
+            }
+            Certainty::Likely => issues.retain(|it| {
+                Self::standard().certainty_for_its_root(it) == Certainty::Likely
+                    || self.for_its_root(it) == Severity::Error
+            }),
+            Certainty::Possible => {}
+        }
+        issues
+    }
+
+    /// Keeps the gravest issue of each code and owner, which is the main library's if it has one.
+    pub(crate) fn distinct(&self, issues: Vec<Issue>) -> Vec<Issue> {
+        if issues.len() < 2 {
+            return issues;
+        }
+        let mut kept: Vec<Issue> = Vec::new();
+        let mut places = HashMap::with_capacity(issues.len());
+        for issue in issues {
+            match places.entry((issue.code(), owner_of(&issue))) {
+                Entry::Vacant(vacant) => {
+                    vacant.insert(kept.len());
+                    kept.push(issue);
+                }
+                Entry::Occupied(occupied) => {
+                    let earlier = &mut kept[*occupied.get()];
+                    if self.gravity(earlier) < self.gravity(&issue) {
+                        *earlier = issue;
+                    }
+                }
+            }
+        }
+        self.without_echoes(kept)
+    }
+
+    /// A package that needs a newer driver or GPU says what its NVIDIA libraries would say.
+    fn without_echoes(&self, mut issues: Vec<Issue>) -> Vec<Issue> {
+        let mut gravest: HashMap<Code, Severity> = HashMap::new();
+        for issue in issues.iter().filter(|it| !is_of_support(it)) {
+            let severity = gravest.entry(issue.code()).or_insert(Severity::Note);
+            *severity = self.severity(issue).max(*severity);
+        }
+        issues
+            .retain(|it| !is_of_support(it) || gravest.get(&it.code()) < Some(&self.severity(it)));
+        issues
+    }
+
+    /// The standard rules still tell apart what the policy has lowered to one severity.
+    fn gravity(&self, issue: &Issue) -> (Severity, Severity, Certainty) {
+        (
+            self.severity(issue),
+            Self::standard().severity(issue),
+            Self::standard().certainty(issue),
+        )
+    }
+}
+
+fn is_of_support(issue: &Issue) -> bool {
+    matches!(issue.role, Role::Support | Role::Optional)
+}
+
+fn owner_of(issue: &Issue) -> Owner {
+    match &issue.subject {
+        _ if is_of_support(issue) => Owner::Support,
+        Some(subject) => Owner::Package(Arc::clone(&subject.package)),
+        None => Owner::Image,
+    }
+}

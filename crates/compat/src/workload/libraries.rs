@@ -1,0 +1,319 @@
+//! Follows an application's imports through installed libraries, and stops at the engines.
+
+use super::{candidates::can_be_root, owners::Owners};
+use crate::{
+    follow::{Disk, Import, Reach, SysPath},
+    index::{ComponentId, Components, FileId, Files},
+    tables::python,
+    trail::{Link, Trail},
+};
+use cudafit_facts::{libraries, software::python::Library};
+use std::collections::{BTreeSet, HashMap, VecDeque};
+
+/// NVIDIA's wheels share this name. They name the driver, and compute nothing by themselves.
+const NVIDIA: &str = "nvidia";
+
+/// What a start's libraries may take in all. vLLM with all its dependencies takes some hundreds.
+const MAX_VISITS: usize = 20_000;
+
+/// A component that a Python loads.
+pub(super) struct Reached {
+    pub(super) id: ComponentId,
+    pub(super) reach: Reach,
+    pub(super) trail: Trail,
+    /// The files that importing it always loads.
+    pub(super) loads: Vec<FileId>,
+    /// Whether a framework finds it by itself.
+    pub(super) is_plug_in: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Found {
+    pub(super) engines: Vec<Reached>,
+    /// The top-level names of engines with no kernels to judge.
+    pub(super) other_engines: Vec<(String, Reach, Trail)>,
+    /// Frameworks with no kernels of their own.
+    pub(super) frameworks: Vec<Reached>,
+    /// The way to a library that is the program, and that may run anything.
+    pub(super) opaque_entry: Option<Trail>,
+    pub(super) is_cut_short: bool,
+}
+
+pub(super) struct Libraries<'a> {
+    pub(super) files: &'a Files<'a>,
+    pub(super) disk: &'a Disk<'a>,
+    pub(super) components: &'a Components<'a>,
+    pub(super) owners: &'a Owners<'a>,
+}
+
+struct Visit<'v> {
+    name: &'v str,
+    reach: Reach,
+    is_entry: bool,
+    /// It ends with this library.
+    trail: Trail,
+}
+
+struct Walk<'w> {
+    libraries: &'w Libraries<'w>,
+    sys_path: &'w SysPath,
+    pending: VecDeque<Visit<'w>>,
+    reached: HashMap<&'w str, Reach>,
+    /// What the engines require. A JIT front end among that is a part of its engine.
+    parts: BTreeSet<&'w str>,
+    found: Found,
+}
+
+impl Libraries<'_> {
+    pub(super) fn follow(&self, imports: &[Import], sys_path: &SysPath) -> Found {
+        let mut walk = Walk {
+            libraries: self,
+            sys_path,
+            pending: imports.iter().map(first_visit).collect(),
+            reached: HashMap::new(),
+            parts: BTreeSet::new(),
+            found: Found::default(),
+        };
+        for _ in 0..MAX_VISITS {
+            let Some(visit) = walk.pending.pop_front() else {
+                break;
+            };
+            walk.visit(&visit);
+        }
+        let mut found = walk.found;
+        found.is_cut_short = !walk.pending.is_empty();
+        found
+            .other_engines
+            .retain(|(top, ..)| !walk.parts.contains(top.as_str()));
+        found
+    }
+}
+
+fn first_visit(import: &Import) -> Visit<'_> {
+    let link = match import.reach {
+        Reach::Sure => Link::Imports,
+        _ => Link::MayImport,
+    };
+    Visit {
+        name: &import.name,
+        reach: import.reach,
+        is_entry: import.is_entry,
+        trail: import.trail.then(link, top_of(&import.name)),
+    }
+}
+
+fn top_of(name: &str) -> &str {
+    name.split('.').next().unwrap_or(name)
+}
+
+impl<'w> Walk<'w> {
+    fn visit(&mut self, visit: &Visit<'w>) {
+        let top = top_of(visit.name);
+        let disk = self.libraries.disk;
+        let is_news = self
+            .reached
+            .get(top)
+            .is_none_or(|known| *known < visit.reach);
+        if is_news {
+            self.reached.insert(top, visit.reach);
+        }
+        for site in self.sys_path.sites_with(top, disk) {
+            let Some(library) = disk.library(site, top) else {
+                continue;
+            };
+            if is_news && !self.stop_at_engine(site, library, visit) {
+                self.go_on(library, visit);
+            }
+            if !self.is_engine(site, top, library) {
+                self.follow_submodule(library, visit);
+            }
+        }
+    }
+
+    /// Its own, and those that it opens by name.
+    fn components_of(&self, site: &str, top: &str, library: &Library) -> Vec<ComponentId> {
+        let Libraries {
+            owners,
+            components,
+            disk,
+            ..
+        } = self.libraries;
+        let opened = library.opens.iter().flat_map(|stem| owners.of_stem(stem));
+        let in_reach = opened.filter(|&&id| owners.is_visible(id, components, self.sys_path, disk));
+        owners
+            .of(site, top)
+            .iter()
+            .chain(in_reach)
+            .copied()
+            .collect()
+    }
+
+    fn is_engine(&self, site: &str, top: &str, library: &Library) -> bool {
+        let mut own = self.components_of(site, top, library).into_iter();
+        own.any(|id| self.libraries.components.get(id).has_kernels())
+    }
+
+    /// False if the library is none.
+    fn stop_at_engine(&mut self, site: &str, library: &'w Library, visit: &Visit) -> bool {
+        let top = top_of(visit.name);
+        let own = self.components_of(site, top, library);
+        let components = self.libraries.components;
+        let trail = visit.trail.then(Link::FoundIn, site);
+        let known = self.found.engines.len();
+        for &id in &own {
+            self.add_component(id, library, visit, &trail);
+        }
+        let has_cuda_code = self.found.engines.len() > known;
+        if has_cuda_code {
+            self.parts.extend(
+                library
+                    .imports
+                    .iter()
+                    .chain(&library.builds_on)
+                    .map(String::as_str),
+            );
+        }
+        if has_cuda_code || own.iter().any(|&id| components.get(id).framework.is_some()) {
+            return true;
+        }
+        if (library.uses_driver && top != NVIDIA) || self.is_jit_front_end(top) {
+            self.found
+                .other_engines
+                .push((top.to_owned(), visit.reach, trail));
+        }
+        false
+    }
+
+    fn is_jit_front_end(&self, top: &str) -> bool {
+        let mut names = self
+            .libraries
+            .files
+            .all()
+            .map(|(_, it)| libraries::stem(it.file_name()));
+        python::is_jit_front_end(top)
+            && python::gpu_compiler_of(top).is_none_or(|it| names.any(|name| name == it))
+    }
+
+    fn add_component(&mut self, id: ComponentId, library: &Library, visit: &Visit, trail: &Trail) {
+        let Libraries {
+            files, components, ..
+        } = self.libraries;
+        let component = components.get(id);
+        let named = library
+            .loads
+            .iter()
+            .flat_map(|name| files.named(name))
+            .copied();
+        let loads: Vec<FileId> = named
+            .filter(|&it| components.owner_of(it) == Some(id))
+            .collect();
+        let reached = |id, reach, trail: &Trail| Reached {
+            id,
+            reach,
+            trail: trail.clone(),
+            loads: loads.clone(),
+            is_plug_in: false,
+        };
+        if component.has_kernels() {
+            self.found.engines.push(reached(id, visit.reach, trail));
+        } else if component.framework.is_some() {
+            self.found.frameworks.push(reached(id, visit.reach, trail));
+        }
+        // An application may import an extension for the sake of what that builds on. A program is meant itself.
+        if !(visit.is_entry && component.has_kernels())
+            && component.framework.is_none_or(|_| !component.has_kernels())
+        {
+            for &other in &component.dependencies {
+                let trail = trail.then(Link::BuildsOn, &components.get(other).name);
+                self.found
+                    .engines
+                    .push(reached(other, visit.reach.min(Reach::Usual), &trail));
+            }
+        }
+        for other in self.plug_ins_of(id) {
+            let trail = trail.then(Link::MayOpen, &components.get(other).name);
+            let plug_in = reached(other, visit.reach.min(Reach::Usual), &trail);
+            self.found.engines.push(Reached {
+                is_plug_in: true,
+                ..plug_in
+            });
+        }
+    }
+
+    fn plug_ins_of(&self, id: ComponentId) -> Vec<ComponentId> {
+        let Libraries {
+            components,
+            owners,
+            disk,
+            ..
+        } = self.libraries;
+        let Some((_, framework)) = components.get(id).framework else {
+            return Vec::new();
+        };
+        let mut plug_ins = Vec::new();
+        for (other, component) in components.all() {
+            if component
+                .package
+                .is_some_and(|it| framework.has_plug_in(&it.name))
+                && can_be_root(other, components)
+                && owners.is_visible(other, components, self.sys_path, disk)
+            {
+                plug_ins.push(other);
+            }
+        }
+        plug_ins
+    }
+
+    fn go_on(&mut self, library: &'w Library, visit: &Visit) {
+        if visit.is_entry && (library.is_dynamic || !self.libraries.disk.lists_software()) {
+            self.found.opaque_entry.get_or_insert(visit.trail.clone());
+        }
+        self.add_visits(&library.imports, Link::Imports, Reach::Sure, visit);
+        self.add_visits(&library.builds_on, Link::BuildsOn, Reach::Usual, visit);
+        // What may be imported by what may be imported is nearly every library.
+        if visit.reach > Reach::Optional {
+            self.add_visits(&library.may_import, Link::MayImport, Reach::Optional, visit);
+        }
+    }
+
+    /// `import transformers.trainer` is sure to import torch, where `import transformers` is not.
+    fn follow_submodule(&mut self, library: &'w Library, visit: &Visit) {
+        let Some((_, below)) = visit.name.split_once('.') else {
+            return;
+        };
+        let ends = below
+            .match_indices('.')
+            .map(|(at, _)| at)
+            .chain([below.len()]);
+        let packages: Vec<&str> = ends.map(|end| &below[..end]).collect();
+        for (other, importers) in &library.imported_by {
+            if packages.iter().any(|it| importers.contains(*it)) {
+                self.add_visits([other], Link::Imports, Reach::Sure, visit);
+            }
+        }
+    }
+
+    fn add_visits(
+        &mut self,
+        names: impl IntoIterator<Item = &'w String>,
+        link: Link,
+        reach: Reach,
+        from: &Visit,
+    ) {
+        let reach = reach.min(from.reach);
+        for name in names {
+            if self
+                .reached
+                .get(name.as_str())
+                .is_none_or(|known| *known < reach)
+            {
+                self.pending.push_back(Visit {
+                    name,
+                    reach,
+                    is_entry: false,
+                    trail: from.trail.then(link, name),
+                });
+            }
+        }
+    }
+}

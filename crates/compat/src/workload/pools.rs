@@ -1,0 +1,127 @@
+//! Finds the roots of a start that cannot be followed to an engine: all that it might use.
+
+use super::{
+    candidates::{Candidates, RootKind, can_be_root},
+    libraries::Libraries,
+};
+use crate::{
+    doubt::Doubt,
+    evidence::{Basis, Evidence},
+    follow::SysPath,
+    index::{ComponentId, FileId},
+    load::{Cache, Loader},
+    tables::commands,
+    trail::Trail,
+};
+use cudafit_facts::path;
+
+/// What an unknown workload can choose from.
+pub(super) struct Pool<'p> {
+    pub(super) sys_path: &'p SysPath,
+    /// That of each root that it can load.
+    pub(super) basis: Basis,
+    /// Whether nothing could pick another Python.
+    pub(super) is_settled: bool,
+    /// The name of the program, if it is known to be no Python.
+    pub(super) without_python: Option<&'p str>,
+}
+
+impl<'p> Pool<'p> {
+    pub(super) fn new(sys_path: &'p SysPath, evidence: Evidence, trail: &Trail) -> Self {
+        Self {
+            sys_path,
+            basis: Basis::new(evidence, trail),
+            is_settled: false,
+            without_python: None,
+        }
+    }
+
+    pub(super) fn opaque(sys_path: &'p SysPath, name: &str, trail: &Trail) -> Self {
+        let mut pool = Self::new(sys_path, Evidence::WithinReach, trail);
+        pool.basis.doubt = Some(Doubt::Opaque(name.into()));
+        pool
+    }
+
+    /// `covered` is sorted.
+    pub(super) fn add_to(
+        &self,
+        candidates: &mut Candidates,
+        covered: &[ComponentId],
+        libraries: &Libraries,
+    ) {
+        let Libraries {
+            components,
+            owners,
+            disk,
+            ..
+        } = libraries;
+        let mut members = Vec::new();
+        for (id, component) in components.all() {
+            if component.has_kernels() || component.framework.is_some() {
+                members.push((id, owners.is_visible(id, components, self.sys_path, disk)));
+            }
+        }
+        // A Python with nothing that could use a GPU is hardly the one that is meant.
+        let mut in_packages = members
+            .iter()
+            .filter(|(id, _)| components.get(*id).package.is_some());
+        let is_any_meant = !in_packages.any(|(_, is_visible)| *is_visible)
+            && !(self.is_settled
+                && self.basis.evidence != Evidence::Installed
+                && disk.lists_software());
+        for (id, is_visible) in members {
+            let is_in_reach = is_visible || is_any_meant;
+            if !components.get(id).has_kernels() {
+                if is_in_reach && self.without_python.is_none() {
+                    candidates.frameworks.push((id, self.basis.trail.clone()));
+                }
+            } else if can_be_root(id, components) && covered.binary_search(&id).is_err() {
+                candidates.add(
+                    RootKind::Component(id),
+                    self.basis_of(id, is_in_reach, libraries),
+                );
+            }
+        }
+    }
+
+    fn basis_of(&self, id: ComponentId, is_in_reach: bool, libraries: &Libraries) -> Basis {
+        let mut sites = libraries.owners.names_of(id).map(|(site, _)| site);
+        // Code may put such a directory on its path by itself.
+        let is_in_plain_dir = sites.any(|site| !path::name(site).ends_with("-packages"));
+        let evidence = match (is_in_reach || is_in_plain_dir, self.without_python) {
+            (true, Some(name)) if libraries.owners.is_python(id) => {
+                let mut basis = Basis::new(Evidence::OutOfTheWay, &self.basis.trail);
+                basis.doubt = Some(Doubt::NoPythonStarts(name.into()));
+                return basis;
+            }
+            (true, _) => return self.basis.clone(),
+            (false, _) if self.is_settled => Evidence::UnreachableEnvironment,
+            (false, _) => Evidence::OtherEnvironment,
+        };
+        Basis::new(evidence, &self.basis.trail)
+    }
+}
+
+/// Bare kernel files, or else programs that only call CUDA libraries. Beside a real root they would
+/// hide its failure.
+pub(super) fn last_resorts(loader: &Loader, libraries: &Libraries) -> Vec<RootKind> {
+    let with_code = libraries.components.with_code();
+    let bare: Vec<RootKind> = with_code.map(|(id, _)| RootKind::Component(id)).collect();
+    if !bare.is_empty() {
+        return bare;
+    }
+    let callers = loader.files.ids().filter(|&id| is_cuda_caller(id, loader));
+    callers.map(|id| RootKind::Program(vec![id])).collect()
+}
+
+fn is_cuda_caller(id: FileId, loader: &Loader) -> bool {
+    let files = loader.files;
+    if !files.is_loose_program(id)
+        || files.is_support(id)
+        || commands::kind(files.get(id).file_name()).is_some()
+    {
+        return false;
+    }
+    let process = loader.load(id, Cache::AsShipped);
+    process.files().any(|loaded| files.uses_cuda(loaded))
+}

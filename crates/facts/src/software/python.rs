@@ -1,0 +1,143 @@
+//! What Python code imports and starts, and where installed libraries lie.
+
+use crate::{ParseError, is_default, serde_as_text};
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    str::FromStr,
+};
+
+/// One file of Python.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Module {
+    /// Dotted names, in order. A relative one starts with dots, and the last part may be no module.
+    #[serde(skip_serializing_if = "is_default")]
+    pub imports: Vec<Use>,
+    /// The file names of shared libraries in its strings, except those in exception handlers.
+    #[serde(skip_serializing_if = "is_default")]
+    pub libraries: Vec<Use>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub path_edits: Vec<PathEdit>,
+    /// The commands that it may start. The interpreter itself is named [`OWN_INTERPRETER`].
+    #[serde(skip_serializing_if = "is_default")]
+    pub commands: Vec<Vec<String>>,
+    /// It loads code whose name it computes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_dynamic: bool,
+}
+
+pub const OWN_INTERPRETER: &str = "sys.executable";
+
+/// When a statement runs. The weakest comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum When {
+    /// In a branch, a `try` block, or a function that may not be called.
+    Sometimes,
+    /// Whenever the module is the program.
+    AsMain,
+    Always,
+}
+
+/// A module or library that code loads. It is stored as its name, with `?` for sometimes and `!` for as the program.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Use {
+    pub name: String,
+    pub when: When,
+}
+
+impl fmt::Display for Use {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mark = match self.when {
+            When::Sometimes => "?",
+            When::AsMain => "!",
+            When::Always => "",
+        };
+        write!(f, "{}{mark}", self.name)
+    }
+}
+
+impl FromStr for Use {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let (name, when) = if let Some(name) = text.strip_suffix('?') {
+            (name, When::Sometimes)
+        } else if let Some(name) = text.strip_suffix('!') {
+            (name, When::AsMain)
+        } else {
+            (text, When::Always)
+        };
+        let name = name.to_owned();
+        Ok(Self { name, when })
+    }
+}
+
+serde_as_text!(Use);
+
+/// A directory that code adds to `sys.path`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum PathEdit {
+    First(String),
+    Last(String),
+}
+
+/// A directory of installed libraries.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Site {
+    /// By their top-level names.
+    #[serde(skip_serializing_if = "is_default")]
+    pub libraries: BTreeMap<String, Library>,
+    /// What its `.pth` files add to `sys.path`, in order.
+    #[serde(skip_serializing_if = "is_default")]
+    pub paths: Vec<String>,
+    /// The top-level names of editable installs, each with the path of its package or module.
+    #[serde(skip_serializing_if = "is_default")]
+    pub editable: BTreeMap<String, String>,
+}
+
+/// An installed top-level package or module, with all its files taken together. It names others by their top level.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Library {
+    /// What is imported whenever it is.
+    #[serde(skip_serializing_if = "is_default")]
+    pub imports: BTreeSet<String>,
+    /// What else its package requires, or many of its modules always import.
+    #[serde(skip_serializing_if = "is_default")]
+    pub builds_on: BTreeSet<String>,
+    /// What else any of its modules imports.
+    #[serde(skip_serializing_if = "is_default")]
+    pub may_import: BTreeSet<String>,
+    /// For a library that leads to CUDA code, the submodules that always import it, by their names below the top.
+    #[serde(skip_serializing_if = "is_default")]
+    pub imported_by: BTreeMap<String, BTreeSet<String>>,
+    /// The names of the report's files that are loaded whenever it is imported.
+    #[serde(skip_serializing_if = "is_default")]
+    pub loads: BTreeSet<String>,
+    /// The stems of the report's libraries that its strings name, outside exception handlers.
+    #[serde(skip_serializing_if = "is_default")]
+    pub opens: BTreeSet<String>,
+    /// It has no `__init__.py`, so it hides no other copy.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_namespace: bool,
+    /// Some module loads code whose name it computes, or starts commands.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_dynamic: bool,
+    /// One of its binaries holds the name of the driver's library.
+    #[serde(skip_serializing_if = "is_default")]
+    pub uses_driver: bool,
+}
+
+/// What `pyvenv.cfg` says.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Venv {
+    /// The `bin` directory of the Python that it was made from.
+    pub home: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub sees_system: bool,
+}

@@ -1,0 +1,146 @@
+//! Picks the scripts that a report has room for, and reveals what it may of their words.
+
+use super::json_bytes;
+use crate::{
+    Tree,
+    file::FileFacts,
+    limits,
+    script::{seal::Vocabulary, texts},
+};
+use cudafit_facts::{
+    BinaryKind, path, relevance,
+    software::{Body, Script, Software, places, python::Module},
+};
+use std::collections::{HashMap, HashSet};
+
+/// A tree of scripts is named by this many directories, as `/opt/project` is.
+const TREE_DEPTH: usize = 2;
+
+/// Beyond this many trees that are cut short, the whole image is.
+const MAX_CUT_SHORT: usize = 256;
+
+/// It needs the sites to be there already.
+pub(super) fn add(software: &mut Software, tree: &Tree, vocabulary: &mut Vocabulary) {
+    let mut found = candidates(software, tree);
+    sort_by_use(&mut found);
+    let module_names = module_names(tree);
+    let mut room = limits::REPORT_SCRIPT_BYTES;
+    for (file, mut script) in found {
+        if let Body::Python(module) = &mut script.body {
+            drop_attributes(module, &module_names);
+        }
+        match room.checked_sub(file.len() + json_bytes(&script)) {
+            Some(left) => {
+                room = left;
+                software.scripts.insert(file.to_owned(), script);
+            }
+            None => cut_short(software, file),
+        }
+    }
+    for script in software.scripts.values_mut() {
+        texts::rewrite(script, &mut |text, _| {
+            vocabulary.add_unsealed(text);
+            text.to_owned()
+        });
+    }
+    for script in software.scripts.values_mut() {
+        texts::rewrite(script, &mut |text, _| vocabulary.reveal(text));
+    }
+}
+
+fn candidates<'a>(software: &Software, tree: &'a Tree) -> Vec<(&'a str, Script)> {
+    let mut found = Vec::new();
+    for (file, facts) in tree.files() {
+        let script = match facts {
+            FileFacts::Script(facts) => Some(&facts.script),
+            FileFacts::Binary(facts) if facts.binary.kind == BinaryKind::Library => None,
+            FileFacts::LibraryModule(_) => None,
+            _ => continue,
+        };
+        // A compiled module may import anything, so it is listed as one that was not read.
+        let is_listed = script.is_some() || file.ends_with(".py") || is_extension(file);
+        if is_listed && is_own(software, file) {
+            found.push((file, script.cloned().unwrap_or_default()));
+        }
+    }
+    found
+}
+
+fn is_extension(file: &str) -> bool {
+    let name = path::name(file);
+    name.ends_with(".so") && !name.starts_with("lib")
+}
+
+/// Environments in a cache directory are real, so their programs count.
+fn is_own(software: &Software, file: &str) -> bool {
+    let is_only_cached =
+        relevance::is_in_cache(file) && !places::is_program_dir(path::parent(file));
+    places::may_hold_own_scripts(file) && !is_only_cached && !is_in_library(software, file)
+}
+
+/// As `pip install --target` leaves them, which may be beside an application's own files.
+fn is_in_library(software: &Software, file: &str) -> bool {
+    path::ancestors(file).any(|dir| {
+        let top = file[dir.len() + 1..].split(['/', '.']).next();
+        let site = software.sites.get(dir);
+        site.is_some_and(|it| it.libraries.contains_key(top.unwrap_or_default()))
+    })
+}
+
+/// An application is small beside the checkouts of others' projects, and its start scripts lie near its top.
+fn sort_by_use(found: &mut [(&str, Script)]) {
+    let mut sizes: HashMap<&str, usize> = HashMap::new();
+    for (file, _) in found.iter() {
+        *sizes.entry(tree_of(file)).or_default() += 1;
+    }
+    found.sort_by_cached_key(|&(file, _)| {
+        let depth = file.matches('/').count();
+        let is_near_a_start = depth <= TREE_DEPTH || places::is_program_dir(path::parent(file));
+        let size = if is_near_a_start {
+            0
+        } else {
+            sizes[tree_of(file)]
+        };
+        (size, depth)
+    });
+}
+
+fn tree_of(file: &str) -> &str {
+    let dirs: Vec<&str> = path::ancestors(file).collect();
+    let at = dirs.len().saturating_sub(TREE_DEPTH);
+    dirs.get(at).copied().unwrap_or("/")
+}
+
+fn cut_short(software: &mut Software, file: &str) {
+    let dir = if software.cut_short.len() < MAX_CUT_SHORT {
+        tree_of(file)
+    } else {
+        "/"
+    };
+    software.cut_short.insert(dir.to_owned());
+}
+
+/// Every name that a module or package of the image has.
+fn module_names(tree: &Tree) -> HashSet<&str> {
+    let mut names = HashSet::new();
+    for file in tree.paths_below("") {
+        names.extend(path::name(file).split('.').next());
+        names.insert(path::name(path::parent(file)));
+    }
+    names
+}
+
+/// `from a import B, C` names two modules that do not exist, and comes to `a`.
+fn drop_attributes(module: &mut Module, module_names: &HashSet<&str>) {
+    for import in &mut module.imports {
+        if let Some((package, last)) = import.name.rsplit_once('.')
+            && !module_names.contains(last)
+        {
+            let is_relative = package.chars().all(|c| c == '.');
+            import
+                .name
+                .truncate(package.len() + usize::from(is_relative));
+        }
+    }
+    module.imports = cudafit_source::python::without_repeats(std::mem::take(&mut module.imports));
+}

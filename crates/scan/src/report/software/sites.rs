@@ -1,0 +1,233 @@
+//! Finds the directories of installed Python libraries, and how those libraries lead to each other.
+
+use super::{json_bytes, library::Modules};
+use crate::{Tree, file::FileFacts, limits, script::Setting};
+use cudafit_facts::{
+    Package, Report, libraries, path, relevance,
+    software::{
+        Software,
+        python::{Library, Site},
+    },
+};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+/// Libraries lead to CUDA code through chains that are far shorter.
+const MAX_CHAIN: usize = 8;
+
+/// By their top-level names.
+type Libraries<'a> = BTreeMap<&'a str, Modules<'a>>;
+
+pub(super) fn add(software: &mut Software, tree: &Tree, report: &Report, packages: &[Package]) {
+    let mut found: BTreeMap<&str, Libraries> = BTreeMap::new();
+    for (dir, listed) in site_dirs(tree, packages) {
+        let mut libraries = libraries_in(tree, dir);
+        if let Some(listed) = listed {
+            libraries.retain(|top, _| listed.contains(top));
+        }
+        found.insert(dir, libraries);
+    }
+    let importable = importable_names(tree, &found);
+    let required = required_modules(packages);
+    let kept = KeptFiles::of(report);
+    for (dir, libraries) in &found {
+        let mut site = settings_in(tree, dir);
+        for (top, modules) in libraries {
+            let mut library = modules.fold();
+            let declared = required.get(&(*dir, *top)).into_iter().flatten();
+            library
+                .builds_on
+                .extend(declared.map(|it| (*it).to_owned()));
+            keep_what_matters(&mut library, top, &importable, &kept);
+            site.libraries.insert((*top).to_owned(), library);
+        }
+        software.sites.insert((*dir).to_owned(), site);
+    }
+    add_importers(software, &found, report);
+    fit(software);
+}
+
+/// A directory that is not named for its libraries comes with the names that its packages list.
+fn site_dirs<'a>(
+    tree: &'a Tree,
+    packages: &'a [Package],
+) -> BTreeMap<&'a str, Option<HashSet<&'a str>>> {
+    let mut dirs: BTreeMap<&str, Option<HashSet<&str>>> = BTreeMap::new();
+    for package in packages.iter().filter(|it| !it.modules.is_empty()) {
+        let listed = dirs.entry(&package.location).or_default();
+        let modules = package.modules.iter().map(String::as_str);
+        listed.get_or_insert_default().extend(modules);
+    }
+    for dir in tree.paths_below("").filter_map(path::site_packages) {
+        dirs.insert(dir, None);
+    }
+    dirs.retain(|dir, _| !relevance::is_in_conda_cache(dir) && !is_within_a_library(dir));
+    dirs
+}
+
+/// As the copies that setuptools bundles are.
+fn is_within_a_library(dir: &str) -> bool {
+    path::site_packages(dir).is_some()
+}
+
+fn libraries_in<'a>(tree: &'a Tree, dir: &str) -> Libraries<'a> {
+    let mut libraries = Libraries::new();
+    for file in tree.paths_below(dir) {
+        let below = &file[dir.len() + 1..];
+        // `numpy.libs` belongs to `numpy`.
+        let top = below.split(['/', '.']).next().unwrap_or_default();
+        if let Some(facts) = tree.facts_at(file)
+            && is_identifier(top)
+            && Modules::can_hold(facts)
+        {
+            libraries.entry(top).or_default().add(below, facts);
+        }
+    }
+    libraries
+}
+
+fn is_identifier(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+}
+
+/// With its `.pth` files, its editable installs, and its packages that are links to directories.
+fn settings_in(tree: &Tree, dir: &str) -> Site {
+    let mut site = Site::default();
+    for file in tree.paths_below(dir).filter(|it| path::parent(it) == dir) {
+        match tree.facts_at(file) {
+            Some(FileFacts::Setting(Setting::Paths(dirs))) => site.paths.extend_from_slice(dirs),
+            Some(FileFacts::Setting(Setting::Editable(pairs))) => {
+                site.editable.extend(pairs.iter().cloned());
+            }
+            None if is_identifier(path::name(file)) => {
+                let name = path::name(file).to_owned();
+                site.editable
+                    .extend(tree.resolve(file).map(|to| (name, to)));
+            }
+            _ => {}
+        }
+    }
+    site
+}
+
+/// What a library could import besides the standard library: other libraries, and editable installs.
+fn importable_names(tree: &Tree, found: &BTreeMap<&str, Libraries>) -> HashSet<String> {
+    let mut names = HashSet::new();
+    for (dir, libraries) in found {
+        names.extend(libraries.keys().map(|top| (*top).to_owned()));
+        let site = settings_in(tree, dir);
+        names.extend(site.editable.into_keys());
+        for added in site.paths {
+            let added = path::clean(&path::join(dir, &added));
+            let below = tree.paths_below(&added).map(|it| &it[added.len() + 1..]);
+            let tops = below.filter_map(|it| it.split(['/', '.']).next());
+            names.extend(BTreeSet::from_iter(tops).into_iter().map(str::to_owned));
+        }
+    }
+    names
+}
+
+/// For each site and top-level name, the top-level names of the packages that its own package requires.
+fn required_modules(packages: &[Package]) -> HashMap<(&str, &str), BTreeSet<&str>> {
+    let mut modules: HashMap<&str, BTreeSet<&str>> = HashMap::new();
+    for package in packages {
+        let names = package.modules.iter().map(String::as_str);
+        modules.entry(&package.name).or_default().extend(names);
+    }
+    let mut required: HashMap<(&str, &str), BTreeSet<&str>> = HashMap::new();
+    for package in packages {
+        let of_each = package
+            .requires
+            .iter()
+            .filter_map(|it| modules.get(it.as_str()));
+        let names: BTreeSet<&str> = of_each.flatten().copied().collect();
+        for top in &package.modules {
+            let key = (package.location.as_str(), top.as_str());
+            required.entry(key).or_default().extend(&names);
+        }
+    }
+    required
+}
+
+/// The names by which libraries may ask for the report's files.
+struct KeptFiles<'a> {
+    names: HashSet<&'a str>,
+    stems: HashSet<&'a str>,
+}
+
+impl<'a> KeptFiles<'a> {
+    fn of(report: &'a Report) -> Self {
+        let names: HashSet<&str> = report.binaries.iter().map(|it| it.file_name()).collect();
+        let stems = names.iter().map(|name| libraries::stem(name)).collect();
+        Self { names, stems }
+    }
+}
+
+/// Leaves each importable name in the surest list that has it.
+fn keep_what_matters(
+    library: &mut Library,
+    top: &str,
+    importable: &HashSet<String>,
+    kept: &KeptFiles,
+) {
+    let mut listed = HashSet::from([top.to_owned()]);
+    for names in [
+        &mut library.imports,
+        &mut library.builds_on,
+        &mut library.may_import,
+    ] {
+        names.retain(|name| importable.contains(name) && listed.insert(name.clone()));
+    }
+    library
+        .loads
+        .retain(|name| kept.names.contains(name.as_str()));
+    library
+        .opens
+        .retain(|stem| kept.stems.contains(stem.as_str()));
+}
+
+/// For each library that another imports only in places, and that leads to CUDA code, says in which.
+fn add_importers(software: &mut Software, found: &BTreeMap<&str, Libraries>, report: &Report) {
+    let wanted = leading_to_cuda(software, report);
+    for (dir, site) in &mut software.sites {
+        for (top, library) in &mut site.libraries {
+            let others = library.builds_on.iter().chain(&library.may_import);
+            for other in others.filter(|it| wanted.contains(*it)) {
+                let importers = found[dir.as_str()][top.as_str()].importers_of(other);
+                if !importers.is_empty() {
+                    library.imported_by.insert(other.clone(), importers);
+                }
+            }
+        }
+    }
+}
+
+/// The libraries that hold a file of the report, and those that always import one that does.
+fn leading_to_cuda(software: &Software, report: &Report) -> HashSet<String> {
+    let mut leading = HashSet::new();
+    for package in &report.packages {
+        leading.extend(package.modules.iter().cloned());
+    }
+    for _ in 0..MAX_CHAIN {
+        for (top, library) in software.sites.values().flat_map(|site| &site.libraries) {
+            if !library.opens.is_empty() || library.imports.iter().any(|it| leading.contains(it)) {
+                leading.insert(top.clone());
+            }
+        }
+    }
+    leading
+}
+
+/// Gives up the finest facts first, and then whole sites.
+fn fit(software: &mut Software) {
+    if json_bytes(&software.sites) > limits::REPORT_LIBRARY_BYTES {
+        let libraries = software
+            .sites
+            .values_mut()
+            .flat_map(|it| it.libraries.values_mut());
+        libraries.for_each(|library| library.imported_by.clear());
+    }
+    if json_bytes(&software.sites) > limits::REPORT_LIBRARY_BYTES {
+        software.sites.clear();
+        software.cut_short.insert("/".to_owned());
+    }
+}

@@ -1,0 +1,155 @@
+//! Reads one of an image's own scripts, in shell or in Python.
+
+use super::{seal, texts};
+use crate::effects::{self, Summary};
+use cudafit_facts::{
+    path,
+    software::{
+        Body, Script, places,
+        shell::{Command, Input, Piece, Word, text_of},
+    },
+};
+use cudafit_source::{python, shell};
+use serde::{Deserialize, Serialize};
+
+/// The shell scripts in a distribution's own directories are its tools, unless they are short or named for a start.
+const MAX_SYSTEM_SCRIPT_BYTES: u64 = 512;
+const START_NAMES: &[&str] = &[".sh", "entry", "launch", "run", "serve", "start"];
+
+/// Linux reads no more of a `#!` line.
+const MAX_FIRST_LINE_BYTES: usize = 255;
+
+/// pip and uv start a Python script so where its interpreter's path is too long for a `#!` line, or may move.
+const PYTHON_THROUGH_SHELL: &[u8] = b"#!/bin/sh\n'''exec' ";
+
+/// Facts in memory take about this many times their JSON.
+const WEIGHT_PER_JSON_BYTE: usize = 4;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Language {
+    Shell,
+    Python,
+    Other,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ScriptFacts {
+    /// With its words sealed.
+    pub(crate) script: Script,
+    pub(crate) summary: Summary,
+}
+
+impl Language {
+    pub(super) fn of(file: &str, size: u64, start: &[u8]) -> Option<Self> {
+        let interpreter = interpreter_in(start);
+        let is_for_python = |word: &String| places::python_version(path::name(word)).is_some();
+        let language = if file.ends_with(".py")
+            || start.starts_with(PYTHON_THROUGH_SHELL)
+            || interpreter.iter().any(is_for_python)
+        {
+            Self::Python
+        } else if interpreter.iter().any(|word| places::is_shell(word))
+            || (interpreter.is_empty() && places::is_named_like_shell(file))
+        {
+            Self::Shell
+        } else if !interpreter.is_empty() || is_bare_bytecode(file) {
+            Self::Other
+        } else {
+            return None;
+        };
+        (language == Self::Python || !is_system_tool(file, size)).then_some(language)
+    }
+}
+
+fn is_bare_bytecode(file: &str) -> bool {
+    file.ends_with(".pyc") && path::name(path::parent(file)) != "__pycache__"
+}
+
+fn is_system_tool(file: &str, size: u64) -> bool {
+    let name = path::name(file);
+    let is_for_start = START_NAMES.iter().any(|part| name.contains(part));
+    let dir = path::parent(file);
+    let is_service_hook = path::is_within(path::parent(dir), "/etc");
+    let is_long_tool = places::is_system_program_dir(dir) && size > MAX_SYSTEM_SCRIPT_BYTES;
+    (is_long_tool || is_service_hook) && !is_for_start
+}
+
+/// The words of a `#!` line.
+fn interpreter_in(bytes: &[u8]) -> Vec<String> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let Some(rest) = bytes.strip_prefix(b"#!") else {
+        return Vec::new();
+    };
+    let text = String::from_utf8_lossy(&rest[..rest.len().min(MAX_FIRST_LINE_BYTES)]);
+    let line = text.lines().next().unwrap_or_default();
+    line.split_whitespace().map(str::to_owned).collect()
+}
+
+impl ScriptFacts {
+    /// `bytes` is `None` if the file is too long to read.
+    pub(super) fn read(file: &str, language: Language, bytes: Option<&[u8]>) -> Self {
+        let mut facts = Self {
+            script: Script::default(),
+            summary: Summary::default(),
+        };
+        let Some(bytes) = bytes else {
+            return facts;
+        };
+        facts.script.interpreter = if bytes.starts_with(PYTHON_THROUGH_SHELL) {
+            vec![format!("{}/python", path::parent(file))]
+        } else {
+            interpreter_in(bytes)
+        };
+        match language {
+            Language::Shell => facts.read_shell(&String::from_utf8_lossy(bytes)),
+            Language::Python => {
+                let module = python::parse(bytes);
+                facts.summary = effects::of_python(&module);
+                facts.script.body = Body::Python(Box::new(module));
+            }
+            Language::Other => {}
+        }
+        texts::rewrite(&mut facts.script, &mut seal::seal);
+        facts
+    }
+
+    fn read_shell(&mut self, text: &str) {
+        self.summary = effects::of_shell(text);
+        if let Some(mut block) = shell::parse(text) {
+            texts::each_command(&mut block, &mut read_inline_python);
+            self.script.body = Body::Shell(block);
+        }
+    }
+
+    pub(crate) fn weight(&self) -> usize {
+        WEIGHT_PER_JSON_BYTE * serde_json::to_vec(self).map_or(0, |json| json.len())
+    }
+}
+
+/// Replaces the code that a command hands to Python by what that code imports.
+fn read_inline_python(command: &mut Command) {
+    let Some(python_at) = command.words.iter().position(may_name_python) else {
+        return;
+    };
+    let arguments = &mut command.words[python_at + 1..];
+    let option = arguments.iter().position(|word| text_of(word) == "-c");
+    let code = match (option, &mut command.input) {
+        (Some(at), _) => arguments.get_mut(at + 1),
+        (None, Some(Input::Text(text))) => Some(text),
+        (None, _) => None,
+    };
+    // A variable alone could be any code.
+    if let Some(code) = code
+        && code.iter().any(|piece| matches!(piece, Piece::Quoted(_)))
+    {
+        command.python = Some(Box::new(python::parse(text_of(code).as_bytes())));
+        *code = vec![Piece::unknown()];
+    }
+}
+
+fn may_name_python(word: &Word) -> bool {
+    match &word[..] {
+        [Piece::Variable(variable)] => variable.name.to_ascii_uppercase().contains("PY"),
+        _ => places::python_version(path::name(&text_of(word))).is_some(),
+    }
+}

@@ -1,0 +1,131 @@
+//! Reads what a file of Python imports and starts.
+//!
+//! An image holds hundreds of megabytes of it, so this looks at tokens and indentation and builds no syntax tree.
+
+mod calls;
+mod encoding;
+mod flow;
+mod imports;
+#[cfg(test)]
+mod tests;
+mod tokens;
+
+use cudafit_facts::software::python::{Module, Use, When};
+use flow::{Flow, Moment};
+use std::collections::HashSet;
+use tokens::{Lines, Token};
+
+/// Of each kind, in one file. With more it counts as dynamic.
+const MAX_USES: usize = 4096;
+const MAX_COMMANDS: usize = 32;
+const MAX_PATH_EDITS: usize = 32;
+
+pub fn parse(source: &[u8]) -> Module {
+    let text = encoding::decode(source);
+    let mut reader = Reader::default();
+    let mut lines = Lines::new(text.as_bytes());
+    let mut tokens = Vec::new();
+    while let Some(indentation) = lines.next(&mut tokens) {
+        reader.read_line(indentation, &tokens);
+    }
+    reader.finish()
+}
+
+/// The strings of the first statement that assigns to this name.
+pub fn strings_assigned_to(name: &str, source: &[u8]) -> Vec<String> {
+    let text = encoding::decode(source);
+    let mut lines = Lines::new(text.as_bytes());
+    let mut tokens = Vec::new();
+    while lines.next(&mut tokens).is_some() {
+        if tokens[0] == Token::Name(name.as_bytes()) {
+            return tokens.iter().filter_map(calls::string).collect();
+        }
+    }
+    Vec::new()
+}
+
+#[derive(Default)]
+struct Reader<'a> {
+    flow: Flow<'a>,
+    imports: Vec<(String, Moment)>,
+    libraries: Vec<(String, Moment)>,
+    /// With all but its imports and libraries.
+    module: Module,
+}
+
+impl<'a> Reader<'a> {
+    fn read_line(&mut self, indentation: usize, tokens: &[Token<'a>]) {
+        self.flow.leave_blocks(indentation);
+        let (header, body) = flow::split_header(tokens);
+        if !header.is_empty() {
+            if !flow::is_definition(header) {
+                self.read_expressions(header);
+            }
+            self.flow.enter_block(indentation, header);
+        }
+        for statement in body.split(|token| *token == Token::Mark(b';')) {
+            match statement {
+                [Token::Name(b"import" | b"from"), ..] => {
+                    let moment = self.flow.moment();
+                    let names = imports::names(statement).into_iter();
+                    self.imports.extend(names.map(|name| (name, moment)));
+                }
+                _ => self.read_expressions(statement),
+            }
+            self.flow.pass_statement(statement);
+        }
+    }
+
+    fn read_expressions(&mut self, tokens: &[Token<'a>]) {
+        let moment = self.flow.moment_within(tokens);
+        for found in calls::find(tokens) {
+            match found {
+                calls::Found::Import(name) => self.imports.push((name, moment)),
+                // A handler's libraries are a fallback, which does not come ahead of the loader's own search.
+                calls::Found::Opened(_) | calls::Found::Named(_) if self.flow.is_in_handler() => {}
+                calls::Found::Opened(name) => self.libraries.push((name, moment)),
+                calls::Found::Named(name) => self.libraries.push((name, moment.sometimes())),
+                calls::Found::PathEdit(edit) => self.module.path_edits.push(edit),
+                calls::Found::Command(argv) => self.module.commands.push(argv),
+                calls::Found::Dynamic => self.module.is_dynamic = true,
+            }
+        }
+        self.flow.note_calls(tokens, moment);
+    }
+
+    fn finish(self) -> Module {
+        let timetable = self.flow.finish();
+        let uses = [self.imports, self.libraries].map(|found| {
+            let timed = found.into_iter().map(|(name, moment)| Use {
+                name,
+                when: timetable.when(moment),
+            });
+            without_repeats(timed.collect())
+        });
+        let [imports, libraries] = uses;
+        let mut module = Module {
+            imports,
+            libraries,
+            ..self.module
+        };
+        module.commands.dedup();
+        module.is_dynamic |= module.imports.len().max(module.libraries.len()) > MAX_USES
+            || module.commands.len() > MAX_COMMANDS
+            || module.path_edits.len() > MAX_PATH_EDITS;
+        module.imports.truncate(MAX_USES);
+        module.libraries.truncate(MAX_USES);
+        module.commands.truncate(MAX_COMMANDS);
+        module.path_edits.truncate(MAX_PATH_EDITS);
+        module
+    }
+}
+
+/// Of the uses of one name it keeps the first of the surest.
+pub fn without_repeats(uses: Vec<Use>) -> Vec<Use> {
+    let mut order: Vec<usize> = (0..uses.len()).collect();
+    order.sort_by_key(|&at| std::cmp::Reverse::<When>(uses[at].when));
+    let mut seen = HashSet::new();
+    order.retain(|&at| seen.insert(uses[at].name.as_str()));
+    order.sort_unstable();
+    order.into_iter().map(|at| uses[at].clone()).collect()
+}

@@ -1,0 +1,159 @@
+//! Source and what is read from it, as tables.
+
+use super::*;
+use cudafit_facts::software::python::PathEdit;
+
+fn listed(uses: &[Use]) -> String {
+    let texts: Vec<String> = uses.iter().map(Use::to_string).collect();
+    texts.join(" ")
+}
+
+#[track_caller]
+fn assert_imports(cases: &[(&str, &str)]) {
+    for (source, expected) in cases {
+        let module = parse(source.as_bytes());
+        assert_eq!(listed(&module.imports), *expected, "{source}");
+    }
+}
+
+#[test]
+fn every_form_of_import_gives_its_dotted_names() {
+    assert_imports(&[
+        ("import a, b.c as d", "a b.c"),
+        ("from a.b import (c as x,\n    d,\n)", "a.b.c a.b.d"),
+        ("from . import a\nfrom ..b import *", ".a ..b"),
+        ("from . import *", "."),
+        ("import \\\n  a; import b", "a b"),
+        ("import a\r\nimport \\\r\n b\rimport c", "a b c"),
+        ("\u{feff}import a", "a"),
+        ("import a\nimport a", "a"),
+        ("importlib.import_module('a.b')\n__import__(\"c\")", "a.b c"),
+    ]);
+}
+
+#[test]
+fn strings_and_comments_import_nothing() {
+    assert_imports(&[
+        ("# import a\nimport b  # import c", "b"),
+        ("'''\nimport a\n'''\nimport b", "b"),
+        ("x = \"\"\"\\\"\"\"\nimport a\n\"\"\"\nimport b", "b"),
+        ("x = 'a\\\nimport a'\nimport b", "b"),
+        ("x = r'\\''; import a", "a"),
+        ("x = '#'; import a", "a"),
+        ("x = f'{d['#']:>{w}} {{'; import a", "a"),
+        ("x = f\"{y:'>9}\"; import a", "a"),
+        ("x = rf'\\{{'; import a", "a"),
+        ("x = (\nimport_a,\n)\nraise E from a", ""),
+        ("x = 'not closed\nimport a", "a"),
+    ]);
+}
+
+#[test]
+fn a_second_byte_that_looks_like_a_backslash_escapes_nothing() {
+    let source = b"# -*- coding: cp932 -*-\nx = '\x95\x5c'; import a\n";
+    assert_eq!(listed(&parse(source).imports), "a");
+    let source = b"# coding=latin-1\nx = 'caf\xe9'; import a\n";
+    assert_eq!(listed(&parse(source).imports), "a");
+}
+
+#[test]
+fn an_import_is_sure_only_if_it_always_runs_and_nothing_catches_it() {
+    assert_imports(&[
+        (
+            "try:\n  import a\nexcept E:\n  import b\nimport c",
+            "a? b? c",
+        ),
+        ("try: import a\nexcept E: pass", "a?"),
+        ("if x:\n\timport a\nelse:\n\timport b", "a? b?"),
+        ("if (y := f()): import a", "a?"),
+        ("for x in y:\n  import a", "a?"),
+        ("match x:\n  case 1: import a\nimport b", "a? b"),
+        ("with open(x):\n  import a", "a"),
+        ("with contextlib.suppress(E):\n  import a", "a?"),
+        ("class C:\n  import a\n  def f(self):\n    import b", "a b?"),
+        ("if __name__ == '__main__':\n  import a", "a!"),
+        ("if x:\n  import a\n# note\n\n  import b\nimport a", "b? a"),
+        ("if x:\n  sys.exit()\nimport a", "a?"),
+        ("if x:\n  sys.exit(1)\nimport a", "a"),
+        ("class C:\n  def f(self): return\nimport a", "a"),
+        ("x = y and __import__('a')", "a?"),
+    ]);
+}
+
+#[test]
+fn a_function_imports_when_it_is_called() {
+    assert_imports(&[
+        ("def f():\n  import a", "a?"),
+        ("def f():\n  import a\nf()", "a"),
+        ("def f():\n  import a\nx.f()", "a?"),
+        ("def f():\n  import a\nif x: f()", "a?"),
+        ("def f():\n  if x: return\n  import a\nf()", "a?"),
+        ("def f():\n  import a\n  f()\ndef g(): f()\ng()", "a"),
+        (
+            "def f():\n  import a\nif __name__ == \"__main__\":\n  sys.exit(f())",
+            "a!",
+        ),
+    ]);
+}
+
+#[test]
+fn commands_are_read_as_far_as_they_are_written_out() {
+    for (source, expected) in [
+        (
+            "subprocess.run([sys.executable, '-m', 'pip', x], check=True)",
+            "sys.executable|-m|pip|\u{fffd}",
+        ),
+        ("os.system(f'python {x}.py')", "sh|-c|python \u{fffd}.py"),
+        ("check_call('a b'.split())", "sh|-c|a b"),
+        ("os.execvp('a', ['a', 'b'])", "a|b"),
+        ("subprocess.Popen(['a'] + more)", "a|\u{fffd}"),
+        ("subprocess.call(command)", "\u{fffd}"),
+    ] {
+        let commands = parse(source.as_bytes()).commands;
+        assert_eq!(commands.concat().join("|"), expected, "{source}");
+    }
+    assert_eq!(
+        parse(b"print('pip install a'); app.run(x)"),
+        Module::default()
+    );
+}
+
+#[test]
+fn code_that_is_chosen_at_run_time_makes_a_module_dynamic() {
+    for (source, expected) in [
+        ("importlib.import_module(name)", true),
+        ("import_module(f'a.{name}')", true),
+        ("exec(text)", true),
+        ("ctypes.CDLL(path)", true),
+        ("runpy.run_path('a.py')", true),
+        ("cursor.exec(text)", false),
+        ("def exec(x): pass", false),
+    ] {
+        assert_eq!(parse(source.as_bytes()).is_dynamic, expected, "{source}");
+    }
+}
+
+#[test]
+fn libraries_count_unless_only_a_handler_names_them() {
+    let source = "CDLL(os.path.join(here, 'liba.so'))\nx = 'lib/libb.so.*[0-9]'\ny = 'a.sort'\n\
+                  try: pass\nexcept OSError:\n  CDLL('libc.so.1')";
+    assert_eq!(
+        listed(&parse(source.as_bytes()).libraries),
+        "liba.so libb.so?"
+    );
+}
+
+#[test]
+fn edits_of_the_path_are_noted_and_reading_it_is_not() {
+    let source =
+        "sys.path.insert(0, '/a')\nsys.path.append(x)\nsys.path[:0] = y\nprint(sys.path, end='')";
+    let unknown = || "\u{fffd}".to_owned();
+    assert_eq!(
+        parse(source.as_bytes()).path_edits,
+        [
+            PathEdit::First("/a".into()),
+            PathEdit::Last(unknown()),
+            PathEdit::First(unknown())
+        ]
+    );
+}
