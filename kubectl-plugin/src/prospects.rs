@@ -3,14 +3,17 @@
 use crate::{inventory::Inventory, output};
 use cudafit_cluster::{
     fleet::{Fleet, Group, Place, PlaceCount, Profile},
-    placement::{Assessment, Fit, ImageJudge, JudgedPod, Misfit, rank},
-    plan::forecast::Forecast,
+    placement::{Assessment, Fit, Grade, ImageJudge, JudgedPod, Misfit},
+    plan::{admission, forecast::Forecast},
     pod::{Selector, Template},
+    policy::Mode,
 };
 use cudafit_compat::{Code, Finding, Judgement, Severity, Verdict};
 use serde::Serialize;
 
 const AWAITS_AUTOSCALER: &str = "No node that it selects fits, but an autoscaler may add one";
+const HAS_NO_BETTER_PLACE: &str =
+    "A new pod may go where it is likely to fail, because no better place is sure to take it";
 
 /// How something fares on the places of one profile.
 #[derive(Serialize)]
@@ -27,6 +30,9 @@ pub(crate) struct OnProfile<'a> {
     pub(crate) judgement: Judgement,
     /// The policy lets a new pod go there.
     pub(crate) fits: bool,
+    /// It fits, but steering excludes it, because failure is likely there and the pod has a better place.
+    #[serde(rename = "keptOff", skip_serializing_if = "std::ops::Not::not")]
+    is_kept_off: bool,
 }
 
 impl<'a> OnProfile<'a> {
@@ -59,6 +65,15 @@ impl<'a> OnProfile<'a> {
             container,
             judgement,
             fits,
+            is_kept_off: false,
+        }
+    }
+
+    /// For a pod that the operator may steer.
+    pub(crate) fn mark_kept_off(profiles: &mut [Self], judged: &JudgedPod) {
+        for profile in profiles {
+            let assessment = Assessment::of(&judged.containers, profile.facts);
+            profile.is_kept_off = assessment.is_some_and(|it| judged.is_kept_off(&it));
         }
     }
 
@@ -69,7 +84,7 @@ impl<'a> OnProfile<'a> {
             if let Some(judgement) = image.on(&group.profile) {
                 let assessment = Assessment {
                     container: String::new(),
-                    fits: image.accepts(judgement.verdict),
+                    fits: image.accepts(&judgement),
                     judgement,
                 };
                 all.push(Self::new(
@@ -83,7 +98,7 @@ impl<'a> OnProfile<'a> {
     }
 
     pub(crate) fn sort_best_first(profiles: &mut [Self]) {
-        profiles.sort_by_key(|profile| rank(profile.judgement.verdict));
+        profiles.sort_by_key(|profile| Grade::of(&profile.judgement));
     }
 
     /// Unless all its findings are notes.
@@ -107,9 +122,18 @@ impl<'a> OnProfile<'a> {
 
     pub(crate) fn describe(&self, subject: &str) -> String {
         let mut text = output::section(subject, &self.place(), &self.judgement);
-        if !self.fits && self.judgement.verdict == Verdict::Degraded {
-            text += "  This cluster refuses nodes on which a pod is degraded\n";
-        }
+        text += match Grade::of(&self.judgement) {
+            Grade::Warned if !self.fits => {
+                "  This cluster refuses nodes on which a pod is degraded\n"
+            }
+            Grade::LikelyToFail if !self.fits => {
+                "  This cluster refuses nodes on which a pod is likely to fail\n"
+            }
+            _ if self.is_kept_off => {
+                "  The pod has a better place, so steering keeps it off this one\n"
+            }
+            _ => "",
+        };
         text
     }
 }
@@ -125,6 +149,9 @@ pub(crate) struct Prospects<'a> {
     /// Why it runs on no GPU at all, if it selects no profile that would show that.
     #[serde(skip)]
     pub(crate) unshown_failure: Option<Assessment>,
+    /// What it is likely to meet, if it has no better place. It may have profiles that look better, and are out of reach.
+    #[serde(skip)]
+    pub(crate) likely_failure: Option<Assessment>,
 }
 
 impl<'a> Prospects<'a> {
@@ -134,6 +161,7 @@ impl<'a> Prospects<'a> {
             profiles: Vec::new(),
             awaits_autoscaler: false,
             unshown_failure: None,
+            likely_failure: None,
         }
     }
 
@@ -143,10 +171,21 @@ impl<'a> Prospects<'a> {
         {
             return prospects;
         }
-        Self::in_fleet(judged, &template.request.selector, &inventory.fleet)
+        let selector = &template.request.selector;
+        if may_be_steered(template) {
+            Self::in_fleet(judged, selector, &inventory.fleet)
+        } else {
+            Self::without_steering(judged, selector, &inventory.fleet)
+        }
     }
 
     pub(crate) fn in_fleet(judged: &JudgedPod, selector: &Selector, fleet: &'a Fleet) -> Self {
+        let mut prospects = Self::without_steering(judged, selector, fleet);
+        OnProfile::mark_kept_off(&mut prospects.profiles, judged);
+        prospects
+    }
+
+    fn without_steering(judged: &JudgedPod, selector: &Selector, fleet: &'a Fleet) -> Self {
         // A new pod would be steered afresh.
         let selector = selector.unsteered();
         let mut profiles = Vec::new();
@@ -168,8 +207,13 @@ impl<'a> Prospects<'a> {
             Fit::Nowhere(Misfit::AnyGpu(failure)) if profiles.is_empty() => Some(failure.clone()),
             _ => None,
         };
+        let likely_failure = match &judged.fit {
+            Fit::LikelyToFail(risks) => risks.first().map(|risk| risk.assessment.clone()),
+            _ => None,
+        };
         Self {
             verdict: judged.fit.verdict(),
+            likely_failure,
             unshown_failure,
             profiles,
             awaits_autoscaler: matches!(judged.fit, Fit::NotYet(_)),
@@ -194,7 +238,11 @@ impl<'a> Prospects<'a> {
 
     /// Those of the best profile, unless the verdict rests on a place that could not be judged.
     pub(crate) fn findings(&self) -> &[Finding] {
-        if let Some(failure) = &self.unshown_failure {
+        if let Some(failure) = self
+            .unshown_failure
+            .as_ref()
+            .or(self.likely_failure.as_ref())
+        {
             return &failure.judgement.findings;
         }
         match self.profiles.first() {
@@ -209,9 +257,15 @@ impl<'a> Prospects<'a> {
     pub(crate) fn caveat(&self) -> String {
         match &self.unshown_failure {
             Some(failure) => output::section(&failure.container, "any GPU", &failure.judgement),
+            None if self.likely_failure.is_some() => output::lines([HAS_NO_BETTER_PLACE]),
             None => output::lines(self.awaits_autoscaler.then_some(AWAITS_AUTOSCALER)),
         }
     }
+}
+
+/// In some mode. Like the verdict, what is kept off does not depend on the namespace's.
+pub(crate) fn may_be_steered(template: &Template) -> bool {
+    admission::may_mutate(&template.traits, Mode::Steer)
 }
 
 pub(crate) fn describe_forecast(forecast: Forecast) -> &'static str {

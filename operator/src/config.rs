@@ -3,11 +3,12 @@
 use anyhow::{Context, anyhow, ensure};
 use cudafit_cluster::{
     fleet::Pool,
-    policy::{EvictionPolicy, HealthPolicy, Mode, Policy, ScanPolicy},
+    policy::{EvictionPolicy, HealthPolicy, Likely, Mode, Policy, ScanPolicy},
     yaml,
 };
 use cudafit_compat::{Code, DriverVersion, Gpu, RuntimeMode, Severities, Severity};
 use cudafit_image::RegistryOptions;
+use k8s_openapi::api::core::v1::Taint;
 use serde::Deserialize;
 use std::{
     collections::BTreeMap,
@@ -45,6 +46,7 @@ section!(Config {
     runtime: Option<RuntimeMode> = None,
     #[serde(deserialize_with = "by_code")]
     severities: Severities = Severities::new(),
+    likely: Likely = Policy::default().likely,
     refuse_degraded: bool = Policy::default().refuse_degraded,
     allow_annotations: bool = Policy::default().allow_annotations,
     pin_digests: bool = Policy::default().pin_digests,
@@ -98,6 +100,8 @@ struct StrictEviction {
     ready_pods: bool,
     per_minute: usize,
     per_owner_per_hour: usize,
+    #[serde(with = "humantime_serde")]
+    recreate_after: Duration,
 }
 
 #[derive(Deserialize)]
@@ -121,6 +125,34 @@ pub(crate) struct DeclaredPool {
     driver: DriverVersion,
     #[serde(default)]
     labels: BTreeMap<String, String>,
+    #[serde(default)]
+    taints: Vec<DeclaredTaint>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct DeclaredTaint {
+    key: String,
+    value: Option<String>,
+    effect: TaintEffect,
+}
+
+#[derive(Debug, Deserialize, strum::Display)]
+enum TaintEffect {
+    NoSchedule,
+    PreferNoSchedule,
+    NoExecute,
+}
+
+impl DeclaredTaint {
+    fn taint(&self) -> Taint {
+        Taint {
+            key: self.key.clone(),
+            value: self.value.clone(),
+            effect: self.effect.to_string(),
+            time_added: None,
+        }
+    }
 }
 
 /// A pull secret in the operator's namespace.
@@ -166,6 +198,7 @@ impl Fleet {
             gpu: pool.gpu.clone(),
             driver: pool.driver,
             labels: pool.labels.clone(),
+            taints: pool.taints.iter().map(DeclaredTaint::taint).collect(),
         });
         pools.collect()
     }
@@ -197,6 +230,7 @@ impl Config {
             ("scans.deadline", self.scans.deadline, 1),
             ("scans.rememberTags", self.scans.remember_tags, 2),
             ("scans.keepReports", self.scans.keep_reports, 4),
+            ("eviction.recreateAfter", self.eviction.recreate_after, 1),
             ("health.staleAfter", self.health.stale_after, 1),
         ] {
             let range = Duration::from_secs(least)..=MAX_DAYS * DAY;
@@ -244,6 +278,7 @@ impl Config {
             exempt_namespaces,
             runtime: self.runtime,
             severities: self.severities.clone(),
+            likely: self.likely,
             refuse_degraded: self.refuse_degraded,
             allow_annotations: self.allow_annotations,
             pin_digests: self.pin_digests,
@@ -269,6 +304,13 @@ mod tests {
         for (yaml, key) in [
             ("mode: enforcing", "mode"),
             ("mdoe: audit", "mdoe"),
+            ("likely: keepoff", "likely"),
+            ("runtime: docker", "runtime"),
+            ("eviction: {recreateAfter: 0s}", "eviction.recreateAfter"),
+            (
+                "fleet: {pools: [{name: a, gpu: T4, driver: 535, taints: [{key: k, effect: Never}]}]}",
+                "fleet.pools[0].taints[0].effect",
+            ),
             ("schemaVersion: 2", "schemaVersion"),
             ("scans: {deadline: 10}", "scans.deadline"),
             ("scans: {deadline: 0s}", "scans.deadline"),
@@ -305,6 +347,17 @@ mod tests {
             let error = format!("{:#}", Config::parse(yaml.as_bytes()).unwrap_err());
             assert!(error.contains(key), "{yaml}: {error}");
         }
+    }
+
+    #[test]
+    fn the_policy_that_is_published_reads_back_as_it_was_set() {
+        let config = Config::parse(b"{likely: refuse, runtime: none}").unwrap();
+        let published = serde_json::to_value(config.policy("cudafit")).unwrap();
+        assert_eq!(published["likely"], "refuse");
+        assert_eq!(published["runtime"], "none");
+        let read: Policy = serde_json::from_value(published).unwrap();
+        assert_eq!(read.likely, Likely::Refuse);
+        assert_eq!(read.runtime, Some(RuntimeMode::None));
     }
 
     #[test]

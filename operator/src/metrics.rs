@@ -19,6 +19,7 @@ pub(crate) struct Metrics {
     pub(crate) scans: Labelled<1, Counter>,
     pub(crate) scan_seconds: Histogram,
     pub(crate) evictions: Counter,
+    pub(crate) recreations: Counter,
     pub(crate) pods: Labelled<1, Gauge>,
     pub(crate) nodes: Labelled<1, Gauge>,
     pub(crate) leader: Gauge,
@@ -66,6 +67,12 @@ impl Metrics {
                 to,
                 "evictions",
                 "Pods evicted from incompatible nodes",
+                Counter::default(),
+            ),
+            recreations: add(
+                to,
+                "recreations",
+                "Waiting pods evicted because their better places had gone",
                 Counter::default(),
             ),
             pods: add(

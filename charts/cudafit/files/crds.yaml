@@ -241,6 +241,7 @@ spec:
                       perMinute: 10
                       perOwnerPerHour: 10
                       readyPods: false
+                      recreateAfter: 1m
                     properties:
                       enabled:
                         default: true
@@ -256,6 +257,9 @@ spec:
                       readyPods:
                         default: false
                         type: boolean
+                      recreateAfter:
+                        default: 1m
+                        type: string
                     type: object
                   exemptNamespaces:
                     default:
@@ -288,6 +292,9 @@ spec:
                         default: false
                         type: boolean
                     type: object
+                  likely:
+                    default: keepOff
+                    type: string
                   mode:
                     default: enforce
                     type: string
@@ -347,6 +354,13 @@ spec:
                       type: object
                     name:
                       type: string
+                    taints:
+                      description: Those that its nodes keep.
+                      items:
+                        type: object
+                        x-kubernetes-map-type: atomic
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
                   required:
                   - driver
                   - gpu

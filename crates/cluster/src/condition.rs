@@ -1,6 +1,6 @@
 //! The conditions and events that cudafit writes. Their reasons are public interface.
 
-use crate::crd::State;
+use crate::{crd::State, names};
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -24,6 +24,7 @@ pub enum PodReason {
     NothingFitsYet,
     NodeUnhealthy,
     StaleAffinity,
+    Stranded,
     ScanFailed,
     NotSteered,
     NotJudged,
@@ -85,6 +86,26 @@ impl<Reason: FromStr + Display> Condition<Reason> {
     }
 }
 
+impl Condition<PodReason> {
+    /// The time for which a pod has been stranded is counted from its mark, so that is always a transition.
+    pub fn patch_for_pod(&self, before: Option<&Self>, now: Timestamp) -> Value {
+        let becomes_stranded =
+            self.reason == PodReason::Stranded && before.is_none_or(|it| it.reason != self.reason);
+        let before = if becomes_stranded { None } else { before };
+        self.patch(names::COMPATIBLE, before, now)
+    }
+
+    /// Whether it deserves an event. Most messages count nodes, and so change more often than anyone wants to be told.
+    /// That of a stranded pod does not, and it says why the pod is not recreated.
+    pub fn is_news_after(&self, before: Option<&Self>) -> bool {
+        match before {
+            Some(before) if self.reason == PodReason::Stranded => before != self,
+            Some(before) => before.reason != self.reason,
+            None => true,
+        }
+    }
+}
+
 /// The strategic merge patch that takes a condition away.
 pub fn removal(kind: &str) -> Value {
     json!({ "status": { "conditions": [{ "type": kind, "$patch": "delete" }] } })
@@ -96,6 +117,7 @@ pub enum EventReason {
     #[strum(transparent)]
     Pod(PodReason),
     Evicted,
+    Recreated,
     NodeHealthy,
     NodeUnhealthy,
     HealthSteeringSuspended,
@@ -120,6 +142,29 @@ mod tests {
     fn node_reasons_read_back_as_written() {
         for text in ["Hung", "Healthy", "Stale", "ManyNodesFail"] {
             assert_eq!(text.parse::<NodeReason>().unwrap().to_string(), text);
+        }
+    }
+
+    #[test]
+    fn being_stranded_is_a_transition_and_each_new_word_on_it_an_event() {
+        use PodReason::{NodeUnhealthy, Stranded};
+        let unfit = |reason, message: &str| Condition {
+            status: Status::False,
+            reason,
+            message: message.to_owned(),
+        };
+        for (before, next, moves, is_news) in [
+            (NodeUnhealthy, Stranded, true, true),
+            (Stranded, Stranded, false, true),
+            (Stranded, NodeUnhealthy, false, true),
+            (NodeUnhealthy, NodeUnhealthy, false, false),
+        ] {
+            let before = unfit(before, "old");
+            let next = unfit(next, "new");
+            let patch = next.patch_for_pod(Some(&before), Timestamp::UNIX_EPOCH);
+            let time = &patch["status"]["conditions"][0]["lastTransitionTime"];
+            assert_eq!(time.is_string(), moves, "{before:?} {next:?}");
+            assert_eq!(next.is_news_after(Some(&before)), is_news);
         }
     }
 

@@ -54,13 +54,19 @@ pub(crate) fn is_gpu_class(device_class: &str) -> bool {
     matches!(device_class, "gpu.nvidia.com" | "mig.nvidia.com")
 }
 
+pub(crate) const WHOLE_GPU: &str = "nvidia.com/gpu";
+
+/// DRA's implicit extended resources for GPUs, which no node lists.
+pub(crate) fn stands_for_claim(resource: &str) -> bool {
+    resource
+        .strip_prefix("deviceclass.resource.kubernetes.io/")
+        .is_some_and(is_gpu_class)
+}
+
 /// Whole, MIG and shared GPUs, and DRA's implicit extended resources.
 pub fn is_gpu_resource(name: &str) -> bool {
-    let by_class = name
-        .strip_prefix("deviceclass.resource.kubernetes.io/")
-        .is_some_and(is_gpu_class);
-    by_class
-        || matches!(name, "nvidia.com/gpu" | "nvidia.com/gpu.shared")
+    stands_for_claim(name)
+        || matches!(name, WHOLE_GPU | "nvidia.com/gpu.shared")
         || name.starts_with("nvidia.com/mig-")
 }
 

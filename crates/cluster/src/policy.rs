@@ -34,6 +34,19 @@ impl TryFrom<String> for Mode {
     }
 }
 
+/// What becomes of a place where a pod is likely to fail.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Likely {
+    /// It is excluded, if the pod has a better place.
+    #[default]
+    KeepOff,
+    /// Other places are preferred, as for any warning.
+    Prefer,
+    /// It does not fit.
+    Refuse,
+}
+
 /// The operator's settings, with every default filled in. The configuration's manual describes them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -48,6 +61,9 @@ pub struct Policy {
     #[serde(deserialize_with = "known_codes")]
     #[schemars(with = "BTreeMap<String, String>")]
     pub severities: Severities,
+    #[serde(deserialize_with = "known_or_default")]
+    #[schemars(with = "String")]
+    pub likely: Likely,
     pub refuse_degraded: bool,
     pub allow_annotations: bool,
     pub pin_digests: bool,
@@ -79,6 +95,9 @@ pub struct EvictionPolicy {
     pub per_minute: usize,
     #[schemars(with = "i64")]
     pub per_owner_per_hour: usize,
+    #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
+    pub recreate_after: Duration,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -101,6 +120,7 @@ impl Default for Policy {
             exempt_namespaces: names::EXEMPT_NAMESPACES.map(str::to_owned).to_vec(),
             runtime: None,
             severities: Severities::new(),
+            likely: Likely::default(),
             refuse_degraded: false,
             allow_annotations: true,
             pin_digests: false,
@@ -130,6 +150,7 @@ impl Default for EvictionPolicy {
             ready_pods: false,
             per_minute: 10,
             per_owner_per_hour: 10,
+            recreate_after: MINUTE,
         }
     }
 }
@@ -152,6 +173,12 @@ fn known_codes<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Seve
         .into_iter()
         .filter_map(|(code, severity)| Some((code.parse().ok()?, severity)))
         .collect())
+}
+
+/// A value that only a newer operator knows must not cost the reader all the other settings.
+fn known_or_default<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Likely, D::Error> {
+    let value = serde_json::Value::deserialize(deserializer)?;
+    Ok(Likely::deserialize(value).unwrap_or_default())
 }
 
 impl Policy {
@@ -207,6 +234,7 @@ mod tests {
         let published = json!({
             "refuseDegraded": true,
             "newSetting": 1,
+            "likely": "newValue",
             "severities": { "PtxJit": "error", "NewCode": "note" },
         });
         let expected = Policy {

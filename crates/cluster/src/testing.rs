@@ -4,7 +4,7 @@ use crate::{
     Interner,
     crd::State,
     fleet::{Fleet, NodeReader, NodeStates, Pool, ProbeRecord, Silences, SliceRecord, Sources},
-    placement::{ImageJudge, JudgedContainer, JudgedPod},
+    placement::{ImageJudge, JudgedContainer, JudgedPod, Steering},
     plan::{ReadFailure, Situation, Unread},
     pod::{GpuRequest, PodSummary, Selector},
     policy::Policy,
@@ -70,6 +70,7 @@ pub(crate) fn pool(name: &str, model: &str) -> Pool {
         gpu: model.parse().unwrap(),
         driver: DRIVER.parse().unwrap(),
         labels: [("karpenter.sh/nodepool".to_owned(), name.to_owned())].into(),
+        taints: Vec::new(),
     }
 }
 
@@ -83,6 +84,15 @@ impl TestNode {
 
     pub(crate) fn labelled(self, key: &str, value: &str) -> Self {
         self.with(json!({ "metadata": { "labels": { key: value } } }))
+    }
+
+    /// As the operator labels it.
+    pub(crate) fn with_our_labels(mut self) -> Self {
+        let fleet = Cluster::of([self.clone()]).fleet();
+        for (key, value) in fleet.groups[0].profile.labels() {
+            self = self.labelled(key, &value);
+        }
+        self
     }
 
     /// Its probe has found an A100.
@@ -274,10 +284,31 @@ impl Case {
             now: NOW,
         }
     }
+
+    /// The pod with its steering.
+    pub(crate) fn steered(&self) -> Value {
+        let mut pod = serde_json::to_value(&self.pod).unwrap();
+        let patch = Steering::of(&self.judged, &self.fleet).patch(&self.pod, &[]);
+        json_patch::patch(&mut pod, &patch).unwrap();
+        pod
+    }
 }
 
 pub(crate) fn container(name: &str, image: &str) -> Value {
     json!({ "name": name, "image": image, "resources": { "limits": { "nvidia.com/gpu": "1" } } })
+}
+
+/// It installs something first, so where torch cannot run its failure is only likely.
+pub(crate) fn doubtful_torch() -> Value {
+    let command = ["sh", "-c", "pip install wandb && python -c 'import torch'"];
+    merged(container("main", TORCH), json!({ "command": command }))
+}
+
+/// A new pod that is likely to fail on a P100, changed by these merge patches.
+pub(crate) fn doubtful_pod(changes: &[Value]) -> Value {
+    let mut all = vec![json!({ "spec": { "containers": [doubtful_torch()] } })];
+    all.extend_from_slice(changes);
+    pod(TORCH, &all)
 }
 
 /// A new pod with one GPU container, changed by these merge patches.

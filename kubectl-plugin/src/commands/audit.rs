@@ -230,7 +230,7 @@ impl<'a> Audit<'a> {
 fn worth_listing(mut findings: Vec<Finding>) -> Vec<Finding> {
     findings
         .retain(|finding| finding.severity > Severity::Note || finding.code == Code::UnmatchedUses);
-    findings.sort_by_key(|finding| Reverse(finding.severity));
+    findings.sort_by_key(|finding| Reverse((finding.severity, finding.certainty)));
     let mut seen = BTreeSet::new();
     findings.retain(|finding| seen.insert((finding.code, finding.package.clone())));
     findings

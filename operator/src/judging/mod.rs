@@ -55,8 +55,8 @@ pub(crate) struct Placement {
 
 impl Placement {
     fn new(containers: Vec<JudgedContainer>, request: &GpuRequest, fleet: &Fleet) -> Self {
-        let steering = Steering::of(&containers, fleet);
         let judged = JudgedPod::new(containers, &request.selector, fleet);
+        let steering = Steering::of(&judged, fleet);
         Self { judged, steering }
     }
 

@@ -14,3 +14,7 @@ pub(crate) fn any_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema 
         "x-kubernetes-map-type": "atomic",
     })
 }
+
+pub(crate) fn any_objects(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({ "type": "array", "items": any_object(generator) })
+}

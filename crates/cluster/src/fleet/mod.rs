@@ -1,6 +1,7 @@
 //! The places where a GPU pod could run, grouped by profile.
 
 pub(crate) mod clouds;
+mod gpus;
 mod place;
 mod pool;
 mod profile;
@@ -8,6 +9,7 @@ mod published;
 mod records;
 mod sources;
 
+pub use gpus::GpuCounts;
 pub use place::{Health, Labels, Place, PlaceCount};
 pub use pool::Pool;
 pub use profile::{FactSource, Facts, Profile};

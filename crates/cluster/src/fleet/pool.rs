@@ -1,11 +1,13 @@
 //! The pools that an administrator declares.
 
 use super::{
+    gpus::GpuCounts,
     place::{Labels, Place},
     profile::{FactSource, Facts, Profile},
 };
 use crate::{Interner, names};
 use cudafit_compat::{DriverVersion, Gpu, Node, RuntimeMode};
+use k8s_openapi::api::core::v1::Taint;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, sync::Arc};
@@ -20,6 +22,10 @@ pub struct Pool {
     pub driver: DriverVersion,
     /// As the autoscaler knows them.
     pub labels: BTreeMap<String, String>,
+    /// Those that its nodes keep.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "crate::crd::any_objects")]
+    pub taints: Vec<Taint>,
 }
 
 impl Pool {
@@ -27,9 +33,11 @@ impl Pool {
         Place {
             name: self.name.clone(),
             labels: Labels::new(&self.labels, &mut Interner::default()),
+            taints: self.taints.clone(),
             is_pool: true,
+            is_closed: false,
             has_gpus: true,
-            ..Place::default()
+            gpus: GpuCounts::one_whole_gpu(),
         }
     }
 

@@ -359,6 +359,7 @@ mod tests {
         let others = [
             base.clone().on("arm64", None),
             base.clone().on("amd64", Some(RuntimeMode::Cdi)),
+            base.clone().on("amd64", Some(RuntimeMode::None)),
         ];
         assert!(
             others

@@ -12,6 +12,9 @@ use std::collections::BTreeSet;
 /// Half of the most, so that a pod's own preferences can outweigh ours.
 const PREFERENCE_WEIGHT: i32 = 50;
 
+/// It ranks a likely failure below other warnings. With the first weight it is still less than the most.
+const LIKELY_FAILURE_WEIGHT: i32 = 25;
+
 impl Steering {
     /// Adds the node affinity that the pod lacks, and to each of `pinned` the digest that was judged.
     pub fn patch(&self, pod: &Pod, pinned: &[JudgedContainer]) -> json_patch::Patch {
@@ -47,7 +50,10 @@ impl Steering {
             self.add_exclusions(nodes);
         }
         if !self.avoided.is_empty() {
-            self.add_preference(nodes);
+            prefer_others(nodes, &self.avoided, PREFERENCE_WEIGHT);
+        }
+        if !self.avoided_most.is_empty() && self.avoided_most != self.avoided {
+            prefer_others(nodes, &self.avoided_most, LIKELY_FAILURE_WEIGHT);
         }
         if original == Some(&affinity) {
             None
@@ -86,19 +92,16 @@ impl Steering {
             }
         }
     }
+}
 
-    fn add_preference(&self, nodes: &mut NodeAffinity) {
-        let preference = term_of(vec![not_in(names::PROFILE, &self.avoided)]);
-        let term = PreferredSchedulingTerm {
-            weight: PREFERENCE_WEIGHT,
-            preference,
-        };
-        let preferred = nodes
-            .preferred_during_scheduling_ignored_during_execution
-            .get_or_insert_default();
-        if !preferred.contains(&term) {
-            preferred.push(term);
-        }
+fn prefer_others(nodes: &mut NodeAffinity, profiles: &BTreeSet<String>, weight: i32) {
+    let preference = term_of(vec![not_in(names::PROFILE, profiles)]);
+    let term = PreferredSchedulingTerm { weight, preference };
+    let preferred = nodes
+        .preferred_during_scheduling_ignored_during_execution
+        .get_or_insert_default();
+    if !preferred.contains(&term) {
+        preferred.push(term);
     }
 }
 

@@ -1,27 +1,8 @@
 //! How a whole pod fares on one profile.
 
-use super::image::JudgedContainer;
+use super::{grade::Grade, image::JudgedContainer};
 use crate::fleet::{Fleet, Place, Profile};
 use cudafit_compat::{Judgement, Verdict};
-
-/// The order of verdicts, from the best place to run to the worst.
-pub fn rank(verdict: Verdict) -> u8 {
-    match verdict {
-        Verdict::Compatible => 0,
-        Verdict::Degraded => 1,
-        Verdict::Unknown => 2,
-        Verdict::Incompatible => 3,
-    }
-}
-
-/// Between a pod's containers. One that could not be judged must not hide another's warning, which a policy may refuse.
-fn fares_worse(verdict: Verdict, other: Verdict) -> bool {
-    match (verdict, other) {
-        (Verdict::Degraded, Verdict::Unknown) => true,
-        (Verdict::Unknown, Verdict::Degraded) => false,
-        _ => rank(verdict) > rank(other),
-    }
-}
 
 /// The judgement of the container that fares worst.
 #[derive(Debug, Clone, PartialEq)]
@@ -40,9 +21,9 @@ impl Assessment {
             let judgement = container.image.on(profile)?;
             if worst
                 .as_ref()
-                .is_none_or(|worst| fares_worse(judgement.verdict, worst.judgement.verdict))
+                .is_none_or(|worst| Grade::of(&judgement).fares_worse_than(worst.grade()))
             {
-                let fits = container.image.accepts(judgement.verdict);
+                let fits = container.image.accepts(&judgement);
                 worst = Some(Self {
                     container: container.name.clone(),
                     judgement,
@@ -71,6 +52,15 @@ impl Assessment {
             .iter()
             .find(|container| container.image.is_proven_to_fail(profile))?;
         Self::of(std::slice::from_ref(failing), profile)
+    }
+
+    /// Whatever the policy makes of it.
+    pub fn grade(&self) -> Grade {
+        Grade::of(&self.judgement)
+    }
+
+    pub fn is_likely_to_fail(&self) -> bool {
+        self.grade() == Grade::LikelyToFail
     }
 
     /// For a pod that is yet to be placed.

@@ -1,12 +1,14 @@
 //! Whether a pod has somewhere to run. This is the one answer to that, for the operator and for the plugin.
 
 use super::{
-    assessment::{Assessment, rank},
+    assessment::Assessment,
     image::JudgedContainer,
+    likely::{Choices, Risk},
 };
 use crate::{
     fleet::{Fleet, Group, PlaceCount, Profile},
     pod::{Exclusion, Selector},
+    policy::Likely,
 };
 use cudafit_compat::{Finding, Verdict};
 use std::sync::Arc;
@@ -17,6 +19,10 @@ pub struct JudgedPod {
     /// Empty if, after all, no container gets a GPU.
     pub containers: Vec<JudgedContainer>,
     pub fit: Fit,
+    /// It has a better place than those where it is likely to fail, and the policy keeps it off those.
+    keeps_off_likely: bool,
+    /// It has no better place any more. It could go here, but for the steering that it has.
+    pub(crate) stranded: Option<Risk>,
 }
 
 /// How a pod fares on the best of the places that it selects.
@@ -27,6 +33,8 @@ pub enum Fit {
     Unknown,
     /// It has a warning on every judged place that fits.
     Degraded(Assessment),
+    /// It is likely to fail on these places, and has no better one.
+    LikelyToFail(Vec<Risk>),
     /// No place fits, but an autoscaler may add one.
     NotYet(Misfit),
     /// It is proven to have nowhere to run.
@@ -57,13 +65,36 @@ pub struct Alternative {
     pub profile: Arc<Profile>,
     pub places: PlaceCount,
     pub exclusion: Exclusion,
+    pub is_likely_to_fail: bool,
 }
 
 impl JudgedPod {
     pub fn new(containers: Vec<JudgedContainer>, selector: &Selector, fleet: &Fleet) -> Self {
         // Our own earlier exclusions must not hide the nodes that the pod asked for.
-        let fit = Fit::of(&containers, &selector.unsteered(), fleet);
-        Self { containers, fit }
+        let own = selector.unsteered();
+        let survey = Survey::of(&containers, &own, fleet);
+        let has_better_place = survey.choices.has_better_place(selector);
+        let stranded = if has_better_place {
+            None
+        } else {
+            survey.choices.barred_by(selector)
+        };
+        let fit = survey.into_fit(has_better_place);
+        let may_keep_off = containers
+            .iter()
+            .all(|container| container.image.likely == Likely::KeepOff);
+        Self {
+            containers,
+            fit,
+            keeps_off_likely: has_better_place && may_keep_off,
+            stranded,
+        }
+    }
+
+    /// Whether steering excludes a profile though it fits, because failure is likely there. `assessment` is the whole
+    /// pod's on that profile.
+    pub fn is_kept_off(&self, assessment: &Assessment) -> bool {
+        self.keeps_off_likely && assessment.fits && assessment.is_likely_to_fail()
     }
 
     /// The notes on names in `uses` that match nothing in any of its images.
@@ -84,59 +115,96 @@ impl Fit {
     pub fn verdict(&self) -> Verdict {
         match self {
             Self::Compatible => Verdict::Compatible,
-            Self::Degraded(_) => Verdict::Degraded,
+            Self::Degraded(_) | Self::LikelyToFail(_) => Verdict::Degraded,
             Self::Unknown | Self::NotYet(_) => Verdict::Unknown,
             Self::Nowhere(_) => Verdict::Incompatible,
         }
     }
+}
 
-    fn of(containers: &[JudgedContainer], selector: &Selector, fleet: &Fleet) -> Self {
-        if let Some(failure) = universal_failure(containers) {
-            return Self::Nowhere(Misfit::AnyGpu(failure));
-        }
-        let mut fitting = Vec::new();
-        let mut unfit = Vec::new();
-        let mut unselected = Vec::new();
+/// A fleet's groups, sorted by what they are to one pod.
+struct Survey<'a> {
+    containers: &'a [JudgedContainer],
+    selector: &'a Selector,
+    fleet: &'a Fleet,
+    choices: Choices<'a>,
+    unfit: Vec<(&'a Group, Assessment)>,
+    unselected: Vec<&'a Group>,
+}
+
+impl<'a> Survey<'a> {
+    fn of(containers: &'a [JudgedContainer], selector: &'a Selector, fleet: &'a Fleet) -> Self {
+        let mut survey = Self {
+            containers,
+            selector,
+            fleet,
+            choices: Choices::new(selector),
+            unfit: Vec::new(),
+            unselected: Vec::new(),
+        };
         for group in &fleet.groups {
             if !group.places.iter().any(|place| selector.selects(place)) {
-                unselected.push(group);
+                survey.unselected.push(group);
                 continue;
             }
             match Assessment::of(containers, &group.profile) {
-                Some(assessment) if assessment.fits => fitting.push(assessment),
-                Some(assessment) => unfit.push((group, assessment)),
+                Some(assessment) if assessment.fits => survey.choices.add(group, assessment),
+                Some(assessment) => survey.unfit.push((group, assessment)),
                 // The image is not built for their processor. They are no place to run, and not ours to object to.
                 None => {}
             }
         }
+        survey
+    }
 
-        if let Some(best) = fitting
-            .into_iter()
-            .min_by_key(|assessment| rank(assessment.judgement.verdict))
-        {
-            return match best.judgement.verdict {
-                Verdict::Compatible => Self::Compatible,
-                Verdict::Degraded => Self::Degraded(best),
-                Verdict::Unknown | Verdict::Incompatible => Self::Unknown,
-            };
+    fn into_fit(self, has_better_place: bool) -> Fit {
+        if let Some(failure) = universal_failure(self.containers) {
+            return Fit::Nowhere(Misfit::AnyGpu(failure));
         }
+        if !has_better_place {
+            let risks = self.choices.risks();
+            if !risks.is_empty() {
+                return Fit::LikelyToFail(risks);
+            }
+        }
+        match self.choices.best() {
+            Some(best) => match best.judgement.verdict {
+                Verdict::Compatible => Fit::Compatible,
+                Verdict::Degraded => Fit::Degraded(best.clone()),
+                Verdict::Unknown | Verdict::Incompatible => Fit::Unknown,
+            },
+            None => self.into_misfit(),
+        }
+    }
+
+    fn into_misfit(self) -> Fit {
+        let Self {
+            containers,
+            selector,
+            fleet,
+            unfit,
+            unselected,
+            ..
+        } = self;
         if unfit.is_empty() || fleet.unprobed.iter().any(|node| selector.selects(node)) {
-            return Self::Unknown;
+            return Fit::Unknown;
         }
+        let mut elsewhere: Vec<_> = unselected
+            .into_iter()
+            .filter_map(|group| Alternative::of(group, containers, selector))
+            .collect();
+        elsewhere.sort_by_key(|alternative| alternative.is_likely_to_fail);
         let misfit = Misfit::Selected {
             unfit: unfit
                 .into_iter()
                 .map(|(group, assessment)| Unfit::new(group, assessment, selector))
                 .collect(),
-            elsewhere: unselected
-                .into_iter()
-                .filter_map(|group| Alternative::of(group, containers, selector))
-                .collect(),
+            elsewhere,
         };
         if fleet.is_complete {
-            Self::Nowhere(misfit)
+            Fit::Nowhere(misfit)
         } else {
-            Self::NotYet(misfit)
+            Fit::NotYet(misfit)
         }
     }
 }
@@ -165,13 +233,15 @@ impl Unfit {
 
 impl Alternative {
     fn of(group: &Group, containers: &[JudgedContainer], selector: &Selector) -> Option<Self> {
-        if !Assessment::of(containers, &group.profile)?.fits {
+        let assessment = Assessment::of(containers, &group.profile)?;
+        if !assessment.fits {
             return None;
         }
         Some(Self {
             profile: group.profile.clone(),
             places: PlaceCount::of(&group.places),
             exclusion: selector.exclusion_of(group.places.first()?)?,
+            is_likely_to_fail: assessment.is_likely_to_fail(),
         })
     }
 }

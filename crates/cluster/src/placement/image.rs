@@ -1,8 +1,12 @@
 //! One container's image with all its builds, ready to be judged under the cluster's policy.
 
-use crate::{fleet::Profile, policy::Policy};
+use super::grade::Grade;
+use crate::{
+    fleet::Profile,
+    policy::{Likely, Policy},
+};
 use cudafit_compat::{
-    Capability, Code, Container, CudaVersion, Finding, Judge, Judgement, Report, Severity, Verdict,
+    Capability, Code, Container, CudaVersion, Finding, Judge, Judgement, Report, Severity,
     tables::{gpus::ARCHITECTURES, releases::RELEASES},
 };
 use std::{
@@ -24,6 +28,7 @@ pub struct ImageJudge {
     /// For each architecture that the image is built for. `None` if that build was not read.
     builds: BTreeMap<String, Option<Judge>>,
     refuses_degraded: bool,
+    pub(super) likely: Likely,
     pub(super) minds_health: bool,
     hopeless: OnceLock<Hopeless>,
     universal_failure: OnceLock<Option<Judgement>>,
@@ -53,6 +58,7 @@ impl ImageJudge {
         Self {
             builds,
             refuses_degraded: policy.refuse_degraded,
+            likely: policy.likely,
             minds_health: !ignores_health,
             hopeless: OnceLock::new(),
             universal_failure: OnceLock::new(),
@@ -67,12 +73,13 @@ impl ImageJudge {
         }
     }
 
-    /// Whether a new pod may go where it gets this verdict.
-    pub fn accepts(&self, verdict: Verdict) -> bool {
-        match verdict {
-            Verdict::Compatible | Verdict::Unknown => true,
-            Verdict::Degraded => !self.refuses_degraded,
-            Verdict::Incompatible => false,
+    /// Whether a new pod may go where it is judged so.
+    pub fn accepts(&self, judgement: &Judgement) -> bool {
+        match Grade::of(judgement) {
+            Grade::Compatible | Grade::Unknown => true,
+            Grade::Warned => !self.refuses_degraded,
+            Grade::LikelyToFail => !self.refuses_degraded && self.likely != Likely::Refuse,
+            Grade::Incompatible => false,
         }
     }
 

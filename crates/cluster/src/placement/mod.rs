@@ -3,12 +3,16 @@
 mod affinity;
 mod assessment;
 mod fit;
+mod grade;
 mod image;
+mod likely;
 mod steering;
 
-pub use assessment::{Assessment, rank};
+pub use assessment::Assessment;
 pub use fit::{Alternative, Fit, JudgedPod, Misfit, Unfit};
+pub use grade::{Grade, deciding_findings, rank};
 pub use image::{ImageJudge, JudgedContainer};
+pub use likely::Risk;
 pub use steering::Steering;
 
 #[cfg(test)]

@@ -1,9 +1,6 @@
 //! Chooses the label values that a pod is kept away from.
 
-use super::{
-    assessment::Assessment,
-    image::{ImageJudge, JudgedContainer},
-};
+use super::{assessment::Assessment, fit::JudgedPod, image::ImageJudge};
 use crate::{
     fleet::{Fleet, Group, Health, Place, clouds},
     names,
@@ -14,34 +11,45 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Always `NotIn`: it also matches nodes that lack the label, while `In` would stop a scale-up from zero.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Steering {
-    /// For each label, the values that the pod cannot run on.
+    /// For each label, the values that the pod cannot run on, or is kept off.
     pub(super) excluded: BTreeMap<String, BTreeSet<String>>,
     /// The profiles on which it is degraded.
     pub(super) avoided: BTreeSet<String>,
+    /// Those of them on which it is likely to fail.
+    pub(super) avoided_most: BTreeSet<String>,
 }
 
 impl Steering {
-    pub fn of(containers: &[JudgedContainer], fleet: &Fleet) -> Self {
+    pub fn of(judged: &JudgedPod, fleet: &Fleet) -> Self {
         let mut steering = Self::default();
         let mut fitting = Vec::new();
         let mut unfit = Vec::new();
+        let mut kept_off = Vec::new();
         for group in &fleet.groups {
-            match Assessment::of(containers, &group.profile).map(|assessment| assessment.verdict())
-            {
-                Some(Verdict::Incompatible) => unfit.push(group),
-                Some(Verdict::Degraded) => {
-                    steering.avoid(group);
-                    fitting.push(group);
-                }
-                Some(Verdict::Compatible | Verdict::Unknown) => fitting.push(group),
-                None => {}
+            let Some(assessment) = Assessment::of(&judged.containers, &group.profile) else {
+                continue;
+            };
+            if !assessment.fits {
+                unfit.push(group);
+                continue;
+            }
+            if judged.is_kept_off(&assessment) {
+                kept_off.push(group);
+            } else {
+                steering.avoid_if_degraded(group, &assessment);
+                fitting.push(group);
             }
         }
-        for container in containers {
+        for container in &judged.containers {
             steering.exclude_hopeless(&container.image, &fitting);
             steering.exclude_hopeless_models(&container.image, &fitting, fleet);
         }
         for group in unfit {
+            steering.exclude_group(group, &fitting);
+        }
+        for group in kept_off {
+            // Also for a pool. Without a label of ours before it, the pool's would later pass for the pod's own choice.
+            steering.exclude(names::PROFILE, &group.label);
             steering.exclude_group(group, &fitting);
         }
         steering
@@ -54,9 +62,13 @@ impl Steering {
             .insert(value.to_string());
     }
 
-    fn avoid(&mut self, group: &Group) {
-        if group.nodes().next().is_some() {
-            self.avoided.insert(group.label.clone());
+    fn avoid_if_degraded(&mut self, group: &Group, assessment: &Assessment) {
+        if assessment.verdict() != Verdict::Degraded || group.nodes().next().is_none() {
+            return;
+        }
+        self.avoided.insert(group.label.clone());
+        if assessment.is_likely_to_fail() {
+            self.avoided_most.insert(group.label.clone());
         }
     }
 

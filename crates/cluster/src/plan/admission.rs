@@ -6,7 +6,7 @@ use super::{
     situation::{ReadFailure, Situation, Unread},
 };
 use crate::{
-    placement::{Assessment, Fit, JudgedPod, Misfit},
+    placement::{Assessment, Fit, JudgedPod, Misfit, Risk},
     pod::{GpuRequest, PodTraits},
     policy::{Mode, Policy},
 };
@@ -152,6 +152,7 @@ pub enum Objection {
     NothingFits(Misfit),
     NothingFitsYet(Misfit),
     Degraded(Assessment),
+    LikelyToFail(Vec<Risk>),
     OnNode(OnNode),
     UnmatchedUses(Vec<Finding>),
 }
@@ -161,6 +162,7 @@ impl Objection {
         match fit {
             Fit::Compatible | Fit::Unknown => None,
             Fit::Degraded(assessment) => Some(Self::Degraded(assessment.clone())),
+            Fit::LikelyToFail(risks) => Some(Self::LikelyToFail(risks.clone())),
             Fit::NotYet(misfit) => Some(Self::NothingFitsYet(misfit.clone())),
             Fit::Nowhere(misfit) => Some(Self::NothingFits(misfit.clone())),
         }
@@ -202,6 +204,7 @@ impl Objection {
             Self::Unreadable(_)
             | Self::NothingFitsYet(_)
             | Self::Degraded(_)
+            | Self::LikelyToFail(_)
             | Self::UnmatchedUses(_) => false,
         }
     }

@@ -7,7 +7,7 @@ use super::{notice::Spared, owner::Owner, situation::Situation};
 use crate::{
     fleet::{Fleet, Health, Place},
     placement::{Assessment, JudgedContainer},
-    pod::{self, PodSummary, Selector, tolerates},
+    pod::{self, PodSummary, Reach, Selector},
     policy::{EvictionPolicy, Mode},
 };
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
@@ -127,17 +127,16 @@ pub fn check_replacement(
     containers: &[JudgedContainer],
     situation: &Situation,
 ) -> Result<(), Spared> {
-    let spec = admitted.spec.clone().unwrap_or_default();
-    let selector = Selector::of(&spec);
+    let selector = Selector::of_pod(admitted);
     let may_return = situation
         .node
         .is_none_or(|node| selector.selects(&node.place));
     if may_return && !pod::is_gated(admitted) {
         return Err(Spared::ReplacementNotSteered);
     }
-    let tolerations = spec.tolerations.unwrap_or_default();
-    let mut places = open_places(containers, situation.fleet);
-    if !places.any(|place| selector.selects(place) && tolerates(&tolerations, &place.taints)) {
+    // Its affinity also tells whether it is kept off the places where failure is likely.
+    let mut places = Assessment::fitting_places(containers, situation.fleet);
+    if places.all(|place| selector.reach(place) == Reach::No) {
         return Err(Spared::NoPlace);
     }
     Ok(())

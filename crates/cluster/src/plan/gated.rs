@@ -55,6 +55,7 @@ pub(super) fn settle(judged: &JudgedPod, mode: Mode) -> Plan {
         // A gated pod causes no scale-up.
         Fit::NotYet(misfit) => Notice::NothingFitsYet(misfit.clone()),
         Fit::Degraded(assessment) => Notice::Degraded(assessment.clone()),
+        Fit::LikelyToFail(risks) => Notice::LikelyToFail(risks.clone()),
         Fit::Compatible | Fit::Unknown => Notice::Steered {
             unmatched_uses: judged.unmatched_uses(),
         },

@@ -6,6 +6,7 @@ pub mod eviction;
 pub mod forecast;
 pub mod gated;
 pub mod node;
+pub mod stranded;
 pub mod waiting;
 
 mod action;
@@ -14,7 +15,7 @@ mod owner;
 mod situation;
 
 pub use action::{Action, Plan};
-pub use notice::{Notice, OnNode, ScanFailure, Spared};
+pub use notice::{Fate, Notice, OnNode, ScanFailure, Spared};
 pub use owner::Owner;
 pub use situation::{ReadFailure, Situation, Unread};
 

@@ -4,7 +4,7 @@ use super::situation::ReadFailure;
 use crate::{
     condition::{Condition, PodReason, Status},
     fleet::Profile,
-    placement::{Assessment, Misfit},
+    placement::{Assessment, Misfit, Risk},
     pod::Exclusion,
 };
 use cudafit_compat::Finding;
@@ -18,6 +18,7 @@ pub enum Notice {
         unmatched_uses: Vec<Finding>,
     },
     Degraded(Assessment),
+    LikelyToFail(Vec<Risk>),
     /// An earlier objection no longer holds.
     Fits,
     NothingFits(Misfit),
@@ -30,6 +31,11 @@ pub enum Notice {
     StaleAffinity {
         place: String,
         exclusion: Exclusion,
+    },
+    /// Its better places have gone, and its steering keeps it off this one.
+    Stranded {
+        risk: Risk,
+        fate: Fate,
     },
     ScanFailed {
         failure: ScanFailure,
@@ -57,7 +63,18 @@ pub struct OnNode {
     pub assessment: Assessment,
 }
 
-/// Why a pod that is proven to fail is not evicted.
+/// What becomes of a stranded pod.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Fate {
+    /// The plugin makes no plan for a stored pod, and leaves this to the operator.
+    Undecided,
+    /// If it stays stranded for so long.
+    RecreatedAfter(Duration),
+    Recreated,
+    Spared(Spared),
+}
+
+/// Why a pod that is proven to fail, or is stranded, is not evicted.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Spared {
     EvictionIsOff,
@@ -77,6 +94,7 @@ pub enum Spared {
     /// With the API server's message.
     ReplacementRefused(String),
     ReplacementNotSteered,
+    ReplacementNotFree,
     DisruptionBudget,
 }
 
@@ -86,12 +104,13 @@ impl Notice {
             Self::Inspecting => PodReason::Inspecting,
             Self::NotJudged => PodReason::NotJudged,
             Self::Steered { .. } => PodReason::Steered,
-            Self::Degraded(_) => PodReason::Degraded,
+            Self::Degraded(_) | Self::LikelyToFail(_) => PodReason::Degraded,
             Self::Fits => PodReason::Fits,
             Self::NothingFits(_) => PodReason::NothingFits,
             Self::NothingFitsYet(_) => PodReason::NothingFitsYet,
             Self::NodeUnhealthy { .. } => PodReason::NodeUnhealthy,
             Self::StaleAffinity { .. } => PodReason::StaleAffinity,
+            Self::Stranded { .. } => PodReason::Stranded,
             Self::ScanFailed { .. } => PodReason::ScanFailed,
             Self::NotSteered(_) => PodReason::NotSteered,
             Self::Incompatible { .. } => PodReason::Incompatible,
@@ -100,7 +119,9 @@ impl Notice {
 
     pub fn status(&self) -> Status {
         match self {
-            Self::Steered { .. } | Self::Degraded(_) | Self::Fits => Status::True,
+            Self::Steered { .. } | Self::Degraded(_) | Self::LikelyToFail(_) | Self::Fits => {
+                Status::True
+            }
             Self::Inspecting
             | Self::NotJudged
             | Self::NotSteered(_)
@@ -109,6 +130,7 @@ impl Notice {
             | Self::NothingFitsYet(_)
             | Self::NodeUnhealthy { .. }
             | Self::StaleAffinity { .. }
+            | Self::Stranded { .. }
             | Self::ScanFailed { is_held: true, .. }
             | Self::Incompatible { .. } => Status::False,
         }

@@ -1,35 +1,57 @@
-//! A pod that the scheduler cannot place. Its affinity is frozen, so all that is left to do is to explain.
+//! A pod that the scheduler cannot place. Its affinity is frozen, so it is told why, or recreated if it is stranded.
 
 use super::{
     action::{AFTER_FAILURE, Action, Plan, WHILE_READING},
-    notice::Notice,
+    notice::{Fate, Notice},
     situation::{Situation, Unread},
+    stranded,
 };
 use crate::{
     fleet::{Fleet, Health, Place},
-    placement::{Assessment, Fit, JudgedPod},
+    placement::{Assessment, Fit, JudgedContainer, JudgedPod, Risk},
     pod::{PodSummary, Selector},
 };
 use std::time::Duration;
 
 /// Its tag may be moved.
-const WHILE_WAITING: Duration = Duration::from_secs(30);
+pub(super) const WHILE_WAITING: Duration = Duration::from_secs(30);
 
-pub fn plan(pod: &PodSummary, judged: Result<&JudgedPod, &Unread>, situation: &Situation) -> Plan {
+#[derive(Debug)]
+pub enum WaitingPlan<'a> {
+    Stay(Plan),
+    /// So that its replacement may take this risk, if the checks that need the API server agree.
+    Recreate {
+        risk: Risk,
+        containers: &'a [JudgedContainer],
+    },
+}
+
+pub fn plan<'a>(
+    pod: &PodSummary,
+    judged: Result<&'a JudgedPod, &Unread>,
+    situation: &Situation,
+) -> WaitingPlan<'a> {
     let judged = match judged {
         Ok(judged) => judged,
-        Err(Unread::Pending) => return Action::Nothing.again_after(WHILE_READING),
-        Err(Unread::Failed(_)) => return Action::Nothing.again_after(AFTER_FAILURE),
+        Err(Unread::Pending) => {
+            return WaitingPlan::Stay(Action::Nothing.again_after(WHILE_READING));
+        }
+        Err(Unread::Failed(_)) => {
+            return WaitingPlan::Stay(Action::Nothing.again_after(AFTER_FAILURE));
+        }
     };
     let cause = pod
         .request
         .as_ref()
         .and_then(|request| cause(judged, &request.selector, situation.fleet));
     let action = match cause {
+        Some(Notice::Stranded { risk, .. }) => {
+            return stranded::plan(pod, risk, &judged.containers, situation);
+        }
         Some(notice) => Action::Mark(notice),
         None => Action::clear(pod),
     };
-    action.again_after(WHILE_WAITING)
+    WaitingPlan::Stay(action.again_after(WHILE_WAITING))
 }
 
 /// `None` if CUDA is not what keeps it waiting. `selector` is the pod's own, as steered.
@@ -37,9 +59,15 @@ pub fn cause(judged: &JudgedPod, selector: &Selector, fleet: &Fleet) -> Option<N
     match &judged.fit {
         Fit::Nowhere(misfit) => return Some(Notice::NothingFits(misfit.clone())),
         Fit::NotYet(misfit) => return Some(Notice::NothingFitsYet(misfit.clone())),
-        Fit::Compatible | Fit::Unknown | Fit::Degraded(_) => {}
+        Fit::Compatible | Fit::Unknown | Fit::Degraded(_) | Fit::LikelyToFail(_) => {}
     }
-    let wanted = fitting_places(judged, &selector.unsteered(), fleet);
+    if let Some(risk) = &judged.stranded {
+        return Some(Notice::Stranded {
+            risk: risk.clone(),
+            fate: Fate::Undecided,
+        });
+    }
+    let wanted = wanted_places(judged, selector, fleet);
     if wanted.iter().any(|place| selector.selects(place)) {
         return None;
     }
@@ -57,8 +85,21 @@ pub fn cause(judged: &JudgedPod, selector: &Selector, fleet: &Fleet) -> Option<N
     }
 }
 
-fn fitting_places<'a>(judged: &JudgedPod, selector: &Selector, fleet: &'a Fleet) -> Vec<&'a Place> {
-    let judged_to_fit = Assessment::fitting_places(&judged.containers, fleet);
-    let all = judged_to_fit.chain(fleet.unprobed.iter().map(AsRef::as_ref));
-    all.filter(|place| selector.selects(place)).collect()
+/// Those that may fit and that the pod itself selects, but for those that it was kept off because failure is likely.
+fn wanted_places<'a>(judged: &JudgedPod, steered: &Selector, fleet: &'a Fleet) -> Vec<&'a Place> {
+    let mut places: Vec<&Place> = Vec::new();
+    for group in &fleet.groups {
+        let all = group.places.iter().map(AsRef::as_ref);
+        match Assessment::of(&judged.containers, &group.profile) {
+            Some(it) if it.fits && it.is_likely_to_fail() => {
+                places.extend(all.filter(|place| steered.selects(place)))
+            }
+            Some(it) if it.fits => places.extend(all),
+            _ => {}
+        }
+    }
+    places.extend(fleet.unprobed.iter().map(AsRef::as_ref));
+    let own = steered.unsteered();
+    places.retain(|place| own.selects(place));
+    places
 }

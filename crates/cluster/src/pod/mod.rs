@@ -4,6 +4,7 @@ pub mod patch;
 
 mod claim;
 mod fields;
+mod needs;
 mod request;
 mod selector;
 mod start;
@@ -12,7 +13,8 @@ mod template;
 
 pub use claim::Claim;
 pub use fields::{PodTraits, condition, controller_of, is_gated, is_static, node_of};
+pub(crate) use needs::Reach;
 pub use request::{GpuContainer, GpuRequest};
-pub use selector::{Exclusion, Selector, tolerates};
+pub use selector::{Exclusion, Selector};
 pub use summary::{PodSummary, Stage};
 pub use template::{KeyPath, Malformed, Template, typed};

@@ -1,12 +1,11 @@
-//! Which nodes a pod allows itself, by the scheduler's rules.
+//! Which nodes a pod allows itself, and which it can reach, by the scheduler's rules.
 
+use super::needs::{Needs, Reach};
 use crate::{
     fleet::{Place, clouds},
     names,
 };
-use k8s_openapi::api::core::v1::{
-    NodeSelectorRequirement, NodeSelectorTerm, PodSpec, Taint, Toleration,
-};
+use k8s_openapi::api::core::v1::{NodeSelectorRequirement, NodeSelectorTerm, Pod, PodSpec};
 use std::{cmp::Ordering, fmt};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -30,6 +29,7 @@ pub struct Selector {
     all_of: Vec<Requirement>,
     /// The terms of the required node affinity, if there is one.
     any_of: Option<Vec<Vec<Requirement>>>,
+    needs: Needs,
 }
 
 impl Requirement {
@@ -76,15 +76,18 @@ impl Requirement {
                 Some(&place.name)
             });
         };
-        match place.labels.get(key) {
-            // The pool's nodes will get this label, and it may well have the right value.
-            None if place.is_pool
-                && key != "kubernetes.io/hostname"
-                && clouds::is_automatic(key) =>
-            {
-                true
-            }
-            value => self.accepts(value),
+        // It may well get the right value.
+        is_yet_to_get(place, key) || self.accepts(place.labels.get(key))
+    }
+
+    fn surely_holds_on(&self, place: &Place) -> bool {
+        match self.key.as_deref() {
+            Some(key) if is_yet_to_get(place, key) => match key {
+                names::ARCHITECTURE => self.accepts(Some(place.architecture())),
+                "kubernetes.io/os" => self.accepts(Some("linux")),
+                _ => false,
+            },
+            _ => self.holds_on(place),
         }
     }
 
@@ -112,6 +115,14 @@ impl Requirement {
     }
 }
 
+/// Whether it is a pool whose nodes will get this label, though it does not declare the value.
+fn is_yet_to_get(place: &Place, key: &str) -> bool {
+    place.is_pool
+        && place.labels.get(key).is_none()
+        && key != "kubernetes.io/hostname"
+        && clouds::is_automatic(key)
+}
+
 impl fmt::Display for Requirement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let key = self.key.as_deref().unwrap_or("metadata.name");
@@ -131,15 +142,37 @@ impl Selector {
                 .map(|(key, value)| Requirement::equals(key, value))
                 .collect(),
             any_of: terms_of(spec),
+            needs: Needs::of(spec),
         }
     }
 
+    pub(crate) fn of_pod(pod: &Pod) -> Self {
+        pod.spec.as_ref().map(Self::of).unwrap_or_default()
+    }
+
+    /// By labels and name alone.
     pub fn selects(&self, place: &Place) -> bool {
+        self.is_met(|requirement| requirement.holds_on(place))
+    }
+
+    /// By all that is known of the pod and the place, except how much of it is free.
+    pub(crate) fn reach(&self, place: &Place) -> Reach {
+        let by_labels = if self.is_met(|requirement| requirement.surely_holds_on(place)) {
+            Reach::Sure
+        } else if place.is_pool && self.selects(place) {
+            Reach::Perhaps
+        } else {
+            return Reach::No;
+        };
+        by_labels.min(self.needs.reach(place))
+    }
+
+    fn is_met(&self, holds: impl Fn(&Requirement) -> bool) -> bool {
         let has_term = self
             .any_of
             .as_ref()
-            .is_none_or(|terms| terms.iter().any(|term| all_hold(term, place)));
-        has_term && all_hold(&self.all_of, place)
+            .is_none_or(|terms| terms.iter().any(|term| term.iter().all(&holds)));
+        has_term && self.all_of.iter().all(&holds)
     }
 
     /// Without what steering added: the exclusions by our own labels, and those by a cloud's that follow them.
@@ -202,45 +235,17 @@ fn requirements_of(term: &NodeSelectorTerm) -> Vec<Requirement> {
     on_labels.chain(on_name).collect()
 }
 
-fn all_hold(requirements: &[Requirement], place: &Place) -> bool {
-    requirements
-        .iter()
-        .all(|requirement| requirement.holds_on(place))
-}
-
 fn start_of_steering(term: &[Requirement]) -> usize {
     term.iter()
         .position(Requirement::is_ours)
         .unwrap_or(term.len())
 }
 
-/// Whether the scheduler would put a pod with these tolerations on a node with these taints.
-pub fn tolerates(tolerations: &[Toleration], taints: &[Taint]) -> bool {
-    let mut binding = taints
-        .iter()
-        .filter(|taint| taint.effect != "PreferNoSchedule");
-    binding.all(|taint| {
-        tolerations
-            .iter()
-            .any(|toleration| covers(toleration, taint))
-    })
-}
-
-fn covers(toleration: &Toleration, taint: &Taint) -> bool {
-    let effect = toleration.effect.as_deref().unwrap_or_default();
-    let key = toleration.key.as_deref().unwrap_or_default();
-    let value = toleration.value.as_deref().unwrap_or_default();
-    let takes_any_value = toleration.operator.as_deref() == Some("Exists");
-    (effect.is_empty() || effect == taint.effect)
-        && (key.is_empty() || key == taint.key)
-        && (takes_any_value || value == taint.value.as_deref().unwrap_or_default())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::testing::{Cluster, node, pool, selector};
-    use serde_json::{from_value, json};
+    use serde_json::json;
 
     #[test]
     fn nodes_are_selected_as_the_scheduler_does_and_pools_by_what_their_nodes_may_get() {
@@ -281,31 +286,5 @@ mod tests {
         let steered = selector(json!([own, ours, clouds, queues]));
         assert_eq!(steered.unsteered(), selector(json!([own, queues])));
         assert_eq!(steered.steering().len(), 2);
-    }
-
-    #[test]
-    fn taints_are_tolerated_as_the_scheduler_does() {
-        for (toleration, effect, expected) in [
-            (json!({ "operator": "Exists" }), "NoSchedule", true),
-            (json!({ "key": "k", "value": "v" }), "NoExecute", true),
-            (json!({ "key": "k", "value": "other" }), "NoSchedule", false),
-            (
-                json!({ "key": "k", "operator": "Exists", "effect": "NoExecute" }),
-                "NoSchedule",
-                false,
-            ),
-            (
-                json!({ "key": "other", "operator": "Exists" }),
-                "PreferNoSchedule",
-                true,
-            ),
-        ] {
-            let taint = from_value(json!({ "key": "k", "value": "v", "effect": effect })).unwrap();
-            assert_eq!(
-                tolerates(&[from_value(toleration.clone()).unwrap()], &[taint]),
-                expected,
-                "{toleration}"
-            );
-        }
     }
 }

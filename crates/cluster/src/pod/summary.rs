@@ -33,6 +33,8 @@ pub struct PodSummary {
     pub is_ready: bool,
     /// Ours.
     pub condition: Option<Condition<PodReason>>,
+    /// That condition's last transition.
+    pub condition_since: Option<Timestamp>,
 }
 
 impl PodSummary {
@@ -56,6 +58,7 @@ impl PodSummary {
             condition: ours.and_then(|it| {
                 Condition::parse(&it.status, it.reason.as_deref(), it.message.as_deref())
             }),
+            condition_since: ours.and_then(|it| Some(it.last_transition_time.as_ref()?.0)),
         })
     }
 

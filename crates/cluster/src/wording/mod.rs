@@ -1,5 +1,6 @@
 //! Puts placements and plans into words. Nothing reads these words again.
 
+mod because;
 mod nodes;
 mod placement;
 mod plans;

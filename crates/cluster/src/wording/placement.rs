@@ -1,11 +1,12 @@
 //! Says why a pod does not fit, and where it would.
 
+use super::because;
 use crate::{
     fleet::PlaceCount,
-    placement::{Alternative, Assessment, Misfit, Unfit},
+    placement::{Alternative, Assessment, Grade, Misfit, Risk, Unfit, deciding_findings},
     pod::Exclusion,
 };
-use cudafit_compat::{Code, Finding, Judgement, Severity};
+use cudafit_compat::{Code, Finding, Judgement};
 use cudafit_text as text;
 use std::fmt::{self, Display, Formatter};
 
@@ -14,20 +15,14 @@ const MAX_GROUPS: usize = 3;
 const MAX_FINDINGS: usize = 2;
 const MAX_ALTERNATIVE_BYTES: usize = 400;
 
-/// A heading, and under it the first of the gravest findings.
+/// A heading, and under it the first of the findings that decide.
 pub(super) fn write_findings(
     f: &mut Formatter,
     heading: &str,
     judgement: &Judgement,
 ) -> fmt::Result {
     f.write_str(&text::printable(heading))?;
-    let gravest = gravest(judgement);
-    for finding in judgement
-        .findings
-        .iter()
-        .filter(|finding| finding.severity == gravest)
-        .take(MAX_FINDINGS)
-    {
+    for finding in deciding_findings(judgement).take(MAX_FINDINGS) {
         write!(
             f,
             "\n  {}: {}",
@@ -38,11 +33,11 @@ pub(super) fn write_findings(
     Ok(())
 }
 
-fn gravest(judgement: &Judgement) -> Severity {
-    judgement
-        .findings
-        .first()
-        .map_or(Severity::Error, |finding| finding.severity)
+pub(super) fn write_because(f: &mut Formatter, judgement: &Judgement) -> fmt::Result {
+    match because::line(judgement) {
+        Some(line) => write!(f, "\n{line}"),
+        None => Ok(()),
+    }
 }
 
 /// Whoever set `uses` to get out of a verdict must learn that it had no effect.
@@ -69,6 +64,31 @@ pub(super) fn write_warning(f: &mut Formatter, assessment: &Assessment) -> fmt::
     write_unmatched_uses(f, findings)
 }
 
+/// For a pod that has no better place.
+pub(super) fn write_risks(f: &mut Formatter, risks: &[Risk]) -> fmt::Result {
+    for risk in risks.iter().take(MAX_GROUPS) {
+        write_risk(f, risk, &risk.places)?;
+        writeln!(f)?;
+    }
+    if risks.len() > MAX_GROUPS {
+        let others = text::count(risks.len() - MAX_GROUPS, "other profile");
+        writeln!(f, "It is also likely to fail on {others}")?;
+    }
+    f.write_str("It may go there all the same, because no better place is sure to take it")?;
+    match risks.first() {
+        Some(first) => write_unmatched_uses(f, &first.assessment.judgement.findings),
+        None => Ok(()),
+    }
+}
+
+pub(super) fn write_risk(f: &mut Formatter, risk: &Risk, places: impl Display) -> fmt::Result {
+    let heading = format!(
+        "{}: is likely to fail on {places} with {}",
+        risk.assessment.container, risk.profile
+    );
+    write_findings(f, &heading, &risk.assessment.judgement)
+}
+
 impl Display for Misfit {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let (unfit, elsewhere) = match self {
@@ -78,6 +98,7 @@ impl Display for Misfit {
                 ..
             }) => {
                 write_findings(f, &format!("{container}: cannot run on any GPU"), judgement)?;
+                write_because(f, judgement)?;
                 return write_unmatched_uses(f, &judgement.findings);
             }
             Self::Selected { unfit, elsewhere } => (unfit, elsewhere),
@@ -93,6 +114,11 @@ impl Display for Misfit {
                 text::count(unfit.len() - MAX_GROUPS, "other profile")
             ));
         }
+        lines.extend(
+            unfit
+                .iter()
+                .find_map(|it| because::line(&it.assessment.judgement)),
+        );
         lines.extend(
             elsewhere
                 .iter()
@@ -113,9 +139,10 @@ impl Display for Unfit {
             judgement,
             ..
         } = &self.assessment;
-        let verb = match gravest(judgement) {
-            Severity::Error => "cannot run",
-            Severity::Warning | Severity::Note => "is degraded, which this cluster refuses,",
+        let verb = match self.assessment.grade() {
+            Grade::LikelyToFail => "is likely to fail, which this cluster refuses,",
+            Grade::Warned => "is degraded, which this cluster refuses,",
+            _ => "cannot run",
         };
         write_findings(
             f,
@@ -134,8 +161,14 @@ impl Display for Alternative {
             places,
             profile,
             exclusion,
+            is_likely_to_fail,
         } = self;
-        let line = format!("It would run on {places} with {profile}, which {exclusion} excludes");
+        let verb = if *is_likely_to_fail {
+            "might run, though it is likely to fail,"
+        } else {
+            "would run"
+        };
+        let line = format!("It {verb} on {places} with {profile}, which {exclusion} excludes");
         f.write_str(&text::shorten(
             &text::printable(&line),
             MAX_ALTERNATIVE_BYTES,

@@ -1,8 +1,13 @@
 //! The messages of conditions, events, warnings and rejections.
 
-use super::placement::{unmatched_uses, write_findings, write_unmatched_uses, write_warning};
-use crate::plan::{Notice, OnNode, ScanFailure, Spared, admission::Objection};
-use cudafit_compat::Verdict;
+use super::placement::{
+    unmatched_uses, write_because, write_findings, write_risk, write_risks, write_unmatched_uses,
+    write_warning,
+};
+use crate::{
+    placement::Grade,
+    plan::{Fate, Notice, OnNode, ScanFailure, Spared, admission::Objection},
+};
 use cudafit_text as text;
 use humantime_serde::re::humantime::format_duration;
 use std::fmt::{self, Display, Formatter};
@@ -21,6 +26,7 @@ impl Display for Notice {
                 write_unmatched_uses(f, unmatched_uses)
             }
             Self::Degraded(assessment) => write_warning(f, assessment),
+            Self::LikelyToFail(risks) => write_risks(f, risks),
             Self::Fits => f.write_str("Nothing stands against it now."),
             Self::NothingFits(misfit) | Self::NothingFitsYet(misfit) => misfit.fmt(f),
             Self::NodeUnhealthy { example } => {
@@ -37,6 +43,13 @@ impl Display for Notice {
                     text::shorten(&text::printable(&cause), MAX_STALE_AFFINITY_BYTES)
                 )?;
                 f.write_str("That was decided for an earlier image or policy, and cannot be changed. Recreate the pod")
+            }
+            Self::Stranded { risk, fate } => {
+                write_risk(f, risk, "nodes")?;
+                write!(
+                    f,
+                    "\nIt was kept off those nodes, but now has no better place. Only a new pod can go there\n{fate}"
+                )
             }
             Self::ScanFailed {
                 failure,
@@ -66,6 +79,22 @@ impl Display for Notice {
     }
 }
 
+impl Display for Fate {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        const BY_HAND: &str = "Give it a better place again, or delete it and have it created anew";
+        match self {
+            Self::Undecided => f.write_str(BY_HAND),
+            Self::RecreatedAfter(grace) => write!(
+                f,
+                "It will be recreated, unless a better place is back within {}",
+                format_duration(*grace)
+            ),
+            Self::Recreated => f.write_str("It was evicted, so that its controller makes one"),
+            Self::Spared(spared) => write!(f, "It is not recreated, because {spared}\n{BY_HAND}"),
+        }
+    }
+}
+
 impl Display for Objection {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         match self {
@@ -75,6 +104,7 @@ impl Display for Objection {
                 write!(f, "{misfit}\nIt will wait for a node that fits")
             }
             Self::Degraded(assessment) => write_warning(f, assessment),
+            Self::LikelyToFail(risks) => write_risks(f, risks),
             Self::OnNode(on_node) => on_node.fmt(f),
             Self::UnmatchedUses(notes) => {
                 f.write_str(&Vec::from_iter(unmatched_uses(notes)).join("\n"))
@@ -91,10 +121,11 @@ impl Display for OnNode {
             assessment,
         } = self;
         let judgement = &assessment.judgement;
-        let verb = if judgement.verdict == Verdict::Incompatible {
-            "cannot run"
-        } else {
-            "is degraded"
+        let verb = match assessment.grade() {
+            Grade::Incompatible => "cannot run",
+            Grade::LikelyToFail if assessment.fits => "is likely to fail",
+            Grade::LikelyToFail => "is likely to fail, which this cluster refuses,",
+            _ => "is degraded",
         };
         write_findings(
             f,
@@ -104,6 +135,7 @@ impl Display for OnNode {
             ),
             judgement,
         )?;
+        write_because(f, judgement)?;
         write_unmatched_uses(f, &judgement.findings)
     }
 }
@@ -154,6 +186,9 @@ impl Display for Spared {
             }
             Self::ReplacementNotSteered => {
                 "a dry run shows that its replacement would not be steered"
+            }
+            Self::ReplacementNotFree => {
+                "a dry run does not show that its replacement could go there"
             }
             Self::DisruptionBudget => "a disruption budget forbids it",
         })

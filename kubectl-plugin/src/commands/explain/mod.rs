@@ -2,6 +2,7 @@
 
 mod kinds;
 mod story;
+mod why;
 
 use crate::{
     catalog::Catalog,
@@ -26,7 +27,7 @@ use story::Story;
 #[command(after_help = "Examples:
   kubectl cudafit explain pod/trainer-0
   kubectl cudafit explain -n research deployment/inference
-  kubectl cudafit explain pytorchjob mnist
+  kubectl cudafit explain pytorchjob mnist --why
 
 Exit status: 1 if it cannot run where it is or anywhere that it selects, 3 if that is not known, and else 0.")]
 pub(crate) struct Arguments {
@@ -34,6 +35,9 @@ pub(crate) struct Arguments {
     #[arg(value_name = "KIND/NAME")]
     target: String,
     name: Option<String>,
+    /// Also show how each finding follows from the container's command
+    #[arg(long)]
+    why: bool,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -84,7 +88,7 @@ pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::R
     }
     Ok(arguments
         .output
-        .answer(&data, || story.describe())?
+        .answer(&data, || story.describe(arguments.why))?
         .with_verdict(story.verdict()))
 }
 

@@ -1,15 +1,16 @@
 //! What there is to say of one workload: where each pod stands, where its containers run, and what to do.
 
+use super::why;
 use crate::{
     judging::{Judges, Reading},
     output,
-    prospects::{OnProfile, Prospects, describe_forecast},
+    prospects::{OnProfile, Prospects, describe_forecast, may_be_steered},
     workloads::{GpuPod, Name, Workload},
 };
 use cudafit_cluster::{
     condition::PodReason,
     names,
-    placement::{Assessment, Fit, JudgedPod, Misfit},
+    placement::{Assessment, Fit, JudgedPod, Misfit, deciding_findings},
     plan::{Notice, forecast::Forecast, waiting},
     pod::{Stage, Template},
 };
@@ -154,6 +155,10 @@ impl<'a> Story<'a> {
             None => return "waiting for the scheduler",
             // Its template's prospects tell these.
             Some(Notice::NothingFits(_) | Notice::NothingFitsYet(_)) => {}
+            Some(Notice::Stranded { fate, .. }) => {
+                self.advise(fate);
+                return "waiting, kept off the nodes where it is likely to fail, with no better place left";
+            }
             Some(notice) => self.advise(notice),
         }
         "waiting, with no node that it can take"
@@ -191,13 +196,16 @@ impl<'a> Story<'a> {
 
     fn add_containers(&mut self, template: &'a Template, judged: &JudgedPod) {
         for container in &template.request.containers {
-            if let Some(judged) = judged
+            if let Some(own) = judged
                 .containers
                 .iter()
                 .find(|judged| judged.name == container.name)
             {
-                let mut profiles = OnProfile::all(&judged.image, &self.judges.inventory.fleet);
+                let mut profiles = OnProfile::all(&own.image, &self.judges.inventory.fleet);
                 OnProfile::sort_best_first(&mut profiles);
+                if may_be_steered(template) {
+                    OnProfile::mark_kept_off(&mut profiles, judged);
+                }
                 self.containers.push(OfContainer {
                     container: &container.name,
                     image: &container.image,
@@ -208,6 +216,12 @@ impl<'a> Story<'a> {
     }
 
     fn advise_on(&mut self, fit: &Fit, prospects: &Prospects) {
+        if let Some(failure) = &prospects.likely_failure {
+            self.advise(prospects.caveat().trim_end());
+            for finding in deciding_findings(&failure.judgement) {
+                self.advise(&finding.remedy);
+            }
+        }
         if prospects.verdict != Verdict::Incompatible && !prospects.awaits_autoscaler {
             if prospects.profiles.is_empty() {
                 self.advise("It selects no node whose GPU and driver are known; see `kubectl cudafit nodes`");
@@ -239,7 +253,7 @@ impl<'a> Story<'a> {
         }
     }
 
-    pub(super) fn describe(&self) -> String {
+    pub(super) fn describe(&self, shows_why: bool) -> String {
         let target = self.target;
         if self.verdicts.is_empty() {
             return output::lines([format!(
@@ -253,7 +267,9 @@ impl<'a> Story<'a> {
         )]);
         let mut parts = vec![heading + &output::lines(self.action.map(describe_forecast))];
         parts.extend(self.alike_pods().iter().map(Alike::describe));
-        parts.extend(self.containers.iter().map(OfContainer::describe));
+        for container in &self.containers {
+            parts.push(container.describe(shows_why));
+        }
         if !self.advice.is_empty() {
             parts.push(format!(
                 "What to do\n{}",
@@ -276,12 +292,16 @@ impl Alike<'_> {
 }
 
 impl OfContainer<'_> {
-    fn describe(&self) -> String {
-        let sections: String = self
+    fn describe(&self, shows_why: bool) -> String {
+        let mut sections: String = self
             .profiles
             .iter()
             .map(|profile| profile.describe(self.container))
             .collect();
+        if shows_why {
+            let findings = self.profiles.iter().flat_map(|it| &it.judgement.findings);
+            sections += &why::describe(findings);
+        }
         output::lines([format!("Container {}, {}", self.container, self.image)])
             + &output::indented(&sections)
     }

@@ -7,12 +7,15 @@ use crate::{
 };
 use cudafit_cluster::{
     fleet::{Place, Profile},
-    placement::{Assessment, Fit, JudgedContainer, JudgedPod},
+    placement::{Assessment, Fit, JudgedContainer, JudgedPod, deciding_findings},
     pod::{GpuRequest, Template},
 };
 use cudafit_compat::{DriverVersion, Finding, Severity, Verdict, tables::releases};
 use serde::Serialize;
-use std::collections::{BTreeSet, HashSet};
+use std::{
+    cmp::Ordering,
+    collections::{BTreeSet, HashSet},
+};
 
 /// The gravest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -25,8 +28,13 @@ pub(super) enum Effect {
 }
 
 impl Effect {
-    fn between(before: Verdict, after: Verdict) -> Option<Self> {
-        match (before, after) {
+    fn between(before: &Assessment, after: &Assessment) -> Option<Self> {
+        match (before.verdict(), after.verdict()) {
+            (Verdict::Degraded, Verdict::Degraded) => match after.grade().cmp(&before.grade()) {
+                Ordering::Greater => Some(Self::Degrades),
+                Ordering::Less => Some(Self::Fixed),
+                Ordering::Equal => None,
+            },
             (Verdict::Incompatible, Verdict::Incompatible) => None,
             (_, Verdict::Incompatible) => Some(Self::Breaks),
             (Verdict::Compatible, Verdict::Degraded) => Some(Self::Degrades),
@@ -165,7 +173,7 @@ impl<'a> Rehearsal<'a> {
             if has_pods || before.fits {
                 self.narrow_drivers(name, swap, &containers, assess);
             }
-            if let Some(effect) = Effect::between(before.verdict(), after.verdict()) {
+            if let Some(effect) = Effect::between(&before, &after) {
                 outcomes.push(Outcome {
                     effect,
                     before,
@@ -242,9 +250,7 @@ fn may_land_on(template: &Template, nodes: &[&Place]) -> bool {
 }
 
 fn first_message(assessment: &Assessment) -> &str {
-    assessment
-        .judgement
-        .findings
-        .first()
+    deciding_findings(&assessment.judgement)
+        .next()
         .map_or("", |finding| &finding.message)
 }

@@ -5,7 +5,6 @@ use crate::{controllers::events, judging::Placement};
 use cudafit_cluster::{
     Interner,
     condition::{Condition, EventReason, PodReason},
-    names,
     plan::{Action, Notice, Plan},
     pod,
     policy::Policy,
@@ -75,8 +74,7 @@ impl<'a> PodWriter<'a> {
             return Ok(());
         }
         self.write_condition(condition).await?;
-        // A message counts nodes, so it changes more often than anyone wants to be told.
-        if self.pod.summary.reason() != Some(condition.reason) {
+        if condition.is_news_after(self.pod.summary.condition.as_ref()) {
             self.record(EventReason::Pod(condition.reason), &condition.message)
                 .await;
         }
@@ -121,11 +119,7 @@ impl<'a> PodWriter<'a> {
 
     async fn write_condition(&self, condition: &Condition<PodReason>) -> kube::Result<()> {
         let summary = &self.pod.summary;
-        let mut patch = condition.patch(
-            names::COMPATIBLE,
-            summary.condition.as_ref(),
-            Timestamp::now(),
-        );
+        let mut patch = condition.patch_for_pod(summary.condition.as_ref(), Timestamp::now());
         // With the UID, it cannot land on a new pod of the same name.
         patch["metadata"] = json!({ "uid": summary.uid });
         self.api()

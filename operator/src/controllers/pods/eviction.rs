@@ -6,6 +6,7 @@ use cudafit_cluster::{
     plan::{
         Owner, Situation, Spared,
         eviction::{self, Ledger},
+        stranded,
     },
     pod,
 };
@@ -16,6 +17,13 @@ use kube::{
     api::{DeleteParams, EvictParams, PostParams, Preconditions},
 };
 use tokio::sync::Mutex;
+
+/// Why a pod is to be evicted.
+#[derive(Clone, Copy)]
+pub(super) enum Ground {
+    ProvenToFail,
+    Stranded,
+}
 
 pub(super) enum Attempt {
     Evicted,
@@ -59,11 +67,15 @@ impl Evictor {
 
     pub(super) async fn attempt(
         &self,
+        ground: Ground,
         writer: &PodWriter<'_>,
         containers: &[JudgedContainer],
         situation: &Situation<'_>,
     ) -> kube::Result<Attempt> {
-        match self.check_and_evict(writer, containers, situation).await {
+        match self
+            .check_and_evict(ground, writer, containers, situation)
+            .await
+        {
             Ok(()) => Ok(Attempt::Evicted),
             Err(Stop::Spared(spared)) => Ok(Attempt::Spared(spared)),
             Err(Stop::PutOff) => Ok(Attempt::PutOff),
@@ -73,6 +85,7 @@ impl Evictor {
 
     async fn check_and_evict(
         &self,
+        ground: Ground,
         writer: &PodWriter<'_>,
         containers: &[JudgedContainer],
         situation: &Situation<'_>,
@@ -87,7 +100,12 @@ impl Evictor {
         let replacement = eviction::check_owner(&pod, &owner, &ledger, situation)?;
 
         let admitted = create_in_dry_run(&writer.api(), &replacement).await?;
-        eviction::check_replacement(&admitted, containers, situation)?;
+        match ground {
+            Ground::ProvenToFail => eviction::check_replacement(&admitted, containers, situation)?,
+            Ground::Stranded => {
+                stranded::check_replacement(&pod, &admitted, containers, situation)?
+            }
+        }
 
         // A version would not do as a precondition: the API server itself changes the pod while it evicts it.
         writer.get_unchanged().await?.ok_or(Stop::PutOff)?;

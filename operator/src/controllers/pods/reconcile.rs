@@ -2,7 +2,7 @@
 
 use super::{
     apply::PodWriter,
-    eviction::{Attempt, Evictor},
+    eviction::{Attempt, Evictor, Ground},
     watch::WatchedPod,
 };
 use crate::{
@@ -13,11 +13,12 @@ use crate::{
 };
 use cudafit_cluster::{
     condition::EventReason,
-    placement::JudgedContainer,
+    placement::{JudgedContainer, Risk},
     plan::{
-        OnNode, Plan, Situation,
+        Fate, Notice, OnNode, Plan, Situation,
         bound::{self, BoundPlan},
-        gated, waiting,
+        gated, stranded,
+        waiting::{self, WaitingPlan},
     },
     pod::Stage,
     policy::Policy,
@@ -73,17 +74,17 @@ impl Reconciler {
                 .judges
                 .place(namespace, request, &snapshot, Patience::none())
                 .await;
-            let plan = if pod.stage() == Stage::Gated {
-                gated::plan(
-                    pod,
-                    judged(&placement),
-                    &situation,
-                    self.leading_since.elapsed(),
-                )
-            } else {
-                waiting::plan(pod, judged(&placement), &situation)
+            if pod.stage() == Stage::Gated {
+                let leading_for = self.leading_since.elapsed();
+                let plan = gated::plan(pod, judged(&placement), &situation, leading_for);
+                return writer.apply(plan, placement.as_deref().ok()).await;
+            }
+            return match waiting::plan(pod, judged(&placement), &situation) {
+                WaitingPlan::Stay(plan) => writer.apply(plan, None).await,
+                WaitingPlan::Recreate { risk, containers } => {
+                    self.recreate(&writer, risk, containers, &situation).await
+                }
             };
-            return writer.apply(plan, placement.as_deref().ok()).await;
         }
 
         let containers = self.judges.containers(namespace, request, &snapshot).await;
@@ -103,7 +104,11 @@ impl Reconciler {
         containers: &[JudgedContainer],
         situation: &Situation<'_>,
     ) -> kube::Result<Option<Duration>> {
-        match self.evictor.attempt(writer, containers, situation).await? {
+        match self
+            .evictor
+            .attempt(Ground::ProvenToFail, writer, containers, situation)
+            .await?
+        {
             Attempt::Evicted => {
                 self.metrics.evictions.inc();
                 writer
@@ -112,6 +117,30 @@ impl Reconciler {
                 Ok(None)
             }
             Attempt::Spared(spared) => writer.apply(bound::spare(on_node, spared), None).await,
+            Attempt::PutOff => Ok(Some(bound::RETRY_EVICTION)),
+        }
+    }
+
+    async fn recreate(
+        &self,
+        writer: &PodWriter<'_>,
+        risk: Risk,
+        containers: &[JudgedContainer],
+        situation: &Situation<'_>,
+    ) -> kube::Result<Option<Duration>> {
+        match self
+            .evictor
+            .attempt(Ground::Stranded, writer, containers, situation)
+            .await?
+        {
+            Attempt::Evicted => {
+                self.metrics.recreations.inc();
+                let fate = Fate::Recreated;
+                let message = Notice::Stranded { risk, fate }.to_string();
+                writer.record(EventReason::Recreated, &message).await;
+                Ok(None)
+            }
+            Attempt::Spared(spared) => writer.apply(stranded::spare(risk, spared), None).await,
             Attempt::PutOff => Ok(Some(bound::RETRY_EVICTION)),
         }
     }

@@ -273,3 +273,28 @@ fn a_uses_that_matches_in_another_container_is_no_mistake() {
         Cluster::of_models(&["T4"]).case(pod(TORCH, &[both, annotated(names::USES, "torch")]));
     assert_eq!(validation_of(&case), Validation::Allow);
 }
+
+#[test]
+fn a_likely_failure_rejects_or_holds_only_under_refuse() {
+    use Forecast::*;
+    let alone = &["P100"][..];
+    let both = &["P100", "H100"][..];
+    for (likely, models, change, validation, expected) in [
+        ("keepOff", both, json!({}), "allow", Steer),
+        ("keepOff", alone, json!({}), "warn", Steer),
+        ("keepOff", alone, owned_by("Job"), "warn", Steer),
+        ("keepOff", both, bound_to("p100"), "warn", Admit),
+        ("prefer", alone, json!({}), "warn", Steer),
+        ("prefer", both, bound_to("p100"), "warn", Admit),
+        ("refuse", both, json!({}), "allow", Steer),
+        ("refuse", alone, json!({}), "reject", Reject),
+        ("refuse", alone, owned_by("Job"), "warn", Hold),
+        ("refuse", both, bound_to("p100"), "reject", Reject),
+    ] {
+        let description = format!("{likely} {models:?} {change}");
+        let cluster = Cluster::of_models(models).with_policy(json!({ "likely": likely }));
+        let case = cluster.case(doubtful_pod(&[change]));
+        let found = (name_of(&validation_of(&case)), forecast_of(&case, false));
+        assert_eq!(found, (validation, expected), "{description}");
+    }
+}

@@ -122,12 +122,16 @@ fn the_replacement_must_be_kept_from_this_node_and_have_another() {
     let tainted = good
         .clone()
         .with(json!({ "spec": { "taints": [{ "key": "team", "effect": "NoSchedule" }] } }));
+    let drained = good
+        .clone()
+        .with(json!({ "status": { "allocatable": { "nvidia.com/gpu": "0" } } }));
     let tolerant = json!({ "spec": { "tolerations": [{ "operator": "Exists" }] } });
     for (other, admitted, expected) in [
         (&good, vec![selecting("good")], Ok(())),
         (&good, vec![gated()], Ok(())),
         (&good, vec![], Err(Spared::ReplacementNotSteered)),
         (&good, vec![selecting("absent")], Err(Spared::NoPlace)),
+        (&drained, vec![selecting("good")], Err(Spared::NoPlace)),
         (&tainted, vec![selecting("good")], Err(Spared::NoPlace)),
         (&tainted, vec![selecting("good"), tolerant], Ok(())),
     ] {

@@ -4,3 +4,4 @@ mod admission;
 mod eviction;
 mod nodes;
 mod pods;
+mod stranded;

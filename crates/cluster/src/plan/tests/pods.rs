@@ -2,10 +2,12 @@
 
 use crate::{
     names::{self, COMPATIBLE},
+    placement::JudgedPod,
     plan::{
         Action, Notice, Plan, Unread,
         bound::{self, BoundPlan},
-        gated, waiting,
+        gated,
+        waiting::{self, WaitingPlan},
     },
     testing::*,
 };
@@ -18,6 +20,13 @@ fn staying(plan: BoundPlan) -> Plan {
     match plan {
         BoundPlan::Stay(plan) => plan,
         BoundPlan::Evict { .. } => panic!("the pod is evicted"),
+    }
+}
+
+fn plan_of_waiting(case: &Case, judged: Result<&JudgedPod, &Unread>) -> Plan {
+    match waiting::plan(&case.summary, judged, &case.situation()) {
+        WaitingPlan::Stay(plan) => plan,
+        WaitingPlan::Recreate { .. } => panic!("the pod is recreated"),
     }
 }
 
@@ -253,14 +262,7 @@ fn a_waiting_pod_is_told_why_only_if_cuda_is_the_cause() {
         ),
     ] {
         let case = cluster.case(pod(TORCH, &[change]));
-        assert_eq!(
-            outline(&waiting::plan(
-                &case.summary,
-                Ok(&case.judged),
-                &case.situation()
-            )),
-            expected
-        );
+        assert_eq!(outline(&plan_of_waiting(&case, Ok(&case.judged))), expected);
     }
 }
 
@@ -386,9 +388,29 @@ fn a_pod_past_the_gate_is_left_alone_while_its_image_is_unread() {
             expected
         );
         let expected = Action::Nothing.again_after(Duration::from_secs(waiting_seconds));
-        assert_eq!(
-            waiting::plan(&case.summary, Err(&unread), &case.situation()),
-            expected
+        assert_eq!(plan_of_waiting(&case, Err(&unread)), expected);
+    }
+}
+
+#[test]
+fn a_likely_failure_holds_a_pod_only_under_refuse_and_never_marks_one_on_its_node() {
+    for (likely, at_gate) in [
+        ("keepOff", "steer True Degraded"),
+        ("prefer", "steer True Degraded"),
+        ("refuse", "mark False NothingFits, again"),
+    ] {
+        let policy = json!({ "likely": likely });
+        let case = p100_under(policy.clone()).case(doubtful_pod(&[gated()]));
+        let plan = gated::plan(&case.summary, Ok(&case.judged), &case.situation(), HOUR);
+        assert_eq!(outline(&plan), at_gate, "{likely}");
+
+        let cluster = Cluster::of_models(&["P100", "H100"]).with_policy(policy);
+        let case = cluster.case(doubtful_pod(&[bound_to("p100"), owned_by("ReplicaSet")]));
+        let plan = bound::plan(
+            &case.summary,
+            Ok(&case.judged.containers),
+            &case.situation(),
         );
+        assert_eq!(outline(&staying(plan)), "nothing", "{likely}");
     }
 }

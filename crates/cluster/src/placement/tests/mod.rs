@@ -1,5 +1,7 @@
 //! Where a pod fits, and what it is kept away from.
 
+mod likely;
+
 use super::*;
 use crate::{names, testing::*};
 use cudafit_compat::Verdict;
@@ -10,6 +12,7 @@ fn name_of(fit: &Fit) -> &'static str {
         Fit::Compatible => "compatible",
         Fit::Unknown => "unknown",
         Fit::Degraded(_) => "degraded",
+        Fit::LikelyToFail(_) => "likely to fail",
         Fit::NotYet(_) => "not yet",
         Fit::Nowhere(Misfit::Selected { .. }) => "nowhere",
         Fit::Nowhere(Misfit::AnyGpu(_)) => "on no GPU",
@@ -157,7 +160,7 @@ fn steering_excludes_what_is_unfit_now_and_what_never_can_fit() {
     let case = Cluster::of(nodes)
         .with_pools([pool("pascal", "P40"), pool("hopper", "H100")])
         .case(pod(TORCH, &[]));
-    let steering = Steering::of(&case.judged.containers, &case.fleet);
+    let steering = Steering::of(&case.judged, &case.fleet);
 
     assert_eq!(
         excluded(&steering, names::PROFILE),
@@ -184,7 +187,7 @@ fn a_degraded_profile_is_avoided_unless_the_policy_refuses_it() {
         let cluster =
             Cluster::of_models(&["T4", "H100"]).with_policy(json!({ "refuseDegraded": refuses }));
         let case = cluster.case(pod(BY_PTX, &[annotated(names::IGNORE, "NodeUnhealthy")]));
-        let steering = Steering::of(&case.judged.containers, &case.fleet);
+        let steering = Steering::of(&case.judged, &case.fleet);
         assert_eq!(
             (
                 steering.avoided.len(),
