@@ -36,6 +36,7 @@ fn it_renders_the_same_twice_with_no_certificate_and_refuses_mistaken_values() {
     assert!(!rendered.contains("caBundle") && !rendered.contains("kind: Secret"));
     for (flags, words) in [
         ("--set config.mode=strict", "mode"),
+        ("--set config.likely=never", "likely"),
         ("--set operator.replica=3", "replica"),
         ("--set tls.secretName=own", "caBundle"),
     ] {
@@ -71,6 +72,16 @@ fn every_documented_setting_passes_through_the_chart_to_the_operator() {
             .arg(files.path("config.yaml")))
         .success();
     }
+}
+
+#[test]
+fn a_runtime_of_none_is_not_taken_for_an_unknown_one() {
+    let config = object(&render("--set config.runtime=none").success(), "ConfigMap");
+    let file = config["data"]["config.yaml"].as_str().unwrap();
+    assert_eq!(
+        yaml::objects(file.as_bytes()).unwrap()[0].1["runtime"],
+        "none"
+    );
 }
 
 #[test]

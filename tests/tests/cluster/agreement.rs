@@ -27,11 +27,22 @@ fn pods(cluster: &Cluster) -> Vec<Value> {
             pod(&format!("{name}-on-a"), &image),
             selecting.clone(),
         ));
+        if kernels != BLACKWELL_ONLY {
+            pods.push(doubtful(pod(&format!("{name}-in-doubt"), &image)));
+        }
+        if kernels == VOLTA_TO_HOPPER {
+            let in_doubt = doubtful(pod("in-doubt-on-a", &image));
+            pods.push(with(in_doubt, selecting.clone()));
+        }
         if kernels == HOPPER_BY_PTX {
             pods.push(with(pod("patient", &image), ignoring.clone()));
         }
     }
     pods
+}
+
+fn is_in_doubt(pod: &Value) -> bool {
+    pod["spec"]["containers"][0]["command"].is_array()
 }
 
 /// What the operator did in a dry run.
@@ -41,6 +52,7 @@ struct Done {
     /// It refused the pod or warned it, for want of a node that exists or could be added.
     nothing_fits: bool,
     awaits_autoscaler: bool,
+    has_no_better_place: bool,
     excluded_profiles: Vec<String>,
 }
 
@@ -65,6 +77,7 @@ fn admit(cluster: &Cluster, object: &Value) -> Done {
         action,
         nothing_fits: action == "reject" || (has_no_node && !awaits_autoscaler),
         awaits_autoscaler,
+        has_no_better_place: reply.warnings.contains("no better place"),
         excluded_profiles: excluded(&reply.body, PROFILE),
     }
 }
@@ -103,6 +116,9 @@ fn assert_agrees(said: &Value, done: &Done) {
     );
     if done.awaits_autoscaler {
         assert_eq!(said["verdict"], "unknown", "{said:#}");
+    }
+    if done.has_no_better_place {
+        assert_eq!(said["verdict"], "degraded", "{said:#}");
     }
 }
 
@@ -159,9 +175,24 @@ fn compare_profiles(said: &Value, done: &Done, seen: &mut Seen) {
             .excluded_profiles
             .iter()
             .any(|label| profile["profile"] == *label);
-        assert_eq!(profile["fits"], !is_excluded, "{profile:#}\n{done:?}");
-        if is_excluded && profile["verdict"] == "degraded" {
+        let is_kept_off = profile["keptOff"] == true;
+        let is_refused = profile["fits"] == false;
+        assert_eq!(
+            is_refused || is_kept_off,
+            is_excluded,
+            "{profile:#}\n{done:?}"
+        );
+        if is_refused && profile["verdict"] == "degraded" {
             seen.insert("a degraded profile refused".to_owned());
+        }
+        if profile["findings"][0]["certainty"] == "likely" {
+            let fate = match (is_refused, is_kept_off) {
+                (true, _) => "refused",
+                (false, true) => "kept off",
+                (false, false) if done.has_no_better_place => "risked",
+                (false, false) => "avoided",
+            };
+            seen.insert(format!("a likely failure {fate}"));
         }
         if is_excluded
             && profile["findings"][0]["code"] == "PtxJit"
@@ -200,9 +231,13 @@ fn compare_audit_and_explain(cluster: &Cluster, pods: &[Value]) {
         let explained = output.json();
         assert_agrees(&explained, done);
         output.exits(status_of(&explained["verdict"]));
+        if done.action == "steer" {
+            compare_profiles(&explained["containers"][0], done, &mut Seen::new());
+        }
 
-        let is_plain =
-            pod["spec"]["nodeSelector"].is_null() && pod["metadata"]["annotations"].is_null();
+        let is_plain = pod["spec"]["nodeSelector"].is_null()
+            && pod["metadata"]["annotations"].is_null()
+            && !is_in_doubt(pod);
         if is_plain {
             let image = pod["spec"]["containers"][0]["image"].as_str().unwrap();
             cluster
@@ -248,7 +283,12 @@ fn compare_what_if(
             let loses_node = nodes.any(|(old, new)| {
                 !before.excluded_profiles.contains(old) && after.excluded_profiles.contains(new)
             });
-            assert_eq!(effect == "breaks", loses_node, "{context}");
+            if is_in_doubt(pod) {
+                // It is also kept off a node that degrades, or once another is fixed.
+                assert!(!loses_node || effect != "none", "{context}");
+            } else {
+                assert_eq!(effect == "breaks", loses_node, "{context}");
+            }
         }
         seen.insert(effect.to_owned());
     }
@@ -283,6 +323,10 @@ fn check_audit_explain_and_what_if_say_what_the_operator_does() {
         "hold Pod",
         "reject Deployment",
         "a degraded profile refused",
+        "a likely failure kept off",
+        "a likely failure risked",
+        "a likely failure avoided",
+        "a likely failure refused",
         "a raised severity",
         "only a pool fits",
         "nothing fits yet",

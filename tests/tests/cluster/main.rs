@@ -9,6 +9,7 @@ mod eviction;
 mod faults;
 mod fleet;
 mod health;
+mod likely;
 mod nodes;
 mod plugin;
 mod steering;
@@ -43,6 +44,13 @@ mod prelude {
             pod,
             json!({ "spec": { "nodeSelector": { "kubernetes.io/hostname": node } } }),
         )
+    }
+
+    /// It installs something first, so where its program cannot run the failure is only likely.
+    pub(crate) fn doubtful(mut pod: Value) -> Value {
+        pod["spec"]["containers"][0]["command"] =
+            json!(["sh", "-c", "pip install wandb && /app/trainer"]);
+        pod
     }
 
     pub(crate) fn is_untouched(pod: &Value) -> bool {

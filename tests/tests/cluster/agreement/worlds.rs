@@ -25,6 +25,8 @@ const DRIVERS: &[&str] = &[
     "590.48.01",
 ];
 
+const LIKELY: &[&str] = &["keepOff", "prefer", "keepOff", "refuse", "keepOff"];
+
 #[derive(Debug, Clone, Copy)]
 enum Source {
     Labels,
@@ -44,6 +46,8 @@ struct Hardware {
 pub(super) struct World {
     nodes: Vec<(Hardware, Source)>,
     has_unprobed_node: bool,
+    /// A patch that may keep pods from the last node.
+    obstacle: Value,
     config: Value,
     mode_label: Option<&'static str>,
     /// The drivers that tier `a` gets in turn: an old one, and then a new one.
@@ -54,7 +58,23 @@ pub(super) fn generate(count: usize) -> Vec<World> {
     let seed = std::env::var(SEED_VARIABLE).map_or(SEED, |seed| seed.parse().unwrap());
     let random = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
     let mut runner = TestRunner::new_with_rng(Config::default(), random);
-    vec(world(), count).new_tree(&mut runner).unwrap().current()
+    let mut worlds = vec(world(), count).new_tree(&mut runner).unwrap().current();
+    // In turn, because so few random draws would miss one.
+    let obstacles = obstacles();
+    for (at, world) in worlds.iter_mut().enumerate() {
+        world.config["likely"] = json!(LIKELY[at % LIKELY.len()]);
+        world.obstacle = obstacles[at % obstacles.len()].clone();
+    }
+    worlds
+}
+
+fn obstacles() -> [Value; 4] {
+    [
+        json!({}),
+        json!({ "spec": { "unschedulable": true } }),
+        json!({ "spec": { "taints": [{ "key": "team", "effect": "NoSchedule" }] } }),
+        json!({ "status": { "allocatable": { "nvidia.com/gpu": "0" } } }),
+    ]
 }
 
 fn hardware() -> impl Strategy<Value = Hardware> {
@@ -89,6 +109,7 @@ fn world() -> impl Strategy<Value = World> {
             World {
                 nodes,
                 has_unprobed_node,
+                obstacle: json!({}),
                 config,
                 mode_label,
                 next_drivers,
@@ -139,13 +160,12 @@ impl World {
             .success();
         for (at, (hardware, source)) in self.nodes.iter().enumerate() {
             let name = format!("node-{at}");
-            cluster
-                .api
-                .create(&with(
-                    bare_node(&name),
-                    json!({ "metadata": { "labels": { "tier": hardware.tier } } }),
-                ))
-                .ok();
+            let tier = json!({ "metadata": { "labels": { "tier": hardware.tier } } });
+            let mut node = with(bare_node(&name), tier);
+            if at + 1 == self.nodes.len() {
+                node = with(node, self.obstacle.clone());
+            }
+            cluster.api.create(&node).ok();
             describe(cluster, &name, hardware.model, hardware.driver, *source);
         }
         if self.has_unprobed_node {
