@@ -21,6 +21,7 @@ PROGRAMS = ["cudafit-operator", "cudafit-node-probe"]
 FOR_THE_DRIVER = ["libdl.so.2", "libm.so.6", "libpthread.so.0", "librt.so.1"]
 AUTHORITIES = [Path("/etc/ssl/certs/ca-certificates.crt"), Path("/etc/pki/tls/certs/ca-bundle.crt")]
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+BLOBS = "blobs/sha256"
 
 
 def libraries(program: Path) -> list[Path]:
@@ -60,37 +61,45 @@ def archive(files: dict[str, bytes]) -> bytes:
     return output.getvalue()
 
 
-def layout(layer: bytes) -> dict[str, bytes]:
-    """The files of an OCI layout with one image."""
-    files = {"oci-layout": b'{"imageLayoutVersion":"1.0.0"}'}
+def descriptor(kind: str, digest: str, size: int) -> dict[str, object]:
+    """How an OCI document refers to a blob with this SHA-256 digest."""
+    media_type = f"application/vnd.oci.image.{kind}"
+    return {"mediaType": media_type, "digest": f"sha256:{digest}", "size": size}
 
-    def store(kind: str, content: bytes) -> dict[str, object]:
-        digest = hashlib.sha256(content).hexdigest()
-        files[f"blobs/sha256/{digest}"] = content
-        media_type = f"application/vnd.oci.image.{kind}"
-        return {"mediaType": media_type, "digest": f"sha256:{digest}", "size": len(content)}
 
+def store(output: Path, kind: str, content: bytes) -> dict[str, object]:
+    """Adds a blob to the layout in `output`."""
+    digest = hashlib.sha256(content).hexdigest()
+    (output / BLOBS).mkdir(parents=True, exist_ok=True)
+    (output / BLOBS / digest).write_bytes(content)
+    return descriptor(kind, digest, len(content))
+
+
+def describe(output: Path, settings: object, layer: dict[str, object], diff_id: str) -> None:
+    """Completes the layout of an image whose one layer is already stored."""
     config = {
         "architecture": ARCHITECTURES[platform.machine()],
         "os": "linux",
-        "config": {"User": "65532:65532", "Env": ["PATH=/usr/bin"], "Cmd": [PROGRAMS[0]]},
-        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
+        "config": settings,
+        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{diff_id}"]},
     }
     manifest = {
         "schemaVersion": 2,
         "mediaType": "application/vnd.oci.image.manifest.v1+json",
-        "config": store("config.v1+json", json.dumps(config).encode()),
-        "layers": [store("layer.v1.tar+gzip", gzip.compress(layer, 6, mtime=0))],
+        "config": store(output, "config.v1+json", json.dumps(config).encode()),
+        "layers": [layer],
     }
-    entry = store("manifest.v1+json", json.dumps(manifest).encode())
-    return files | {"index.json": json.dumps({"schemaVersion": 2, "manifests": [entry]}).encode()}
+    entry = store(output, "manifest.v1+json", json.dumps(manifest).encode())
+    (output / "oci-layout").write_text('{"imageLayoutVersion":"1.0.0"}')
+    (output / "index.json").write_text(json.dumps({"schemaVersion": 2, "manifests": [entry]}))
 
 
 def main(binaries: Path, output: Path) -> None:
     """Writes the layout into the directory `output`."""
-    for path, content in layout(archive(root_files(binaries))).items():
-        (output / path).parent.mkdir(parents=True, exist_ok=True)
-        (output / path).write_bytes(content)
+    tar = archive(root_files(binaries))
+    layer = store(output, "layer.v1.tar+gzip", gzip.compress(tar, 6, mtime=0))
+    settings = {"User": "65532:65532", "Env": ["PATH=/usr/bin"], "Cmd": [PROGRAMS[0]]}
+    describe(output, settings, layer, hashlib.sha256(tar).hexdigest())
 
 
 if __name__ == "__main__":

@@ -55,6 +55,12 @@ debian() {
   )
 }
 
+# mmdebstrap, and beside it the mirror that it is to use.
+bootstrapper() {
+  debian "$@"
+  cp "$tools/cache/apt/sources.list" "$1"
+}
+
 once python venv py-rattler==0.30.0 ruff==0.17.8 mypy==2.5.0
 for group in "$@"; do
   case $group in
@@ -67,6 +73,7 @@ for group in "$@"; do
     registry) once registry debian docker-registry ;;
     promtool) once promtool debian prometheus ;;
     igzip) once igzip conda isa-l=2.32.1 ;;
+    bootstrap) once bootstrap bootstrapper mmdebstrap ;;
     drivers)
       once drivers/470 debian libnvidia-tesla-470-{cuda1,ml1,ptxjitcompiler1}
       once drivers/535 debian libcuda1 libnvidia-ml1 libnvidia-ptxjitcompiler1
