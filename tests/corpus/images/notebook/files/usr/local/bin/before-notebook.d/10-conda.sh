@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+eval "$(conda shell.bash hook)"
+conda activate "${NOTEBOOK_ENVIRONMENT:-base}"

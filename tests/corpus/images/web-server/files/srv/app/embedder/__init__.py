@@ -1,0 +1,1 @@
+"""Turns rows of features into embeddings."""
