@@ -29,7 +29,8 @@ lint: ## Run the linters, and check that generated files are fresh
 	$(PYTHON)/ruff check hack
 	$(PYTHON)/ruff format --check hack
 	$(PYTHON)/mypy --strict hack
-	.tools/lint/bin/shellcheck hack/*.sh .ci/run
+	.tools/lint/bin/shellcheck hack/*.sh .ci/run tests/corpus/recipes/*.sh
+	.tools/lint/bin/shellcheck --shell=bash tests/corpus/images/*/setup.sh
 	.tools/lint/bin/actionlint -shellcheck .tools/lint/bin/shellcheck .github/workflows/*.yaml
 	.tools/helm/bin/helm lint --strict --kube-version 1.34.3 charts/cudafit
 	hack/generate.sh --check
@@ -56,9 +57,9 @@ bench: release ## Measure the figures of docs/performance.md; ONLY=scan or ONLY=
 	$(TARGET)/release/bench $(ONLY)
 
 fuzz: ## Fuzz each parser for a minute, or for SECONDS; needs cargo-fuzz
-	for name in file layer settings inflate; do \
+	for name in file layer settings inflate shell python command; do \
 		mkdir -p fuzz/corpus/$$name && \
-		cargo fuzz run --sanitizer none $$name fuzz/corpus/$$name tests/fixtures/kernels -- -max_total_time=$(or $(SECONDS),60) || exit; \
+		cargo fuzz run --sanitizer none $$name fuzz/corpus/$$name tests/fixtures/kernels tests/corpus/images -- -max_total_time=$(or $(SECONDS),60) || exit; \
 	done
 
 gpu-check-build: release ## Put the binaries of gpu-check into target/gpu-check

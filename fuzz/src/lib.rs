@@ -19,26 +19,41 @@ fn judge(report: &Report, container: &Container) {
     );
 }
 
-/// Returns whether the layer could be read.
-pub fn layer(bytes: &[u8]) -> bool {
+/// `None` if the layer cannot be read.
+fn scan(layer: &[u8]) -> Option<Report> {
     let mut tree = Tree::default();
-    let scanned =
-        cudafit_scan::scan_blob(bytes, &Digest::sha256(bytes)).and_then(|layer| tree.apply(&layer));
-    let Ok(report) = scanned.and_then(|()| cudafit_scan::report(&tree, Origin::default())) else {
-        return false;
-    };
+    let layer = cudafit_scan::scan_blob(layer, &Digest::sha256(layer)).ok()?;
+    tree.apply(&layer).ok()?;
+    let report = cudafit_scan::report(&tree, Origin::default()).ok()?;
     assert_eq!(
         Report::from_json(&serde_json::to_vec(&report).unwrap()).unwrap(),
         report
     );
+    Some(report)
+}
+
+fn tar<'a>(files: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Vec<u8> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for (path, bytes) in files {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(bytes.len() as u64);
+        archive.append_data(&mut header, path, bytes).unwrap();
+    }
+    archive.into_inner().unwrap()
+}
+
+/// Returns whether the layer could be read.
+pub fn layer(bytes: &[u8]) -> bool {
+    let Some(report) = scan(bytes) else {
+        return false;
+    };
     judge(&report, &Container::default());
     true
 }
 
 /// The same bytes under every name that has a parser of its own.
 pub fn file(bytes: &[u8]) -> bool {
-    let mut archive = tar::Builder::new(Vec::new());
-    for path in [
+    let paths = [
         "app/libcudart.so.12",
         "app/libcuda.so.575.57.08",
         "app/kernels.fatbin",
@@ -48,12 +63,62 @@ pub fn file(bytes: &[u8]) -> bool {
         "site-packages/a-1.dist-info/METADATA",
         "site-packages/a-1.dist-info/RECORD",
         "conda-meta/a-1-0.json",
-    ] {
-        let mut header = tar::Header::new_gnu();
-        header.set_size(bytes.len() as u64);
-        archive.append_data(&mut header, path, bytes).unwrap();
-    }
-    layer(&archive.into_inner().unwrap())
+        "etc/passwd",
+        "venv/pyvenv.cfg",
+        "site-packages/a.pth",
+    ];
+    layer(&tar(paths.map(|path| (path, bytes))))
+}
+
+/// An image with a Python and an engine, and with `bytes` at each of the paths.
+fn image_with(paths: &[&str], bytes: &[u8]) -> Report {
+    let kernels = include_bytes!("../../tests/fixtures/kernels/cuda12-linked.so");
+    let files: [(&str, &[u8]); 5] = [
+        ("usr/bin/bash", b""),
+        ("usr/bin/python3", b""),
+        ("usr/lib/python3.12/site-packages/torch/_C.so", kernels),
+        (
+            "usr/lib/python3.12/site-packages/torch/__init__.py",
+            b"from . import _C",
+        ),
+        ("train.py", b"import torch"),
+    ];
+    let own = paths.iter().map(|path| (*path, bytes));
+    scan(&tar(files.into_iter().chain(own))).unwrap()
+}
+
+fn judge_command(report: &Report, words: &[&str]) {
+    let mut container = Container::default();
+    container.command = words.iter().map(|word| (*word).to_owned()).collect();
+    judge(report, &container);
+}
+
+/// As a script of the image, and as the text of a command.
+pub fn shell(bytes: &[u8]) {
+    let report = image_with(&["start.sh"], bytes);
+    judge_command(&report, &["bash", "start.sh", "python3", "train.py"]);
+    judge_command(&report, &["bash", "-c", &String::from_utf8_lossy(bytes)]);
+}
+
+/// As an application, as a library, and as the text of a command.
+pub fn python(bytes: &[u8]) {
+    let paths = [
+        "app/main.py",
+        "app/tools/__init__.py",
+        "usr/lib/python3.12/site-packages/tools/__init__.py",
+        "usr/lib/python3.12/site-packages/__editable___a_finder.py",
+    ];
+    let report = image_with(&paths, bytes);
+    judge_command(&report, &["python3", "app/main.py"]);
+    judge_command(&report, &["python3", "-m", "tools"]);
+    judge_command(&report, &["python3", "-c", &String::from_utf8_lossy(bytes)]);
+}
+
+/// The words of a command, with spaces between them.
+pub fn command(bytes: &[u8]) {
+    static REPORT: std::sync::LazyLock<Report> = std::sync::LazyLock::new(|| image_with(&[], b""));
+    let text = String::from_utf8_lossy(bytes);
+    judge_command(&REPORT, &Vec::from_iter(text.split(' ')));
 }
 
 /// Our gzip decoder must agree with zlib-rs: on the bytes as the body of a member, and on them compressed.

@@ -12,6 +12,7 @@ mod manifests;
 mod output;
 mod prospects;
 mod rules;
+mod why;
 mod workloads;
 
 use std::process::ExitCode;

@@ -1,6 +1,6 @@
 //! What a command prints, and its exit status.
 
-use cudafit_cluster::placement::rank;
+use cudafit_cluster::placement::{Grade, rank};
 use cudafit_compat::{Finding, Judgement, Verdict};
 use cudafit_text as text;
 use serde::Serialize;
@@ -207,11 +207,12 @@ fn coloured(cell: &str) -> String {
 
 /// A verdict on one place, with its findings.
 pub(crate) fn section(subject: &str, place: &str, judgement: &Judgement) -> String {
-    let phrase = match judgement.verdict {
-        Verdict::Compatible => "runs on",
-        Verdict::Degraded => "runs, with warnings, on",
-        Verdict::Incompatible => "cannot run on",
-        Verdict::Unknown => "cannot be judged on",
+    let phrase = match Grade::of(judgement) {
+        Grade::Compatible => "runs on",
+        Grade::Warned => "runs, with warnings, on",
+        Grade::LikelyToFail => "is likely to fail on",
+        Grade::Incompatible => "cannot run on",
+        Grade::Unknown => "cannot be judged on",
     };
     let heading = format!("{subject}: {phrase} {place}");
     format!(

@@ -97,6 +97,10 @@ impl<'a> OnProfile<'a> {
         all
     }
 
+    pub(crate) fn judgements(profiles: &[Self]) -> Vec<&Judgement> {
+        profiles.iter().map(|it| &it.judgement).collect()
+    }
+
     pub(crate) fn sort_best_first(profiles: &mut [Self]) {
         profiles.sort_by_key(|profile| Grade::of(&profile.judgement));
     }
@@ -251,6 +255,13 @@ impl<'a> Prospects<'a> {
             }
             _ => &[],
         }
+    }
+
+    /// Those of its profiles, and the one that they do not show.
+    pub(crate) fn judgements(&self) -> Vec<&Judgement> {
+        let mut judgements = OnProfile::judgements(&self.profiles);
+        judgements.extend(self.unshown_failure.iter().map(|it| &it.judgement));
+        judgements
     }
 
     /// What the profiles do not show, if there is anything.

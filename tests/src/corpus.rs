@@ -1,20 +1,43 @@
-//! The table of cases in `tests/corpus`.
+//! The tables and the saved reports in `tests/corpus`.
 
 use crate::{checkout, plugin::Plugin};
+use cudafit_compat::Report;
+use std::{fs, path::PathBuf};
+
+/// Without the heading.
+pub fn rows<const COLUMNS: usize>(table: &str) -> Vec<[String; COLUMNS]> {
+    let text = fs::read_to_string(checkout("tests/corpus").join(table)).unwrap();
+    let mut rows = Vec::new();
+    for line in text.lines().skip(1) {
+        let cells = Vec::from_iter(line.split('\t').map(str::to_owned));
+        let row = cells.try_into();
+        rows.push(row.unwrap_or_else(|_| panic!("not {COLUMNS} columns: {line}")));
+    }
+    assert!(!rows.is_empty(), "{table} is empty");
+    rows
+}
+
+fn report_file(name: &str) -> PathBuf {
+    checkout(&format!("tests/corpus/reports/{name}.json"))
+}
+
+/// A saved report, as the plugin takes it.
+pub fn saved(name: &str) -> String {
+    format!("report:{}", report_file(name).display())
+}
+
+pub fn saved_report(name: &str) -> Report {
+    Report::from_json(&fs::read(report_file(name)).unwrap()).unwrap()
+}
 
 /// Checks every row of an environment against a source, and returns what is wrong with each that fails.
 pub fn failures(plugin: &Plugin, environment: &str, source: &str) -> Vec<String> {
-    let table = std::fs::read_to_string(checkout("tests/corpus/cases.tsv")).unwrap();
-    let rows: Vec<&str> = table
-        .lines()
-        .filter(|row| row.split('\t').next() == Some(environment))
-        .collect();
-    assert!(!rows.is_empty(), "{environment} has no cases");
-    let failure = |row: &&str| {
-        let [_, gpu, driver, env, verdict, code, _] = row.split('\t').collect::<Vec<_>>()[..]
-        else {
-            panic!("not seven columns: {row}");
-        };
+    let mut cases = rows("cases.tsv");
+    cases.retain(|row| row[0] == environment);
+    assert!(!cases.is_empty(), "{environment} has no cases");
+    let mut failures = Vec::new();
+    for row in cases {
+        let [_, gpu, driver, env, verdict, code, _] = &row;
         let flags = if env == "-" {
             Vec::new()
         } else {
@@ -27,14 +50,16 @@ pub fn failures(plugin: &Plugin, environment: &str, source: &str) -> Vec<String>
             || checked
                 .findings()
                 .iter()
-                .any(|it| it["code"] == code && it["severity"] != "note");
-        (!agrees || !has_code).then(|| format!("{row}\n{:#}", checked.0))
-    };
-    rows.iter().filter_map(failure).collect()
+                .any(|it| it["code"] == *code && it["severity"] != "note");
+        if !agrees || !has_code {
+            failures.push(format!("{row:?}\n{:#}", checked.0));
+        }
+    }
+    failures
 }
 
 pub fn environments() -> Vec<String> {
-    let table = std::fs::read_to_string(checkout("tests/corpus/environments.tsv")).unwrap();
+    let table = fs::read_to_string(checkout("tests/corpus/environments.tsv")).unwrap();
     table
         .lines()
         .skip(1)

@@ -39,7 +39,10 @@ pub use cudafit_facts::{
 pub use finding::{Certainty, Code, Finding, Judgement, Severity, Verdict};
 pub use judge::Judge;
 #[doc(hidden)]
-pub use judge::needs::{Need, RootNeeds};
+pub use judge::{
+    grounds::Grounds,
+    needs::{Need, RootNeeds},
+};
 pub use node::{Gpu, Node, RuntimeMode};
 #[doc(hidden)]
 pub use weigh::Severities;

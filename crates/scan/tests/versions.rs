@@ -20,6 +20,8 @@ type Results = BTreeMap<String, Value>;
 fn layer_facts_change_only_with_the_layer_version() {
     let mut results = Results::new();
     results.insert("CUDA_PREFIXES".into(), json!(libraries::CUDA_PREFIXES));
+    results.insert("SECRET_NAMES".into(), json!(relevance::SECRET_NAMES));
+    results.insert("COMMON_WORDS".into(), json!(relevance::COMMON_WORDS));
     for (name, tar) in samples() {
         results.insert(name, cached_form(&scan(&tar)));
     }
@@ -190,6 +192,25 @@ fn small_image() -> Vec<u8> {
 
     layer.file("start.sh", b"#!/bin/sh\n. ./setup.sh\nexec python app.py\n");
     layer.file("setup.sh", b"pip install torch\n");
+    layer.file(
+        "app.py",
+        b"import sys\nsys.path.append('/extra')\nif sys.argv:\n    import glue\n",
+    );
+    layer.file(
+        "venv/bin/serve",
+        b"#!/venv/bin/python\nfrom engine import main\n",
+    );
+    layer.file(
+        "venv/pyvenv.cfg",
+        b"home = /usr/bin\ninclude-system-site-packages = false\n",
+    );
+    layer.file(&format!("{site}/extra.pth"), b"/extra\n");
+    layer.file(&format!("{site}/engine/__init__.py"), b"from . import _C\n");
+    layer.file(
+        &format!("{site}/glue.py"),
+        b"def run():\n    import engine\n",
+    );
+    layer.file("etc/passwd", b"root:x:0:0::/root:/bin/sh\n");
     layer.file("notes.txt", b"nothing");
     layer.file("libempty.so", b"");
     layer.file("old/.wh.file", b"");

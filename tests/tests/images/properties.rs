@@ -70,6 +70,19 @@ fn layers() -> Vec<Vec<u8>> {
     vec![root.tar(), gzip(&root.tar())]
 }
 
+/// Text of these pieces in any order, which is nearly always malformed and reaches far into a parser.
+fn soup(pieces: &'static str) -> impl Strategy<Value = String> {
+    let pieces = Vec::from_iter(pieces.split('·'));
+    prop::collection::vec(select(pieces), 0..40).prop_map(|it| it.concat())
+}
+
+const SHELL: &str = "python3 ·train.py·exec ·eval ·. start.sh·bash -c ·f·f() { ·}·{ ·if ·then ·fi·while ·for a in ·do ·done·\
+    case ·in ·esac·;;·; ·\n· · && · || · | ·&·(·)·$(·`·\"·'·$a·\"$@\"·${a·:-·%%·##·/·[ · ]·*·a=·shift ·<<E\n·\nE\n·\\·é";
+const PYTHON: &str = "import ·from ·torch·tools·.·,· as ·*·\n·\n    ·\n\t·\\\n·if ·else·try·except·def f()·class ·:·;·(·)·[·]·\
+    '·\"\"\"·f'{·}·#·__name__ == '__main__'·sys.path.insert(·subprocess.run(·importlib.import_module(·é·\r";
+const COMMAND: &str = "env ·timeout ·sudo ·su ·bash ·python3 ·torchrun ·conda run ·uv run ·gunicorn ·train.py ·a:b ·-c ·-m ·\
+    -u ·-n ·-S ·-- ·-·--·=·A=b · ·/·..·é";
+
 fn deflated() -> Vec<Vec<u8>> {
     let bodies = binaries()
         .into_iter()
@@ -139,6 +152,21 @@ proptest! {
     #[test]
     fn a_layer_is_refused_or_gives_a_report_that_reads_back(bytes in mutated(layers())) {
         targets::layer(&bytes);
+    }
+
+    #[test]
+    fn any_script_can_be_followed(text in soup(SHELL)) {
+        targets::shell(text.as_bytes());
+    }
+
+    #[test]
+    fn any_module_can_be_followed(text in soup(PYTHON)) {
+        targets::python(text.as_bytes());
+    }
+
+    #[test]
+    fn any_words_can_be_followed(text in soup(COMMAND)) {
+        targets::command(text.as_bytes());
     }
 
     #[test]

@@ -3,16 +3,9 @@
 use crate::prelude::*;
 use cudafit_tests::{
     checkout,
-    corpus::{environments, failures},
+    corpus::{environments, failures, saved},
     registry::{Auth, Registry},
 };
-
-fn saved(environment: &str) -> String {
-    format!(
-        "report:{}",
-        checkout(&format!("tests/corpus/reports/{environment}.json")).display()
-    )
-}
 
 #[test]
 fn every_row_holds_on_the_saved_reports() {

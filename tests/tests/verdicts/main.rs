@@ -7,8 +7,10 @@ mod fatbins;
 mod kernels;
 mod launches;
 mod linking;
+mod recipes;
 mod roots;
 mod snapshots;
+mod starts;
 mod userland;
 
 mod prelude {

@@ -6,7 +6,7 @@ use crate::{
     policy::{Likely, Policy},
 };
 use cudafit_compat::{
-    Capability, Code, Container, CudaVersion, Finding, Judge, Judgement, Report, Severity,
+    Capability, Code, Container, CudaVersion, Finding, Grounds, Judge, Judgement, Report, Severity,
     tables::{gpus::ARCHITECTURES, releases::RELEASES},
 };
 use std::{
@@ -71,6 +71,11 @@ impl ImageJudge {
             Some(judge) => Some(judge.on(&profile.node)),
             None => Some(Judgement::unknown()),
         }
+    }
+
+    /// Those of its first build that was read.
+    pub fn grounds(&self) -> Grounds {
+        self.judges().next().map(Judge::grounds).unwrap_or_default()
     }
 
     /// Whether a new pod may go where it is judged so.

@@ -5,6 +5,7 @@
 //! [`Judge::on`] is cheap: `cuda` finds the issues on a node, `weigh` sets their severities, and
 //! `wording` writes them down.
 
+pub(crate) mod grounds;
 mod image_issues;
 pub(crate) mod needs;
 mod node_issues;
@@ -98,18 +99,6 @@ impl Judge {
             }
         }
         unmatched
-    }
-
-    /// A sentence for each package or program that was set aside, which says why.
-    #[doc(hidden)]
-    pub fn set_aside(&self) -> Vec<String> {
-        let aside = self
-            .roots
-            .iter()
-            .filter(|it| !it.basis.evidence.decides() && !it.is_empty());
-        aside
-            .map(|it| wording::set_aside(&it.name, it.basis.evidence))
-            .collect()
     }
 
     /// Adds the image's own issues to those on a node.

@@ -21,7 +21,7 @@ fn certain(problem: KernelProblem) -> Issue {
         problem,
     });
     issue.role = Role::Main;
-    issue.evidence = Some(Evidence::Installed);
+    issue.root = Some(("engine".into(), Evidence::Installed));
     issue
 }
 
@@ -38,7 +38,7 @@ fn in_role(role: Role) -> Issue {
 
 fn on_evidence(evidence: Evidence) -> Issue {
     Issue {
-        evidence: Some(evidence),
+        root: Some(("engine".into(), evidence)),
         ..certain(FAILURE)
     }
 }
@@ -77,12 +77,12 @@ fn the_policy_replaces_the_standard_severity_and_every_other_rule_only_lowers() 
         (in_role(Role::Optional), always_a_note),
         (in_role(Role::Specialised), always_a_note),
         (on_evidence(Evidence::Declared), unlimited),
-        (on_evidence(Evidence::Named), unlimited),
+        (on_evidence(Evidence::Imported), unlimited),
         (on_evidence(Evidence::Linked), unlimited),
         (on_evidence(Evidence::LastResort), unlimited),
         (on_evidence(Evidence::OtherEnvironment), always_a_note),
         (on_evidence(Evidence::UnreachableEnvironment), always_a_note),
-        (on_evidence(Evidence::NotNamed), always_a_note),
+        (on_evidence(Evidence::NotReached), always_a_note),
         (on_evidence(Evidence::BackEndNotLinked), always_a_note),
     ];
     for (issue, expected) in cases {

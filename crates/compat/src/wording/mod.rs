@@ -9,7 +9,13 @@ mod kernels;
 mod linking;
 mod reasons;
 
-use crate::{Finding, evidence::Evidence, issue::Issue, problem::Problem, weigh::Weight};
+use crate::{
+    Finding,
+    evidence::{Basis, Evidence},
+    issue::Issue,
+    problem::Problem,
+    weigh::Weight,
+};
 use cudafit_text as text;
 
 /// Names come from images, so they could be of any length.
@@ -55,6 +61,12 @@ pub(crate) fn finding(issue: &Issue, weight: Weight) -> Finding {
         remedy: tidy(&words.remedy),
         because: reasons::because(issue).iter().map(|it| tidy(it)).collect(),
     }
+}
+
+/// Why a root counts.
+pub(crate) fn counted(root: &str, basis: &Basis) -> Vec<String> {
+    let sentences = reasons::way_to(root, basis.evidence, &basis.trail);
+    sentences.iter().map(|it| tidy(it)).collect()
 }
 
 /// Why a root does not count.

@@ -4,37 +4,48 @@ use crate::{
     Code,
     evidence::{Evidence, Role},
     issue::Issue,
-    trail::Link,
+    trail::{Link, Trail},
 };
 use cudafit_facts::software::{UNKNOWN, is_known};
 
 pub(super) fn because(issue: &Issue) -> Vec<String> {
-    let mut sentences = Vec::new();
-    let mut actor = "The container".to_owned();
-    for (link, target) in issue.trail.steps() {
-        let target = named(target);
-        sentences.push(format!("{actor} {} {target}", verb(link)));
-        if link != Link::FoundIn {
-            actor = target;
-        }
-    }
     let Some((root, evidence)) = &issue.root else {
+        let mut sentences = steps(&issue.trail);
         if sentences.is_empty() && holds_for_any_start(issue.code()) {
             sentences.push("It holds whatever the container runs".to_owned());
         }
         return sentences;
     };
-    // Where the trail leads all the way, it says enough.
-    if !matches!(
-        evidence,
-        Evidence::Started | Evidence::Linked | Evidence::Imported
-    ) {
-        sentences.push(standing_of(root, *evidence));
-    }
+    let mut sentences = way_to(root, *evidence, &issue.trail);
     if let Some(subject) = &issue.subject
-        && subject.path != actor
+        && subject.path != issue.trail.last()
     {
         sentences.push(format!("{root} {} {}", use_of(issue.role), subject.path));
+    }
+    sentences
+}
+
+pub(super) fn way_to(root: &str, evidence: Evidence, trail: &Trail) -> Vec<String> {
+    let mut sentences = steps(trail);
+    let leads_all_the_way = matches!(
+        evidence,
+        Evidence::Started | Evidence::Linked | Evidence::Imported
+    );
+    if !leads_all_the_way {
+        sentences.push(standing_of(root, evidence));
+    }
+    sentences
+}
+
+fn steps(trail: &Trail) -> Vec<String> {
+    let mut sentences = Vec::new();
+    let mut actor = "The container".to_owned();
+    for (link, target) in trail.steps() {
+        let target = named(target);
+        sentences.push(format!("{actor} {} {target}", verb(link)));
+        if link != Link::FoundIn {
+            actor = target;
+        }
     }
     sentences
 }

@@ -10,6 +10,7 @@ use crate::{
     inventory::Inventory,
     output::{self, Answer, Output, SCHEMA_VERSION},
     prospects::{OnProfile, Prospects},
+    why::Why,
 };
 use anyhow::ensure;
 use cudafit_cluster::{
@@ -29,7 +30,7 @@ use templates::Templates;
 #[command(after_help = "Examples:
   kubectl cudafit check vllm/vllm-openai:v0.11.2 --gpu H100 --driver 550.144.03
   kubectl cudafit check dir:./rootfs --gpu sm_86 --driver 535 --env LD_LIBRARY_PATH=/opt/conda/lib
-  kubectl cudafit check ghcr.io/team/trainer:v3 -- python -m trainer
+  kubectl cudafit check ghcr.io/team/trainer:v3 --why -- python -m trainer
   kubectl get nodes -o json > fleet.json && kubectl cudafit check report:trainer.json --fleet fleet.json
   helm template ./chart | kubectl cudafit check -f - --fleet fleet.json
 
@@ -65,6 +66,8 @@ pub(crate) struct Arguments {
     /// The container's command, in place of the image's
     #[arg(last = true)]
     command: Vec<String>,
+    #[command(flatten)]
+    why: Why,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -154,14 +157,17 @@ pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::R
     if arguments.gpu.is_some() {
         templates.forget_selectors();
     }
-    templates.check(&catalog, &arguments.output).await
+    templates
+        .check(&catalog, &arguments.output, arguments.why)
+        .await
 }
 
 async fn on_node(arguments: &Arguments, images: &Images, node: &Node) -> anyhow::Result<Answer> {
     let report = images
         .scan(&arguments.source, arguments.images.platform.as_deref())
         .await?;
-    let judgement = Judge::new(&report, &arguments.start()).on(node);
+    let judge = Judge::new(&report, &arguments.start());
+    let judgement = judge.on(node);
     let checked = Checked {
         schema_version: SCHEMA_VERSION,
         source: &arguments.source,
@@ -172,6 +178,7 @@ async fn on_node(arguments: &Arguments, images: &Images, node: &Node) -> anyhow:
     let place = format!("{} with driver {}", node.gpus[0], node.driver);
     let answer = arguments.output.answer(&checked, || {
         output::section(&arguments.source, &place, &judgement)
+            + &arguments.why.describe(&[&judgement], &[judge.grounds()])
     })?;
     Ok(answer.with_verdict(judgement.verdict))
 }
@@ -186,6 +193,7 @@ async fn on_fleet(
         .of_source(source, arguments.images.platform.as_deref())
         .await?;
     let image = Arc::new(builds.judge(&arguments.start(), &inventory.rules.policy));
+    let grounds = image.grounds();
     let container = JudgedContainer {
         name: String::new(),
         digest: None,
@@ -212,7 +220,8 @@ async fn on_fleet(
             .iter()
             .map(|profile| profile.describe(source))
             .collect();
-        sections + &not_judged(&prospects, &inventory.fleet) + &prospects.caveat()
+        let why = arguments.why.describe(&prospects.judgements(), &[grounds]);
+        sections + &not_judged(&prospects, &inventory.fleet) + &prospects.caveat() + &why
     })?;
     Ok(answer.with_verdict(prospects.verdict))
 }

@@ -6,6 +6,7 @@ use crate::{
     manifests::{self, Manifest},
     output::{self, Answer, Output, SCHEMA_VERSION},
     prospects::{Prospects, describe_forecast},
+    why::Why,
     workloads::Name,
 };
 use anyhow::ensure;
@@ -14,7 +15,7 @@ use cudafit_cluster::{
     pod::{Claim, Selector, Template},
     policy::Policy,
 };
-use cudafit_compat::{Finding, Verdict};
+use cudafit_compat::{Finding, Grounds, Verdict};
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::path::PathBuf;
@@ -42,6 +43,9 @@ struct Checked<'a> {
     action: Option<Forecast>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<&'a str>,
+    /// For each container.
+    #[serde(skip)]
+    grounds: Vec<Grounds>,
 }
 
 #[derive(Default)]
@@ -121,6 +125,7 @@ impl Templates {
         self,
         catalog: &Catalog<'_>,
         output: &Output,
+        why: Why,
     ) -> anyhow::Result<Answer> {
         let requests = self
             .found
@@ -142,7 +147,7 @@ impl Templates {
         let data = json!({ "schemaVersion": SCHEMA_VERSION, "verdict": verdict, "findings": findings, "templates": all });
         let answer = output.answer(&data, || match &all[..] {
             [] => "No pod template asks for a GPU\n".to_owned(),
-            all => Vec::from_iter(all.iter().map(Checked::describe)).join("\n"),
+            all => Vec::from_iter(all.iter().map(|it| it.describe(why))).join("\n"),
         })?;
         let could_not_read = verdict != Verdict::Incompatible && !judges.has_read_all();
         Ok(if could_not_read {
@@ -177,12 +182,15 @@ impl<'a> Checked<'a> {
             prospects: Prospects::unknown(),
             action: None,
             error: None,
+            grounds: Vec::new(),
         };
         match judges.pod(&name.namespace, &template.request) {
             Reading::NoGpu => return None,
             Reading::Failed(error) => checked.error = Some(error),
             Reading::Done(judged) => {
                 checked.prospects = Prospects::of(&judged, template, judges.inventory);
+                let containers = judged.containers.iter();
+                checked.grounds = containers.map(|it| it.image.grounds()).collect();
                 checked.action =
                     judges.forecast(Some(&name.kind), &name.namespace, template, &judged);
             }
@@ -190,7 +198,7 @@ impl<'a> Checked<'a> {
         Some(checked)
     }
 
-    fn describe(&self) -> String {
+    fn describe(&self, why: Why) -> String {
         let Found {
             location,
             name,
@@ -208,6 +216,7 @@ impl<'a> Checked<'a> {
                 .unwrap_or("It selects no node that is known and that its image is built for");
             body += &output::lines([reason]);
         }
+        body += &why.describe(&self.prospects.judgements(), &self.grounds);
         body += &output::lines(self.action.map(describe_forecast));
         output::lines([format!(
             "{location}: {name} ({path}): {}",

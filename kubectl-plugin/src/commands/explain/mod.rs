@@ -2,7 +2,6 @@
 
 mod kinds;
 mod story;
-mod why;
 
 use crate::{
     catalog::Catalog,
@@ -12,6 +11,7 @@ use crate::{
     judging::Judges,
     output::{Answer, Output, SCHEMA_VERSION},
     rules::Rules,
+    why::Why,
     workloads::{GpuPod, Name, Workload, Workloads},
 };
 use anyhow::{Context, anyhow};
@@ -35,9 +35,8 @@ pub(crate) struct Arguments {
     #[arg(value_name = "KIND/NAME")]
     target: String,
     name: Option<String>,
-    /// Also show how each finding follows from the container's command
-    #[arg(long)]
-    why: bool,
+    #[command(flatten)]
+    why: Why,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]

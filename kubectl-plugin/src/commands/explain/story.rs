@@ -1,10 +1,10 @@
 //! What there is to say of one workload: where each pod stands, where its containers run, and what to do.
 
-use super::why;
 use crate::{
     judging::{Judges, Reading},
     output,
     prospects::{OnProfile, Prospects, describe_forecast, may_be_steered},
+    why::Why,
     workloads::{GpuPod, Name, Workload},
 };
 use cudafit_cluster::{
@@ -14,7 +14,7 @@ use cudafit_cluster::{
     plan::{Notice, forecast::Forecast, waiting},
     pod::{Stage, Template},
 };
-use cudafit_compat::Verdict;
+use cudafit_compat::{Grounds, Verdict};
 use cudafit_text as text;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -31,6 +31,8 @@ pub(super) struct OfContainer<'a> {
     container: &'a str,
     image: &'a str,
     profiles: Vec<OnProfile<'a>>,
+    #[serde(skip)]
+    grounds: Grounds,
 }
 
 pub(super) struct Story<'a> {
@@ -210,6 +212,7 @@ impl<'a> Story<'a> {
                     container: &container.name,
                     image: &container.image,
                     profiles,
+                    grounds: own.image.grounds(),
                 });
             }
         }
@@ -253,7 +256,7 @@ impl<'a> Story<'a> {
         }
     }
 
-    pub(super) fn describe(&self, shows_why: bool) -> String {
+    pub(super) fn describe(&self, why: Why) -> String {
         let target = self.target;
         if self.verdicts.is_empty() {
             return output::lines([format!(
@@ -268,7 +271,7 @@ impl<'a> Story<'a> {
         let mut parts = vec![heading + &output::lines(self.action.map(describe_forecast))];
         parts.extend(self.alike_pods().iter().map(Alike::describe));
         for container in &self.containers {
-            parts.push(container.describe(shows_why));
+            parts.push(container.describe(why));
         }
         if !self.advice.is_empty() {
             parts.push(format!(
@@ -292,16 +295,14 @@ impl Alike<'_> {
 }
 
 impl OfContainer<'_> {
-    fn describe(&self, shows_why: bool) -> String {
+    fn describe(&self, why: Why) -> String {
         let mut sections: String = self
             .profiles
             .iter()
             .map(|profile| profile.describe(self.container))
             .collect();
-        if shows_why {
-            let findings = self.profiles.iter().flat_map(|it| &it.judgement.findings);
-            sections += &why::describe(findings);
-        }
+        let judgements = OnProfile::judgements(&self.profiles);
+        sections += &why.describe(&judgements, std::slice::from_ref(&self.grounds));
         output::lines([format!("Container {}, {}", self.container, self.image)])
             + &output::indented(&sections)
     }

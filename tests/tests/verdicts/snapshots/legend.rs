@@ -44,7 +44,10 @@ fn key_of(finding: &Finding, text: &str) -> String {
 }
 
 fn whole(finding: &Finding) -> String {
-    let mut text = format!("  {}: {}\n", finding.severity, finding.message);
+    let mut text = format!(
+        "  {}, {}: {}\n",
+        finding.severity, finding.certainty, finding.message
+    );
     for (label, value) in [
         ("package", &finding.package),
         ("path", &finding.path),

@@ -7,13 +7,7 @@ mod grid;
 mod legend;
 mod starts;
 
-use cudafit_compat::Report;
-use cudafit_tests::{checkout, corpus::environments};
-
-fn saved_report(name: &str) -> Report {
-    let file = checkout(&format!("tests/corpus/reports/{name}.json"));
-    Report::from_json(&std::fs::read(file).unwrap()).unwrap()
-}
+use cudafit_tests::corpus::{environments, saved_report};
 
 #[test]
 fn each_saved_report_is_judged_as_its_snapshot_says() {

@@ -2,22 +2,19 @@
 
 use super::{legend::Legend, saved_report};
 use cudafit_compat::{Container, Judge, Node, Report};
-use cudafit_tests::checkout;
+use cudafit_tests::corpus::rows;
 
 pub(super) fn render() -> String {
-    let table = std::fs::read_to_string(checkout("tests/corpus/starts.tsv")).unwrap();
     let mut legend = Legend::default();
     let mut text = String::from("# Verdicts\n");
-    for row in table.lines().skip(1) {
-        text += &render_row(row, &mut legend);
+    for row in rows("starts.tsv") {
+        text += &render_row(&row, &mut legend);
     }
     text + &legend.render()
 }
 
-fn render_row(row: &str, legend: &mut Legend) -> String {
-    let [reports, gpus, driver, settings, command] = row.split('\t').collect::<Vec<_>>()[..] else {
-        panic!("not five columns: {row}");
-    };
+fn render_row(row: &[String; 5], legend: &mut Legend) -> String {
+    let [reports, gpus, driver, settings, command] = row;
     let mut heading = format!("{reports} on {gpus} with {driver}");
     let mut node = node(gpus, driver);
     let mut container = Container::default();
@@ -78,5 +75,13 @@ fn merge(mut first: Report, second: Report) -> Report {
     }
     first.links.extend(second.links);
     first.interpreters.extend(second.interpreters);
+    if let (Some(first), Some(second)) = (&mut first.software, second.software) {
+        for (dir, site) in second.sites {
+            let libraries = &mut first.sites.entry(dir).or_default().libraries;
+            for (name, library) in site.libraries {
+                libraries.entry(name).or_insert(library);
+            }
+        }
+    }
     first
 }

@@ -1,0 +1,156 @@
+//! Generated starts are really run, with bash and Python, and what they load is compared with what we predict.
+//!
+//! `STARTS_SEED`, from 0 to 255, gives other starts, and `--nocapture` shows the figures.
+
+mod application;
+mod command;
+mod dice;
+mod engines;
+mod python;
+mod world;
+
+use crate::prelude::*;
+use cudafit_compat::{Certainty, Container, Judge, Judgement, Node, Report};
+use cudafit_tests::process::run;
+use dice::Dice;
+use std::{collections::BTreeMap, fs, process::Command};
+
+const ENGINES: [&str; 2] = ["alpha", "beta"];
+const WORLDS: usize = 24;
+const STARTS_IN_EACH: usize = 25;
+const LEAST_SHARE_FORETOLD: f64 = 0.9;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fate {
+    Ran,
+    /// An engine failed, and either the start did too, or no other engine did the work.
+    Failed,
+    /// For a reason that is none of ours, such as a module that is not installed.
+    Broke,
+}
+
+/// What a start really did.
+#[derive(Debug)]
+struct Reality {
+    succeeded: bool,
+    /// Each is an event and an engine with its version.
+    events: Vec<(String, String)>,
+}
+
+impl Reality {
+    fn of(container: &Container, root: &Rootfs) -> Self {
+        root.file("events", "");
+        let mut command = Command::new(&container.command[0]);
+        command
+            .args(&container.command[1..])
+            .current_dir(container.working_dir.as_ref().unwrap())
+            .env_clear()
+            .env("EVENTS", root.path("events"));
+        for (name, value) in &container.env {
+            command.env(name, value.as_ref().unwrap());
+        }
+        let succeeded = run(&mut command).status == Some(0);
+        let events = fs::read_to_string(root.path("events")).unwrap();
+        let pairs = events.lines().map(|line| line.split_once(' ').unwrap());
+        Self {
+            succeeded,
+            events: pairs.map(|(a, b)| (a.to_owned(), b.to_owned())).collect(),
+        }
+    }
+
+    fn engines(&self, event: &str) -> Vec<&str> {
+        let matching = self.events.iter().filter(|(it, _)| it == event);
+        matching.map(|(_, engine)| engine.as_str()).collect()
+    }
+
+    fn fate(&self) -> Fate {
+        let did_not_load = self.engines("loaded").len() < self.engines("imported").len();
+        let some_failed = did_not_load || !self.engines("failed").is_empty();
+        let some_computed = !self.engines("computed").is_empty();
+        match (self.succeeded, some_failed) {
+            (true, false) => Fate::Ran,
+            (true, true) if some_computed => Fate::Ran,
+            (_, true) => Fate::Failed,
+            (false, false) => Fate::Broke,
+        }
+    }
+}
+
+/// What is wrong with a prediction, if anything is.
+fn fault(judge: &Judge, judgement: &Judgement, reality: &Reality) -> Option<String> {
+    let counted = judge.grounds().counted;
+    let imported = reality.engines("imported");
+    for engine in &imported {
+        if counted.iter().all(|(name, _)| name != engine) {
+            return Some(format!("{engine} was imported, and does not count"));
+        }
+    }
+    let is_proven = judgement.certainty() == Certainty::Proven;
+    (is_proven && reality.fate() == Fate::Ran).then(|| "it ran, and was proven to fail".to_owned())
+}
+
+#[derive(Default)]
+struct Tally {
+    counts: BTreeMap<(Fate, Certainty), usize>,
+    faults: Vec<String>,
+}
+
+impl Tally {
+    fn add(&mut self, container: &Container, report: &Report, root: &Rootfs) {
+        let node = Node::new("H100".parse().unwrap(), "550".parse().unwrap());
+        let judge = Judge::new(report, container);
+        let judgement = judge.on(&node);
+        let reality = Reality::of(container, root);
+        let key = (reality.fate(), judgement.certainty());
+        *self.counts.entry(key).or_default() += 1;
+        if let Some(fault) = fault(&judge, &judgement, &reality) {
+            let dir = container.working_dir.as_ref().unwrap();
+            let files = run(Command::new("grep").args(["-rI", "", "."]).current_dir(dir)).stdout;
+            let grounds = judge.grounds();
+            self.faults.push(format!(
+                "{fault}\n{container:?}\n{files}{reality:?}\n{grounds:?}\n{judgement:?}"
+            ));
+        }
+    }
+
+    fn count(&self, fate: Fate, least: Certainty) -> usize {
+        let counts = self.counts.range((fate, least)..=(fate, Certainty::Proven));
+        counts.map(|(_, count)| count).sum()
+    }
+}
+
+#[test]
+fn nothing_that_runs_is_proven_to_fail_and_most_failures_are_foretold() {
+    let seed = std::env::var("STARTS_SEED").map_or(0, |seed| seed.parse().unwrap());
+    let dice = &mut Dice::new(seed);
+    let python = python::Python::find();
+    let engines = engines::Engines::compile();
+    let mut tally = Tally::default();
+    for _ in 0..WORLDS {
+        let root = &world::generate(&python, &engines, dice);
+        let mut containers = Vec::new();
+        for number in 0..STARTS_IN_EACH {
+            let app = &format!("srv/app{number}");
+            application::generate(root, app, dice);
+            containers.push(command::Generator { root, app, dice }.container());
+        }
+        let report = world::scan(root);
+        for container in &containers {
+            tally.add(container, &report, root);
+        }
+    }
+
+    let failed = tally.count(Fate::Failed, Certainty::Possible);
+    let share = tally.count(Fate::Failed, Certainty::Likely) as f64 / failed as f64;
+    println!(
+        "{:?}\n{share:.3} of the failures were foretold",
+        tally.counts
+    );
+    assert!(tally.faults.is_empty(), "{}", tally.faults.join("\n\n"));
+    assert!(share > LEAST_SHARE_FORETOLD);
+    let ran = tally.count(Fate::Ran, Certainty::Possible);
+    assert!(
+        ran.min(failed) > WORLDS * STARTS_IN_EACH / 4,
+        "too few starts run, or too few fail"
+    );
+}
