@@ -97,6 +97,17 @@ impl Checked {
             .join("\n")
     }
 
+    /// The certainty and the code of the gravest finding, or the verdict if nothing is above a note.
+    pub fn gist(&self) -> String {
+        match self.findings().first() {
+            Some(gravest) if gravest["severity"] != "note" => {
+                let parts = ["certainty", "code"].map(|it| gravest[it].as_str().unwrap());
+                parts.join(" ")
+            }
+            _ => self.verdict().to_owned(),
+        }
+    }
+
     #[track_caller]
     pub fn is_compatible(&self) {
         assert_eq!(self.verdict(), "compatible", "{:#}", self.0);

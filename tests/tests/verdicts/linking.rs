@@ -162,7 +162,10 @@ impl Tree {
             &root,
             "A100",
             "550",
-            &format!("--env LD_LIBRARY_PATH={path} --env LD_PRELOAD={preload} -- /opt/bin/trainer"),
+            // The program calls every function, which we cannot see, so it is as if all were bound at once.
+            &format!(
+                "--env LD_LIBRARY_PATH={path} --env LD_PRELOAD={preload} --env LD_BIND_NOW=1 -- /opt/bin/trainer"
+            ),
         );
         let has = |code| {
             checked

@@ -90,7 +90,7 @@ fn of_several_environments_the_command_and_path_pick_one() {
         "570",
         "--env PATH=/opt/venv/bin -- conda run -n new python train.py",
     )
-    .is("degraded", "NoKernelImage");
+    .is_compatible();
 }
 
 #[test]
@@ -165,7 +165,7 @@ fn doubt_lowers_only_the_errors_that_rest_on_it() {
         &["not certain", "installs"],
     );
     assert_says(
-        check(&root, "H100", "570", "-- ffmpeg -hwaccel cuda").is("degraded", "NoKernelImage"),
+        check(&root, "H100", "570", "-- ffmpeg -hwaccel cuda").is("unknown", "NoKernelImage"),
         &["ffmpeg"],
     );
     check(&root, "H100", "570", "-- /paths.sh").is("incompatible", "NoKernelImage");
@@ -195,12 +195,20 @@ fn a_command_or_path_too_long_to_follow_is_a_doubt_and_no_hang() {
     root.framework(SITE, "engine", UP_TO_TURING, &[]);
     let report = report_of(&root);
     let node = cudafit_compat::Node::new("H100".parse().unwrap(), "570".parse().unwrap());
-    for (words, verdict) in [(1000, "incompatible"), (200_000, "degraded")] {
+    for (entries, commands, verdict) in [
+        (10, 500, "incompatible"),
+        (10, 200_000, "degraded"),
+        (200_000, 1, "degraded"),
+    ] {
         let mut container = cudafit_compat::Container::default();
         container.env = ["PATH", "LD_LIBRARY_PATH"]
-            .map(|name| (name.to_owned(), Some("/a:".repeat(200_000))))
+            .map(|name| (name.to_owned(), Some("/a:".repeat(entries))))
             .into();
-        container.command = vec!["word ".repeat(words)];
+        container.command = vec![
+            "sh".to_owned(),
+            "-c".to_owned(),
+            "true; ".repeat(commands) + "python -m engine",
+        ];
         assert_eq!(
             cudafit_compat::Judge::new(&report, &container)
                 .on(&node)

@@ -42,13 +42,95 @@ fn a_compat_driver_helps_an_older_data_centre_node_and_breaks_others() {
         &["803"],
     );
     assert_says(
-        check(&root, "GeForce RTX 4090", "550.54.15", "").is("incompatible", "CompatConflict"),
+        check(&root, "GeForce RTX 4090", "550.54.15", "--runtime cdi")
+            .is("incompatible", "CompatConflict"),
         &["804"],
     );
     // Its note does not list 545, so only the legacy runtime puts it first.
     check(&root, "A100", "545.23.06", "").is("degraded", "CompatConflict");
     check(&root, "A100", "545.23.06", "--runtime legacy").is("incompatible", "CompatConflict");
     check(&root, "A100", "545.23.06", "--runtime cdi").is_compatible();
+}
+
+/// With a real driver of branch 575 in `dir`.
+fn with_driver_in(dir: &str, fatbin: &str) -> Rootfs {
+    let root = Rootfs::trainer(fatbin);
+    let name = "libcuda.so.575.57.08";
+    root.copy(
+        &tool(&format!("drivers/575/cuda-compat/{name}")),
+        &format!("{dir}/{name}"),
+    )
+    .link(&format!("{dir}/libcuda.so.1"), name);
+    root
+}
+
+#[test]
+fn a_compat_driver_is_proven_to_conflict_only_where_nothing_can_put_the_nodes_first() {
+    let root = with_driver_in("usr/local/cuda/compat", VOLTA_TO_HOPPER);
+    let cure = "--env LD_LIBRARY_PATH=/usr/lib/x86_64-linux-gnu";
+    for (flags, expected) in [
+        ("--runtime legacy", "proven CompatConflict"),
+        ("--runtime none", "compatible"),
+        ("", "likely CompatConflict"),
+        (cure, "possible CompatConflict"),
+        (
+            &format!("--runtime legacy {cure}"),
+            "possible CompatConflict",
+        ),
+    ] {
+        let checked = check(&root, "GeForce RTX 3060", "570.211.01", flags);
+        assert_eq!(checked.gist(), expected, "{flags}");
+    }
+}
+
+#[test]
+fn with_no_hooks_an_old_driver_in_the_images_own_cache_is_loaded() {
+    let root = with_driver_in("usr/local/cuda/compat", VOLTA_TO_HOPPER);
+    root.file("etc/ld.so.conf", "/usr/local/cuda/compat\n");
+    let mut ldconfig = std::process::Command::new("unshare");
+    ldconfig.args(["--map-root-user", "/sbin/ldconfig", "-r"]);
+    cudafit_tests::process::run(ldconfig.arg(root.root())).success();
+    let cure = "--runtime none --env LD_LIBRARY_PATH=/usr/local/nvidia/lib64";
+    for (flags, expected) in [
+        ("--runtime none", "proven CompatConflict"),
+        (cure, "compatible"),
+        ("--runtime legacy", "compatible"),
+        ("", "possible CompatConflict"),
+    ] {
+        let checked = check(&root, "A100", "580.65.06", flags);
+        assert_eq!(checked.gist(), expected, "{flags}");
+    }
+}
+
+#[test]
+fn a_newer_driver_that_the_start_may_bring_in_leaves_a_failure_unproven() {
+    let bare = Rootfs::trainer(HOPPER_BY_PTX);
+    bare.script(
+        "start.sh",
+        "export LD_LIBRARY_PATH=/compat\nexec /app/trainer",
+    );
+    let dormant = with_driver_in("usr/local/cuda/compat/lib.real", HOPPER_BY_PTX);
+    let own_path = "--env LD_LIBRARY_PATH=/opt/amazon/efa/lib -- /app/trainer";
+    for (root, flags, expected) in [
+        (&bare, "-- /app/trainer", "proven PtxTooNew"),
+        (&bare, "-- /start.sh", "likely PtxTooNew"),
+        (&dormant, own_path, "likely PtxTooNew"),
+    ] {
+        let checked = check(root, "H100", "535.104.05", flags);
+        assert_eq!(checked.gist(), expected, "{flags}");
+    }
+}
+
+#[test]
+fn a_driver_that_is_installed_in_the_image_wins_only_if_it_is_newer_than_the_nodes() {
+    let root = with_driver_in("usr/lib/x86_64-linux-gnu", VOLTA_TO_HOPPER);
+    for (driver, expected) in [
+        ("550.54.15", "likely CompatConflict"),
+        ("580.65.06", "compatible"),
+    ] {
+        let checked = check(&root, "GeForce RTX 4090", driver, "--runtime legacy");
+        assert_eq!(checked.gist(), expected, "{driver}");
+    }
 }
 
 #[test]

@@ -22,7 +22,7 @@ pub(crate) use launch::{Launch, LaunchSet, Opacity, Setting, Target};
 pub(crate) use python::{Import, PythonRun, Reach, SysPath};
 
 use crate::{Container, index::Files};
-use cudafit_facts::Config;
+use cudafit_facts::BinaryKind;
 use follower::Follower;
 use typed_arena::Arena;
 use variables::{Inherited, Unset};
@@ -63,16 +63,23 @@ impl Course {
         let inherited = Inherited::new(files.report, container, unset);
         let parsed = Arena::new();
         let follower = Follower::new(files, disk, &inherited, &parsed);
-        let config = &files.report.config;
         let dir = container.working_dir.as_ref();
-        follower.follow(&argv(config, container), dir.unwrap_or(&config.working_dir))
+        let dir = dir.unwrap_or(&files.report.config.working_dir);
+        follower.follow(&argv(files, container), dir)
     }
 }
 
 /// As in Kubernetes, a container's command replaces both the entry point and the image's arguments.
-fn argv(config: &Config, container: &Container) -> Vec<String> {
+fn argv(files: &Files, container: &Container) -> Vec<String> {
+    let config = &files.report.config;
+    // A file that is scanned by itself is its report's entry point, even if it is a wheel or a library.
+    let mut programs = files.all().filter(|(_, it)| it.kind == BinaryKind::Program);
+    let is_no_program =
+        files.report.partial && !programs.any(|(_, it)| config.entrypoint.contains(&it.path));
     let parts: [&[String]; 2] = if !container.command.is_empty() {
         [&container.command, &container.args]
+    } else if is_no_program {
+        [&[], &container.args]
     } else if !container.args.is_empty() {
         [&config.entrypoint, &container.args]
     } else {

@@ -3,6 +3,7 @@
 //! Sources: each tool's `--help` and entry points.
 
 use super::packages::matches;
+use cudafit_facts::software::is_known;
 
 /// A Python program that runs other Python code.
 #[derive(Debug)]
@@ -12,7 +13,7 @@ pub(crate) struct Launcher {
     /// The top-level name that its command imports. Another program of the same name imports something else.
     library: &'static str,
     /// It launches only with one of these among its arguments, if there are any.
-    pub(crate) subcommands: &'static [&'static str],
+    subcommands: &'static [&'static str],
     pub(crate) runs: Runs,
 }
 
@@ -85,6 +86,12 @@ const LAUNCHERS: &[Launcher] = &[
 impl Launcher {
     pub(crate) fn named(name: &str) -> Option<&'static Self> {
         LAUNCHERS.iter().find(|row| matches(row.names, name))
+    }
+
+    pub(crate) fn may_launch(&self, arguments: &[String]) -> bool {
+        let mut words = arguments.iter();
+        self.subcommands.is_empty()
+            || words.any(|word| self.subcommands.contains(&word.as_str()) || !is_known(word))
     }
 
     /// `None` for a module of the standard library, and for a family of tools.

@@ -37,8 +37,8 @@ fn libraries_that_are_too_many_to_load_are_a_doubt_and_kernels_are_still_judged(
 }
 
 /// Each program is a root, and together they load more files than the loader follows.
-fn programs_beyond_the_bound(kernels: &str) -> Report {
-    let (mut report, _) = build_tree(800);
+fn programs_beyond_the_bound(count: usize, kernels: &str) -> Report {
+    let (mut report, _) = build_tree(count);
     for binary in &mut report.binaries {
         binary.kernels.clear();
         if binary.kind == BinaryKind::Program {
@@ -50,8 +50,8 @@ fn programs_beyond_the_bound(kernels: &str) -> Report {
 
 #[test]
 fn roots_that_were_picked_beyond_the_bound_are_a_doubt() {
-    let report = programs_beyond_the_bound(TOO_OLD);
-    let programs: Vec<String> = (0..800).map(|at| format!("/ws/bin/t{at}")).collect();
+    let report = programs_beyond_the_bound(5000, TOO_OLD);
+    let programs: Vec<String> = (4940..5000).map(|at| format!("/ws/bin/t{at}")).collect();
     let judgement = Judge::new(&report, &running(&programs.join("; "))).on(&h100());
     assert_eq!(judgement.verdict, Verdict::Degraded);
     assert!(judgement.findings[0].message.contains("too many libraries"));
@@ -59,7 +59,7 @@ fn roots_that_were_picked_beyond_the_bound_are_a_doubt() {
 
 #[test]
 fn a_driver_that_was_opened_beyond_the_bound_is_a_doubt() {
-    let mut report = programs_beyond_the_bound(NATIVE);
+    let mut report = programs_beyond_the_bound(800, NATIVE);
     let mut stub = library("/ws/lib/libcuda.so.1", "");
     stub.size = 66_000;
     report.binaries.push(stub);

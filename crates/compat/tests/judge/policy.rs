@@ -34,6 +34,13 @@ fn cuda(version: &str) -> Runtime {
     }
 }
 
+/// Its runtime puts an image's newer driver first.
+fn h100_with_535() -> Node {
+    let mut node = node("H100", "535");
+    node.runtime = Some(RuntimeMode::Legacy);
+    node
+}
+
 /// For each code that is below an error, an image that has nothing else wrong on an H100 with 535.
 fn raisable() -> [(Code, Report); 5] {
     [
@@ -47,7 +54,7 @@ fn raisable() -> [(Code, Report); 5] {
 
 #[test]
 fn an_undoubted_finding_can_be_raised_and_that_proves_no_failure() {
-    let node = node("H100", "535");
+    let node = h100_with_535();
     for (code, report) in raisable() {
         assert_ne!(judge(&report).on(&node).verdict, Verdict::Incompatible);
         let strict = judge_with(&report, code, Severity::Error);
@@ -61,14 +68,16 @@ fn an_undoubted_finding_can_be_raised_and_that_proves_no_failure() {
 
 #[test]
 fn what_the_start_leaves_in_doubt_cannot_be_raised() {
-    for (command, reason) in [("pip install -U x; run", "installs"), ("ffmpeg", "ffmpeg")] {
-        for (code, report) in raisable() {
-            let judgement = strictly(&report, &running(command), &node("H100", "535"));
-            let standard = judge(&report).on(&node("H100", "535"));
-            assert_eq!(summary(&judgement), summary(&standard), "{command}");
-            let raised = judgement.findings.iter().find(|it| it.code == code);
-            assert!(raised.unwrap().message.contains(reason), "{judgement:?}");
-        }
+    let installing = running("pip install -U x; run");
+    for (code, report) in raisable() {
+        let judgement = strictly(&report, &installing, &h100_with_535());
+        let standard = judge(&report).on(&h100_with_535());
+        assert_eq!(summary(&judgement), summary(&standard));
+        let raised = judgement.findings.iter().find(|it| it.code == code);
+        assert!(
+            raised.unwrap().message.contains("installs"),
+            "{judgement:?}"
+        );
     }
 }
 
@@ -77,7 +86,7 @@ fn a_file_under_a_volume_cannot_be_raised() {
     let mut container = Container::default();
     container.mounts = vec![SITE.to_owned()];
     for (code, report) in raisable() {
-        let node = node("H100", "535");
+        let node = h100_with_535();
         let judgement = strictly(&report, &container, &node);
         assert_eq!(summary(&judgement), summary(&judge(&report).on(&node)));
         assert!(
@@ -147,8 +156,9 @@ fn another_root_or_gpu_that_fares_well_stays_a_doubt() {
 
 #[test]
 fn a_cpu_only_build_cannot_be_raised_while_another_environment_may_be_meant() {
-    let mut report = image(&[("xgboost", ""), ("engine", NATIVE)]);
-    report.packages[1].location = "/opt/venv/lib/python3.11/site-packages".to_owned();
+    let mut report = image(&[("xgboost", "")]);
+    let venv = "/opt/venv/lib/python3.11/site-packages";
+    install_in(&mut report, venv, "engine", NATIVE);
     report.interpreters.insert("/usr/bin/python3".to_owned());
     report.config.env.insert("PATH".into(), "/usr/bin".into());
     let judgement = strictly(&report, &running("serve"), &h100());

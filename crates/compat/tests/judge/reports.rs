@@ -80,9 +80,10 @@ pub(crate) fn h100() -> Node {
     node("H100", "570")
 }
 
+/// Through a shell.
 pub(crate) fn running(command: &str) -> Container {
     let mut container = Container::default();
-    container.command = vec![command.to_owned()];
+    container.command = ["sh", "-c", command].map(str::to_owned).into();
     container
 }
 

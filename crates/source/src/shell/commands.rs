@@ -105,6 +105,14 @@ impl Source<'_> {
         let parts = children(node);
         match node.kind() {
             "heredoc_redirect" => {
+                // The grammar loses the dash in `python - <<END`.
+                let before = self.text.get(..parts.first()?.end_byte())?;
+                let dash = vec![Piece::Bare("-".to_owned())];
+                if before.trim_end_matches('-').ends_with(" - <<")
+                    && command.words.last() != Some(&dash)
+                {
+                    command.words.push(dash);
+                }
                 let arguments = children_in_field(node, "argument");
                 command.words.extend(self.words(&arguments)?);
                 command.input = Some(Input::Text(self.here_document(&parts)?));

@@ -176,7 +176,8 @@ impl<'a> Follower<'a> {
         arguments: &[String],
         state: &State<'a>,
     ) -> Option<States<'a>> {
-        let launcher = Launcher::named(found.name());
+        // With other arguments it may be another program of that name, such as `serve`.
+        let launcher = Launcher::named(found.name()).filter(|it| it.may_launch(arguments));
         let package = self.package_with_command(found.name());
         if (launcher.is_none() && package.is_none()) || matches!(found.entry, disk::Entry::OnVolume)
         {

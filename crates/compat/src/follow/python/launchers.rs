@@ -11,7 +11,6 @@ use crate::{
     },
     tables::python::{APPLICATION_DIR_OPTIONS, APPLICATION_OPTIONS, Launcher, Runs},
 };
-use cudafit_facts::software::is_known;
 
 impl<'a> Follower<'a> {
     pub(super) fn run_launcher(
@@ -21,9 +20,7 @@ impl<'a> Follower<'a> {
         arguments: &[String],
         state: State<'a>,
     ) -> States<'a> {
-        let may_launch =
-            |word: &String| launcher.subcommands.contains(&word.as_str()) || !is_known(word);
-        if !launcher.subcommands.is_empty() && !arguments.iter().any(may_launch) {
+        if !launcher.may_launch(arguments) {
             return state.after_chore();
         }
         let application = match launcher.runs {
