@@ -14,6 +14,7 @@ mod secrets;
 mod snapshots;
 mod starts;
 mod userland;
+mod whole_images;
 
 mod prelude {
     pub(crate) use cudafit_tests::{

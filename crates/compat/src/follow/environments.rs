@@ -122,7 +122,11 @@ impl<'a> Follower<'a> {
             let is_in_envs = path::name(path::parent(prefix)) == "envs";
             if name != "base" {
                 found.extend((is_in_envs && path::name(prefix) == name).then_some(prefix));
-            } else if !is_in_envs && is_named_like_conda(prefix) {
+            } else if !is_in_envs
+                && is_named_like_conda(prefix)
+                // conda's compilers have a prefix of their own within it.
+                && !path::ancestors(prefix).any(|outer| found.contains(outer))
+            {
                 found.insert(prefix);
             }
         }

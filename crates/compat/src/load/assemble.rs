@@ -264,7 +264,7 @@ impl Assembler<'_> {
             binary.damage.is_some() && !files.is_support(id) && files.uses_cuda(id)
         });
         Root {
-            name: "CUDA libraries".into(),
+            name: "the CUDA installation".into(),
             basis: Basis::new(Evidence::SupportOnly, &Trail::default()),
             main: None,
             libraries,

@@ -19,7 +19,8 @@ enum Owner {
 impl Weigher {
     /// If a root cannot run, what would have gone wrong later only hides the cause.
     pub(crate) fn causes_only(&self, mut issues: Vec<Issue>) -> Vec<Issue> {
-        match self.root_fails(&issues) {
+        let fails = self.root_fails(&issues);
+        match fails {
             Certainty::Proven => {
                 issues.retain(|it| Self::standard().for_its_root(it) == Severity::Error)
             }
@@ -27,8 +28,16 @@ impl Weigher {
                 Self::standard().certainty_for_its_root(it) == Certainty::Likely
                     || self.for_its_root(it) == Severity::Error
             }),
-            Certainty::Possible => {}
+            Certainty::Possible => return issues,
         }
+        // A package is built to match its framework, and so is too new or too old with it.
+        let of_frameworks = issues.iter().filter(|it| it.role == Role::Framework);
+        let shared: Vec<Code> = of_frameworks
+            .filter(|it| self.certainty_for_its_root(it) == fails)
+            .map(Issue::code)
+            .filter(|code| matches!(code, Code::DriverTooOld | Code::NoKernelImage))
+            .collect();
+        issues.retain(|it| it.role != Role::Main || !shared.contains(&it.code()));
         issues
     }
 

@@ -95,6 +95,7 @@ impl<'a> Follower<'a> {
                 // The node adds programs of its own, such as nvidia-smi.
                 (!found.name().starts_with("nvidia")).then_some(false)
             }
+            "-x" if !is_known(&found.real) && self.is_no_script(&found) => Some(false),
             "-L" | "-h" if is_file => Some(found.path != found.real),
             _ => None,
         }

@@ -239,8 +239,7 @@ impl<'a> Follower<'a> {
         if found.name() == "activate" {
             return self.activate_unseen(file, arguments, state);
         }
-        let is_absent =
-            matches!(found.entry, Entry::Absent) && !self.changes.is_written(&found.real);
+        let is_absent = self.is_no_script(&found);
         if SYSTEM_DESCRIPTIONS.contains(&found.name()) {
             state.process.variables.has_unseen = true;
         } else if !self.disk.lists_software() && !matches!(found.entry, Entry::OnVolume) {
@@ -249,6 +248,19 @@ impl<'a> Follower<'a> {
             self.pass_unseen_script(&found.path, &mut state);
         }
         state.ending(Status::Unknown)
+    }
+
+    /// Also where its name is not known, if its directory has no script at all, as one for hooks often has not.
+    pub(super) fn is_no_script(&self, found: &Found) -> bool {
+        let dir = path::parent(&found.real);
+        let is_absent = match found.entry {
+            Entry::Absent => true,
+            Entry::Unlisted if is_known(dir) && !is_known(&found.real) => {
+                self.disk.is_complete_at(&found.real) && !self.disk.holds(dir)
+            }
+            _ => false,
+        };
+        is_absent && !self.changes.is_written(&found.real)
     }
 
     fn run_sourced(
