@@ -46,15 +46,23 @@ demo: build ## Show the main job on a real control plane; KEEP=1 leaves it runni
 demo-down: ## Stop a demo that was kept
 	test ! -e target/demo || $(TARGET)/debug/demo down
 
-corpus: release build ## Rebuild and rescan the corpus, or the environments in ONLY, and check every row
+corpus: release build ## Rebuild and rescan the corpus, or the roots in ONLY, and check every row
 	hack/tools.sh python
 	hack/corpus.sh $(TARGET)/release/kubectl-cudafit $(ONLY)
-	cargo test --locked --workspace --test verdicts every_row_holds
+	cargo test --locked --workspace --test verdicts -- every_row_holds whole_images
 
-bench: release ## Measure the figures of docs/performance.md; ONLY=scan or ONLY=cluster
+bench: release ## Measure the figures of docs/performance.md; ONLY=scan, python or cluster
 	hack/tools.sh cluster cuobjdump igzip
 	$(PYTHON)/python hack/environment.py torch-2.5.1 target/corpus/torch-2.5.1
+	$(if $(filter python,$(or $(ONLY),python)),$(MAKE) target/bench/vllm/index.json)
 	$(TARGET)/release/bench $(ONLY)
+
+target/bench/vllm/index.json:
+	hack/tools.sh bootstrap
+	rm -rf $(@D)
+	$(PYTHON)/python hack/whole.py build vllm target/corpus/image-vllm
+	$(PYTHON)/python hack/whole.py pack vllm target/corpus/image-vllm $(@D) --gzip
+	rm -rf target/corpus/image-vllm
 
 fuzz: ## Fuzz each parser for a minute, or for SECONDS; needs cargo-fuzz
 	for name in file layer settings inflate shell python command; do \

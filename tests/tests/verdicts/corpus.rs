@@ -17,6 +17,23 @@ fn every_row_holds_on_the_saved_reports() {
     assert!(failed.is_empty(), "{}", failed.join("\n\n"));
 }
 
+/// They know nothing of scripts and modules.
+#[test]
+fn every_row_holds_on_the_reports_of_the_first_scanner() {
+    let plugin = Plugin::default();
+    let mut failed = Vec::new();
+    for entry in std::fs::read_dir(checkout("tests/corpus/first-reports")).unwrap() {
+        let file = entry.unwrap().path();
+        let name = file.file_stem().unwrap().to_str().unwrap();
+        failed.extend(failures(
+            &plugin,
+            name,
+            &format!("report:{}", file.display()),
+        ));
+    }
+    assert!(failed.is_empty(), "{}", failed.join("\n\n"));
+}
+
 #[test]
 fn rows_hold_on_real_wheels_that_are_read_from_a_registry() {
     let (plugin, registry) = (Plugin::default(), Registry::start(Auth::Open));

@@ -3,7 +3,7 @@
 use crate::prelude::*;
 use cudafit_tests::corpus::{rows, saved};
 
-/// CONTRIBUTING.md says what each word of the table means.
+/// docs/contributing.md says what each word of the table means.
 fn agrees(expected: &str, checked: &Checked) -> bool {
     let verdict = checked.verdict();
     let mut findings = checked.findings().iter();

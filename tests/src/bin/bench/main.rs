@@ -1,7 +1,9 @@
-//! `make bench`: the figures of docs/performance.md. Name `scan` or `cluster` to run only that part.
+//! `make bench`: the figures of docs/performance.md. Name `scan`, `python` or `cluster` to run only that part.
 
 mod cluster;
+mod cost;
 mod load;
+mod python;
 mod reference;
 mod scan;
 
@@ -19,6 +21,9 @@ fn main() {
     );
     if wants("scan") {
         scan::run();
+    }
+    if wants("python") {
+        python::run();
     }
     if wants("cluster") {
         cluster::run();

@@ -1,6 +1,7 @@
 //! A scan against decompression alone, and against unpacking.
 
 use crate::{
+    cost::{self, Cost},
     median,
     reference::{self, LAYER},
     seconds,
@@ -8,7 +9,7 @@ use crate::{
 use cudafit_tests::{
     checkout,
     plugin::Plugin,
-    process::{Process, run as execute},
+    process::run as execute,
     proxy::{Action, Proxy},
     registry::{Auth, Registry},
     rootfs::Rootfs,
@@ -19,54 +20,12 @@ use std::{
     io::{self, BufRead, BufWriter, Write},
     net::TcpListener,
     process::Command,
-    time::Duration,
 };
 
 const ROUNDS: usize = 3;
 
-#[derive(Clone, Copy, Default)]
-struct Cost {
-    seconds: f64,
-    peak_mib: f64,
-    /// To files and to standard output.
-    written: u64,
-}
-
 fn inspect(plugin: &Plugin, source: &str, flags: &[&str]) -> Cost {
-    let (mut cost, log) = (Cost::default(), plugin.home.path().join("log"));
-    let mut process = Process::start(
-        plugin.command(&[&["inspect", source], flags].concat()),
-        &log,
-    );
-    let id = process.id();
-    let field = |file: &str, name: &str| {
-        let text = std::fs::read_to_string(format!("/proc/{id}/{file}")).ok()?;
-        text.lines().find_map(|line| {
-            line.strip_prefix(name)?
-                .split_whitespace()
-                .next()?
-                .parse::<u64>()
-                .ok()
-        })
-    };
-    cost.seconds = seconds(|| {
-        for turn in 0.. {
-            cost.peak_mib =
-                field("status", "VmHWM:").map_or(cost.peak_mib, |kib| kib as f64 / 1024.0);
-            cost.written = field("io", "write_bytes:").unwrap_or(cost.written);
-            if process.exit_status().is_some() {
-                break;
-            }
-            std::thread::sleep(Duration::from_millis(if turn < 200 { 1 } else { 20 }));
-        }
-    });
-    assert!(
-        process.exit_status().unwrap().success() && process.log().contains("torch 2.5.1"),
-        "{}",
-        process.log()
-    );
-    std::fs::remove_file(log).unwrap();
-    cost
+    cost::inspect(plugin, source, flags, "torch 2.5.1")
 }
 
 fn shell(script: &str) -> f64 {
