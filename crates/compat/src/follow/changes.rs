@@ -3,6 +3,7 @@
 use super::{
     follower::Follower,
     state::{State, States},
+    variables::ANY,
     wrappers::value_of_option,
 };
 use crate::{doubt::Doubt, tables::commands};
@@ -163,10 +164,7 @@ impl<'a> Follower<'a> {
                 Effect::EditsLibraryPath => self.changes.edits_loader = true,
                 Effect::SetsCudaVariables => self.changes.sets_cuda_variables = true,
                 Effect::SwitchesEnvironment => {
-                    state
-                        .process
-                        .variables
-                        .prepend_to_path(super::variables::ANY);
+                    state.process.variables.prepend_to_path(ANY);
                 }
             }
         }

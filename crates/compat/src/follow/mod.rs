@@ -8,6 +8,7 @@ mod disk;
 mod environments;
 mod follower;
 mod launch;
+mod lookup;
 mod pattern;
 mod programs;
 mod python;

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     doubt::Doubt,
-    tables::commands::{UserChange, Wrapper},
+    tables::commands::{self, UserChange, Wrapper},
 };
 use cudafit_facts::{path, software::is_known};
 
@@ -120,7 +120,7 @@ fn operands<'w>(wrapper: &'w Wrapper, own: &'w [String]) -> impl Iterator<Item =
 
 /// Whether a word that names no program of the image is no path either.
 fn is_value_like(word: &str) -> bool {
-    !word.starts_with(['/', '.']) && crate::tables::commands::wrapper(word).is_none()
+    !word.starts_with(['/', '.']) && commands::wrapper(word).is_none()
 }
 
 fn apply_env_options(own: &[String], state: &mut State) {

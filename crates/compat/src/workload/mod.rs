@@ -9,6 +9,7 @@ mod owners;
 mod plug_ins;
 mod pools;
 mod programs;
+mod reached;
 mod roots;
 mod start;
 mod uses;

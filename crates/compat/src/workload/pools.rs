@@ -7,7 +7,7 @@ use super::{
 use crate::{
     doubt::Doubt,
     evidence::{Basis, Evidence},
-    follow::SysPath,
+    follow::{Launch, Opacity, SysPath, Target},
     index::{ComponentId, FileId},
     load::{Cache, Loader},
     tables::commands,
@@ -99,6 +99,50 @@ impl<'p> Pool<'p> {
             (false, _) => Evidence::OtherEnvironment,
         };
         Basis::new(evidence, &self.basis.trail)
+    }
+}
+
+/// For a launch that may do the work with anything.
+pub(super) fn for_work(launch: &Launch, has_engine: bool) -> Option<Pool<'_>> {
+    let mut pool = match &launch.target {
+        Target::Contents {
+            sys_path,
+            is_settled,
+        } if !has_engine => {
+            let mut pool = Pool::new(sys_path, Evidence::Installed, &launch.trail);
+            pool.is_settled = *is_settled;
+            return Some(pool);
+        }
+        Target::Opaque {
+            name,
+            opacity: Opacity::Unseen | Opacity::OnVolume,
+            sys_path,
+        } => {
+            return Some(Pool::opaque(sys_path, name, &launch.trail));
+        }
+        Target::Python(run) => match (&run.unread, &run.dynamic) {
+            (Some(trail), _) => Pool::new(&run.sys_path, Evidence::OnSysPath, trail),
+            (None, Some(trail)) => Pool::opaque(&run.sys_path, trail.last(), trail),
+            (None, None) => return None,
+        },
+        _ => return None,
+    };
+    pool.is_settled = true;
+    Some(pool)
+}
+
+/// For a launch that waits for whatever people start beside it.
+pub(super) fn for_idling(launch: &Launch, has_engine: bool) -> Option<Pool<'_>> {
+    match &launch.target {
+        Target::Opaque {
+            name,
+            opacity: Opacity::Idle,
+            sys_path,
+        } => Some(Pool::opaque(sys_path, name, &launch.trail)),
+        Target::Contents { sys_path, .. } if has_engine => {
+            Some(Pool::opaque(sys_path, "the shell", &launch.trail))
+        }
+        _ => None,
     }
 }
 

@@ -3,18 +3,18 @@
 use super::{
     candidates::{Candidate, Candidates, RootKind, can_be_root},
     cpu_only::{self, Unlinked},
-    libraries::{Libraries, Reached},
+    libraries::Libraries,
     owners::Owners,
     pools::{self, Pool},
-    programs, uses,
+    uses,
 };
 use crate::{
     doubt::Doubt,
     evidence::{Basis, Evidence},
-    follow::{Course, Launch, LaunchSet, Opacity, PythonRun, Reach, SysPath, Target},
+    follow::{Course, LaunchSet, Opacity, SysPath, Target},
     index::{ComponentId, Components},
     issue::Issue,
-    load::{Cache, Loader},
+    load::Loader,
     trail::Trail,
 };
 
@@ -31,16 +31,16 @@ pub(crate) struct Workload {
     pub(crate) doubt: Option<Doubt>,
 }
 
-struct Picker<'a> {
-    loader: &'a Loader<'a>,
-    course: &'a Course,
-    libraries: Libraries<'a>,
-    candidates: Candidates,
+pub(super) struct Picker<'a> {
+    pub(super) loader: &'a Loader<'a>,
+    pub(super) course: &'a Course,
+    pub(super) libraries: Libraries<'a>,
+    pub(super) candidates: Candidates,
     /// The launches that fail if all their roots do.
-    firm: LaunchSet,
+    pub(super) firm: LaunchSet,
     /// The launches of libraries that may run anything, each with the way to its library.
-    opaque_entries: Vec<(&'a SysPath, Trail)>,
-    may_use_support: bool,
+    pub(super) opaque_entries: Vec<(&'a SysPath, Trail)>,
+    pub(super) may_use_support: bool,
 }
 
 impl Workload {
@@ -103,137 +103,6 @@ impl<'a> Picker<'a> {
         }
     }
 
-    /// The engines that the start comes to by name.
-    fn add_followed(&mut self) {
-        for (at, launch) in self.course.launches.iter().enumerate() {
-            let mut basis = Basis::new(Evidence::Started, &launch.trail);
-            basis.surely_loads = self.course.always_needs(at);
-            let is_firm = match &launch.target {
-                Target::Program(id) => {
-                    let builds = programs::builds_of(*id, self.course, self.loader.files);
-                    programs::add(
-                        &mut self.candidates,
-                        &builds,
-                        &basis,
-                        self.loader,
-                        &self.libraries,
-                    )
-                }
-                Target::Plain(path) => programs::add_plug_ins(
-                    &mut self.candidates,
-                    path,
-                    &[],
-                    true,
-                    &launch.trail,
-                    &self.libraries,
-                ),
-                Target::OtherEngine(name) => {
-                    programs::add_plug_ins(
-                        &mut self.candidates,
-                        name,
-                        &[],
-                        true,
-                        &launch.trail,
-                        &self.libraries,
-                    );
-                    self.add_driver_user(name, basis);
-                    true
-                }
-                Target::Python(run) => self.add_imported(run, basis.surely_loads, &launch.trail),
-                Target::Opaque { .. } | Target::Contents { .. } => false,
-            };
-            if is_firm {
-                self.firm = self.firm.with(at);
-            }
-        }
-    }
-
-    /// A program that has plug-ins opens the driver only to choose among them.
-    fn add_driver_user(&mut self, name: &str, basis: Basis) {
-        if !self.candidates.any(|it| it == Evidence::PlugIn) {
-            self.candidates.add(RootKind::Other(name.into()), basis);
-        }
-    }
-
-    /// Gives whether it surely imports an engine, or a library that builds on one.
-    fn add_imported(&mut self, run: &'a PythonRun, is_needed: bool, trail: &Trail) -> bool {
-        let mut found = self.libraries.follow(&run.imports, &run.sys_path);
-        found.engines.extend(self.natives(run));
-        if run.uses_driver {
-            found.other_engines.push((
-                "the application".to_owned(),
-                Reach::Conditional,
-                trail.clone(),
-            ));
-        }
-        let mut surest = Reach::Optional;
-        for engine in found.engines {
-            surest = surest.max(engine.reach);
-            let mut basis = basis_of_import(engine.reach, &engine.trail);
-            basis.surely_loads = is_needed && self.loads_main_library(&engine);
-            let added = self.candidates.add(RootKind::Component(engine.id), basis);
-            added.has_extensions |= engine.is_plug_in;
-        }
-        for (name, reach, trail) in found.other_engines {
-            self.may_use_support |= reach > Reach::Optional;
-            self.candidates
-                .add(RootKind::Other(name.into()), basis_of_import(reach, &trail));
-        }
-        let frameworks = found
-            .frameworks
-            .into_iter()
-            .filter(|it| it.reach > Reach::Optional);
-        self.candidates
-            .frameworks
-            .extend(frameworks.map(|it| (it.id, it.trail)));
-        let opaque = found
-            .is_cut_short
-            .then(|| trail.clone())
-            .or(found.opaque_entry);
-        if let Some(trail) = opaque
-            && (surest < Reach::Usual || found.is_cut_short)
-        {
-            self.opaque_entries.push((&run.sys_path, trail));
-        }
-        surest >= Reach::Usual && !found.is_cut_short
-    }
-
-    /// The components of the binaries that the application loads itself.
-    fn natives(&self, run: &PythonRun) -> Vec<Reached> {
-        let components = self.libraries.components;
-        let mut reached = Vec::new();
-        for (file, reach, trail) in &run.natives {
-            let Some(owner) = components.owner_of(*file) else {
-                continue;
-            };
-            let component = components.get(owner);
-            let own = component.has_kernels().then_some(&owner);
-            reached.extend(
-                own.into_iter()
-                    .chain(&component.dependencies)
-                    .map(|&id| Reached {
-                        id,
-                        reach: *reach,
-                        trail: trail.clone(),
-                        loads: vec![*file],
-                        is_plug_in: false,
-                    }),
-            );
-        }
-        reached
-    }
-
-    fn loads_main_library(&self, engine: &Reached) -> bool {
-        let loads_it = |&file| {
-            let process = self.loader.load(file, Cache::AsShipped);
-            self.libraries
-                .components
-                .loaded_with(process.files())
-                .contains(&engine.id)
-        };
-        engine.reach == Reach::Sure && engine.loads.iter().any(loads_it)
-    }
-
     /// What the start might use where it cannot be followed.
     fn add_pools(&mut self) {
         let covered = self.candidates.covered(self.libraries.components);
@@ -241,7 +110,7 @@ impl<'a> Picker<'a> {
         let launches = || self.course.launches.iter().enumerate();
         let mut pools = Vec::new();
         for (at, launch) in launches() {
-            if let Some(pool) = working_pool(launch, has_engine) {
+            if let Some(pool) = pools::for_work(launch, has_engine) {
                 if pool.basis.doubt.is_none() {
                     self.firm = self.firm.with(at);
                 }
@@ -250,7 +119,8 @@ impl<'a> Picker<'a> {
         }
         // What idles beside the work, or after it, is not why the pod asks for a GPU.
         if !self.course.needs_one_of(self.firm) {
-            pools.extend(launches().filter_map(|(_, launch)| idle_pool(launch, has_engine)));
+            pools
+                .extend(launches().filter_map(|(_, launch)| pools::for_idling(launch, has_engine)));
             for (sys_path, trail) in &self.opaque_entries {
                 pools.push(Pool::opaque(sys_path, trail.last(), trail));
             }
@@ -372,59 +242,5 @@ impl<'a> Picker<'a> {
             return Vec::new();
         }
         cpu_only::frameworks(self.loader, components, &self.candidates.frameworks)
-    }
-}
-
-fn basis_of_import(reach: Reach, trail: &Trail) -> Basis {
-    match reach {
-        Reach::Sure | Reach::Usual => Basis::new(Evidence::Imported, trail),
-        Reach::Conditional => Basis {
-            doubt: Some(Doubt::ConditionalImport),
-            ..Basis::new(Evidence::ImportedSometimes, trail)
-        },
-        Reach::Optional => Basis::new(Evidence::Optional, trail),
-    }
-}
-
-/// For a launch that may do the work with anything.
-fn working_pool(launch: &Launch, has_engine: bool) -> Option<Pool<'_>> {
-    let mut pool = match &launch.target {
-        Target::Contents {
-            sys_path,
-            is_settled,
-        } if !has_engine => {
-            let mut pool = Pool::new(sys_path, Evidence::Installed, &launch.trail);
-            pool.is_settled = *is_settled;
-            return Some(pool);
-        }
-        Target::Opaque {
-            name,
-            opacity: Opacity::Unseen | Opacity::OnVolume,
-            sys_path,
-        } => {
-            return Some(Pool::opaque(sys_path, name, &launch.trail));
-        }
-        Target::Python(run) => match (&run.unread, &run.dynamic) {
-            (Some(trail), _) => Pool::new(&run.sys_path, Evidence::OnSysPath, trail),
-            (None, Some(trail)) => Pool::opaque(&run.sys_path, trail.last(), trail),
-            (None, None) => return None,
-        },
-        _ => return None,
-    };
-    pool.is_settled = true;
-    Some(pool)
-}
-
-fn idle_pool(launch: &Launch, has_engine: bool) -> Option<Pool<'_>> {
-    match &launch.target {
-        Target::Opaque {
-            name,
-            opacity: Opacity::Idle,
-            sys_path,
-        } => Some(Pool::opaque(sys_path, name, &launch.trail)),
-        Target::Contents { sys_path, .. } if has_engine => {
-            Some(Pool::opaque(sys_path, "the shell", &launch.trail))
-        }
-        _ => None,
     }
 }

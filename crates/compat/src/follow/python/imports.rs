@@ -115,7 +115,9 @@ impl<'f, 'a> Walk<'f, 'a> {
                 arrival.trail = arrival.trail.then(Link::Runs, "the code in the command");
                 self.read_module(module, None, &arrival);
             }
-            Entry::Import(name) => drop(self.import(name, None, &arrival)),
+            Entry::Import(name) => {
+                self.import(name, None, &arrival);
+            }
             Entry::Module(name) | Entry::Application(name) => {
                 match self.import(name, None, &arrival) {
                     Place::Library | Place::File(_) => {}
@@ -146,6 +148,11 @@ impl<'f, 'a> Walk<'f, 'a> {
             &mut run.dynamic
         };
         slot.get_or_insert_with(|| arrival.trail.then(Link::Runs, name));
+    }
+
+    fn note_dynamic(&mut self, arrival: &Arrival) {
+        let run = &mut self.walked.run;
+        run.dynamic.get_or_insert_with(|| arrival.trail.clone());
     }
 
     /// Whether this is the surest way to it so far.
@@ -195,7 +202,7 @@ impl<'f, 'a> Walk<'f, 'a> {
         {
             Some(Body::Python(module)) => self.read_module(module, Some(file), &within),
             _ if arrival.is_main => self.pass_unread(file, arrival),
-            _ => drop(self.walked.run.dynamic.get_or_insert(within.trail)),
+            _ => self.note_dynamic(&within),
         }
     }
 
@@ -232,7 +239,7 @@ impl<'f, 'a> Walk<'f, 'a> {
                 .map(|it| (it.clone(), arrival.trail.clone())),
         );
         if module.is_dynamic || module.commands.len() > room {
-            self.walked.run.dynamic.get_or_insert(arrival.trail.clone());
+            self.note_dynamic(arrival);
         }
     }
 
@@ -276,7 +283,7 @@ impl<'f, 'a> Walk<'f, 'a> {
                 is_entry: arrival.is_main,
                 trail: arrival.trail.clone(),
             }),
-            Place::Unseen => drop(self.walked.run.dynamic.get_or_insert(arrival.trail.clone())),
+            Place::Unseen => self.note_dynamic(arrival),
             Place::Package(..) | Place::Nowhere => {}
         }
         place
@@ -335,7 +342,6 @@ impl<'f, 'a> Walk<'f, 'a> {
         let (PathEdit::First(dir) | PathEdit::Last(dir)) = edit;
         let disk = self.follower.disk;
         let real = disk.resolve(&self.working_dir, dir);
-        let dirs = &mut self.walked.run.sys_path.dirs;
         if real
             .as_ref()
             .is_none_or(|it| disk.sites.contains(it.as_str()) || disk.is_mounted(it))
@@ -344,8 +350,9 @@ impl<'f, 'a> Walk<'f, 'a> {
             self.follower
                 .changes
                 .doubt(Doubt::EditsSysPath(editor.into()));
-            self.walked.run.dynamic.get_or_insert(arrival.trail.clone());
+            self.note_dynamic(arrival);
         }
+        let dirs = &mut self.walked.run.sys_path.dirs;
         if dirs.len() >= MAX_DIRS {
             return;
         }

@@ -5,7 +5,7 @@ use crate::{
     follow::{
         Target, disk,
         follower::{BYTES_PER_STEP, Follower, Input},
-        programs::Found,
+        lookup::Found,
         state::{State, States},
         variables::ANY,
     },

@@ -2,7 +2,7 @@
 
 use crate::{
     doubt::Doubt,
-    follow::{Disk, follower::Follower, programs::Found, state::State},
+    follow::{Disk, follower::Follower, lookup::Found, state::State},
 };
 use cudafit_facts::{
     path,

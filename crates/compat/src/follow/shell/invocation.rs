@@ -7,7 +7,7 @@ use crate::{
         Opacity,
         disk::Entry,
         follower::{Follower, Input},
-        programs::Found,
+        lookup::Found,
         state::{Flow, Options, State, States, Status, merged},
     },
     trail::Link,

@@ -1,0 +1,151 @@
+//! Adds the roots that a start comes to by name: its programs, and what its Python imports.
+
+use super::{candidates::RootKind, libraries::Reached, programs, roots::Picker};
+use crate::{
+    doubt::Doubt,
+    evidence::{Basis, Evidence},
+    follow::{PythonRun, Reach, Target},
+    load::Cache,
+    trail::Trail,
+};
+
+impl<'a> Picker<'a> {
+    pub(super) fn add_followed(&mut self) {
+        for (at, launch) in self.course.launches.iter().enumerate() {
+            let mut basis = Basis::new(Evidence::Started, &launch.trail);
+            basis.surely_loads = self.course.always_needs(at);
+            let is_firm = match &launch.target {
+                Target::Program(id) => {
+                    let builds = programs::builds_of(*id, self.course, self.loader.files);
+                    programs::add(
+                        &mut self.candidates,
+                        &builds,
+                        &basis,
+                        self.loader,
+                        &self.libraries,
+                    )
+                }
+                Target::Plain(path) => self.add_plug_ins(path, &launch.trail),
+                Target::OtherEngine(name) => {
+                    self.add_plug_ins(name, &launch.trail);
+                    self.add_driver_user(name, basis);
+                    true
+                }
+                Target::Python(run) => self.add_imported(run, basis.surely_loads, &launch.trail),
+                Target::Opaque { .. } | Target::Contents { .. } => false,
+            };
+            if is_firm {
+                self.firm = self.firm.with(at);
+            }
+        }
+    }
+
+    /// For a program that links no CUDA code. Gives whether it has any.
+    fn add_plug_ins(&mut self, program: &str, trail: &Trail) -> bool {
+        programs::add_plug_ins(
+            &mut self.candidates,
+            program,
+            &[],
+            true,
+            trail,
+            &self.libraries,
+        )
+    }
+
+    /// A program that has plug-ins opens the driver only to choose among them.
+    fn add_driver_user(&mut self, name: &str, basis: Basis) {
+        if !self.candidates.any(|it| it == Evidence::PlugIn) {
+            self.candidates.add(RootKind::Other(name.into()), basis);
+        }
+    }
+
+    /// Gives whether it surely imports an engine, or a library that builds on one.
+    fn add_imported(&mut self, run: &'a PythonRun, is_needed: bool, trail: &Trail) -> bool {
+        let mut found = self.libraries.follow(&run.imports, &run.sys_path);
+        found.engines.extend(self.natives(run));
+        if run.uses_driver {
+            found.other_engines.push((
+                "the application".to_owned(),
+                Reach::Conditional,
+                trail.clone(),
+            ));
+        }
+        let mut surest = Reach::Optional;
+        for engine in found.engines {
+            surest = surest.max(engine.reach);
+            let mut basis = basis_of_import(engine.reach, &engine.trail);
+            basis.surely_loads = is_needed && self.loads_main_library(&engine);
+            let added = self.candidates.add(RootKind::Component(engine.id), basis);
+            added.has_extensions |= engine.is_plug_in;
+        }
+        for (name, reach, trail) in found.other_engines {
+            self.may_use_support |= reach > Reach::Optional;
+            self.candidates
+                .add(RootKind::Other(name.into()), basis_of_import(reach, &trail));
+        }
+        let frameworks = found
+            .frameworks
+            .into_iter()
+            .filter(|it| it.reach > Reach::Optional);
+        self.candidates
+            .frameworks
+            .extend(frameworks.map(|it| (it.id, it.trail)));
+        let opaque = found
+            .is_cut_short
+            .then(|| trail.clone())
+            .or(found.opaque_entry);
+        if let Some(trail) = opaque
+            && (surest < Reach::Usual || found.is_cut_short)
+        {
+            self.opaque_entries.push((&run.sys_path, trail));
+        }
+        surest >= Reach::Usual && !found.is_cut_short
+    }
+
+    /// The components of the binaries that the application loads itself.
+    fn natives(&self, run: &PythonRun) -> Vec<Reached> {
+        let components = self.libraries.components;
+        let mut reached = Vec::new();
+        for (file, reach, trail) in &run.natives {
+            let Some(owner) = components.owner_of(*file) else {
+                continue;
+            };
+            let component = components.get(owner);
+            let own = component.has_kernels().then_some(&owner);
+            reached.extend(
+                own.into_iter()
+                    .chain(&component.dependencies)
+                    .map(|&id| Reached {
+                        id,
+                        reach: *reach,
+                        trail: trail.clone(),
+                        loads: vec![*file],
+                        is_plug_in: false,
+                    }),
+            );
+        }
+        reached
+    }
+
+    fn loads_main_library(&self, engine: &Reached) -> bool {
+        let loads_it = |&file| {
+            let process = self.loader.load(file, Cache::AsShipped);
+            self.libraries
+                .components
+                .loaded_with(process.files())
+                .contains(&engine.id)
+        };
+        engine.reach == Reach::Sure && engine.loads.iter().any(loads_it)
+    }
+}
+
+fn basis_of_import(reach: Reach, trail: &Trail) -> Basis {
+    match reach {
+        Reach::Sure | Reach::Usual => Basis::new(Evidence::Imported, trail),
+        Reach::Conditional => Basis {
+            doubt: Some(Doubt::ConditionalImport),
+            ..Basis::new(Evidence::ImportedSometimes, trail)
+        },
+        Reach::Optional => Basis::new(Evidence::Optional, trail),
+    }
+}
