@@ -26,11 +26,11 @@ lint: ## Run the linters, and check that generated files are fresh
 	rustfmt --edition 2024 --check fuzz/src/bin/*.rs
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	.tools/lint/bin/cargo-deny --locked check bans licenses sources
-	$(PYTHON)/ruff check hack
-	$(PYTHON)/ruff format --check hack
+	$(PYTHON)/ruff check hack tests
+	$(PYTHON)/ruff format --check hack tests
 	$(PYTHON)/mypy --strict hack
 	.tools/lint/bin/shellcheck hack/*.sh .ci/run tests/corpus/recipes/*.sh
-	.tools/lint/bin/shellcheck --shell=bash tests/corpus/images/*/setup.sh
+	.tools/lint/bin/shellcheck --shell=bash $$(find tests/corpus/images -name '*.sh')
 	.tools/lint/bin/actionlint -shellcheck .tools/lint/bin/shellcheck .github/workflows/*.yaml
 	.tools/helm/bin/helm lint --strict --kube-version 1.34.3 charts/cudafit
 	hack/generate.sh --check
