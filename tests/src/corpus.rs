@@ -2,6 +2,7 @@
 
 use crate::{checkout, plugin::Plugin};
 use cudafit_compat::Report;
+use cudafit_scan::REPORT_VERSION;
 use std::{fs, path::PathBuf};
 
 /// Without the heading.
@@ -27,7 +28,12 @@ pub fn saved(name: &str) -> String {
 }
 
 pub fn saved_report(name: &str) -> Report {
-    Report::from_json(&fs::read(report_file(name)).unwrap()).unwrap()
+    let report = Report::from_json(&fs::read(report_file(name)).unwrap()).unwrap();
+    assert_eq!(
+        report.scanner, REPORT_VERSION,
+        "run `make corpus ONLY={name}`"
+    );
+    report
 }
 
 /// Checks every row of an environment against a source, and returns what is wrong with each that fails.

@@ -1,20 +1,20 @@
 //! The places where a GPU pod could run, grouped by profile.
 
 pub(crate) mod clouds;
-mod gpus;
 mod place;
 mod pool;
 mod profile;
 mod published;
 mod records;
+mod resources;
 mod sources;
 
-pub use gpus::GpuCounts;
 pub use place::{Health, Labels, Place, PlaceCount};
 pub use pool::Pool;
 pub use profile::{FactSource, Facts, Profile};
 pub use published::{FleetSpec, ProfileCount, PublishedFleet};
 pub use records::{Marks, NodeReader, NodeRecord, ProbeRecord, SliceRecord};
+pub use resources::Resources;
 pub use sources::{NodeName, NodeState, NodeStates, Silences, Sources};
 
 use cudafit_compat::{Finding, RuntimeMode};

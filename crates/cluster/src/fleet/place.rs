@@ -1,6 +1,6 @@
 //! A node or a pool, as the scheduler and an autoscaler see it.
 
-use super::{clouds, gpus::GpuCounts};
+use super::{clouds, resources::Resources};
 use crate::{Interner, names};
 use k8s_openapi::api::core::v1::{Node, Taint};
 use kube::ResourceExt;
@@ -90,8 +90,8 @@ pub struct Place {
     pub is_closed: bool,
     /// It offers GPUs, or is labelled as having some.
     pub has_gpus: bool,
-    /// Those that it is sure to offer, whether or not they are taken.
-    pub gpus: GpuCounts,
+    /// What it is sure to offer, whether or not that is taken.
+    pub resources: Resources,
 }
 
 impl Place {
@@ -111,7 +111,7 @@ impl Place {
                     .labels()
                     .iter()
                     .any(|(key, value)| announces_gpus(key, value)),
-            gpus: allocatable_gpus(node).unwrap_or_default(),
+            resources: allocatable(node).unwrap_or_default(),
         }
     }
 
@@ -150,9 +150,9 @@ fn offers_gpus(node: &Node) -> bool {
     resources.any(|(name, quantity)| names::is_gpu_resource(name) && quantity.0 != "0")
 }
 
-fn allocatable_gpus(node: &Node) -> Option<GpuCounts> {
+fn allocatable(node: &Node) -> Option<Resources> {
     let status = node.status.as_ref()?;
-    GpuCounts::of(status.allocatable.as_ref().or(status.capacity.as_ref())?)
+    Resources::of(status.allocatable.as_ref().or(status.capacity.as_ref())?)
 }
 
 fn announces_gpus(key: &str, value: &str) -> bool {

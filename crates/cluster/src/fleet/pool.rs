@@ -1,9 +1,9 @@
 //! The pools that an administrator declares.
 
 use super::{
-    gpus::GpuCounts,
     place::{Labels, Place},
     profile::{FactSource, Facts, Profile},
+    resources::Resources,
 };
 use crate::{Interner, names};
 use cudafit_compat::{DriverVersion, Gpu, Node, RuntimeMode};
@@ -37,7 +37,7 @@ impl Pool {
             is_pool: true,
             is_closed: false,
             has_gpus: true,
-            gpus: GpuCounts::one_whole_gpu(),
+            resources: Resources::one_whole_gpu(),
         }
     }
 

@@ -104,7 +104,7 @@ impl Question {
             && REJECTABLE_KINDS.contains(&workload.kind)
             // Neither a CronJob's Job, nor the node selector that a queue adds when it resumes one.
             && !workload.has_controller
-            && old.is_none_or(|old| old.containers != workload.request.containers);
+            && old.is_none_or(|old| !old.runs_the_same_as(&workload.request));
         Some(Self {
             request: workload.request,
             names_node: false,

@@ -1,7 +1,7 @@
-//! What a pod needs of a place, besides its labels: taints that it tolerates, and the GPUs that it asks for.
+//! What a pod needs of a place, besides its labels: taints that it tolerates, and the resources that it asks for.
 
 use crate::{
-    fleet::{GpuCounts, Health, Place},
+    fleet::{Health, Place, Resources},
     names,
 };
 use k8s_openapi::api::core::v1::{self as core, Container, PodSpec, Taint};
@@ -19,9 +19,8 @@ pub(crate) enum Reach {
 pub(super) struct Needs {
     tolerations: Vec<Toleration>,
     /// `None` if an amount cannot be read.
-    gpus: Option<GpuCounts>,
-    /// A claim may select its devices by any expression, or be bound to one node already.
-    has_claims: bool,
+    resources: Option<Resources>,
+    has_unseen_limits: bool,
 }
 
 /// For a question about an image alone. Its pod could be given any toleration.
@@ -29,8 +28,8 @@ impl Default for Needs {
     fn default() -> Self {
         Self {
             tolerations: vec![Toleration::default()],
-            gpus: Some(GpuCounts::default()),
-            has_claims: false,
+            resources: Some(Resources::default()),
+            has_unseen_limits: false,
         }
     }
 }
@@ -40,8 +39,8 @@ impl Needs {
         let tolerations = spec.tolerations.iter().flatten();
         Self {
             tolerations: tolerations.map(Toleration::of).collect(),
-            gpus: gpus_of(spec),
-            has_claims: spec.resource_claims.iter().flatten().next().is_some(),
+            resources: resources_of(spec),
+            has_unseen_limits: has_unseen_limits(spec),
         }
     }
 
@@ -50,22 +49,18 @@ impl Needs {
         {
             return Reach::No;
         }
-        let Some(gpus) = &self.gpus else {
+        let Some(resources) = &self.resources else {
             return Reach::Perhaps;
         };
-        if !place.gpus.covers(gpus) {
-            let may_have_more = place.is_pool || gpus.resources().any(names::stands_for_claim);
-            return if may_have_more {
-                Reach::Perhaps
-            } else {
-                Reach::No
-            };
-        }
-        if self.has_claims {
+        let mut reach = if self.has_unseen_limits {
             Reach::Perhaps
         } else {
             Reach::Sure
+        };
+        for (resource, amount) in resources.iter() {
+            reach = reach.min(reach_for(resource, amount, place));
         }
+        reach
     }
 
     fn tolerates(&self, taints: &[Taint]) -> bool {
@@ -76,10 +71,35 @@ impl Needs {
     }
 }
 
+fn reach_for(resource: &str, amount: u64, place: &Place) -> Reach {
+    let is_extended = resource.contains('/');
+    let may_have_more = place.is_pool || names::stands_for_claim(resource);
+    match place.resources.get(resource) {
+        offered if offered.unwrap_or(0) >= amount => Reach::Sure,
+        // A pool does not declare its processors and memory, and nearly every pod asks for some.
+        None if !is_extended => Reach::Sure,
+        _ if may_have_more => Reach::Perhaps,
+        // An extender of the scheduler may supply it.
+        None if !names::is_gpu_resource(resource) => Reach::Perhaps,
+        _ => Reach::No,
+    }
+}
+
+/// A claim may select its devices by any expression, affinity to other pods may hold on any node or none, and whoever
+/// else gates the pod may narrow its selector, as a queue does.
+fn has_unseen_limits(spec: &PodSpec) -> bool {
+    let affinity = spec.affinity.iter().flat_map(|it| &it.pod_affinity);
+    let mut terms = affinity.flat_map(|it| &it.required_during_scheduling_ignored_during_execution);
+    let mut gates = spec.scheduling_gates.iter().flatten();
+    spec.resource_claims.iter().any(|it| !it.is_empty())
+        || terms.any(|it| !it.is_empty())
+        || gates.any(|gate| gate.name != names::GATE)
+}
+
 /// The most that it holds at one time, as the scheduler counts.
-fn gpus_of(spec: &PodSpec) -> Option<GpuCounts> {
-    let mut lasting = GpuCounts::default();
-    let mut most = GpuCounts::default();
+fn resources_of(spec: &PodSpec) -> Option<Resources> {
+    let mut lasting = Resources::default();
+    let mut most = Resources::default();
     for container in spec.init_containers.iter().flatten() {
         let during = lasting.plus(&asked_by(container)?);
         most = most.at_least(&during);
@@ -93,14 +113,12 @@ fn gpus_of(spec: &PodSpec) -> Option<GpuCounts> {
     Some(most.at_least(&lasting))
 }
 
-fn asked_by(container: &Container) -> Option<GpuCounts> {
-    let mut asked = GpuCounts::default();
-    if let Some(resources) = &container.resources {
-        for side in resources.limits.iter().chain(&resources.requests) {
-            asked = asked.at_least(&GpuCounts::of(side)?);
-        }
-    }
-    Some(asked)
+/// A limit stands in for a request that is left out.
+fn asked_by(container: &Container) -> Option<Resources> {
+    let resources = container.resources.clone().unwrap_or_default();
+    let mut asked = resources.limits.unwrap_or_default();
+    asked.extend(resources.requests.unwrap_or_default());
+    Resources::of(&asked)
 }
 
 /// The default one covers every taint.

@@ -3,6 +3,7 @@
 use super::{claim::Claim, selector::Selector, start};
 use crate::{names, policy::Policy};
 use cudafit_compat::{Code, Container};
+use cudafit_facts::relevance::is_judged_variable;
 use k8s_openapi::api::core::v1::{self as core, ContainerStatus, PodSpec};
 use kube::api::ObjectMeta;
 use std::collections::BTreeSet;
@@ -16,7 +17,7 @@ pub struct GpuContainer {
     pub claims: Vec<Claim>,
 }
 
-/// The replicas of a workload have equal requests, so one decision serves them all.
+/// The replicas of a workload have equal requests, unless they differ in a variable, so one decision serves them all.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct GpuRequest {
     pub containers: Vec<GpuContainer>,
@@ -28,7 +29,26 @@ pub struct GpuRequest {
     pub mistakes: Vec<String>,
 }
 
+impl GpuContainer {
+    /// Without its user, and without the variables that matter only if a script reads them.
+    fn essentials(&self) -> Self {
+        let mut essentials = self.clone();
+        essentials.start.user = None;
+        essentials
+            .start
+            .env
+            .retain(|name, _| is_judged_variable(name));
+        essentials
+    }
+}
+
 impl GpuRequest {
+    /// Whether they differ at most in settings such as a log level.
+    pub(crate) fn runs_the_same_as(&self, other: &Self) -> bool {
+        let own = self.containers.iter().map(GpuContainer::essentials);
+        own.eq(other.containers.iter().map(GpuContainer::essentials))
+    }
+
     /// `None` if no container may get a GPU, or the pod asks to be skipped.
     pub fn of_pod(pod: &core::Pod, policy: &Policy) -> Option<Self> {
         Self::of(&pod.metadata, pod.spec.as_ref()?, policy)

@@ -8,14 +8,18 @@ use cudafit_facts::{
 use k8s_openapi::api::core::v1 as core;
 use std::collections::BTreeMap;
 
-/// Each variable can double the one before it.
-const MAX_EXPANDED_BYTES: usize = 128 << 10;
+/// For all of one container's variables, and again for all that `$(NAME)` adds to its command. Each variable can double
+/// the one before it, and every waiting pod's start is kept.
+const ROOM_BYTES: usize = 64 << 10;
 
-/// Judges are kept by their starts, and none follows a longer value.
-const MAX_KEPT_BYTES: usize = 16 << 10;
-
-/// `None` is a value that cannot be seen.
-type Variables<'a> = BTreeMap<&'a str, Option<String>>;
+/// Replaces `$(NAME)` as the kubelet does.
+struct Expander<'a> {
+    /// `None` is a value that cannot be seen.
+    variables: BTreeMap<&'a str, Option<String>>,
+    /// Whether `envFrom` may set others.
+    has_hidden: bool,
+    room: usize,
+}
 
 pub(super) fn of(spec: &core::PodSpec, container: &core::Container) -> Container {
     let mut start = Container::default();
@@ -24,17 +28,19 @@ pub(super) fn of(spec: &core::PodSpec, container: &core::Container) -> Container
             .hidden_env_prefixes
             .push(source.prefix.clone().unwrap_or_default());
     }
-    let has_hidden = !start.hidden_env_prefixes.is_empty();
-    let variables = variables(container, has_hidden);
-    start.command = expand_words(container.command.as_deref(), &variables, has_hidden);
-    start.args = expand_words(container.args.as_deref(), &variables, has_hidden);
-    for (name, value) in variables {
-        // A script may read any variable, but no start depends on what a secret is.
-        let is_kept =
-            !is_secret_name(name) && value.as_ref().is_some_and(|it| it.len() <= MAX_KEPT_BYTES);
-        start
-            .env
-            .insert(name.to_owned(), if is_kept { value } else { None });
+    let mut expander = Expander {
+        variables: BTreeMap::new(),
+        has_hidden: !start.hidden_env_prefixes.is_empty(),
+        room: ROOM_BYTES,
+    };
+    for variable in container.env.iter().flatten() {
+        expander.define(variable);
+    }
+    expander.room = ROOM_BYTES;
+    start.command = expander.words(container.command.as_deref());
+    start.args = expander.words(container.args.as_deref());
+    for (name, value) in expander.variables {
+        start.env.insert(name.to_owned(), value);
     }
     start.user = user(spec, container);
     start.working_dir = container.working_dir.clone().filter(|dir| !dir.is_empty());
@@ -56,59 +62,56 @@ fn user(spec: &core::PodSpec, container: &core::Container) -> Option<u32> {
     own.or(of_pod)?.try_into().ok()
 }
 
-fn variables(container: &core::Container, has_hidden: bool) -> Variables<'_> {
-    let mut variables = Variables::new();
-    for variable in container.env.iter().flatten() {
-        let value = match variable.value_from {
-            Some(_) => None,
-            None => {
-                let text = variable.value.as_deref().unwrap_or_default();
-                let expanded = expand(text, &variables, has_hidden);
-                is_known(&expanded).then_some(expanded)
-            }
-        };
-        variables.insert(&variable.name, value);
-    }
-    variables
-}
-
-fn expand_words(words: Option<&[String]>, variables: &Variables, has_hidden: bool) -> Vec<String> {
-    let words = words.unwrap_or_default().iter();
-    words
-        .map(|word| expand(word, variables, has_hidden))
-        .collect()
-}
-
-/// Replaces `$(NAME)`, and puts [`UNKNOWN`] for a value that cannot be seen or that makes the text too long.
-fn expand(text: &str, variables: &Variables, has_hidden: bool) -> String {
-    let mut expanded = String::new();
-    let mut rest = text;
-    while let Some((before, after)) = rest.split_once('$') {
-        expanded.push_str(before);
-        let Some((name, tail)) = after
-            .strip_prefix('(')
-            .and_then(|after| after.split_once(')'))
-        else {
-            // `$$` is one `$`.
-            expanded.push('$');
-            rest = after.strip_prefix('$').unwrap_or(after);
-            continue;
-        };
-        // What is not written like a variable is a command for the shell, as `$(nproc)` is.
-        let may_be_hidden = has_hidden
-            && name
-                .chars()
-                .all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'));
-        match variables.get(name) {
-            Some(Some(value)) if expanded.len() + value.len() <= MAX_EXPANDED_BYTES => {
-                expanded.push_str(value)
-            }
-            None if !may_be_hidden => expanded.push_str(&format!("$({name})")),
-            _ => expanded.push(UNKNOWN),
+impl<'a> Expander<'a> {
+    fn define(&mut self, variable: &'a core::EnvVar) {
+        let text = variable.value.as_deref().unwrap_or_default();
+        // A script may read any variable, but no start depends on what a secret is.
+        let is_hidden = variable.value_from.is_some() || is_secret_name(&variable.name);
+        let mut value = None;
+        if !is_hidden && text.len() <= self.room {
+            self.room -= text.len();
+            value = Some(self.expand(text)).filter(|it| is_known(it));
         }
-        rest = tail;
+        self.variables.insert(&variable.name, value);
     }
-    expanded + rest
+
+    fn words(&mut self, words: Option<&[String]>) -> Vec<String> {
+        let words = words.unwrap_or_default().iter();
+        words.map(|word| self.expand(word)).collect()
+    }
+
+    /// It puts [`UNKNOWN`] for a value that cannot be seen, or that there is no room for.
+    fn expand(&mut self, text: &str) -> String {
+        let mut expanded = String::new();
+        let mut rest = text;
+        while let Some((before, after)) = rest.split_once('$') {
+            expanded.push_str(before);
+            let Some((name, tail)) = after
+                .strip_prefix('(')
+                .and_then(|after| after.split_once(')'))
+            else {
+                // `$$` is one `$`.
+                expanded.push('$');
+                rest = after.strip_prefix('$').unwrap_or(after);
+                continue;
+            };
+            // What is not written like a variable is a command for the shell, as `$(nproc)` is.
+            let may_be_hidden = self.has_hidden
+                && name
+                    .chars()
+                    .all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'));
+            match self.variables.get(name) {
+                Some(Some(value)) if value.len() <= self.room => {
+                    self.room -= value.len();
+                    expanded.push_str(value);
+                }
+                None if !may_be_hidden => expanded.push_str(&format!("$({name})")),
+                _ => expanded.push(UNKNOWN),
+            }
+            rest = tail;
+        }
+        expanded + rest
+    }
 }
 
 #[cfg(test)]
@@ -127,6 +130,7 @@ mod tests {
             { "name": "A", "value": "/a" },
             { "name": "S", "valueFrom": { "secretKeyRef": { "name": "s", "key": "k" } } },
             { "name": "TOKEN", "value": "x" },
+            { "name": "URL", "value": "u:$(TOKEN)@host" },
             { "name": "PATH", "value": "$(A)/bin:$$(A):$(LATER)" },
             { "name": "LD_LIBRARY_PATH", "value": "$(S)/lib" },
         ]);
@@ -136,6 +140,7 @@ mod tests {
             ("PATH", Some("/a/bin:$(A):$(LATER)")),
             ("S", None),
             ("TOKEN", None),
+            ("URL", None),
         ];
         let start = start_of(json!({ "containers": [{ "name": "c", "env": env }] }));
         let found = start
@@ -157,6 +162,18 @@ mod tests {
             start.command[2],
             "python a.py --model \u{fffd} --jobs $(nproc)"
         );
+    }
+
+    #[test]
+    fn repeating_a_long_variable_takes_little_room() {
+        let mut env = vec![json!({ "name": "B", "value": "b".repeat(16_000) })];
+        env.extend((0..5000).map(|at| json!({ "name": format!("V{at}"), "value": "$(B)" })));
+        let container = json!({ "name": "c", "env": env, "args": vec!["$(B)"; 5000] });
+        let start = start_of(json!({ "containers": [container] }));
+        let texts = start.env.values().flatten().chain(&start.args);
+        assert!(texts.map(String::len).sum::<usize>() < 3 * ROOM_BYTES);
+        assert_eq!(start.env["V0"], start.env["B"]);
+        assert_eq!(start.env["V4999"], None);
     }
 
     #[test]

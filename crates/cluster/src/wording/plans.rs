@@ -86,7 +86,7 @@ impl Display for Fate {
             Self::Undecided => f.write_str(BY_HAND),
             Self::RecreatedAfter(grace) => write!(
                 f,
-                "It will be recreated, unless a better place is back within {}",
+                "It will be recreated if that is safe, unless a better place is back within {}",
                 format_duration(*grace)
             ),
             Self::Recreated => f.write_str("It was evicted, so that its controller makes one"),

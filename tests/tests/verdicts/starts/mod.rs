@@ -19,6 +19,10 @@ const ENGINES: [&str; 2] = ["alpha", "beta"];
 const WORLDS: usize = 24;
 const STARTS_IN_EACH: usize = 25;
 const LEAST_SHARE_FORETOLD: f64 = 0.9;
+/// Without these three, counting every engine and calling every failure likely would pass.
+const LEAST_SHARE_PROVEN: f64 = 0.5;
+const MOST_FALSE_ALARMS: f64 = 0.2;
+const LEAST_SHARE_EXACT: f64 = 0.6;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fate {
@@ -92,6 +96,8 @@ fn fault(judge: &Judge, judgement: &Judgement, reality: &Reality) -> Option<Stri
 #[derive(Default)]
 struct Tally {
     counts: BTreeMap<(Fate, Certainty), usize>,
+    /// The starts that imported every engine that counts.
+    exact: usize,
     faults: Vec<String>,
 }
 
@@ -103,6 +109,9 @@ impl Tally {
         let reality = Reality::of(container, root);
         let key = (reality.fate(), judgement.certainty());
         *self.counts.entry(key).or_default() += 1;
+        let imported = reality.engines("imported");
+        let mut counted = judge.grounds().counted.into_iter();
+        self.exact += usize::from(counted.all(|(name, _)| imported.contains(&name.as_str())));
         if let Some(fault) = fault(&judge, &judgement, &reality) {
             let dir = container.working_dir.as_ref().unwrap();
             let files = run(Command::new("grep").args(["-rI", "", "."]).current_dir(dir)).stdout;
@@ -111,6 +120,11 @@ impl Tally {
                 "{fault}\n{container:?}\n{files}{reality:?}\n{grounds:?}\n{judgement:?}"
             ));
         }
+    }
+
+    /// Among the starts with this fate, of those that were at least so sure to fail.
+    fn share(&self, fate: Fate, least: Certainty) -> f64 {
+        self.count(fate, least) as f64 / self.count(fate, Certainty::Possible) as f64
     }
 
     fn count(&self, fate: Fate, least: Certainty) -> usize {
@@ -140,17 +154,15 @@ fn nothing_that_runs_is_proven_to_fail_and_most_failures_are_foretold() {
         }
     }
 
-    let failed = tally.count(Fate::Failed, Certainty::Possible);
-    let share = tally.count(Fate::Failed, Certainty::Likely) as f64 / failed as f64;
-    println!(
-        "{:?}\n{share:.3} of the failures were foretold",
-        tally.counts
-    );
+    let total = WORLDS * STARTS_IN_EACH;
+    println!("{:?}\n{} of {total} are exact", tally.counts, tally.exact);
     assert!(tally.faults.is_empty(), "{}", tally.faults.join("\n\n"));
-    assert!(share > LEAST_SHARE_FORETOLD);
-    let ran = tally.count(Fate::Ran, Certainty::Possible);
-    assert!(
-        ran.min(failed) > WORLDS * STARTS_IN_EACH / 4,
-        "too few starts run, or too few fail"
-    );
+    assert!(tally.share(Fate::Failed, Certainty::Likely) > LEAST_SHARE_FORETOLD);
+    assert!(tally.share(Fate::Failed, Certainty::Proven) > LEAST_SHARE_PROVEN);
+    assert!(tally.share(Fate::Ran, Certainty::Likely) < MOST_FALSE_ALARMS);
+    assert!(tally.exact as f64 / total as f64 > LEAST_SHARE_EXACT);
+    for fate in [Fate::Ran, Fate::Failed] {
+        let count = tally.count(fate, Certainty::Possible);
+        assert!(count > total / 4, "only {count} starts {fate:?}");
+    }
 }

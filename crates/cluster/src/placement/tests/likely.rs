@@ -32,6 +32,14 @@ fn asking(resource: &str, count: u32) -> Value {
     json!({ "spec": { "containers": [container] } })
 }
 
+/// Beside its GPU.
+fn requesting(resource: &str, request: u32, limit: u32) -> Value {
+    let mut container = doubtful_torch();
+    container["resources"]["requests"] = json!({ resource: request.to_string() });
+    container["resources"]["limits"][resource] = json!(limit.to_string());
+    json!({ "spec": { "containers": [container] } })
+}
+
 fn offering(resource: &str, count: u32) -> Value {
     json!({ "status": { "allocatable": { resource: count.to_string() } } })
 }
@@ -57,6 +65,10 @@ fn a_node_is_a_better_place_only_if_the_pod_could_really_be_scheduled_there() {
     let cordoned = json!({ "spec": { "unschedulable": true } });
     let claiming =
         json!({ "spec": { "resourceClaims": [{ "name": "nic", "resourceClaimName": "nic" }] } });
+    let queued = json!({ "spec": { "schedulingGates": [{ "name": "kueue.x-k8s.io/admission" }] } });
+    let terms =
+        json!({ "requiredDuringSchedulingIgnoredDuringExecution": [{ "topologyKey": "zone" }] });
+    let beside_others = json!({ "spec": { "affinity": { "podAffinity": terms } } });
     let not_hopper = requiring(names::COMPUTE_CAPABILITY, "NotIn", "9.0");
     for (other, change, expected) in [
         (new(), &plain, KEPT_OFF),
@@ -90,6 +102,24 @@ fn a_node_is_a_better_place_only_if_the_pod_could_really_be_scheduled_there() {
         (new(), &asking(MIG, 1), ADMITTED),
         (new().with(offering(MIG, 7)), &asking(MIG, 1), KEPT_OFF),
         (new(), &claiming, ADMITTED),
+        (new(), &queued, ADMITTED),
+        (new(), &beside_others, ADMITTED),
+        (
+            new().with(offering("cpu", 8)),
+            &requesting("cpu", 9, 9),
+            ADMITTED,
+        ),
+        (
+            new().with(offering("cpu", 8)),
+            &requesting("cpu", 8, 64),
+            KEPT_OFF,
+        ),
+        (new(), &requesting("rdma/ib", 1, 1), ADMITTED),
+        (
+            new().with(offering("rdma/ib", 1)),
+            &requesting("rdma/ib", 1, 1),
+            KEPT_OFF,
+        ),
     ] {
         let description = format!("{change} with {other:?}");
         let roomy = old().with(offering(GPU, 8)).with(offering(MIG, 7));
@@ -118,6 +148,8 @@ fn a_pool_is_a_better_place_only_by_what_it_declares() {
         ),
         (&hopper, requiring(zone, "In", "a"), ADMITTED),
         (&hopper, asking("nvidia.com/gpu", 8), ADMITTED),
+        (&hopper, requesting("cpu", 8, 8), KEPT_OFF),
+        (&hopper, requesting("rdma/ib", 1, 1), ADMITTED),
     ] {
         let description = format!("{change} with {pool:?}");
         let old = old()

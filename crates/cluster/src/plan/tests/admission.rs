@@ -201,6 +201,11 @@ fn an_update_is_judged_only_for_the_images_that_it_changes() {
 fn a_workload_is_rejected_only_on_request_and_never_for_what_others_do_to_it() {
     let on = json!({ "rejectWorkloads": true });
     let moved = pod(TORCH, &[selecting("elsewhere")]);
+    let with_variable = |name: &str| {
+        let mut old = pod(TORCH, &[]);
+        old["spec"]["containers"][0]["env"] = json!([{ "name": name, "value": "1" }]);
+        Some(old)
+    };
     let cases = [
         (json!({}), "Deployment", false, None, Some(false)),
         (on.clone(), "Deployment", false, None, Some(true)),
@@ -213,6 +218,14 @@ fn a_workload_is_rejected_only_on_request_and_never_for_what_others_do_to_it() {
         ),
         (on.clone(), "DaemonSet", false, None, Some(false)),
         (on.clone(), "Job", true, None, Some(false)),
+        (
+            on.clone(),
+            "Job",
+            false,
+            with_variable("DEBUG"),
+            Some(false),
+        ),
+        (on.clone(), "Job", false, with_variable("PATH"), Some(true)),
         (on.clone(), "Job", false, Some(moved), Some(false)),
         (
             on.clone(),
