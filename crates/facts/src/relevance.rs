@@ -72,13 +72,13 @@ pub const SECRET_NAMES: &[&str] = &[
 pub const COMMON_WORDS: &[&str] = &[
     // The shell's own, for scripts within scripts.
     "case", "cd", "do", "done", "echo", "elif", "else", "errexit", "esac", "eval", "exec", "exit", "export", "false",
-    "fi", "for", "if", "in", "nounset", "pipefail", "set", "source", "then", "true", "unset", "wait", "while",
+    "fi", "for", "if", "in", "nocasematch", "nounset", "pipefail", "set", "source", "then", "true", "unset", "wait", "while",
     // Programs that may be installed at start, or come from the node.
     "bash", "conda", "ffmpeg", "nvidia-smi", "pip", "python", "python3", "sh", "uv",
     // What programs are told to do.
-    "activate", "add", "base", "build", "create", "deactivate", "develop", "hook", "import", "inf", "infinity",
-    "install", "lab", "launch", "notebook", "posix", "remove", "run", "serve", "server", "shell", "shell.bash",
-    "shell.posix", "start", "submit", "sync", "uninstall", "update", "upgrade", "worker",
+    "activate", "add", "agent", "base", "build", "checkout", "clone", "create", "deactivate", "develop", "hook", "import", "inf", "infinity",
+    "install", "lab", "launch", "notebook", "posix", "pull", "remove", "run", "serve", "server", "shell", "shell.bash",
+    "shell.posix", "start", "sync", "uninstall", "update", "upgrade", "worker",
     // Values of switches.
     "no", "off", "on", "yes", "all", "compute",
 ];

@@ -1,4 +1,4 @@
-//! Every bound on what an image can make us read or keep. docs/security.md lists them for users.
+//! The bounds on what an image as a whole can make us read or keep. docs/security.md lists them for users.
 
 const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;
@@ -54,6 +54,8 @@ pub(crate) const REPORT_SCRIPTS: usize = 1_000;
 pub(crate) const REPORT_PROGRAMS: usize = 12_000;
 pub(crate) const REPORT_LINKS_TO_SCRIPTS: usize = 2_000;
 pub(crate) const REPORT_VARIABLES: usize = 256;
+/// Directories of Python libraries, venvs, and directories that `.pth` files add.
+pub(crate) const REPORT_SITES: usize = 256;
 
 /// The JSON of all scripts in a report, and that of all libraries. Both together compress to less than a stored
 /// report holds.

@@ -118,3 +118,19 @@ fn absurd_sizes_in_one_file_sink_no_image_and_prove_nothing() {
         );
     }
 }
+
+#[test]
+fn packages_that_all_require_each_other_are_scanned_and_still_judged() {
+    let root = Rootfs::trainer(UP_TO_TURING);
+    for at in 0..1000 {
+        let info = format!("site-packages/a-{at}.dist-info");
+        let modules = Vec::from_iter((0..8).map(|it| format!("m{at}_{it}.py")));
+        let metadata = format!("Name: a\nVersion: {at}\nRequires-Dist: a\n");
+        root.file(&format!("{info}/METADATA"), metadata)
+            .file(&format!("{info}/RECORD"), modules.join(",,\n") + ",,\n")
+            .file(&format!("site-packages/{}", modules[0]), "import os");
+    }
+    let report = Plugin::default().inspect(&root.source());
+    assert_eq!(report["software"]["cutShort"], json!(["/"]));
+    assert_says(check(vec![root.tar()]).stdout, &["NoKernelImage"]);
+}

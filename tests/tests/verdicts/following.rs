@@ -17,6 +17,12 @@ const MODULES: &[(&str, &str)] = &[
     ("edits.py", "import os, sys\nsys.path.insert(0, os.environ['EXTRA'])\nimport old"),
     ("spawns.py", "import subprocess, sys\nsubprocess.run([sys.executable, '/app/bad.py'])"),
     ("fixes.py", "import os\nos.system('pip install -U old')\nimport old"),
+    ("runs.py", "import subprocess, sys\nsubprocess.run(sys.argv[1:])\nimport old"),
+    ("on_cpu.py", "import os\nos.environ['CUDA_VISIBLE_DEVICES'] = ''\nimport old"),
+    ("serves.py", "import uvicorn\nuvicorn.run('web.api:app')"),
+    ("typed.py", "import typing, new\nif typing.TYPE_CHECKING:\n    import old"),
+    ("custom/sitecustomize.py", "from sys import path"),
+    ("Makefile", ""),
     ("hides/main.py", "import old, new"),
     ("hides/old.py", ""),
     ("web/__init__.py", ""),
@@ -113,6 +119,9 @@ fn certainty_follows_from_what_the_start_shows() {
         possible  python /mnt/train.py
         possible  sleep infinity
         possible  jupyter lab
+        possible  make train
+        possible  cat
+        clean     python typed.py
         likely    pip install wandb && python bad.py
         possible  pip install -U old && python bad.py
         proven    python bad.py && pip install -U old
@@ -147,6 +156,9 @@ fn a_failure_is_proven_only_if_the_script_cannot_go_on_without() {
         proven  f() { "$@"; }; f python bad.py
         proven  python "${SCRIPT:-bad.py}"
         likely  python bad.py || true
+        likely  python bad.py; if [ $? != 0 ]; then echo never mind; fi
+        likely  python -c 'import old' && sleep infinity
+        proven  sshd; python bad.py
         likely  python bad.py || python good.py
         likely  if [ "$RANK" = 0 ]; then python bad.py; fi
         clean   if [ -n "$NOT_SET" ]; then python bad.py; fi; python good.py
@@ -154,6 +166,70 @@ fn a_failure_is_proven_only_if_the_script_cannot_go_on_without() {
         clean   exec python good.py; python bad.py
         "#,
     );
+}
+
+#[test]
+fn whatever_the_start_may_change_leaves_a_failure_unproven() {
+    assert_outcomes(
+        "
+        likely    curl -so /tmp/env.sh https://host/env; . /tmp/env.sh; python bad.py
+        likely    wget https://host/bad.py && python bad.py
+        likely    sed -i s/old/new/ bad.py; python bad.py
+        proven    sed s/old/new/ bad.py; rm -f log.txt; python bad.py
+        likely    rm -r /opt/conda/lib/python3.11/site-packages/old; python bad.py
+        likely    git clone https://host/a /srv/a && PYTHONPATH=/srv/a python bad.py
+        likely    tar -C /opt/conda -xf /mnt/env.tar; python bad.py
+        likely    tar xf /mnt/env.tar -C /e; PATH=/e/bin:$PATH python bad.py
+        likely    ln -sf /app/.venv/bin/python /opt/conda/bin/python; python bad.py
+        likely    ln -s /mnt/old /app/old; python bad.py
+        likely    echo >>/etc/profile.d/a.sh; bash -lc 'python bad.py'
+        likely    env $(cat /mnt/settings) python bad.py
+        likely    python /mnt/prepare.py && python bad.py
+        likely    python runs.py
+        likely    PYTHONPATH=custom python bad.py
+        possible  python on_cpu.py
+        ",
+    );
+}
+
+/// bash itself runs `good.py` for each, where it has the file and the directory.
+#[test]
+fn what_a_script_changes_never_keeps_its_old_value() {
+    assert_outcomes(
+        r#"
+        likely  N=0; ((N++)); if [ $N = 0 ]; then python bad.py; else python good.py; fi
+        likely  N=0; let N=N+1; if [ $N = 0 ]; then python bad.py; else python good.py; fi
+        likely  N=0; : $((N+=1)); if [ $N = 0 ]; then python bad.py; else python good.py; fi
+        likely  if [ -f /.dockerenv ]; then python good.py; else python bad.py; fi
+        likely  if [ "$OSTYPE" = linux-gnu ]; then python good.py; else python bad.py; fi
+        likely  cd /missing && python /app/bad.py || python good.py
+        likely  shopt -s nocasematch; case A in a) python good.py;; *) python bad.py;; esac
+        likely  declare -l S=A; if [ $S = a ]; then python good.py; else python bad.py; fi
+        clean   S=bad.py; f() { local S; python ${S:-good.py}; }; f
+        clean   S=good.py; f() { declare S=bad.py; }; f; python $S
+        clean   f() { python good.py; }; export -f f; bash -c f
+        clean   pushd /; pushd /opt; popd; popd; python good.py
+        possible  S=bad.py; printf -v S %s good.py; python $S
+        "#,
+    );
+}
+
+#[test]
+fn a_short_command_cannot_make_matching_slow() {
+    let report = report();
+    let doubled = "X=$X$X; ".repeat(10);
+    for text in [
+        format!("X='[[[[[[[['; {doubled} echo {}", "$X".repeat(400)),
+        format!(
+            "X=aaaaaaaa; {doubled} for i in {}; do case $X in {}b) ;; esac; done",
+            "1 ".repeat(200),
+            "*a".repeat(120)
+        ),
+    ] {
+        let started = std::time::Instant::now();
+        outcome(&report, &container(&["bash", "-c", &text]));
+        assert!(started.elapsed().as_secs() < 30, "{text}");
+    }
 }
 
 #[test]
@@ -170,6 +246,9 @@ fn wrappers_and_launchers_lead_to_their_application() {
         proven  gunicorn -b 0.0.0.0:80 -w 2 web.api:app
         proven  cd / && uvicorn --app-dir /app web.api:app
         clean   uvicorn good:app
+        proven  python serves.py
+        proven  nsys profile --stats true python bad.py
+        clean   .venv/bin/python -m torch.distributed.run --config bad.py good.py
         ",
     );
 }
@@ -183,7 +262,10 @@ fn the_environment_that_is_picked_decides() {
         clean   . /opt/conda/etc/profile.d/conda.sh && conda activate fresh && python bad.py
         proven  conda activate fresh; conda deactivate; python bad.py
         clean   source activate fresh && python bad.py
+        clean   conda run -nfresh python bad.py
         clean   uv run bad.py
+        clean   cd /; VIRTUAL_ENV=/app/.venv poetry run python /app/bad.py
+        clean   cd /; uv run --no-sync --python /app/.venv/bin/python /app/bad.py
         clean   poetry run python bad.py
         proven  cd / && uv run --no-sync python /app/bad.py
         clean   PATH=/app/.venv/bin:$PATH python bad.py

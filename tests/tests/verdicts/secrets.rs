@@ -20,6 +20,9 @@ for key in zqlisted; do :; done
 cat >/root/.netrc <<END
 password zqdocument
 END
+export "QUOTED=zqexported" "GH_TOKEN=a zqsecond"
+read -p "Type zqprompt" answer
+login --token=$PREFIX/zqtail "https://$HOST/hooks/zqhook"
 python -c 'import engine; engine.login("zqinline")'
 exec python /app/main.py --note zqargument
 "#;
@@ -28,6 +31,7 @@ const PYTHON: &str = r#"
 """zqdocstring"""
 import engine, os, subprocess
 KEY = "zqconstant"
+URL = "https://app:zqhost@db.so"
 os.system("login --token zqsystem")
 subprocess.run(["login", "zqlist"])
 "#;
@@ -38,7 +42,12 @@ fn no_word_that_could_be_a_secret_is_kept_and_the_start_is_still_followed() {
     root.framework(SITE, "engine", UP_TO_TURING, &[])
         .script("start.sh", SHELL)
         .file("app/main.py", PYTHON)
-        .file("app/.env", "WANDB=zqdotenv\n")
+        .file(
+            "app/.env",
+            "WANDB=zqdotenv\nSECRET=a$zqb;zqc\nOTHER=a&zqd\n",
+        )
+        .file("app/prod.env", "KEY=-----BEGIN\nzqAb12==\n")
+        .file("app/staging_env", "hf_zqBareToken\n")
         .file("root/.bashrc", "alias deploy='deploy zqalias'\n");
     let mut image = root.image();
     image.config = json!({ "Cmd": ["/start.sh"], "Env": ["SERVICE=zqvariable", "TOKEN=/zqslash"] });
@@ -61,5 +70,8 @@ fn no_word_that_could_be_a_secret_is_kept_and_the_start_is_still_followed() {
     );
 
     let checked = plugin.check(&name, "H100", "570", &[]);
-    assert_eq!(checked.gist(), "proven NoKernelImage");
+    assert_says(
+        checked.findings()[0]["because"].to_string(),
+        &["imports engine"],
+    );
 }

@@ -141,6 +141,14 @@ fn one_cause_gives_one_finding() {
 }
 
 #[test]
+fn vllm_gets_no_warning_for_attention_kernels_that_it_picks_by_gpu() {
+    for gpu in ["T4", "H100"] {
+        let checked = Plugin::default().check(&saved("image-vllm"), gpu, DRIVER, &[]);
+        checked.is_compatible();
+    }
+}
+
+#[test]
 fn inspect_shows_the_workload() {
     for name in ["image-vllm", "recipe-vllm-on-h100"] {
         let text = Plugin::default().run(&["inspect", &saved(name)]).success();

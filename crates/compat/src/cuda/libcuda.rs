@@ -116,7 +116,12 @@ impl Libcudas {
             }
         }
         // Start-up code switches to a copy only where that helps.
-        for library in self.dormant.iter().filter(|_| self.may_wake) {
+        let wakeable = if self.may_wake {
+            &self.dormant[..]
+        } else {
+            &[]
+        };
+        for library in wakeable {
             let driver = library.load(Chooser::StartupCode, gpu, host);
             if matches!(driver, LoadedDriver::Compat(..)) {
                 drivers.push(driver);

@@ -14,8 +14,8 @@ use std::collections::BTreeSet;
 const MAX_DOUBTS: usize = 16;
 const MAX_NAMES: usize = 256;
 
-/// Of git's subcommands, those that replace files in a checkout.
-const CHECKOUT_WORDS: &[&str] = &["apply", "checkout", "merge", "pull", "reset", "switch"];
+/// Looking through this many of an older report's scripts costs a step.
+const SCRIPTS_PER_STEP: usize = 16;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Changes {
@@ -50,6 +50,11 @@ impl Changes {
     pub(super) fn is_written(&self, real: &str) -> bool {
         let mut places = path::ancestors(real).chain([real]);
         places.any(|place| self.written.contains(place))
+    }
+
+    pub(super) fn has_written_in(&self, real_dir: &str) -> bool {
+        let mut written = self.written.iter();
+        self.is_written(real_dir) || written.any(|it| path::parent(it) == real_dir)
     }
 
     /// `words` are an installer's arguments.
@@ -104,19 +109,44 @@ impl<'a> Follower<'a> {
         state.after_chore()
     }
 
+    /// Any of its operands may be a file that it writes. Other words, such as sed's commands, name no file that matters.
+    pub(super) fn run_editor(
+        &mut self,
+        name: &str,
+        arguments: &[String],
+        state: State<'a>,
+    ) -> States<'a> {
+        let is_in_place = |word: &String| word.starts_with("-i") || word.starts_with("--in-place");
+        if name == "sed" && !arguments.iter().any(is_in_place) {
+            return state.after_chore();
+        }
+        for word in arguments.iter().filter(|it| !is_data(it)) {
+            match word.split_once('=') {
+                _ if word.contains("://") => self.note_written(path::name(word), &state),
+                Some((option, file)) if option.starts_with("--") => self.note_written(file, &state),
+                _ if !word.starts_with('-') => self.note_written(word, &state),
+                _ => {}
+            }
+        }
+        state.after_chore()
+    }
+
     pub(super) fn run_unpacker(
         &mut self,
         name: &str,
         arguments: &[String],
         state: State<'a>,
     ) -> States<'a> {
+        if let [clone, .., destination] = arguments
+            && clone == "clone"
+        {
+            self.note_written(destination, &state);
+        }
         let unpacks = match name {
             "git" => arguments
                 .iter()
-                .any(|it| CHECKOUT_WORDS.contains(&it.as_str())),
-            "tar" => arguments
-                .first()
-                .is_some_and(|it| it.contains('x') || !is_known(it)),
+                .any(|it| commands::CHECKOUT_WORDS.contains(&it.as_str())),
+            "tar" => extracts(arguments),
             _ => true,
         };
         if unpacks {
@@ -127,19 +157,24 @@ impl<'a> Follower<'a> {
     }
 
     pub(super) fn note_written(&mut self, place: &str, state: &State) {
+        if place.is_empty() {
+            return;
+        }
         let name = path::name(place);
         self.changes.edits_loader |=
             place.contains("ld.so") || place.contains("compat") || name.contains(".so");
         let Some(real) = self.disk.resolve(&state.process.dir, place) else {
             return;
         };
+        // `ln` and `mv` replace a link, and not what it leads to.
+        let named = self.find_at(place, state).path;
         if path::site_packages(&format!("{real}/")).is_some() {
             self.changes.doubt(Doubt::InstallsSoftware);
         } else if path::name(&real).starts_with("lib") {
             self.changes.edits_loader = true;
         }
         if self.changes.written.len() < MAX_NAMES {
-            self.changes.written.insert(real);
+            self.changes.written.extend([named, real]);
         }
     }
 
@@ -154,7 +189,7 @@ impl<'a> Follower<'a> {
     pub(super) fn apply_effects_of(&mut self, script: &str, state: &mut State) {
         let name = path::name(script);
         let scripts = &self.files.report.scripts;
-        if !self.spend(scripts.len() / 16) {
+        if !self.spend(scripts.len() / SCRIPTS_PER_STEP) {
             return;
         }
         let namesakes = scripts.iter().filter(|(file, _)| path::name(file) == name);
@@ -169,6 +204,18 @@ impl<'a> Follower<'a> {
             }
         }
     }
+}
+
+/// tar's first word needs no dash.
+fn extracts(arguments: &[String]) -> bool {
+    let mut letters = arguments
+        .iter()
+        .filter(|it| it.starts_with('-') && !it.starts_with("--"));
+    arguments
+        .first()
+        .is_some_and(|it| it.contains('x') || !is_known(it))
+        || letters.any(|it| it.contains('x'))
+        || arguments.iter().any(|it| it == "--extract")
 }
 
 fn is_data(file: &str) -> bool {

@@ -1,6 +1,5 @@
 //! The files that a container sees: those that its report lists, under its volumes.
 
-use super::pattern::Pattern;
 use crate::{
     Container,
     index::{FileId, Files},
@@ -97,8 +96,8 @@ impl<'a> Disk<'a> {
     }
 
     pub(crate) fn is_mounted(&self, path: &str) -> bool {
-        let mut places = [path, ""].into_iter().chain(path::ancestors(path));
-        !self.mounts.is_empty() && places.any(|place| self.mounts.contains(place))
+        let mut outer = [path, ""].into_iter().chain(path::ancestors(path));
+        !self.mounts.is_empty() && outer.any(|place| self.mounts.contains(place))
     }
 
     /// Tokens do not count. Kubernetes and its add-ons mount them in pods whose templates name no volume.
@@ -135,10 +134,7 @@ impl<'a> Disk<'a> {
         {
             return Entry::Program;
         }
-        let would_be_listed = real.ends_with(".py")
-            || places::is_named_like_shell(real)
-            || places::is_program_dir(path::parent(real));
-        if would_be_listed && self.is_complete_at(real) {
+        if places::is_surely_listed(real) && self.is_complete_at(real) {
             Entry::Absent
         } else {
             Entry::Unlisted
@@ -146,10 +142,11 @@ impl<'a> Disk<'a> {
     }
 
     pub(super) fn is_complete_at(&self, real: &str) -> bool {
-        let mut places = path::ancestors(real).chain([real]);
+        let mut outer = path::ancestors(real).chain([real]);
         self.lists_software()
             && places::may_hold_own_scripts(real)
-            && !places.any(|place| self.software.cut_short.contains(place))
+            && !places::is_made_at_run_time(real)
+            && !outer.any(|place| self.software.cut_short.contains(place))
     }
 
     /// Whether anything that the report lists lies there, or below.
@@ -197,8 +194,8 @@ impl<'a> Disk<'a> {
             .filter_map(|it| self.files.at(it))
     }
 
-    /// The names in a directory that the report lists and that may match, in order.
-    pub(super) fn list(&self, real_dir: &str, pattern: &Pattern) -> BTreeSet<&'a str> {
+    /// The names in a directory that the report lists.
+    pub(super) fn list(&self, real_dir: &str) -> BTreeSet<&'a str> {
         let start = format!("{real_dir}/");
         let below = self.paths_starting(&start).take(MAX_LISTED);
         let mut names: BTreeSet<&str> = below
@@ -206,7 +203,6 @@ impl<'a> Disk<'a> {
             .collect();
         let programs = self.software.programs.get(real_dir).into_iter().flatten();
         names.extend(programs.take(MAX_LISTED).map(String::as_str));
-        names.retain(|name| pattern.matches(name) != Some(false));
         names
     }
 }

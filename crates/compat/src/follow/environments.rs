@@ -24,7 +24,9 @@ impl<'a> Follower<'a> {
                     self.change_dir(dir, &mut state);
                 }
                 let named = value_of_option(options, &["-n", "--name", "-p", "--prefix"]);
+                let attached = options.iter().find_map(|it| it.strip_prefix("-n"));
                 let name = named
+                    .or(attached)
                     .or(state.get("CONDA_PREFIX"))
                     .unwrap_or("base")
                     .to_owned();
@@ -51,12 +53,7 @@ impl<'a> Follower<'a> {
                 state.print(&self.conda_prefix("base").unwrap_or(ANY.to_owned()));
                 state.ending(Status::Succeeded)
             }
-            _ => {
-                if rest.iter().take(2).any(|word| word == "update") {
-                    self.changes.install(rest);
-                }
-                self.run_installer(arguments, state)
-            }
+            _ => self.run_installer(arguments, state),
         }
     }
 
@@ -175,7 +172,7 @@ impl<'a> Follower<'a> {
         if let Some(added) = value_of_option(&options, &["--with", "--with-requirements"]) {
             self.changes
                 .install(&Vec::from_iter(added.split(',').map(str::to_owned)));
-        } else if !keeps_environment {
+        } else if !keeps_environment || options.iter().any(|it| it == "--isolated") {
             self.changes.doubt(Doubt::InstallsSoftware);
         }
         if let Some(prefix) = self.project_environment(tool, &options, &state) {
@@ -194,15 +191,25 @@ impl<'a> Follower<'a> {
         self.execute(&argv.collect::<Vec<_>>(), state)
     }
 
-    /// `None` if the command runs in the environment that is active already.
+    /// `None` if the command runs with `PATH` as it is.
     fn project_environment(
         &self,
         tool: &ProjectTool,
         options: &[String],
         state: &State,
     ) -> Option<String> {
-        if options.iter().any(|it| it == "--active") {
-            return None;
+        if let Some(python) =
+            value_of_option(options, &["-p", "--python"]).or(state.get("UV_PYTHON"))
+            && python.contains("/bin/")
+        {
+            return Some(self.environment_at(path::parent(path::parent(python)), state));
+        }
+        let prefers_active = tool.may_keep_it_elsewhere
+            || options
+                .iter()
+                .any(|it| it == "--active" || it == "--no-project");
+        if prefers_active && let Some(active) = state.get("VIRTUAL_ENV") {
+            return Some(self.environment_at(active, state));
         }
         let project = value_of_option(options, &["--project"]).unwrap_or(".");
         let Some(project) = self.disk.resolve(&state.process.dir, project) else {
@@ -225,7 +232,7 @@ impl<'a> Follower<'a> {
                 return Some(prefix);
             }
         }
-        if !tool.may_keep_it_elsewhere || state.process.variables.is_on("VIRTUAL_ENV") {
+        if !tool.may_keep_it_elsewhere {
             return None;
         }
         let mut kept = self

@@ -2,11 +2,12 @@
 
 use super::{
     Changes, Course, Disk, Launch, LaunchSet, Opacity, PythonRun, Setting, Target,
-    python::{Entry, SysPath},
+    python::{EntryPoint, SysPath},
     state::{self, State, States, Status},
     variables::{ANY, Inherited, Variables},
 };
 use crate::{
+    doubt::Doubt,
     index::Files,
     trail::{Link, Trail},
 };
@@ -50,6 +51,7 @@ pub(super) struct Context<'a> {
     pub(super) script: Rc<str>,
     /// Their status is tested, so `set -e` does not apply.
     pub(super) is_tested: bool,
+    pub(super) is_in_function: bool,
     /// Python code starts them, in a function that may never be called.
     pub(super) is_incidental: bool,
     depth: usize,
@@ -63,11 +65,13 @@ pub(super) struct Follower<'a> {
     /// Of every way at once: what one branch installs is a doubt for the others too.
     pub(super) changes: Changes,
     /// The same script is often started in several states.
-    pub(super) python_runs: Vec<(SysPath, Vec<Entry<'a>>, Rc<PythonRun>)>,
+    pub(super) python_runs: Vec<(SysPath, Vec<EntryPoint<'a>>, Rc<PythonRun>)>,
     /// The variables that the functions in progress have declared local.
     pub(super) locals: Vec<String>,
-    /// Whether anything has slept.
-    pub(super) has_waited: bool,
+    /// A chore that may be all that the container is for, such as `sleep 60` or `make`.
+    pub(super) lasting_chore: Option<String>,
+    /// About a Python file that was run unread. It may have done anything for what comes after them.
+    pub(super) unread_script: Option<Doubt>,
     parsed: &'a Arena<Block>,
     launches: Vec<Launch>,
     steps_left: usize,
@@ -89,7 +93,8 @@ impl<'a> Follower<'a> {
             changes: Changes::default(),
             python_runs: Vec::new(),
             locals: Vec::new(),
-            has_waited: false,
+            lasting_chore: None,
+            unread_script: None,
             parsed,
             launches: Vec::new(),
             steps_left: STEP_BUDGET,
@@ -109,8 +114,10 @@ impl<'a> Follower<'a> {
         if self.is_cut_short || ends.is_empty() {
             self.launches.truncate(LaunchSet::CAPACITY - 1);
             self.launch_opaque(name, Opacity::Unseen, first);
-        } else if self.launches.is_empty() && self.has_waited {
-            self.launch_opaque("sleep", Opacity::Idle, first);
+        } else if self.launches.is_empty()
+            && let Some(name) = self.lasting_chore.take()
+        {
+            self.launch_opaque(&name, Opacity::Idle, first);
         }
         let ways = ends.into_iter().flat_map(|end| end.ways);
         Course {
@@ -193,9 +200,14 @@ impl<'a> Follower<'a> {
     /// Gives its place in the list.
     fn record(&mut self, target: Target, state: &State) -> Option<usize> {
         let setting = self.setting_of(state);
+        let mut changes = self.changes.clone();
+        let is_unread_itself = matches!(&target, Target::Python(run) if run.unread.is_some());
+        if !is_unread_itself && let Some(doubt) = &self.unread_script {
+            changes.doubt(doubt.clone());
+        }
         let mut known = self.launches.iter();
         if let Some(at) = known.position(|it| it.target == target && it.setting == setting) {
-            self.launches[at].changes.clone_from(&self.changes);
+            self.launches[at].changes = changes;
             return Some(at);
         }
         if self.launches.len() == LaunchSet::CAPACITY {
@@ -205,7 +217,7 @@ impl<'a> Follower<'a> {
         self.launches.push(Launch {
             target,
             setting,
-            changes: self.changes.clone(),
+            changes,
             trail: self.context.trail.clone(),
         });
         Some(self.launches.len() - 1)

@@ -3,7 +3,7 @@
 use super::{
     disk::Entry,
     follower::{BYTES_PER_STEP, Follower},
-    pattern::{Field, Pattern},
+    pattern::Field,
     state::State,
     variables::ANY,
 };
@@ -41,18 +41,19 @@ impl<'a> Follower<'a> {
         let name = path::name(word);
         let mut matches = Vec::new();
         if !is_known(name) && !name.starts_with(UNKNOWN) {
-            let pattern = Pattern::new(&Field::of(name));
+            let pattern = Field::of(name);
             let dirs = match word.rsplit_once('/') {
                 Some((dir, _)) => vec![dir.to_owned()],
                 None => self.search_path(state),
             };
+            let disk = self.disk;
             for dir in dirs
                 .iter()
-                .filter_map(|it| self.disk.resolve(&state.process.dir, it))
+                .filter_map(|it| disk.resolve(&state.process.dir, it))
             {
-                let names = self.disk.list(&dir, &pattern);
+                let names = self.list(&dir, &pattern);
                 matches.extend(names.into_iter().map(|name| format!("{dir}/{name}")));
-                if !self.spend(BYTES_PER_STEP) {
+                if matches.len() > MAX_MATCHES {
                     break;
                 }
             }
@@ -70,6 +71,9 @@ impl<'a> Follower<'a> {
         let mut shadow = None;
         for dir in self.search_path(state) {
             let found = self.find_at(&format!("{dir}/{word}"), state);
+            if self.changes.is_written(&found.path) {
+                shadow.get_or_insert(Doubt::MayBeReplaced(found.path.as_str().into()));
+            }
             if found.entry.is_listed() {
                 return Found { shadow, ..found };
             }

@@ -42,10 +42,10 @@ pub(crate) struct Course {
 impl Course {
     pub(crate) fn follow(files: &Files, disk: &Disk, container: &Container) -> Self {
         let course = Self::supposing(Unset::Unset, files, disk, container);
-        if !course.ways.is_empty() {
+        if !course.ways.is_empty() && !course.launches.is_empty() {
             return course;
         }
-        // It stops for want of a variable, which whoever asks has most likely left out.
+        // It stops, or starts nothing, for want of a variable, which whoever asks has most likely left out.
         Self::supposing(Unset::Unknown, files, disk, container)
     }
 
@@ -58,6 +58,18 @@ impl Course {
     pub(crate) fn needs_one_of(&self, launches: LaunchSet) -> bool {
         let mut ways = self.ways.iter();
         !self.ways.is_empty() && ways.all(|way| !way.shared_with(launches).is_empty())
+    }
+
+    /// Whether it ends by waiting for people. What it ran before may have been only a check.
+    pub(crate) fn ends_idle(&self) -> bool {
+        let last = self.launches.last().map(|it| &it.target);
+        matches!(
+            last,
+            Some(Target::Opaque {
+                opacity: Opacity::Idle,
+                ..
+            })
+        )
     }
 
     fn supposing(unset: Unset, files: &Files, disk: &Disk, container: &Container) -> Self {

@@ -1,7 +1,12 @@
 //! The shell's patterns, as in `case`, `${name%pattern}` and file names.
 
+use super::follower::{BYTES_PER_STEP, Follower};
 use cudafit_facts::software::{UNKNOWN, is_known};
 use regex_lite::Regex;
+use std::collections::BTreeSet;
+
+/// Compiling a pattern or listing a directory costs about as much as this many commands.
+const STEPS_PER_PATTERN: usize = 8;
 
 /// A longer one is taken to match anything, or nothing.
 const MAX_PATTERN_BYTES: usize = 256;
@@ -20,7 +25,7 @@ impl Field {
     }
 
     pub(super) fn push_bare(&mut self, text: &str) {
-        let wildcards = text.match_indices(['*', '?', '[']);
+        let wildcards = text.match_indices(['*', '?', '[', '(']);
         self.bare
             .extend(wildcards.map(|(at, _)| self.text.len() + at));
         self.text.push_str(text);
@@ -33,8 +38,9 @@ impl Field {
     }
 
     pub(super) fn has_wildcard(&self) -> bool {
-        let mut bare = self.bare.iter().map(|&at| &self.text[at..]);
-        bare.any(|rest| !rest.starts_with('[') || rest.contains(']'))
+        let last_closing = self.text.rfind(']');
+        let mut bare = self.bare.iter();
+        bare.any(|&at| !self.text[at..].starts_with('[') || last_closing > Some(at))
     }
 
     /// What stands before the last slash and after it, if only the latter has wildcards.
@@ -61,6 +67,8 @@ impl Field {
                 _ if at < class_end => {}
                 UNKNOWN => expression.push_str(star),
                 '*' if is_bare => expression.push_str(star),
+                // bash's extended patterns, as in `@(a|b)`.
+                '(' if is_bare => return None,
                 '?' if is_bare => expression.push('.'),
                 '[' if is_bare && self.text[at..].contains(']') => {
                     let class = class_at(&self.text[at..])?;
@@ -96,7 +104,35 @@ fn class_at(text: &str) -> Option<&str> {
     is_plain.then_some(class)
 }
 
-pub(super) struct Pattern {
+impl<'a> Follower<'a> {
+    /// `None` if that depends on what is not known.
+    pub(super) fn matches(&mut self, field: &Field, text: &str) -> Option<bool> {
+        if !self.pay_for_matching(field, text.len()) {
+            return None;
+        }
+        Pattern::new(field).matches(text)
+    }
+
+    /// The names in a directory that the report lists and that may match, in order.
+    pub(super) fn list(&mut self, real_dir: &str, field: &Field) -> BTreeSet<&'a str> {
+        let mut names = self.disk.list(real_dir);
+        let bytes = names.iter().map(|name| name.len()).sum();
+        if !self.pay_for_matching(field, bytes) {
+            return BTreeSet::new();
+        }
+        let pattern = Pattern::new(field);
+        names.retain(|name| pattern.matches(name) != Some(false));
+        names
+    }
+
+    /// Each part of a pattern may be tried at each byte of the text.
+    pub(super) fn pay_for_matching(&mut self, field: &Field, text_bytes: usize) -> bool {
+        let tries = field.text.len().min(MAX_PATTERN_BYTES) * (text_bytes + BYTES_PER_STEP);
+        self.spend(STEPS_PER_PATTERN + tries / BYTES_PER_STEP)
+    }
+}
+
+struct Pattern {
     /// `None` if it cannot be worked out.
     regex: Option<Regex>,
     is_known: bool,
@@ -104,7 +140,7 @@ pub(super) struct Pattern {
 }
 
 impl Pattern {
-    pub(super) fn new(field: &Field) -> Self {
+    fn new(field: &Field) -> Self {
         let expression = field.expression(".*");
         Self {
             regex: expression.and_then(|it| Regex::new(&format!("(?s)^{it}$")).ok()),
@@ -114,7 +150,7 @@ impl Pattern {
     }
 
     /// `None` if that depends on what is not known.
-    pub(super) fn matches(&self, text: &str) -> Option<bool> {
+    fn matches(&self, text: &str) -> Option<bool> {
         if self.matches_all {
             return Some(true);
         }
@@ -149,6 +185,7 @@ mod tests {
             ("a\u{fffd}", "ab", None),
             ("a\u{fffd}", "b", Some(false)),
             ("[[:digit:]]", "1", None),
+            ("@(a|b)", "a", None),
         ] {
             let answer = Pattern::new(&bare(pattern)).matches(text);
             assert_eq!(answer, expected, "{pattern} on {text}");

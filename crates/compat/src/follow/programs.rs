@@ -119,7 +119,7 @@ impl<'a> Follower<'a> {
             return Some(ends);
         }
         let state = state.clone();
-        if matches!(name, "sleep" | "tail") {
+        if matches!(name, "cat" | "sleep" | "tail") {
             return Some(self.wait(name, arguments, state));
         }
         Some(match commands::kind(name)? {
@@ -127,7 +127,11 @@ impl<'a> Follower<'a> {
             Kind::Copier => self.run_copier(arguments, state),
             Kind::Unpacker => self.run_unpacker(name, arguments, state),
             Kind::Installer => self.run_installer(arguments, state),
-            Kind::Builder => self.run_builder(arguments, state),
+            Kind::Editor => self.run_editor(name, arguments, state),
+            Kind::Builder => {
+                self.lasting_chore = Some(name.to_owned());
+                self.run_builder(arguments, state)
+            }
             Kind::LoaderTool => self.run_loader_tool(arguments, state),
             Kind::Host => self.launch_named(name, Opacity::Idle, state),
             Kind::Runtime => self.launch_named(name, Opacity::Foreign, state),
@@ -153,7 +157,10 @@ impl<'a> Follower<'a> {
                 .iter()
                 .any(|it| matches!(it.as_str(), "-f" | "-F" | "--follow")),
         };
-        self.has_waited |= name == "sleep";
+        // Build servers keep a container alive with `cat` on a terminal.
+        if name == "sleep" || (name == "cat" && arguments.is_empty()) {
+            self.lasting_chore = Some(name.to_owned());
+        }
         if is_idle {
             self.launch_named(name, Opacity::Idle, state)
         } else {
@@ -202,7 +209,7 @@ impl<'a> Follower<'a> {
         let name = found.path.as_str();
         if is_on_volume {
             self.changes.doubt(Doubt::ProgramOnVolume(name.into()));
-        } else if !self.context.is_incidental && (name.contains('/') || !is_known(name)) {
+        } else if !is_known(name) || (name.contains('/') && !self.context.is_incidental) {
             self.changes.doubt(Doubt::Unfollowed(name.into()));
         }
         self.follow_arguments(arguments, &state);

@@ -38,6 +38,8 @@ pub(super) struct Options {
     pub(super) exits_on_error: bool,
     pub(super) pipefail: bool,
     pub(super) exports_all: bool,
+    /// After `export -f`, of whichever function.
+    pub(super) exports_functions: bool,
     pub(super) is_interactive: bool,
 }
 

@@ -45,7 +45,7 @@ impl<'a> Inherited<'a> {
             values: BTreeMap::new(),
             hidden_prefixes: &container.hidden_env_prefixes,
             // The first scanner kept none of an image's other variables.
-            unset: if software.is_some() {
+            unset: if software.is_some_and(|it| !it.has_more_variables) {
                 unset
             } else {
                 Unset::Unknown

@@ -22,11 +22,17 @@ impl<'a> Follower<'a> {
         let (own, mut command) = arguments.split_at(count_own(wrapper, arguments));
         // It may have an option with a value that the table does not list.
         if let Some(word) = command.first()
-            && !self.find(word, &state).entry.is_listed()
-            && is_value_like(word)
+            && self.may_be_value(word, own, &state)
             && let Some(later) = self.command_among(command, &state)
         {
+            // As in `env $(cat .env) python`.
+            if name == "env" && !is_known(word) {
+                self.pass_unseen_script(word, &mut state);
+            }
             command = later;
+        }
+        if own.iter().any(|it| it == "--reset-env") {
+            self.changes.doubt(Doubt::UnknownEnvironment);
         }
         if let Some(dir) = value_of_option(own, wrapper.directory) {
             self.change_dir(dir, &mut state);
@@ -57,6 +63,20 @@ impl<'a> Follower<'a> {
             }
             _ => self.execute(command, state),
         }
+    }
+
+    /// `word` follows the wrapper's `own` arguments.
+    fn may_be_value(&mut self, word: &str, own: &[String], state: &State) -> bool {
+        if matches!(word, "true" | "false") {
+            return true;
+        }
+        let follows_option = own
+            .last()
+            .is_some_and(|it| it.starts_with('-') && it != "--");
+        let is_path = word.starts_with(['/', '.']);
+        let found = self.find(word, state);
+        let is_dir = follows_option && self.disk.holds(&found.real);
+        !found.entry.is_listed() && commands::wrapper(word).is_none() && (!is_path || is_dir)
     }
 
     pub(super) fn change_dir(&self, dir: &str, state: &mut State) {
@@ -116,11 +136,6 @@ fn operands<'w>(wrapper: &'w Wrapper, own: &'w [String]) -> impl Iterator<Item =
     words
         .filter(move |(at, word)| !word.starts_with('-') && !is_value(*at))
         .map(|(_, word)| word)
-}
-
-/// Whether a word that names no program of the image is no path either.
-fn is_value_like(word: &str) -> bool {
-    !word.starts_with(['/', '.']) && commands::wrapper(word).is_none()
 }
 
 fn apply_env_options(own: &[String], state: &mut State) {

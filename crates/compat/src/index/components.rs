@@ -47,7 +47,7 @@ impl<'a> Component<'a> {
         let mut own =
             libraries::group_builds(files, &members, Author::Other, libraries::without_variant);
         let generations = libraries::generations_built_for(&own, marker);
-        libraries::sort_main_first(&mut own, generations);
+        libraries::sort_main_first(files, &mut own, generations);
         let namesake = own.first().map_or(members[0], |main| main.builds[0]);
         Self {
             name: files.label(namesake),

@@ -2,7 +2,7 @@
 
 use super::{FileId, Files};
 use crate::{cuda::Author, thresholds};
-use cudafit_facts::BinaryKind;
+use cudafit_facts::{BinaryKind, path};
 use regex_lite::Regex;
 use std::{cmp::Reverse, collections::BTreeMap, sync::LazyLock};
 
@@ -82,11 +82,25 @@ pub(super) fn generations_built_for(libraries: &[Library], marker: Option<FileId
 }
 
 /// The main library is the largest of the wide ones.
-pub(super) fn sort_main_first(libraries: &mut [Library], generations: usize) {
-    libraries.sort_by_key(|library| {
+pub(super) fn sort_main_first(files: &Files, libraries: &mut [Library], generations: usize) {
+    libraries.sort_by_cached_key(|library| {
         let is_narrow = !thresholds::is_wide(library.generations, generations);
-        (precedence(library.kind), is_narrow, Reverse(library.bytes))
+        let is_bundled = is_bundled(files, library);
+        (
+            precedence(library.kind),
+            is_narrow,
+            is_bundled,
+            Reverse(library.bytes),
+        )
     });
+}
+
+/// As `xformers/flash_attn_3/_C.so` is, below `xformers/_C.so`: another project's library, under the same name.
+fn is_bundled(files: &Files, library: &Library) -> bool {
+    let file = &files.get(library.builds[0]).path;
+    let above = format!("{}/{}", path::parent(path::parent(file)), path::name(file));
+    let namesake = files.at(&above);
+    namesake.is_some_and(|id| files.kernels(id, Author::Other).is_some())
 }
 
 /// The libraries that lost to the main one only by being narrow, and may be the real one all the

@@ -25,6 +25,7 @@ impl Judge {
                 grounds.set_aside.push(sentence);
             }
         }
+        grounds.set_aside.dedup();
         grounds
     }
 }

@@ -72,6 +72,8 @@ pub(crate) fn wrapper(name: &str) -> Option<&'static Wrapper> {
 pub(crate) enum Kind {
     /// It prepares or reports, and is never why a pod asks for a GPU.
     Chore,
+    /// It writes or removes files that its arguments name.
+    Editor,
     /// It writes to the place in its last argument.
     Copier,
     /// It writes below the working directory, or where an option says.
@@ -95,20 +97,20 @@ pub(crate) enum Kind {
 #[rustfmt::skip]
 const KINDS: &[(Kind, &[&str])] = &[
     (Kind::Chore, &[
-        "awk", "base64", "cat", "chgrp", "chmod", "chown", "clear", "cmp", "curl", "cut", "date", "dcgmi", "df", "diff",
-        "dig", "dircolors", "du", "egrep", "envsubst", "expr", "file", "find", "free", "getent", "getopt", "grep",
-        "groupadd", "groupmod", "groups", "gzip", "head", "hostname", "ibstat", "ibv_*", "ifconfig", "ip", "jq", "kill",
-        "kubectl", "ldd", "lesspipe", "locale", "locale-gen", "logger", "ls", "lsb_release", "lscpu", "lspci", "md5sum",
-        "mesg", "mkdir", "mkfifo", "mktemp", "nc", "netstat", "nproc", "nslookup", "nvidia-smi", "pg_isready", "pgrep",
-        "ping", "pkill", "printenv", "ps", "psql", "redis-cli", "rm", "rmdir", "sed", "seq", "sha256sum", "sort", "ss",
-        "ssh-keygen", "ssh-keyscan", "stat", "sync", "sysctl", "tee", "touch", "tput", "tr", "tty", "uniq",
-        "update-ca-certificates", "uptime", "useradd", "userdel", "usermod", "wc", "wget", "whoami", "yq",
-        "hf", "huggingface-cli", "tensorboard", "wandb",
+        "awk", "base64", "bc", "chgrp", "chmod", "chown", "clear", "cmp", "cut", "date", "dcgmi", "df", "diff", "dig", "du",
+        "egrep", "envsubst", "expr", "file", "find", "free", "getent", "getopt", "grep", "groupadd", "groupmod", "groups",
+        "gzip", "head", "hostname", "ibstat", "ibv_*", "ifconfig", "ip", "jq", "kill", "kubectl", "ldd", "locale",
+        "locale-gen", "logger", "ls", "lsb_release", "lscpu", "lspci", "md5sum", "mesg", "mkdir", "mkfifo", "mktemp", "nc",
+        "netstat", "nproc", "nslookup", "nvidia-smi", "pg_isready", "pgrep", "ping", "pkill", "printenv", "ps", "psql",
+        "redis-cli", "redis-server", "rmdir", "seq", "sha256sum", "sort", "ss", "ssh-keygen", "ssh-keyscan", "stat", "sync",
+        "sysctl", "touch", "tput", "tr", "ts", "tty", "uniq", "update-ca-certificates", "uptime", "useradd", "userdel",
+        "usermod", "wc", "whoami", "yq", "hf", "huggingface-cli", "tensorboard",
     ]),
+    (Kind::Editor, &["curl", "rm", "sed", "tee", "wget"]),
     (Kind::Copier, &["aws", "azcopy", "cp", "gcloud", "gsutil", "ln", "mc", "mv", "rclone", "rsync", "s5cmd", "scp"]),
     (Kind::Unpacker, &["git", "tar", "unzip"]),
     (Kind::Installer, &["apk", "apt", "apt-get", "dnf", "dpkg", "easy_install", "microdnf", "pip", "pip2*", "pip3*", "pipx", "rpm", "yum"]),
-    (Kind::Builder, &["cargo", "cmake", "g++", "gcc", "make", "ninja", "nvcc"]),
+    (Kind::Builder, &["cargo", "cmake", "g++", "gcc", "make", "ninja", "nvcc", "pip-sync"]),
     (Kind::LoaderTool, &["ldconfig", "patchelf", "update-alternatives"]),
     (Kind::Host, &[
         "code-server", "cron", "crond", "init", "nginx", "openvscode-server", "pause", "runsvdir", "s6-svscan", "service",
@@ -131,8 +133,20 @@ pub(crate) fn is_graphics(name: &str) -> bool {
 
 #[rustfmt::skip]
 pub(crate) const INSTALL_WORDS: &[&str] = &[
-    "-i", "add", "create", "develop", "dist-upgrade", "install", "remove", "sync", "uninstall", "upgrade",
+    "-i", "add", "create", "develop", "dist-upgrade", "install", "remove", "sync", "uninstall", "update", "upgrade",
 ];
+
+/// Of git's subcommands, those that replace files in a checkout.
+pub(crate) const CHECKOUT_WORDS: &[&str] =
+    &["apply", "checkout", "merge", "pull", "reset", "switch"];
+
+/// For these, `python -m NAME` is `NAME`.
+pub(crate) const ALSO_MODULES: &[&str] = &["conda", "pip", "poetry", "tensorboard", "uv"];
+
+/// Sourcing one only defines `conda` and its like.
+pub(crate) const HARMLESS_SCRIPTS: &[&str] =
+    &["bash_completion", "conda.sh", "mamba.sh", "micromamba.sh"];
+pub(crate) const SYSTEM_DESCRIPTIONS: &[&str] = &["lsb-release", "os-release"];
 
 pub(crate) const GPU_VIDEO_WORDS: &[&str] = &["cuda", "cuvid", "hwaccel", "npp", "nvdec", "nvenc"];
 
@@ -146,9 +160,10 @@ pub(crate) const DATA_ENDINGS: &[&str] = &[
 /// Variables that Kubernetes, the container runtime, a job's controller or the shell sets after a pod was judged.
 #[rustfmt::skip]
 const SET_LATER: &[&str] = &[
-    "BASH", "BASHPID", "BASH_VERS*", "CUDA_VISIBLE_DEVICES", "GROUP_RANK", "HOSTNAME", "JOB_COMPLETION_INDEX",
-    "KUBERNETES_*", "LINENO", "LOCAL_RANK", "LWS_*", "MASTER_ADDR", "MASTER_PORT", "NODE_RANK", "NVIDIA_VISIBLE_DEVICES",
-    "OMPI_*", "OPTARG", "OPTIND", "PET_*", "PIPESTATUS", "PPID", "RANDOM", "RANK", "RAY_*", "SECONDS", "SHLVL", "TF_CONFIG",
+    "BASH", "BASHPID", "BASH_ARG*", "BASH_LINENO", "BASH_REMATCH", "BASH_VERS*", "CUDA_VISIBLE_DEVICES", "EPOCH*", "FUNCNAME",
+    "GROUPS", "GROUP_RANK", "HOSTNAME", "HOSTTYPE", "JOB_COMPLETION_INDEX", "KUBERNETES_*", "LINENO", "LOCAL_RANK", "LWS_*",
+    "MACHTYPE", "MAPFILE", "MASTER_ADDR", "MASTER_PORT", "NODE_RANK", "NVIDIA_VISIBLE_DEVICES", "OMPI_*", "OPTARG", "OPTIND",
+    "OSTYPE", "PET_*", "PIPESTATUS", "PPID", "RANDOM", "RANK", "RAY_*", "REPLY", "SECONDS", "SHELL", "SHLVL", "TF_CONFIG",
     "WORLD_SIZE",
 ];
 

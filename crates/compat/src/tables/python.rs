@@ -71,9 +71,10 @@ const LAUNCHERS: &[Launcher] = &[
     row("flask", &["flask"], &["run"], Runs::Application),
     row("celery", &["celery"], &["worker"], Runs::Application),
     row("ray", &["serve"], &["run"], Runs::Application),
-    row("ray", &["ray"], &["start", "submit"], Runs::UnseenCode),
+    row("ray", &["ray"], &["start"], Runs::UnseenCode),
     row("dask", &["dask"], &["worker"], Runs::UnseenCode),
     row("dask_cuda", &["dask-cuda-worker"], &[], Runs::UnseenCode),
+    row("wandb", &["wandb"], &["agent"], Runs::UnseenCode),
     row("rq", &["rq"], &["worker"], Runs::UnseenCode),
     row("pytest", &["pytest"], &[], Runs::UnseenCode),
     row("", &["unittest"], &[], Runs::UnseenCode),
@@ -102,7 +103,12 @@ impl Launcher {
 
 /// The options after which a launcher names an application, and a directory to find it in.
 pub(crate) const APPLICATION_OPTIONS: &[&str] = &["-A", "--app"];
-pub(crate) const APPLICATION_DIR_OPTIONS: &[&str] = &["--app-dir", "--chdir", "--pythonpath"];
+pub(crate) const APPLICATION_DIR_OPTIONS: &[&str] =
+    &["--app-dir", "--chdir", "--pythonpath", "--workdir"];
+
+/// After these a Python file is the application's configuration.
+pub(crate) const CONFIGURATION_OPTIONS: &[&str] =
+    &["-c", "--cfg", "--config", "--config-file", "--config_file"];
 
 pub(crate) fn is_conda(name: &str) -> bool {
     matches!(name, "conda" | "mamba" | "micromamba")
@@ -122,7 +128,7 @@ pub(crate) struct ProjectTool {
 
 #[rustfmt::skip]
 const PROJECT_TOOLS: &[ProjectTool] = &[
-    ProjectTool { name: "uv", environment: ".venv", keeps_environment: &["--no-sync", "--no-project"], may_keep_it_elsewhere: false },
+    ProjectTool { name: "uv", environment: ".venv", keeps_environment: &["--no-sync"], may_keep_it_elsewhere: false },
     ProjectTool { name: "pixi", environment: ".pixi/envs/default", keeps_environment: &["--no-install", "--as-is"], may_keep_it_elsewhere: false },
     ProjectTool { name: "poetry", environment: ".venv", keeps_environment: &[], may_keep_it_elsewhere: true },
     ProjectTool { name: "pdm", environment: ".venv", keeps_environment: &[], may_keep_it_elsewhere: true },

@@ -107,9 +107,9 @@ impl<'a> Picker<'a> {
     fn add_pools(&mut self) {
         let covered = self.candidates.covered(self.libraries.components);
         let has_engine = self.candidates.any(Evidence::is_pointed_at);
-        let launches = || self.course.launches.iter().enumerate();
+        let launches = &self.course.launches;
         let mut pools = Vec::new();
-        for (at, launch) in launches() {
+        for (at, launch) in launches.iter().enumerate() {
             if let Some(pool) = pools::for_work(launch, has_engine) {
                 if pool.basis.doubt.is_none() {
                     self.firm = self.firm.with(at);
@@ -117,10 +117,13 @@ impl<'a> Picker<'a> {
                 pools.push(pool);
             }
         }
-        // What idles beside the work, or after it, is not why the pod asks for a GPU.
-        if !self.course.needs_one_of(self.firm) {
-            pools
-                .extend(launches().filter_map(|(_, launch)| pools::for_idling(launch, has_engine)));
+        // What idles beside the work is not why the pod asks for a GPU.
+        if !self.needs_an_engine() {
+            pools.extend(
+                launches
+                    .iter()
+                    .filter_map(|it| pools::for_idling(it, has_engine)),
+            );
             for (sys_path, trail) in &self.opaque_entries {
                 pools.push(Pool::opaque(sys_path, trail.last(), trail));
             }
@@ -128,8 +131,9 @@ impl<'a> Picker<'a> {
         let every_python = SysPath::of_every_python(self.libraries.disk);
         if pools.is_empty() && !has_engine {
             let files = self.loader.files;
-            let others = launches()
-                .filter_map(|(_, launch)| Some((launch, launch.program_without_python(files)?)));
+            let others = launches
+                .iter()
+                .filter_map(|it| Some((it, it.program_without_python(files)?)));
             for (launch, name) in others.take(1) {
                 let mut pool = Pool::opaque(&every_python, name, &launch.trail);
                 pool.without_python = Some(name);
@@ -141,6 +145,10 @@ impl<'a> Picker<'a> {
             pool.is_settled &= !self.loader.start.env.is_hidden("PATH");
             pool.add_to(&mut self.candidates, &covered, &self.libraries);
         }
+    }
+
+    fn needs_an_engine(&self) -> bool {
+        self.course.needs_one_of(self.firm) && !self.course.ends_idle()
     }
 
     /// What a library may import counts only where the start reaches nothing else.
@@ -191,7 +199,7 @@ impl<'a> Picker<'a> {
             });
         let doubt = match foreign {
             Some(name) => Doubt::Opaque(name.into()),
-            None if self.course.needs_one_of(self.firm) => return,
+            None if self.needs_an_engine() => return,
             None => Doubt::MayGoOnWithout,
         };
         for candidate in &mut self.candidates.all {

@@ -41,6 +41,9 @@ pub struct Software {
     /// The image's variables besides those of its configuration, with words left out as in scripts.
     #[serde(skip_serializing_if = "is_default")]
     pub variables: BTreeMap<String, String>,
+    /// The image sets more of them than a report keeps.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_more_variables: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub users: Vec<User>,
 }

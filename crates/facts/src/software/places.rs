@@ -57,9 +57,30 @@ pub fn is_named_like_shell(file: &str) -> bool {
             name == "activate"
                 || (parts.iter().any(|part| name.contains(part))
                     && !name.contains("history")
+                    && !relevance::is_secret_name(name)
                     && !is_program_dir(path::parent(file)))
         }
     }
+}
+
+/// Whether its name shows that it is a script or a program, if it exists. `.dockerenv` only looks like one.
+pub fn is_surely_listed(file: &str) -> bool {
+    let endings = [
+        ".py",
+        ".sh",
+        ".env",
+        "/activate",
+        "bashrc",
+        "/.bash_login",
+        "profile",
+    ];
+    endings.iter().any(|it| file.ends_with(it)) || is_program_dir(path::parent(file))
+}
+
+/// Whether what lies there is made after the image was.
+pub fn is_made_at_run_time(file: &str) -> bool {
+    let dirs = ["/dev", "/proc", "/run", "/sys", "/var/run"];
+    dirs.iter().any(|dir| path::is_within(file, dir))
 }
 
 pub fn is_shell(program: &str) -> bool {

@@ -23,6 +23,9 @@ pub struct Module {
     /// The commands that it may start. The interpreter itself is named [`OWN_INTERPRETER`].
     #[serde(skip_serializing_if = "is_default")]
     pub commands: Vec<Vec<String>>,
+    /// It empties `CUDA_VISIBLE_DEVICES`, and not only in a branch.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hides_gpus: bool,
     /// It loads code whose name it computes.
     #[serde(skip_serializing_if = "is_default")]
     pub is_dynamic: bool,
@@ -91,7 +94,7 @@ pub struct Site {
     /// By their top-level names.
     #[serde(skip_serializing_if = "is_default")]
     pub libraries: BTreeMap<String, Library>,
-    /// What its `.pth` files add to `sys.path`, in order.
+    /// What its `.pth` files add to `sys.path`, in order. An entry is unknown where code edits that at every start.
     #[serde(skip_serializing_if = "is_default")]
     pub paths: Vec<String>,
     /// The top-level names of editable installs, each with the path of its package or module.

@@ -127,7 +127,7 @@ pub struct Variable {
     /// Of an array: a number, `@` or `*`.
     #[serde(skip_serializing_if = "is_default")]
     pub index: Option<String>,
-    /// As it is written, such as `:-` or `%%`. That of `${#name}` is `length`.
+    /// As it is written, such as `:-` or `%%`. That of `${#name}` is `length`, and that of `$((name++))` is `let`.
     #[serde(skip_serializing_if = "is_default")]
     pub operator: String,
     /// What follows the operator.

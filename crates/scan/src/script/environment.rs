@@ -2,7 +2,10 @@
 
 use cudafit_facts::{
     path,
-    software::{User, python::Venv},
+    software::{
+        UNKNOWN, User,
+        python::{PathEdit, Venv},
+    },
 };
 use serde::{Deserialize, Serialize};
 
@@ -60,9 +63,23 @@ fn lines(bytes: &[u8]) -> Vec<String> {
 
 /// A line that starts with `import` is code.
 fn parse_paths(bytes: &[u8]) -> Setting {
-    let mut dirs = lines(bytes);
-    dirs.retain(|line| !line.starts_with("import ") && !line.starts_with("import\t"));
-    dirs.truncate(MAX_ENTRIES);
+    let mut dirs = Vec::new();
+    for line in lines(bytes) {
+        if !line.starts_with("import ") && !line.starts_with("import\t") {
+            dirs.push(line);
+            continue;
+        }
+        for edit in cudafit_source::python::parse(line.as_bytes()).path_edits {
+            dirs.push(match edit {
+                PathEdit::First(_) => UNKNOWN.into(),
+                PathEdit::Last(dir) => dir,
+            });
+        }
+    }
+    if dirs.len() > MAX_ENTRIES {
+        dirs.truncate(MAX_ENTRIES);
+        dirs.push(UNKNOWN.into());
+    }
     Setting::Paths(dirs)
 }
 

@@ -19,6 +19,7 @@ pub(crate) struct LibraryModule {
     /// The stems of those, and of any others that it names.
     named: Box<str>,
     pub(crate) is_dynamic: bool,
+    pub(crate) edits_path: bool,
 }
 
 impl LibraryModule {
@@ -48,6 +49,7 @@ impl LibraryModule {
             opened: joined(opened),
             named: joined(named),
             is_dynamic: module.is_dynamic || !module.commands.is_empty(),
+            edits_path: !module.path_edits.is_empty(),
         }
     }
 

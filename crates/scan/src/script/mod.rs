@@ -49,7 +49,9 @@ pub(crate) fn read(kind: Kind, file: &str, window: &mut Window) -> io::Result<Fi
     Ok(match kind {
         Kind::Setting(parse) => FileFacts::Setting(parse(&bytes.unwrap_or_default())),
         Kind::LibraryModule => {
-            let module = cudafit_source::python::parse(&bytes.unwrap_or_default());
+            let is_unread = bytes.is_none();
+            let mut module = cudafit_source::python::parse(&bytes.unwrap_or_default());
+            module.is_dynamic |= is_unread;
             FileFacts::LibraryModule(LibraryModule::of(&module, file))
         }
         Kind::Script(language) => FileFacts::Script(Box::new(ScriptFacts::read(

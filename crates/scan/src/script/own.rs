@@ -1,11 +1,15 @@
 //! Reads one of an image's own scripts, in shell or in Python.
 
 use super::{seal, texts};
-use crate::effects::{self, Summary};
+use crate::{
+    effects::{self, Summary},
+    limits,
+};
 use cudafit_facts::{
     path,
+    relevance::is_secret_name,
     software::{
-        Body, Script, places,
+        Body, Script, UNKNOWN, places,
         shell::{Command, Input, Piece, Word, text_of},
     },
 };
@@ -85,6 +89,16 @@ fn interpreter_in(bytes: &[u8]) -> Vec<String> {
     line.split_whitespace().map(str::to_owned).collect()
 }
 
+/// `rest` starts with the interpreter's path, or with shell that finds the one beside the script.
+fn python_through_shell(file: &str, rest: &[u8]) -> String {
+    let text = String::from_utf8_lossy(&rest[..rest.len().min(limits::PATH_BYTES)]);
+    let word = text.split(" \"$0\"").next().unwrap_or_default();
+    match word.trim_matches(['"', '\'']) {
+        named if named.starts_with('/') && !named.contains('\n') => named.to_owned(),
+        _ => format!("{}/python", path::parent(file)),
+    }
+}
+
 impl ScriptFacts {
     /// `bytes` is `None` if the file is too long to read.
     pub(super) fn read(file: &str, language: Language, bytes: Option<&[u8]>) -> Self {
@@ -95,12 +109,18 @@ impl ScriptFacts {
         let Some(bytes) = bytes else {
             return facts;
         };
-        facts.script.interpreter = if bytes.starts_with(PYTHON_THROUGH_SHELL) {
-            vec![format!("{}/python", path::parent(file))]
-        } else {
-            interpreter_in(bytes)
+        facts.script.interpreter = match bytes.strip_prefix(PYTHON_THROUGH_SHELL) {
+            Some(rest) => vec![python_through_shell(file, rest)],
+            None => interpreter_in(bytes),
         };
         match language {
+            // As a zipapp is.
+            _ if bytes.contains(&0) => {}
+            Language::Shell if file.ends_with(".env") => {
+                if let Some(text) = without_secrets(&String::from_utf8_lossy(bytes)) {
+                    facts.read_shell(&text);
+                }
+            }
             Language::Shell => facts.read_shell(&String::from_utf8_lossy(bytes)),
             Language::Python => {
                 let module = python::parse(bytes);
@@ -124,6 +144,26 @@ impl ScriptFacts {
     pub(crate) fn weight(&self) -> usize {
         WEIGHT_PER_JSON_BYTE * serde_json::to_vec(self).map_or(0, |json| json.len())
     }
+}
+
+/// Most `.env` files are never sourced, so their passwords are not quoted, and would be parsed as commands. `None`
+/// unless each line sets a variable.
+fn without_secrets(dotenv: &str) -> Option<String> {
+    let mut text = String::new();
+    let lines = dotenv.trim_start_matches('\u{feff}').lines().map(str::trim);
+    for line in lines.filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        let (target, value) = line.split_once('=')?;
+        let name = target.strip_prefix("export ").unwrap_or(target);
+        if name.contains(|c: char| !c.is_ascii_uppercase() && !c.is_ascii_digit() && c != '_') {
+            return None;
+        }
+        if is_secret_name(name) || value.contains(|c| " &;|()<>`".contains(c)) {
+            text += &format!("{target}={UNKNOWN}\n");
+        } else {
+            text += &format!("{line}\n");
+        }
+    }
+    Some(text)
 }
 
 /// Replaces the code that a command hands to Python by what that code imports.

@@ -20,6 +20,7 @@ const HASH_DIGITS: usize = 12;
 /// What is longer, or has more digits, looks more like a key than like a name.
 const MAX_NAME_BYTES: usize = 40;
 const MAX_NAME_DIGITS: usize = 5;
+const MAX_PROGRAM_BYTES: usize = 24;
 
 /// As in `-euxo`. A longer word after one dash may be a password, as in `-pswordfish`.
 const MAX_SHORT_OPTIONS: usize = 4;
@@ -39,6 +40,12 @@ pub(crate) fn seal(text: &str, purpose: Use) -> String {
     if (purpose == Use::Private && !is_test_syntax) || text.len() > MAX_TEXT_BYTES {
         return UNKNOWN.into();
     }
+    if purpose == Use::Function {
+        return text.to_owned();
+    }
+    if purpose == Use::Name {
+        return seal_after_name(text);
+    }
     let mut sealed = String::new();
     let mut follows_secret_option = false;
     for word in text.split_inclusive(char::is_whitespace) {
@@ -54,6 +61,16 @@ pub(crate) fn seal(text: &str, purpose: Use) -> String {
         }
     }
     sealed
+}
+
+/// For `NAME`, `NAME=value` and `name++`.
+fn seal_after_name(text: &str) -> String {
+    let end = text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    let (name, rest) = text.split_at(end.unwrap_or(text.len()));
+    match rest.strip_prefix('=') {
+        Some(value) => format!("{name}={}", seal(value, texts::value_of(name))),
+        None => name.to_owned() + &seal(rest, Use::Argument),
+    }
 }
 
 fn seal_word(word: &str, purpose: Use, sealed: &mut String) {
@@ -97,7 +114,7 @@ fn seal_path(path: &str, purpose: Use, sealed: &mut String) {
             sealed.push('/');
         }
         let is_public = match purpose {
-            Use::Name => is_name(name),
+            Use::Program => is_program_name(name) || (is_rooted && is_name(name)),
             Use::Compared if !name.contains(|c: char| c.is_ascii_digit()) => is_name(name),
             _ => is_rooted && is_name(name) && !name.contains(char::is_uppercase),
         };
@@ -123,6 +140,11 @@ fn is_name(text: &str) -> bool {
     text.len() <= MAX_NAME_BYTES
         && text.chars().all(is_plain)
         && text.matches(|c: char| c.is_ascii_digit()).count() <= MAX_NAME_DIGITS
+}
+
+/// A key that stands on a line of its own is parsed as a command too.
+fn is_program_name(text: &str) -> bool {
+    is_name(text) && text.len() <= MAX_PROGRAM_BYTES && !text.contains(char::is_uppercase)
 }
 
 fn is_capitalised_name(text: &str) -> bool {

@@ -11,7 +11,11 @@ use cudafit_facts::{
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Use {
-    /// It names a program, a function or a variable.
+    /// It stands in a program's place.
+    Program,
+    /// It defines a function.
+    Function,
+    /// It starts with the name of a variable.
     Name,
     /// A test or a `case` compares it.
     Compared,
@@ -24,7 +28,7 @@ pub(crate) type Rewrite<'a> = dyn FnMut(&str, Use) -> String + 'a;
 
 /// Their arguments are names.
 const TAKES_NAMES: &[&str] = &[
-    "declare", "export", "local", "read", "readonly", "typeset", "unset",
+    "declare", "export", "let", "local", "read", "readonly", "typeset", "unset",
 ];
 
 pub(crate) fn rewrite(script: &mut Script, change: &mut Rewrite) {
@@ -126,6 +130,7 @@ fn rewrite_statement(statement: &mut Statement, change: &mut Rewrite) {
                 rewrite_word(word, purpose, change);
             }
         }
+        Statement::Function { name, .. } => *name = change(name, Use::Function),
         _ => {}
     }
 }
@@ -133,6 +138,11 @@ fn rewrite_statement(statement: &mut Statement, change: &mut Rewrite) {
 fn rewrite_command(command: &mut Command, change: &mut Rewrite) {
     for assignment in &mut command.assignments {
         for value in &mut assignment.values {
+            if is_secret_name(&assignment.name) && value.len() > 1 {
+                // What follows a `$` in a password only looks like a variable.
+                value.retain(|piece| matches!(piece, Piece::Output { .. }));
+                value.push(Piece::unknown());
+            }
             rewrite_word(value, value_of(&assignment.name), change);
         }
     }
@@ -165,13 +175,16 @@ fn rewrite_command(command: &mut Command, change: &mut Rewrite) {
 
 fn use_in(argv: &[String], at: usize) -> Use {
     let Some(previous) = at.checked_sub(1).map(|before| argv[before].as_str()) else {
-        return Use::Name;
+        return Use::Program;
     };
     let is_prose = matches!(argv[0].as_str(), "echo" | "printf") && argv[at].contains(' ');
-    if previous == "exec" || TAKES_NAMES.contains(&argv[0].as_str()) {
-        Use::Name
-    } else if is_prose || announces_secret(previous) {
+    let is_prompt = argv[0] == "read" && previous.starts_with('-') && previous.ends_with('p');
+    if previous == "exec" {
+        Use::Program
+    } else if is_prose || is_prompt || announces_secret(previous) {
         Use::Private
+    } else if TAKES_NAMES.contains(&argv[0].as_str()) || (argv[0] == "printf" && previous == "-v") {
+        Use::Name
     } else {
         Use::Argument
     }
@@ -199,10 +212,25 @@ fn compared_with(words: &[Word]) -> Use {
     }
 }
 
-fn rewrite_word(word: &mut Word, purpose: Use, change: &mut Rewrite) {
+/// Whether the rest of its word belongs to a URL or to the value of something like `--token=`.
+fn leads_into_secret(text: &str) -> bool {
+    let last = text.rsplit(char::is_whitespace).next().unwrap_or_default();
+    last.contains("://")
+        || last
+            .split_once('=')
+            .is_some_and(|(name, _)| is_secret_name(name))
+}
+
+fn rewrite_word(word: &mut Word, mut purpose: Use, change: &mut Rewrite) {
     for piece in word {
         match piece {
-            Piece::Bare(text) | Piece::Quoted(text) => *text = change(text, purpose),
+            Piece::Bare(text) | Piece::Quoted(text) => {
+                let is_rest_private = leads_into_secret(text);
+                *text = change(text, purpose);
+                if is_rest_private {
+                    purpose = Use::Private;
+                }
+            }
             Piece::Variable(variable) => {
                 // That of `${name:?}` is an error message.
                 let is_private = is_secret_name(&variable.name) || variable.operator.ends_with('?');

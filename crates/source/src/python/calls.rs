@@ -4,7 +4,7 @@ use super::tokens::Token::{self, Mark, Name, Text};
 use cudafit_facts::{
     path,
     software::{
-        UNKNOWN, is_known,
+        UNKNOWN,
         python::{OWN_INTERPRETER, PathEdit},
     },
 };
@@ -24,6 +24,7 @@ pub(super) enum Found {
     Named(String),
     PathEdit(PathEdit),
     Command(Vec<String>),
+    HidesGpus,
     Dynamic,
 }
 
@@ -35,8 +36,8 @@ pub(super) fn find(tokens: &[Token]) -> Vec<Found> {
             break;
         }
         match (token, &tokens[at + 1..]) {
-            (Text { .. }, _) => found.extend(library_name(token).map(Found::Named)),
-            (Name(b"sys"), [Mark(b'.'), Name(b"path"), rest @ ..]) => {
+            (Text { content, .. }, rest) => found.extend(within_string(token, content, rest)),
+            (Name(b"sys" | b"_sys"), [Mark(b'.'), Name(b"path"), rest @ ..]) => {
                 found.extend(path_edit(rest, at == 0).map(Found::PathEdit));
             }
             (Name(function), [Mark(b'('), rest @ ..]) => {
@@ -46,6 +47,28 @@ pub(super) fn find(tokens: &[Token]) -> Vec<Found> {
         }
     }
     found
+}
+
+/// `rest` follows the string.
+fn within_string(token: &Token, content: &[u8], rest: &[Token]) -> Option<Found> {
+    match (content, rest) {
+        (
+            b"CUDA_VISIBLE_DEVICES",
+            [
+                Mark(b']'),
+                Mark(b'='),
+                Text {
+                    content: b"" | b"-1",
+                    ..
+                },
+            ],
+        ) => Some(Found::HidesGpus),
+        // virtualenv's way to switch to another environment.
+        _ if content.ends_with(b"activate_this.py") => {
+            Some(Found::PathEdit(PathEdit::First(UNKNOWN.into())))
+        }
+        _ => library_name(token).map(Found::Named),
+    }
 }
 
 /// What stands before the dot in `subprocess.run`. It is empty for a plain function.
@@ -60,20 +83,30 @@ fn owner<'a>(before: &[Token<'a>]) -> &'a [u8] {
 /// `rest` starts with the first argument.
 fn call(owner: &[u8], function: &[u8], rest: &[Token]) -> Option<Found> {
     match (owner, function) {
-        (_, b"import_module" | b"__import__") => Some(named_import(argument(rest, 0))),
+        (_, b"import_module" | b"__import__") => Some(import_of(&value(argument(rest, 0)))),
         (_, b"CDLL" | b"PyDLL" | b"LoadLibrary" | b"load_library") => {
             let name = argument(rest, 0).iter().find_map(library_name);
             Some(name.map_or(Found::Dynamic, Found::Opened))
         }
         (b"", b"exec")
-        | (_, b"run_path" | b"run_module" | b"spec_from_file_location" | b"SourceFileLoader") => {
-            Some(Found::Dynamic)
+        | (_, b"run_path" | b"run_module" | b"spec_from_file_location" | b"SourceFileLoader")
+        | (_, b"entry_points" | b"load_entry_point" | b"import_string" | b"instantiate")
+        | (b"pydoc", b"locate")
+        | (b"pkgutil", b"resolve_name") => Some(Found::Dynamic),
+        (b"uvicorn", b"run" | b"Config") => {
+            let application = value(argument(rest, 0));
+            let (module, _) = application.split_once(':')?;
+            Some(import_of(module))
         }
         (_, b"addsitedir") => Some(Found::PathEdit(PathEdit::Last(value(argument(rest, 0))))),
-        (b"subprocess" | b"sp", b"run" | b"call" | b"getoutput")
+        (b"subprocess" | b"sp", b"run" | b"call" | b"getoutput" | b"getstatusoutput")
         | (_, b"Popen" | b"check_call" | b"check_output" | b"create_subprocess_shell")
-        | (b"os", b"system" | b"popen") => Some(Found::Command(command(argument(rest, 0)))),
-        (b"os", b"execv" | b"execve" | b"execvp" | b"execvpe") => {
+        | (b"os" | b"", b"system" | b"popen") => Some(Found::Command(command(argument(rest, 0)))),
+        (b"pip" | b"_internal", b"main") | (b"", b"pip_main" | b"pipmain") => {
+            let arguments = command(argument(rest, 0));
+            Some(Found::Command([vec!["pip".to_owned()], arguments].concat()))
+        }
+        (b"os" | b"", b"execv" | b"execve" | b"execvp" | b"execvpe") => {
             Some(Found::Command(command(argument(rest, 1))))
         }
         (b"os", b"execl" | b"execlp") | (_, b"create_subprocess_exec") => {
@@ -87,13 +120,21 @@ fn call(owner: &[u8], function: &[u8], rest: &[Token]) -> Option<Found> {
     }
 }
 
-fn named_import(argument: &[Token]) -> Found {
-    let name = value(argument);
+/// For a dotted name that is imported.
+pub(super) fn starts_commands(name: &str) -> bool {
+    let function = name.strip_prefix("subprocess.");
+    matches!(
+        function,
+        Some("run" | "call" | "check_call" | "check_output" | "Popen")
+    )
+}
+
+fn import_of(name: &str) -> Found {
     let is_name = name
         .chars()
         .all(|c| c.is_alphanumeric() || "._".contains(c));
     if is_name && !name.is_empty() {
-        Found::Import(name)
+        Found::Import(name.to_owned())
     } else {
         Found::Dynamic
     }
@@ -220,7 +261,8 @@ fn library_name(token: &Token) -> Option<String> {
     }
     let text = string(token)?;
     let (name, version) = path::name(&text).split_once(".so")?;
-    let is_name = !name.is_empty() && is_known(name) && !text.contains(' ');
-    let is_whole = version.is_empty() || version.starts_with(['.', '*']);
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-+".contains(c);
+    let is_name = !name.is_empty() && name.chars().all(is_plain) && !text.contains([' ', ':']);
+    let is_whole = !version.contains(|c: char| c.is_ascii_alphabetic());
     (is_name && is_whole).then(|| format!("{name}.so"))
 }

@@ -28,6 +28,10 @@ impl Moment {
         }
     }
 
+    pub(super) fn is_sure(self) -> bool {
+        self.when != When::Sometimes
+    }
+
     pub(super) fn sometimes(self) -> Self {
         self.at_most(When::Sometimes)
     }
@@ -39,6 +43,8 @@ struct Block {
     indentation: usize,
     moment: Moment,
     is_handler: bool,
+    /// It never runs in a container.
+    is_dead: bool,
     /// A `return` here leaves a method or an inner function, and not the scope.
     is_inner_function: bool,
 }
@@ -117,6 +123,7 @@ impl<'a> Flow<'a> {
             indentation,
             moment: outer.at_most(when_entered(header)),
             is_handler: self.is_in_handler() || header[0] == Name(b"except"),
+            is_dead: self.is_dead() || is_never_entered(header),
             is_inner_function: self.blocks.last().is_some_and(|it| it.is_inner_function),
         };
         match header {
@@ -161,6 +168,10 @@ impl<'a> Flow<'a> {
 
     pub(super) fn is_in_handler(&self) -> bool {
         self.blocks.last().is_some_and(|block| block.is_handler)
+    }
+
+    pub(super) fn is_dead(&self) -> bool {
+        self.blocks.last().is_some_and(|block| block.is_dead)
     }
 
     pub(super) fn note_calls(&mut self, tokens: &[Token<'a>], moment: Moment) {
@@ -230,10 +241,32 @@ fn when_entered(header: &[Token]) -> When {
         {
             When::AsMain
         }
-        [Name(b"with"), ..] if !header.contains(&Name(b"suppress")) => When::Always,
+        [Name(b"with"), ..] if !header.iter().any(catches_errors) => When::Always,
         [Name(b"class" | b"finally"), ..] => When::Always,
         _ => When::Sometimes,
     }
+}
+
+fn is_never_entered(header: &[Token]) -> bool {
+    let [Name(b"if" | b"elif"), condition @ ..] = header else {
+        return false;
+    };
+    match condition {
+        [Name(b"TYPE_CHECKING" | b"False")] | [Name(_), Mark(b'.'), Name(b"TYPE_CHECKING")] => true,
+        [
+            Name(b"sys"),
+            Mark(b'.'),
+            Name(b"platform"),
+            Mark(b'='),
+            Mark(b'='),
+            Text { content, .. },
+        ] => *content != b"linux",
+        _ => false,
+    }
+}
+
+fn catches_errors(token: &Token) -> bool {
+    matches!(token, Name(b"suppress" | b"raises" | b"assertRaises"))
 }
 
 /// Whether a statement leaves its function or the program without an error.

@@ -10,7 +10,10 @@ mod imports;
 mod tests;
 mod tokens;
 
-use cudafit_facts::software::python::{Module, Use, When};
+use cudafit_facts::software::{
+    UNKNOWN,
+    python::{Module, PathEdit, Use, When},
+};
 use flow::{Flow, Moment};
 use std::collections::HashSet;
 use tokens::{Lines, Token};
@@ -63,6 +66,9 @@ impl<'a> Reader<'a> {
             }
             self.flow.enter_block(indentation, header);
         }
+        if self.flow.is_dead() {
+            return;
+        }
         for statement in body.split(|token| *token == Token::Mark(b';')) {
             match statement {
                 [Token::Name(b"import" | b"from"), ..] => {
@@ -87,6 +93,7 @@ impl<'a> Reader<'a> {
                 calls::Found::Named(name) => self.libraries.push((name, moment.sometimes())),
                 calls::Found::PathEdit(edit) => self.module.path_edits.push(edit),
                 calls::Found::Command(argv) => self.module.commands.push(argv),
+                calls::Found::HidesGpus => self.module.hides_gpus |= moment.is_sure(),
                 calls::Found::Dynamic => self.module.is_dynamic = true,
             }
         }
@@ -109,6 +116,15 @@ impl<'a> Reader<'a> {
             ..self.module
         };
         module.commands.dedup();
+        // As after `from subprocess import run as shell`.
+        let mut names = module.imports.iter().map(|it| it.name.as_str());
+        if module.commands.is_empty() && names.any(calls::starts_commands) {
+            module.commands.push(vec![UNKNOWN.into()]);
+        }
+        // After `from sys import path`, its edits cannot be told from those of any other list.
+        if module.imports.iter().any(|it| it.name == "sys.path") {
+            module.path_edits.push(PathEdit::First(UNKNOWN.into()));
+        }
         module.is_dynamic |= module.imports.len().max(module.libraries.len()) > MAX_USES
             || module.commands.len() > MAX_COMMANDS
             || module.path_edits.len() > MAX_PATH_EDITS;

@@ -1,7 +1,6 @@
 //! Source and what is read from it, as tables.
 
 use super::*;
-use cudafit_facts::software::python::PathEdit;
 
 fn listed(uses: &[Use]) -> String {
     let texts: Vec<String> = uses.iter().map(Use::to_string).collect();
@@ -27,6 +26,7 @@ fn every_form_of_import_gives_its_dotted_names() {
         ("import a\r\nimport \\\r\n b\rimport c", "a b c"),
         ("\u{feff}import a", "a"),
         ("import a\nimport a", "a"),
+        (&format!("t = [{}]; import a", "1,".repeat(9000)), "a"),
         ("importlib.import_module('a.b')\n__import__(\"c\")", "a.b c"),
     ]);
 }
@@ -70,6 +70,13 @@ fn an_import_is_sure_only_if_it_always_runs_and_nothing_catches_it() {
         ("match x:\n  case 1: import a\nimport b", "a? b"),
         ("with open(x):\n  import a", "a"),
         ("with contextlib.suppress(E):\n  import a", "a?"),
+        (
+            "if t.TYPE_CHECKING:\n  if x: import a\nelse:\n  import b",
+            "b?",
+        ),
+        ("if sys.platform == 'darwin': import a\nimport b", "b"),
+        ("uvicorn.run('a.b:app', port=80); uvicorn.run(app)", "a.b"),
+        ("with pytest.raises(E):\n  import a", "a?"),
         ("class C:\n  import a\n  def f(self):\n    import b", "a b?"),
         ("if __name__ == '__main__':\n  import a", "a!"),
         ("if x:\n  import a\n# note\n\n  import b\nimport a", "b? a"),
@@ -107,6 +114,8 @@ fn commands_are_read_as_far_as_they_are_written_out() {
         ("check_call('a b'.split())", "sh|-c|a b"),
         ("os.execvp('a', ['a', 'b'])", "a|b"),
         ("subprocess.Popen(['a'] + more)", "a|\u{fffd}"),
+        ("pip.main(['install', 'a'])", "pip|install|a"),
+        ("from subprocess import run as r", "\u{fffd}"),
         ("subprocess.call(command)", "\u{fffd}"),
     ] {
         let commands = parse(source.as_bytes()).commands;
@@ -124,6 +133,7 @@ fn code_that_is_chosen_at_run_time_makes_a_module_dynamic() {
         ("importlib.import_module(name)", true),
         ("import_module(f'a.{name}')", true),
         ("exec(text)", true),
+        ("hydra.utils.instantiate(config)", true),
         ("ctypes.CDLL(path)", true),
         ("runpy.run_path('a.py')", true),
         ("cursor.exec(text)", false),
@@ -135,7 +145,7 @@ fn code_that_is_chosen_at_run_time_makes_a_module_dynamic() {
 
 #[test]
 fn libraries_count_unless_only_a_handler_names_them() {
-    let source = "CDLL(os.path.join(here, 'liba.so'))\nx = 'lib/libb.so.*[0-9]'\ny = 'a.sort'\n\
+    let source = "CDLL(os.path.join(here, 'liba.so'))\nx = 'lib/libb.so.*[0-9]'\ny = 'a.sort', 'u:p@host.so.com'\n\
                   try: pass\nexcept OSError:\n  CDLL('libc.so.1')";
     assert_eq!(
         listed(&parse(source.as_bytes()).libraries),

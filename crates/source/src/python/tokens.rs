@@ -3,7 +3,7 @@
 use memchr::{memchr2, memchr3};
 
 /// No statement that matters is this long, and tables of data are far longer.
-const MAX_LINE_TOKENS: usize = 2048;
+const MAX_STATEMENT_TOKENS: usize = 2048;
 
 /// How deep formatted strings may lie within each other's fields.
 const MAX_STRING_DEPTH: usize = 8;
@@ -79,6 +79,7 @@ impl<'a> Lines<'a> {
 
     fn read_line(&mut self, tokens: &mut Vec<Token<'a>>) {
         let mut brackets = 0usize;
+        let mut room = MAX_STATEMENT_TOKENS;
         while let Some(byte) = self.peek(0) {
             let token = match byte {
                 b' ' | b'\t' | b'\x0c' => {
@@ -112,7 +113,11 @@ impl<'a> Lines<'a> {
                     Token::Mark(byte)
                 }
             };
-            if tokens.len() < MAX_LINE_TOKENS {
+            if token == Token::Mark(b';') {
+                room = MAX_STATEMENT_TOKENS;
+            }
+            if room > 0 {
+                room -= 1;
                 tokens.push(token);
             }
         }

@@ -29,7 +29,7 @@ impl Source<'_> {
         Some(run(command))
     }
 
-    /// `export A=b` becomes `export A; A=b`.
+    /// `export A=b` becomes `export A; A=b`, and `local A` becomes `local A; A=`.
     pub(super) fn declaration(self, parts: &[Node]) -> Option<Statement> {
         let inner = self.deeper()?;
         let mut declared = Command::default();
@@ -40,9 +40,16 @@ impl Source<'_> {
                 let name = Piece::Bare(assignment.name.clone());
                 declared.words.push(vec![name]);
                 assigned.assignments.push(assignment);
-            } else {
-                declared.words.push(inner.word(part)?);
+                continue;
             }
+            if part.kind() == "variable_name" && parts[0].kind() == "local" {
+                assigned.assignments.push(Assignment {
+                    name: self.text_of(part).to_owned(),
+                    values: vec![Word::new()],
+                    ..Assignment::default()
+                });
+            }
+            declared.words.push(inner.word(part)?);
         }
         if assigned.assignments.is_empty() {
             return Some(run(declared));

@@ -1,5 +1,6 @@
 //! Reads a shell script's structure, with tree-sitter's grammar of bash.
 
+mod arithmetic;
 mod commands;
 mod lists;
 mod statements;

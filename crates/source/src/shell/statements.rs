@@ -1,6 +1,6 @@
 //! Reads blocks and compound statements.
 
-use super::{Source, children, children_in_field};
+use super::{Source, arithmetic, children, children_in_field};
 use cudafit_facts::software::shell::{Arm, Block, Branch, Piece, Statement, Variable};
 use tree_sitter::Node;
 
@@ -28,15 +28,14 @@ impl Source<'_> {
             "declaration_command" | "unset_command" => inner.declaration(&parts)?,
             "test_command" => inner.test(node)?,
             "subshell" => Statement::Subshell(inner.block(parts)?),
-            "compound_statement" if parts.first()?.kind() == "((" => Statement::Arithmetic,
+            "compound_statement" if parts.first()?.kind() == "((" => {
+                arithmetic::statement(self.text_of(node))
+            }
             "compound_statement" => Statement::Group(inner.block(parts)?),
             "if_statement" => Statement::If(inner.branches(&parts)?),
             "while_statement" => inner.while_loop(node, &parts)?,
             "for_statement" => inner.for_loop(node)?,
-            "c_style_for_statement" => Statement::While(Branch {
-                condition: vec![Statement::Arithmetic],
-                body: inner.body_of(node)?,
-            }),
+            "c_style_for_statement" => inner.counting_loop(node)?,
             "case_statement" => inner.case(node, &parts)?,
             "function_definition" => Statement::Function {
                 name: self.text_of(node.child_by_field_name("name")?).to_owned(),
@@ -79,6 +78,17 @@ impl Source<'_> {
         }
         Some(Statement::While(Branch {
             condition,
+            body: self.body_of(node)?,
+        }))
+    }
+
+    fn counting_loop(self, node: Node) -> Option<Statement> {
+        let body = node.child_by_field_name("body")?;
+        let header = self
+            .text
+            .get(node.start_byte() + "for".len()..body.start_byte())?;
+        Some(Statement::While(Branch {
+            condition: vec![arithmetic::statement(header)],
             body: self.body_of(node)?,
         }))
     }

@@ -176,8 +176,8 @@ fn compound_statements_keep_their_parts() {
             "case({a})(b c*: d)(8.*: )(*: e)",
         ),
         (
-            "f() { a; }; (b); ((c++))",
-            "function(f)(group(a)); subshell(b); arithmetic",
+            "f() { a; }; (b); ((c >= 1)); ((c++))",
+            "function(f)(group(a)); subshell(b); arithmetic; let c",
         ),
         ("[ ! -f \"$a\" -a b = c ]", "[ ! -f \"{a} -a b = c ]"),
         ("[[ -z $a && ($b == c*) ]]", "[[ -z {a} && ( {b} == c* ) ]]"),

@@ -1,6 +1,6 @@
 //! Reads words: quotes, escapes and expansions.
 
-use super::{Source, children};
+use super::{Source, arithmetic, children};
 use cudafit_facts::software::shell::{Command, Piece, Statement, Variable, Word};
 use std::ops::Range;
 use tree_sitter::Node;
@@ -88,6 +88,7 @@ impl Source<'_> {
                 ])],
                 is_quoted: true,
             },
+            "arithmetic_expansion" => arithmetic::expansion(self.text_of(node)),
             _ => Piece::unknown(),
         })
     }

@@ -40,6 +40,11 @@ fn requesting(resource: &str, request: u32, limit: u32) -> Value {
     json!({ "spec": { "containers": [container] } })
 }
 
+/// Beside one GPU.
+fn also_offering(resource: &str, count: u32) -> Value {
+    merged(offering("nvidia.com/gpu", 1), offering(resource, count))
+}
+
 fn offering(resource: &str, count: u32) -> Value {
     json!({ "status": { "allocatable": { resource: count.to_string() } } })
 }
@@ -105,18 +110,18 @@ fn a_node_is_a_better_place_only_if_the_pod_could_really_be_scheduled_there() {
         (new(), &queued, ADMITTED),
         (new(), &beside_others, ADMITTED),
         (
-            new().with(offering("cpu", 8)),
+            new().with(also_offering("cpu", 8)),
             &requesting("cpu", 9, 9),
             ADMITTED,
         ),
         (
-            new().with(offering("cpu", 8)),
+            new().with(also_offering("cpu", 8)),
             &requesting("cpu", 8, 64),
             KEPT_OFF,
         ),
         (new(), &requesting("rdma/ib", 1, 1), ADMITTED),
         (
-            new().with(offering("rdma/ib", 1)),
+            new().with(also_offering("rdma/ib", 1)),
             &requesting("rdma/ib", 1, 1),
             KEPT_OFF,
         ),

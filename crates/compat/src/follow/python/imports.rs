@@ -25,15 +25,21 @@ use std::{
 /// Looking up this many names costs a step of the budget. A large project checked out in full has 20,000 imports.
 const LOOKUPS_PER_STEP: usize = 2;
 
+/// Comparing this many file names costs as much as one lookup.
+const NAMES_PER_LOOKUP: usize = 64;
+
+/// Of the directories above a module that edits the path in a way that cannot be read, this many are searched.
+const GUESSED_PARENTS: usize = 3;
+
 /// The commands of one application that are followed. With more it counts as dynamic.
 const MAX_COMMANDS: usize = 32;
 
 /// Beyond this many, directories that code adds to the path are not searched.
-const MAX_DIRS: usize = 320;
+const MAX_EDITED_DIRS: usize = 320;
 
 /// Where a Python starts.
 #[derive(Debug, Clone, PartialEq)]
-pub(in crate::follow) enum Entry<'a> {
+pub(in crate::follow) enum EntryPoint<'a> {
     /// The path of one of the report's scripts.
     File(String),
     /// As with `-m`.
@@ -93,7 +99,12 @@ impl<'f, 'a> Walk<'f, 'a> {
         }
     }
 
-    pub(super) fn finish(mut self, entries: &[Entry]) -> Walked {
+    pub(super) fn finish(mut self, entries: &[EntryPoint]) -> Walked {
+        let sys_path = &self.walked.run.sys_path;
+        if let Place::File(file) = modules::find_top("sitecustomize", sys_path, self.follower.disk)
+        {
+            self.enter(&EntryPoint::File(file));
+        }
         for entry in entries {
             self.enter(entry);
         }
@@ -103,22 +114,25 @@ impl<'f, 'a> Walk<'f, 'a> {
         self.walked
     }
 
-    fn enter(&mut self, entry: &Entry) {
+    fn enter(&mut self, entry: &EntryPoint) {
         let mut arrival = Arrival {
             reach: Reach::Sure,
-            is_main: matches!(entry, Entry::File(_) | Entry::Module(_) | Entry::Code(_)),
+            is_main: matches!(
+                entry,
+                EntryPoint::File(_) | EntryPoint::Module(_) | EntryPoint::Code(_)
+            ),
             trail: self.follower.context.trail.clone(),
         };
         match entry {
-            Entry::File(file) => self.load(file, &arrival),
-            Entry::Code(module) => {
+            EntryPoint::File(file) => self.load(file, &arrival),
+            EntryPoint::Code(module) => {
                 arrival.trail = arrival.trail.then(Link::Runs, "the code in the command");
                 self.read_module(module, None, &arrival);
             }
-            Entry::Import(name) => {
+            EntryPoint::Import(name) => {
                 self.import(name, None, &arrival);
             }
-            Entry::Module(name) | Entry::Application(name) => {
+            EntryPoint::Module(name) | EntryPoint::Application(name) => {
                 match self.import(name, None, &arrival) {
                     Place::Library | Place::File(_) => {}
                     Place::Package(dirs, init) => {
@@ -131,7 +145,7 @@ impl<'f, 'a> Walk<'f, 'a> {
                     Place::Unseen | Place::Nowhere => self.pass_unread(name, &arrival),
                 }
             }
-            Entry::Unseen(name) => self.pass_unread(name, &arrival),
+            EntryPoint::Unseen(name) => self.pass_unread(name, &arrival),
         }
     }
 
@@ -211,6 +225,9 @@ impl<'f, 'a> Walk<'f, 'a> {
         for edit in &module.path_edits {
             self.edit_path(edit, file, arrival);
         }
+        if module.hides_gpus && arrival.reach == Reach::Sure {
+            self.follower.changes.doubt(Doubt::GpusHidden);
+        }
         // The whole of a command's script is to import its library.
         let is_command =
             arrival.is_main && file.is_some_and(|it| places::is_program_dir(path::parent(it)));
@@ -247,9 +264,10 @@ impl<'f, 'a> Walk<'f, 'a> {
     fn import(&mut self, name: &str, importer: Option<&str>, arrival: &Arrival) -> Place {
         let below = name.trim_start_matches('.');
         let levels = name.len() - below.len();
-        let base = importer
-            .filter(|_| levels > 0)
-            .and_then(|it| path::ancestors(it).nth(levels - 1));
+        let base = match (importer, levels.checked_sub(1)) {
+            (Some(file), Some(up)) => path::ancestors(file).nth(up),
+            _ => None,
+        };
         if !self.is_news(
             &format!("{}:{below}", base.unwrap_or_default()),
             arrival.reach,
@@ -270,9 +288,12 @@ impl<'f, 'a> Walk<'f, 'a> {
             if let Some(init) = init {
                 self.load(init, &package);
             }
-            let Some(part) = parts.next().filter(|_| self.pay(dirs.len())) else {
+            let Some(part) = parts.next() else {
                 break;
             };
+            if !self.pay(dirs.len()) {
+                break;
+            }
             place = modules::find_in(dirs, part, self.follower.disk);
         }
         match &place {
@@ -304,28 +325,42 @@ impl<'f, 'a> Walk<'f, 'a> {
             return Place::Unseen;
         }
         let place = modules::find_top(top, &self.walked.run.sys_path, self.follower.disk);
-        // A package may open any binary in its directory.
+        if let Some(first) = self.walked.run.sys_path.dirs.first() {
+            self.follower.doubt_if_written(&format!("{first}/{top}"));
+        }
         if let Place::Package(dirs, _) = &place {
             for dir in dirs {
-                let start = format!("{dir}/");
-                for id in self.follower.disk.binaries_starting(&start) {
-                    let trail = arrival.trail.then(Link::Imports, top);
-                    let trail = trail.then(Link::MayOpen, &self.follower.files.get(id).path);
-                    self.walked
-                        .run
-                        .natives
-                        .push((id, Reach::Conditional, trail));
-                }
+                self.add_binaries_in(dir, &arrival.trail.then(Link::Imports, top));
             }
         }
         self.tops.insert(top.to_owned(), place.clone());
         place
     }
 
+    /// A package may open any binary in its directory.
+    fn add_binaries_in(&mut self, dir: &str, trail: &Trail) {
+        let start = format!("{dir}/");
+        if !self.is_news(&start, Reach::Conditional) {
+            return;
+        }
+        for id in self.follower.disk.binaries_starting(&start) {
+            if !self.pay(1) {
+                return;
+            }
+            let trail = trail.then(Link::MayOpen, &self.follower.files.get(id).path);
+            self.walked
+                .run
+                .natives
+                .push((id, Reach::Conditional, trail));
+        }
+    }
+
     fn open(&mut self, name: &str, arrival: &Arrival) {
         self.walked.run.uses_driver |= libraries::is_driver(name);
         let files = self.follower.files;
-        if !self.is_news(name, arrival.reach) || !self.pay(files.report.binaries.len() / 64) {
+        if !self.is_news(name, arrival.reach)
+            || !self.pay(files.report.binaries.len() / NAMES_PER_LOOKUP)
+        {
             return;
         }
         for (id, binary) in files
@@ -353,7 +388,7 @@ impl<'f, 'a> Walk<'f, 'a> {
             self.note_dynamic(arrival);
         }
         let dirs = &mut self.walked.run.sys_path.dirs;
-        if dirs.len() >= MAX_DIRS {
+        if dirs.len() >= MAX_EDITED_DIRS {
             return;
         }
         match (real, edit) {
@@ -363,7 +398,7 @@ impl<'f, 'a> Walk<'f, 'a> {
             (None, _) => dirs.extend(
                 file.into_iter()
                     .flat_map(path::ancestors)
-                    .take(3)
+                    .take(GUESSED_PARENTS)
                     .map(str::to_owned),
             ),
         }

@@ -1,7 +1,8 @@
 //! Reads a Python's command line, and launches what it names.
 
-use super::{Entry, SysPath, imports::Walk, sys_path::Isolation};
+use super::{EntryPoint, SysPath, imports::Walk, sys_path::Isolation};
 use crate::{
+    doubt::Doubt,
     follow::{
         Target, disk,
         follower::{BYTES_PER_STEP, Follower, Input},
@@ -79,12 +80,12 @@ impl<'a> Follower<'a> {
         self.spend(code.len() / BYTES_PER_STEP);
         self.add_own_dir(&mut python, ".", &state);
         let entry = match self.context.python {
-            Some(module) if code == ANY => Entry::Code(Cow::Borrowed(module)),
-            _ if code == ANY => Entry::Unseen(ANY.to_owned()),
+            Some(module) if code == ANY => EntryPoint::Code(Cow::Borrowed(module)),
+            _ if code == ANY => EntryPoint::Unseen(ANY.to_owned()),
             _ => {
                 let mut module = cudafit_source::python::parse(code.as_bytes());
                 module.is_dynamic |= module.imports.iter().any(|it| !is_known(&it.name));
-                Entry::Code(Cow::Owned(module))
+                EntryPoint::Code(Cow::Owned(module))
             }
         };
         self.launch_python(python, vec![entry], state)
@@ -101,15 +102,11 @@ impl<'a> Follower<'a> {
             self.note(Link::Runs, name);
             return self.run_launcher(python, launcher, arguments, state);
         }
-        // `python -m pip` is `pip`.
-        if matches!(
-            name,
-            "pip" | "uv" | "conda" | "poetry" | "wandb" | "tensorboard"
-        ) {
+        if commands::ALSO_MODULES.contains(&name) {
             return self.execute(&[&[name.to_owned()][..], arguments].concat(), state);
         }
         self.add_own_dir(&mut python, ".", &state);
-        self.launch_python(python, vec![Entry::Module(name.to_owned())], state)
+        self.launch_python(python, vec![EntryPoint::Module(name.to_owned())], state)
     }
 
     fn run_python_file(
@@ -124,16 +121,22 @@ impl<'a> Follower<'a> {
             self.note(Link::Runs, found.name());
             return self.run_launcher(python, launcher, arguments, state);
         }
-        let builds =
-            |it: &String| it.starts_with("build") || commands::INSTALL_WORDS.contains(&it.as_str());
-        if found.name() == "setup.py" && arguments.iter().any(builds) {
+        if found.name() == "setup.py" && arguments.iter().any(|it| asks_to_build(it)) {
             return self.run_builder(arguments, state);
         }
         if !self.disk.lists_software() {
             self.apply_effects_of(&found.path, &mut state);
         }
         let entry = self.file_entry(&mut python, file, &state);
-        self.launch_python(python, vec![entry], state)
+        let unread = match &entry {
+            EntryPoint::Unseen(name) if self.disk.lists_software() => {
+                Some(Doubt::Unfollowed(name.as_str().into()))
+            }
+            _ => None,
+        };
+        let ends = self.launch_python(python, vec![entry], state);
+        self.unread_script = unread.or(self.unread_script.take());
+        ends
     }
 
     /// It also puts the script's directory on the path.
@@ -142,11 +145,11 @@ impl<'a> Follower<'a> {
         python: &mut Python,
         file: &str,
         state: &State,
-    ) -> Entry<'a> {
+    ) -> EntryPoint<'a> {
         let mut found = self.find_at(file, state);
         if let Some(site) = path::site_packages(&found.real) {
             let below = found.real[site.len() + 1..].trim_end_matches(".py");
-            return Entry::Module(below.replace('/', "."));
+            return EntryPoint::Module(below.replace('/', "."));
         }
         if !found.entry.is_listed() {
             let main = self.find_at(&format!("{file}/__main__.py"), state);
@@ -156,8 +159,8 @@ impl<'a> Follower<'a> {
         }
         self.add_own_dir(python, &format!("{}/", path::parent(&found.real)), state);
         match found.entry {
-            disk::Entry::Script(_) => Entry::File(found.real),
-            _ => Entry::Unseen(found.path),
+            disk::Entry::Script(_) => EntryPoint::File(found.real),
+            _ => EntryPoint::Unseen(found.path),
         }
     }
 
@@ -197,7 +200,7 @@ impl<'a> Follower<'a> {
         if let Some(launcher) = launcher {
             return Some(self.run_launcher(python, launcher, arguments, state.clone()));
         }
-        let entry = Entry::Module(disk::main_module(package?)?.clone());
+        let entry = EntryPoint::Module(disk::main_module(package?)?.clone());
         Some(self.launch_python(python, vec![entry], state.clone()))
     }
 
@@ -212,7 +215,7 @@ impl<'a> Follower<'a> {
     pub(super) fn launch_python(
         &mut self,
         python: Python,
-        entries: Vec<Entry<'a>>,
+        entries: Vec<EntryPoint<'a>>,
         state: State<'a>,
     ) -> States<'a> {
         for doubt in &python.sys_path.doubts {
@@ -229,15 +232,10 @@ impl<'a> Follower<'a> {
         self.python_runs
             .push((python.sys_path, entries, Rc::clone(&run)));
         // They may install something, and so come before the launch.
-        for (argv, trail) in walked.commands {
-            let own = |word: &String| {
-                if word == OWN_INTERPRETER {
-                    python.path.clone()
-                } else {
-                    word.clone()
-                }
-            };
-            let argv: Vec<String> = argv.iter().map(own).collect();
+        for (mut argv, trail) in walked.commands {
+            for word in argv.iter_mut().filter(|it| *it == OWN_INTERPRETER) {
+                word.clone_from(&python.path);
+            }
             self.within(|this| {
                 this.context.trail = trail;
                 this.context.is_incidental = true;
@@ -247,6 +245,10 @@ impl<'a> Follower<'a> {
         }
         self.launch(Target::Python(run), state)
     }
+}
+
+fn asks_to_build(word: &str) -> bool {
+    word.starts_with("build") || commands::INSTALL_WORDS.contains(&word)
 }
 
 /// The launcher whose command a script is.

@@ -1,15 +1,17 @@
 //! Finds the application in the arguments of a launcher such as torchrun or gunicorn.
 
-use super::{Entry, invocation::Python};
+use super::{EntryPoint, invocation::Python};
 use crate::{
     follow::{
-        Opacity, Target,
+        Opacity, Target, disk,
         follower::Follower,
         state::{State, States},
         variables::ANY,
         wrappers::value_of_option,
     },
-    tables::python::{APPLICATION_DIR_OPTIONS, APPLICATION_OPTIONS, Launcher, Runs},
+    tables::python::{
+        APPLICATION_DIR_OPTIONS, APPLICATION_OPTIONS, CONFIGURATION_OPTIONS, Launcher, Runs,
+    },
 };
 
 impl<'a> Follower<'a> {
@@ -47,28 +49,35 @@ impl<'a> Follower<'a> {
             Runs::Application => self.application_among(&mut python, arguments, &state),
             Runs::UnseenCode => None,
         };
-        let mut entries =
-            Vec::from_iter(launcher.library().map(|top| Entry::Import(top.to_owned())));
-        entries.push(application.unwrap_or(Entry::Unseen(ANY.to_owned())));
+        let mut entries = Vec::from_iter(
+            launcher
+                .library()
+                .map(|top| EntryPoint::Import(top.to_owned())),
+        );
+        entries.push(application.unwrap_or(EntryPoint::Unseen(ANY.to_owned())));
         self.launch_python(python, entries, state)
     }
 
-    /// A launcher has dozens of options, but the value of none is a Python file.
+    /// A launcher has dozens of options, but the value of none is a script.
     fn script_among(
         &mut self,
         python: &mut Python,
         arguments: &[String],
         state: &State,
-    ) -> Option<Entry<'a>> {
+    ) -> Option<EntryPoint<'a>> {
+        let mut previous = "";
         for (at, word) in arguments.iter().enumerate() {
             if matches!(word.as_str(), "-m" | "--module") {
                 let name = arguments[at + 1..].iter().find(|it| is_dotted_name(it))?;
                 self.add_own_dir(python, ".", state);
-                return Some(Entry::Module(name.clone()));
+                return Some(EntryPoint::Module(name.clone()));
             }
-            if word.ends_with(".py") && !word.starts_with('-') {
+            let is_script = word.ends_with(".py")
+                || matches!(self.find_at(word, state).entry, disk::Entry::Script(_));
+            if is_script && !word.starts_with('-') && !CONFIGURATION_OPTIONS.contains(&previous) {
                 return Some(self.file_entry(python, word, state));
             }
+            previous = word;
         }
         None
     }
@@ -78,7 +87,7 @@ impl<'a> Follower<'a> {
         python: &mut Python,
         arguments: &[String],
         state: &State,
-    ) -> Option<Entry<'a>> {
+    ) -> Option<EntryPoint<'a>> {
         self.add_own_dir(python, ".", state);
         for option in APPLICATION_DIR_OPTIONS {
             if let Some(dir) = value_of_option(arguments, &[option]) {
@@ -97,7 +106,7 @@ impl<'a> Follower<'a> {
         if module.ends_with(".py") {
             return Some(self.file_entry(python, module, state));
         }
-        Some(Entry::Application(module.to_owned()))
+        Some(EntryPoint::Application(module.to_owned()))
     }
 }
 

@@ -6,7 +6,7 @@ mod launchers;
 mod modules;
 mod sys_path;
 
-pub(super) use imports::Entry;
+pub(super) use imports::EntryPoint;
 pub(crate) use sys_path::SysPath;
 
 use crate::{index::FileId, trail::Trail};

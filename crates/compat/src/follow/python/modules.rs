@@ -4,6 +4,9 @@ use super::SysPath;
 use crate::follow::{Disk, disk::Entry};
 use cudafit_facts::path;
 
+/// One module has a source file, and an extension for each version of Python.
+const MAX_NAMESAKES: usize = 8;
+
 /// What one part of a dotted name is.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Place {
@@ -80,7 +83,7 @@ pub(super) fn find_in(dirs: &[String], name: &str, disk: &Disk) -> Place {
 /// An extension comes before source, and source before bare bytecode. `stem` is the path without an ending.
 fn module_file(stem: &str, disk: &Disk) -> Option<String> {
     let start = format!("{stem}.");
-    let mut namesakes = disk.paths_starting(&start).take(8);
+    let mut namesakes = disk.paths_starting(&start).take(MAX_NAMESAKES);
     let extension = namesakes.find(|it| it.ends_with(".so") && !it[start.len()..].contains('/'));
     if let Some(extension) = extension.filter(|it| !disk.is_mounted(it)) {
         return Some(extension.to_owned());

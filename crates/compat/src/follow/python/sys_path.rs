@@ -13,6 +13,9 @@ use std::collections::BTreeSet;
 /// Those beyond this many are not searched, which is a doubt.
 const MAX_DIRS: usize = 256;
 
+/// Looking through this many of the image's sites costs a step.
+const SITES_PER_STEP: usize = 8;
+
 const SYSTEM_PREFIX: &str = "/usr";
 const LOCAL_PREFIX: &str = "/usr/local";
 
@@ -45,6 +48,16 @@ struct Installation {
     base: Option<String>,
     /// As `3.12`. `None` if no name tells.
     version: Option<String>,
+}
+
+impl Isolation {
+    /// One of Python's own, unless it is empty or ignored.
+    fn variable<'s>(self, name: &str, state: &'s State) -> Option<&'s str> {
+        if self.ignores_variables {
+            return None;
+        }
+        state.get(name).filter(|it| !it.is_empty())
+    }
 }
 
 impl SysPath {
@@ -98,12 +111,11 @@ impl<'a> Follower<'a> {
     ) -> SysPath {
         let mut sys_path = SysPath::default();
         sys_path.doubts.extend(python.shadow.clone());
-        let variable = |name| {
-            state
-                .get(name)
-                .filter(|it| !it.is_empty() && !isolation.ignores_variables)
-        };
-        for entry in variable("PYTHONPATH")
+        if !is_known(&python.path) {
+            sys_path.doubts.push(Doubt::UnknownEnvironment);
+        }
+        for entry in isolation
+            .variable("PYTHONPATH", state)
             .into_iter()
             .flat_map(|it| it.split(':'))
             .take(MAX_DIRS)
@@ -111,12 +123,12 @@ impl<'a> Follower<'a> {
             self.add_dir(&mut sys_path, "PYTHONPATH", entry, state);
         }
         let mut installation = self.installation(python, state);
-        if let (Some(home), None) = (variable("PYTHONHOME"), &installation.venv) {
+        if let (Some(home), None) = (isolation.variable("PYTHONHOME", state), &installation.venv) {
             installation.base = self.disk.resolve(&state.process.dir, home);
         }
         if !isolation.skips_sites {
-            let sees_user_site =
-                !isolation.skips_user_site && variable("PYTHONNOUSERSITE").is_none();
+            let sees_user_site = !isolation.skips_user_site
+                && isolation.variable("PYTHONNOUSERSITE", state).is_none();
             let user_base = match state.get("PYTHONUSERBASE") {
                 Some(base) => base.to_owned(),
                 None => format!("{}/.local", state.get("HOME").unwrap_or("/root")),
@@ -135,7 +147,12 @@ impl<'a> Follower<'a> {
             sys_path.dirs.truncate(MAX_DIRS);
             sys_path.doubts.push(Doubt::CommandTooLong);
         }
-        self.spend(sys_path.dirs.len() + self.disk.sites.len() / 8);
+        self.spend(sys_path.dirs.len() + self.disk.sites.len() / SITES_PER_STEP);
+        if let Some(dir) = sys_path.dirs.iter().find(|it| self.changes.is_written(it)) {
+            sys_path
+                .doubts
+                .push(Doubt::MayBeReplaced(dir.as_str().into()));
+        }
         sys_path
     }
 
@@ -163,7 +180,7 @@ impl<'a> Follower<'a> {
             version: version.map(str::to_owned),
             ..Installation::default()
         };
-        if path::name(path::parent(&python.path)) == "shims" {
+        if path::name(path::parent(&python.path)) == "shims" || !is_known(&python.path) {
             return installation;
         }
         if !python.path.contains('/') {
@@ -274,8 +291,13 @@ impl<'a> Follower<'a> {
                 .get(site)
                 .into_iter()
                 .flat_map(|it| &it.paths);
-            for dir in added.filter(|dir| is_known(dir)).take(MAX_DIRS) {
-                sys_path.dirs.extend(self.disk.resolve(site, dir));
+            for dir in added.take(MAX_DIRS) {
+                match self.disk.resolve(site, dir) {
+                    Some(real) => sys_path.dirs.push(real),
+                    None => sys_path
+                        .doubts
+                        .push(Doubt::EditsSysPath(format!("a file in {site}").into())),
+                }
             }
         }
     }

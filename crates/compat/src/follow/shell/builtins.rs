@@ -1,6 +1,7 @@
 //! Follows the commands that change the shell itself.
 
 use crate::{
+    doubt::Doubt,
     follow::{
         environments,
         follower::Follower,
@@ -13,10 +14,16 @@ use crate::{
 use cudafit_facts::software::is_known;
 use std::rc::Rc;
 
-/// They change nothing that bears on a start.
+/// They change nothing that bears on a start, unless an argument has one of [`UNFOLLOWED_WORDS`].
 const IDLE_BUILTINS: &[&str] = &[
     "alias", "bind", "complete", "disown", "jobs", "shopt", "trap", "ulimit", "umask", "unalias",
 ];
+
+/// As in `alias python=...`, `trap 'exec ...' ERR` and `shopt -s nocasematch`.
+const UNFOLLOWED_WORDS: &[&str] = &["exec", "nocasematch", "python"];
+
+/// bash's own name for what `pushd` remembers.
+const DIR_STACK: &str = "DIRSTACK";
 
 impl<'a> Follower<'a> {
     /// `None` if there is none of this name.
@@ -38,20 +45,35 @@ impl<'a> Follower<'a> {
             "." | "source" => return Some(self.source(arguments, state)),
             "command" | "builtin" => return Some(self.command(arguments, state)),
             "type" | "hash" => return Some(self.locate(arguments, state)),
-            "let" | "wait" => return Some(state.ending(Status::Unknown)),
+            "wait" => return Some(state.ending(Status::Unknown)),
+            "let" => return Some(calculate(arguments, state)),
+            "break" | "continue" if !arguments.is_empty() => {
+                self.changes
+                    .doubt(Doubt::Unfollowed(format!("{name} with a number").into()));
+                state.flow = Flow::Break;
+            }
             "read" | "mapfile" | "readarray" | "getopts" => return Some(read(arguments, state)),
             "break" => state.flow = Flow::Break,
             "continue" => state.flow = Flow::Continue,
-            "cd" | "pushd" => self.cd(arguments, &mut state),
-            "popd" => self.cd(&["-".to_owned()], &mut state),
+            "cd" => return Some(self.cd(arguments, state)),
+            "pushd" => return Some(self.pushd(arguments, state)),
+            "popd" => return Some(self.popd(state)),
             "export" | "declare" | "typeset" | "readonly" | "local" => {
                 self.declare(name, arguments, &mut state)
+            }
+            "printf" if arguments.len() > 1 && arguments[0] == "-v" => {
+                state.process.variables.set(&arguments[1], ANY);
             }
             "unset" => unset(arguments, &mut state),
             "set" => set(arguments, &mut state),
             "shift" => return Some(shift(arguments, state)),
             "deactivate" => environments::deactivate("VIRTUAL_ENV", &mut state),
-            _ if IDLE_BUILTINS.contains(&name) => {}
+            _ if IDLE_BUILTINS.contains(&name) => {
+                let text = arguments.concat();
+                if UNFOLLOWED_WORDS.iter().any(|word| text.contains(word)) {
+                    self.changes.doubt(Doubt::Unfollowed(name.into()));
+                }
+            }
             _ => return None,
         }
         Some(state.ending(Status::Succeeded))
@@ -82,7 +104,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    fn cd(&mut self, arguments: &[String], state: &mut State<'a>) {
+    fn cd(&mut self, arguments: &[String], mut state: State<'a>) -> States<'a> {
         let operand = arguments
             .iter()
             .find(|it| *it == "-" || !it.starts_with('-'));
@@ -92,19 +114,54 @@ impl<'a> Follower<'a> {
             None => state.get("HOME").unwrap_or(ANY),
         };
         let dir = dir.to_owned();
+        let failed = state.clone().with_status(Status::Failed);
         let before = format!("{}/", state.process.dir);
         state.process.variables.set("OLDPWD", &before);
-        self.change_dir(&dir, state);
+        self.change_dir(&dir, &mut state);
+        // A report does not list every directory. Only a script that tests for a failure expects one.
+        let real = self.disk.resolve("", &state.process.dir);
+        let may_fail = self.context.is_tested && !real.is_some_and(|it| self.disk.holds(&it));
+        let mut ends = state.ending(Status::Succeeded);
+        ends.extend(may_fail.then_some(failed));
+        ends
+    }
+
+    fn pushd(&mut self, arguments: &[String], mut state: State<'a>) -> States<'a> {
+        let variables = &mut state.process.variables;
+        let mut stack = variables.variable(DIR_STACK).values.to_vec();
+        stack.push(format!("{}/", state.process.dir));
+        variables.set_all(DIR_STACK, stack);
+        self.cd(arguments, state)
+    }
+
+    fn popd(&mut self, mut state: State<'a>) -> States<'a> {
+        let variables = &mut state.process.variables;
+        let mut stack = variables.variable(DIR_STACK).values.to_vec();
+        let dir = stack.pop().unwrap_or(ANY.to_owned());
+        variables.set_all(DIR_STACK, stack);
+        self.cd(&[dir], state)
     }
 
     fn declare(&mut self, builtin: &str, arguments: &[String], state: &mut State<'a>) {
-        let has_option = |letter| {
-            arguments
-                .iter()
-                .any(|it| it.starts_with('-') && it.contains(letter))
-        };
-        let exports =
-            (builtin == "export" && !has_option('n') && !has_option('f')) || has_option('x');
+        let options: String = arguments
+            .iter()
+            .filter(|it| it.starts_with('-'))
+            .cloned()
+            .collect();
+        let is_export = builtin == "export";
+        if options.contains('f') {
+            state.process.options.exports_functions |= is_export || options.contains('x');
+            return;
+        }
+        // References, numbers, and conversions of case.
+        if !is_export && options.contains(['n', 'i', 'l', 'u']) {
+            self.changes
+                .doubt(Doubt::Unfollowed(format!("{builtin} {options}").into()));
+        }
+        let exports = (is_export && !options.contains('n')) || options.contains('x');
+        let is_local = self.context.is_in_function
+            && matches!(builtin, "local" | "declare" | "typeset")
+            && !options.contains('g');
         for word in arguments.iter().filter(|it| !it.starts_with('-')) {
             let name = match assignment(word) {
                 Some((name, value)) => {
@@ -118,11 +175,22 @@ impl<'a> Follower<'a> {
                 self.pass_unseen_script(name, state);
             } else if exports {
                 state.process.variables.export(name);
-            } else if builtin == "local" {
+            } else if is_local {
                 self.locals.push(name.to_owned());
             }
         }
     }
+}
+
+/// `let`. Each expression starts with the variable that it changes.
+fn calculate<'a>(expressions: &[String], mut state: State<'a>) -> States<'a> {
+    for expression in expressions {
+        let mut words = expression.split(|c: char| !c.is_alphanumeric() && c != '_');
+        if let Some(name) = words.find(|word| !word.is_empty()) {
+            state.process.variables.set(name, ANY);
+        }
+    }
+    state.ending(Status::Unknown)
 }
 
 /// With no argument the status stays that of the last command.

@@ -83,6 +83,7 @@ impl<'a> Follower<'a> {
     ) -> States<'a> {
         let caller = state.process.clone();
         state.set_positional(&argv[1..]);
+        self.context.is_in_function = true;
         let outer_locals = self.locals.len();
         let mut ends = self.run_block(function.0, vec![state]);
         let locals = self.locals.split_off(outer_locals);

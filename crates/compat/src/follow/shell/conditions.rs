@@ -72,7 +72,7 @@ impl<'a> Follower<'a> {
         if !right.has_wildcard() && is_known(left) && is_known(&right.text) {
             return Some(left == right.text);
         }
-        self.pattern(right)?.matches(left)
+        self.matches(right, left)
     }
 
     fn test_file(&mut self, operator: &str, file: &str, state: &State) -> Option<bool> {

@@ -2,17 +2,14 @@
 
 use crate::follow::{
     follower::{BYTES_PER_STEP, Follower},
-    pattern::{Field, Pattern},
+    pattern::Field,
     state::State,
     variables::ANY,
 };
-use cudafit_facts::software::{
-    places,
-    shell::{Piece, Statement, Word},
-};
+use cudafit_facts::software::shell::{Piece, Statement, Word};
 
-/// Compiling a pattern or listing a directory costs about as much as this many commands.
-const STEPS_PER_PATTERN: usize = 8;
+/// Copying this many words of a list costs a step.
+const WORDS_PER_STEP: usize = 8;
 
 const DEFAULT_SEPARATORS: &str = " \t\n";
 
@@ -90,7 +87,7 @@ impl<'a> Follower<'a> {
                 }
             };
             let bytes: usize = values.iter().map(|value| 1 + value.len()).sum();
-            if !self.spend(values.len() / 8 + bytes / BYTES_PER_STEP) {
+            if !self.spend(values.len() / WORDS_PER_STEP + bytes / BYTES_PER_STEP) {
                 return Vec::new();
             }
             for (at, value) in values.iter().enumerate() {
@@ -122,10 +119,6 @@ impl<'a> Follower<'a> {
         }
     }
 
-    pub(super) fn pattern(&mut self, field: &Field) -> Option<Pattern> {
-        self.spend(STEPS_PER_PATTERN).then(|| Pattern::new(field))
-    }
-
     /// `None` if the field stays as it is. A report lists scripts and programs, so any other name is unknown.
     fn file_names(&mut self, field: &Field, state: &State) -> Option<Vec<String>> {
         if !field.has_wildcard() {
@@ -138,12 +131,10 @@ impl<'a> Follower<'a> {
         let Some(real) = self.disk.resolve(&state.process.dir, dir) else {
             return unknown();
         };
-        let pattern = self.pattern(&name)?;
-        let found = self.disk.list(&real, &pattern);
+        let found = self.list(&real, &name);
         self.spend(found.len());
         let example = format!("{real}/{}", name.text);
-        let would_be_listed =
-            places::is_named_like_shell(&example) && self.disk.is_complete_at(&example);
+        let would_be_listed = example.ends_with(".sh") && self.disk.is_complete_at(&example);
         if self.disk.is_mounted(&real) || (found.is_empty() && !would_be_listed) {
             return unknown();
         }
@@ -162,6 +153,8 @@ fn split_home<'t>(text: &'t str, starts_word: bool, state: &'t State) -> (&'t st
         Some(rest) if starts_word && (rest.is_empty() || rest.starts_with('/')) => {
             (state.get("HOME").unwrap_or(ANY), rest)
         }
+        // Another user's.
+        Some(rest) if starts_word => (ANY, rest.find('/').map_or("", |at| &rest[at..])),
         _ => ("", text),
     }
 }

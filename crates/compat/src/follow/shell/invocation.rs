@@ -10,6 +10,7 @@ use crate::{
         lookup::Found,
         state::{Flow, Options, State, States, Status, merged},
     },
+    tables::commands,
     trail::Link,
 };
 use cudafit_facts::{
@@ -17,10 +18,6 @@ use cudafit_facts::{
     software::{Body, is_known, shell::Statement},
 };
 use std::rc::Rc;
-
-/// They only define `conda` and its like, or describe the system.
-const HARMLESS_FILES: &[&str] = &["bash_completion", "conda.sh", "mamba.sh", "micromamba.sh"];
-const SYSTEM_DESCRIPTIONS: &[&str] = &["lsb-release", "os-release"];
 
 const PROFILE: &str = "/etc/profile";
 const PROFILE_DIR: &str = "/etc/profile.d";
@@ -33,9 +30,16 @@ impl<'a> Follower<'a> {
         mut state: State<'a>,
     ) -> States<'a> {
         self.context.is_tested = false;
+        self.context.is_in_function = false;
         let process = &mut state.process;
-        process.functions = Rc::default();
-        process.options = Options::default();
+        let exports_functions = process.options.exports_functions;
+        if !exports_functions {
+            process.functions = Rc::default();
+        }
+        process.options = Options {
+            exports_functions,
+            ..Options::default()
+        };
         let flags = read_flags(arguments, &mut process.options);
         process.options.is_interactive = flags.letters.contains('i');
         process.variables.unset("IFS");
@@ -86,23 +90,7 @@ impl<'a> Follower<'a> {
         let is_interactive = state.process.options.is_interactive;
         let mut files = Vec::new();
         if is_login {
-            // Every distribution's profile sources this directory.
-            if self.find_at(PROFILE, state).entry.is_listed() {
-                files.push(PROFILE.to_owned());
-            } else {
-                files.extend(self.scripts_in(PROFILE_DIR));
-                let summed_up = self
-                    .files
-                    .report
-                    .scripts
-                    .keys()
-                    .filter(|_| !self.disk.lists_software());
-                files.extend(
-                    summed_up
-                        .filter(|it| path::parent(it) == PROFILE_DIR)
-                        .cloned(),
-                );
-            }
+            files.extend(self.system_profiles(state));
             let names: &[&str] = if shell == "bash" {
                 &["bash_profile", "bash_login", "profile"]
             } else {
@@ -131,9 +119,26 @@ impl<'a> Follower<'a> {
         files
     }
 
+    fn system_profiles(&mut self, state: &State) -> Vec<String> {
+        // Every distribution's profile sources this directory.
+        let mut in_dir = self.scripts_in(PROFILE_DIR);
+        if self.find_at(PROFILE, state).entry.is_listed() {
+            return vec![PROFILE.to_owned()];
+        }
+        if !self.disk.lists_software() {
+            let summed_up = self.files.report.scripts.keys();
+            in_dir.extend(
+                summed_up
+                    .filter(|it| path::parent(it) == PROFILE_DIR)
+                    .cloned(),
+            );
+        }
+        in_dir
+    }
+
     fn is_start_up_file(&mut self, file: &str, state: &State) -> bool {
-        let entry = self.find_at(file, state).entry;
-        entry.is_listed() || matches!(entry, Entry::OnVolume)
+        let Found { entry, real, .. } = self.find_at(file, state);
+        entry.is_listed() || matches!(entry, Entry::OnVolume) || self.changes.is_written(&real)
     }
 
     pub(in crate::follow) fn source_each_in(
@@ -226,7 +231,7 @@ impl<'a> Follower<'a> {
             return state.ending(Status::Failed);
         };
         let found = self.find_script(file, &state);
-        if HARMLESS_FILES.contains(&found.name()) {
+        if commands::HARMLESS_SCRIPTS.contains(&found.name()) {
             return state.ending(Status::Succeeded);
         }
         if let Some(block) = self.shell_body(&found) {
@@ -240,7 +245,7 @@ impl<'a> Follower<'a> {
             return self.activate_unseen(file, arguments, state);
         }
         let is_absent = self.is_no_script(&found);
-        if SYSTEM_DESCRIPTIONS.contains(&found.name()) {
+        if commands::SYSTEM_DESCRIPTIONS.contains(&found.name()) {
             state.process.variables.has_unseen = true;
         } else if !self.disk.lists_software() && !matches!(found.entry, Entry::OnVolume) {
             self.apply_effects_of(&found.path, &mut state);
@@ -286,7 +291,7 @@ impl<'a> Follower<'a> {
     }
 
     /// It runs in this shell, so it may set any variable.
-    pub(super) fn pass_unseen_script(&mut self, name: &str, state: &mut State) {
+    pub(in crate::follow) fn pass_unseen_script(&mut self, name: &str, state: &mut State) {
         self.changes.doubt(Doubt::Unfollowed(name.into()));
         state.process.variables.has_unseen = true;
     }

@@ -167,7 +167,7 @@ impl<'a> Follower<'a> {
             let mut answers = Vec::new();
             for pattern in &arm.patterns {
                 let field = self.expand_whole(pattern, &mut state);
-                answers.push(self.pattern(&field).and_then(|it| it.matches(&text)));
+                answers.push(self.matches(&field, &text));
             }
             if answers.iter().any(|answer| *answer != Some(false)) {
                 ends.extend(self.run_block(&arm.body, vec![state.clone()]));

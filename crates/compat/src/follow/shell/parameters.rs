@@ -17,10 +17,16 @@ impl<'a> Follower<'a> {
     ) -> Vec<String> {
         let selector = variable.index.as_ref().unwrap_or(&variable.name);
         let values = self.values_of(variable, state);
+        // A script that looks at a status has a plan for a failure.
+        state.outcome.has_lost_work &= variable.name != "?";
         let operator = variable.operator.as_str();
         let is_list = matches!(selector.as_str(), "@" | "*");
         let values = match operator {
             "" => values,
+            "let" => {
+                state.process.variables.set(&variable.name, ANY);
+                vec![ANY.to_owned()]
+            }
             "length" if is_list => vec![count(&values)],
             ":" if is_list => {
                 let range = self.expand_whole(&variable.operand, state).text;
@@ -126,8 +132,7 @@ impl<'a> Follower<'a> {
         state: &mut State<'a>,
     ) -> Option<String> {
         let operand = self.expand_whole(&variable.operand, state);
-        self.pattern(&operand)?;
-        if !is_known(text) {
+        if !self.pay_for_matching(&operand, text.len()) || !is_known(text) {
             return None;
         }
         match variable.operator.as_str() {

@@ -1,10 +1,13 @@
 //! Follows the small programs whose output or status a script builds its paths and choices on.
 
-use crate::follow::{
-    follower::Follower,
-    pattern::{Field, Pattern},
-    state::{State, States, Status},
-    variables::ANY,
+use crate::{
+    doubt::Doubt,
+    follow::{
+        follower::Follower,
+        pattern::Field,
+        state::{State, States, Status},
+        variables::ANY,
+    },
 };
 use cudafit_facts::{path, software::is_known};
 
@@ -86,13 +89,17 @@ impl<'a> Follower<'a> {
     }
 
     /// The paths of the `.sh` files in a directory, in order.
-    pub(super) fn scripts_in(&self, dir: &str) -> Vec<String> {
+    pub(super) fn scripts_in(&mut self, dir: &str) -> Vec<String> {
         let Some(real) = self.disk.resolve("", dir) else {
             return Vec::new();
         };
+        if self.changes.has_written_in(&real) {
+            self.changes
+                .doubt(Doubt::MayBeReplaced(real.as_str().into()));
+        }
         let mut pattern = Field::default();
         pattern.push_bare("*.sh");
-        let names = self.disk.list(&real, &Pattern::new(&pattern));
+        let names = self.list(&real, &pattern);
         names
             .into_iter()
             .map(|name| format!("{real}/{name}"))

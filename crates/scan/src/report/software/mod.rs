@@ -2,6 +2,7 @@
 
 mod library;
 mod programs;
+mod requirements;
 mod scripts;
 mod sites;
 
@@ -32,6 +33,7 @@ pub(super) fn find(tree: &Tree, report: &Report, variables: BTreeMap<String, Str
     scripts::add(&mut software, tree, &mut vocabulary);
     programs::add(&mut software, tree);
     add_settings(&mut software, tree);
+    software.has_more_variables = variables.len() > limits::REPORT_VARIABLES;
     for (name, value) in variables.into_iter().take(limits::REPORT_VARIABLES) {
         let sealed = seal::seal(&value, texts::value_of(&name));
         software.variables.insert(name, vocabulary.reveal(&sealed));
@@ -65,7 +67,7 @@ fn add_settings(software: &mut Software, tree: &Tree) {
     for (file, facts) in tree.files() {
         if let FileFacts::Setting(Setting::Venv(venv)) = facts
             && !relevance::is_in_conda_cache(file)
-            && software.venvs.len() < limits::REPORT_SCRIPTS
+            && software.venvs.len() < limits::REPORT_SITES
         {
             let dir = path::parent(file).to_owned();
             software.venvs.insert(dir, venv.clone());

@@ -1,25 +1,33 @@
 //! Finds the directories of installed Python libraries, and how those libraries lead to each other.
 
-use super::{json_bytes, library::Modules};
+use super::{json_bytes, library::Modules, requirements::Requirements};
 use crate::{Tree, file::FileFacts, limits, script::Setting};
 use cudafit_facts::{
     Package, Report, libraries, path, relevance,
     software::{
-        Software,
+        Software, UNKNOWN,
         python::{Library, Site},
     },
 };
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 /// Libraries lead to CUDA code through chains that are far shorter.
 const MAX_CHAIN: usize = 8;
 
+/// Each costs a walk through the importing library. transformers has about twenty.
+const MAX_TRACED: usize = 64;
+
 /// By their top-level names.
 type Libraries<'a> = BTreeMap<&'a str, Modules<'a>>;
 
+/// An image whose libraries are too many to keep is judged without them.
 pub(super) fn add(software: &mut Software, tree: &Tree, report: &Report, packages: &[Package]) {
+    let dirs = site_dirs(tree, packages);
+    if dirs.len() > limits::REPORT_SITES {
+        return give_up(software);
+    }
     let mut found: BTreeMap<&str, Libraries> = BTreeMap::new();
-    for (dir, listed) in site_dirs(tree, packages) {
+    for (dir, listed) in dirs {
         let mut libraries = libraries_in(tree, dir);
         if let Some(listed) = listed {
             libraries.retain(|top, _| listed.contains(top));
@@ -27,16 +35,16 @@ pub(super) fn add(software: &mut Software, tree: &Tree, report: &Report, package
         found.insert(dir, libraries);
     }
     let importable = importable_names(tree, &found);
-    let required = required_modules(packages);
+    let mut requirements = Requirements::of(packages);
     let kept = KeptFiles::of(report);
     for (dir, libraries) in &found {
         let mut site = settings_in(tree, dir);
         for (top, modules) in libraries {
+            let Some(required) = requirements.modules_for(dir, top) else {
+                return give_up(software);
+            };
             let mut library = modules.fold();
-            let declared = required.get(&(*dir, *top)).into_iter().flatten();
-            library
-                .builds_on
-                .extend(declared.map(|it| (*it).to_owned()));
+            library.builds_on.extend(required);
             keep_what_matters(&mut library, top, &importable, &kept);
             site.libraries.insert((*top).to_owned(), library);
         }
@@ -44,6 +52,11 @@ pub(super) fn add(software: &mut Software, tree: &Tree, report: &Report, package
     }
     add_importers(software, &found, report);
     fit(software);
+}
+
+fn give_up(software: &mut Software) {
+    software.sites.clear();
+    software.cut_short.insert("/".to_owned());
 }
 
 /// A directory that is not named for its libraries comes with the names that its packages list.
@@ -98,6 +111,12 @@ fn settings_in(tree: &Tree, dir: &str) -> Site {
             Some(FileFacts::Setting(Setting::Editable(pairs))) => {
                 site.editable.extend(pairs.iter().cloned());
             }
+            // Python imports it at every start.
+            Some(FileFacts::LibraryModule(module))
+                if module.edits_path && file.ends_with("/sitecustomize.py") =>
+            {
+                site.paths.push(UNKNOWN.into());
+            }
             None if is_identifier(path::name(file)) => {
                 let name = path::name(file).to_owned();
                 site.editable
@@ -112,40 +131,23 @@ fn settings_in(tree: &Tree, dir: &str) -> Site {
 /// What a library could import besides the standard library: other libraries, and editable installs.
 fn importable_names(tree: &Tree, found: &BTreeMap<&str, Libraries>) -> HashSet<String> {
     let mut names = HashSet::new();
+    let mut added = BTreeSet::new();
     for (dir, libraries) in found {
         names.extend(libraries.keys().map(|top| (*top).to_owned()));
         let site = settings_in(tree, dir);
         names.extend(site.editable.into_keys());
-        for added in site.paths {
-            let added = path::clean(&path::join(dir, &added));
-            let below = tree.paths_below(&added).map(|it| &it[added.len() + 1..]);
-            let tops = below.filter_map(|it| it.split(['/', '.']).next());
-            names.extend(BTreeSet::from_iter(tops).into_iter().map(str::to_owned));
-        }
+        added.extend(
+            site.paths
+                .iter()
+                .map(|it| path::clean(&path::join(dir, it))),
+        );
+    }
+    for dir in added.iter().take(limits::REPORT_SITES) {
+        let below = tree.paths_below(dir).map(|it| &it[dir.len() + 1..]);
+        let tops = below.filter_map(|it| it.split(['/', '.']).next());
+        names.extend(BTreeSet::from_iter(tops).into_iter().map(str::to_owned));
     }
     names
-}
-
-/// For each site and top-level name, the top-level names of the packages that its own package requires.
-fn required_modules(packages: &[Package]) -> HashMap<(&str, &str), BTreeSet<&str>> {
-    let mut modules: HashMap<&str, BTreeSet<&str>> = HashMap::new();
-    for package in packages {
-        let names = package.modules.iter().map(String::as_str);
-        modules.entry(&package.name).or_default().extend(names);
-    }
-    let mut required: HashMap<(&str, &str), BTreeSet<&str>> = HashMap::new();
-    for package in packages {
-        let of_each = package
-            .requires
-            .iter()
-            .filter_map(|it| modules.get(it.as_str()));
-        let names: BTreeSet<&str> = of_each.flatten().copied().collect();
-        for top in &package.modules {
-            let key = (package.location.as_str(), top.as_str());
-            required.entry(key).or_default().extend(&names);
-        }
-    }
-    required
 }
 
 /// The names by which libraries may ask for the report's files.
@@ -191,7 +193,7 @@ fn add_importers(software: &mut Software, found: &BTreeMap<&str, Libraries>, rep
     for (dir, site) in &mut software.sites {
         for (top, library) in &mut site.libraries {
             let others = library.builds_on.iter().chain(&library.may_import);
-            for other in others.filter(|it| wanted.contains(*it)) {
+            for other in others.filter(|it| wanted.contains(*it)).take(MAX_TRACED) {
                 let importers = found[dir.as_str()][top.as_str()].importers_of(other);
                 if !importers.is_empty() {
                     library.imported_by.insert(other.clone(), importers);
@@ -227,7 +229,6 @@ fn fit(software: &mut Software) {
         libraries.for_each(|library| library.imported_by.clear());
     }
     if json_bytes(&software.sites) > limits::REPORT_LIBRARY_BYTES {
-        software.sites.clear();
-        software.cut_short.insert("/".to_owned());
+        give_up(software);
     }
 }
