@@ -22,7 +22,7 @@ const MODULES: &[(&str, &str)] = &[
     ("serves.py", "import uvicorn\nuvicorn.run('web.api:app')"),
     ("typed.py", "import typing, new\nif typing.TYPE_CHECKING:\n    import old"),
     ("custom/sitecustomize.py", "from sys import path"),
-    ("Makefile", ""),
+    ("acme/own.py", "import old"),
     ("hides/main.py", "import old, new"),
     ("hides/old.py", ""),
     ("web/__init__.py", ""),
@@ -48,6 +48,13 @@ fn image() -> Rootfs {
     root.framework(CONDA, "new", VOLTA_TO_HOPPER, &[])
         .package(CONDA, "wrapper", "1.0", &[])
         .file(&format!("{CONDA}/wrapper/__init__.py"), "import old")
+        .file(&format!("{CONDA}/acme/installed.py"), "import old")
+        .framework(
+            "home/app/.local/lib/python3.11/site-packages",
+            "old",
+            VOLTA_TO_HOPPER,
+            &[],
+        )
         .file(
             "app/.venv/pyvenv.cfg",
             "include-system-site-packages = false",
@@ -192,7 +199,7 @@ fn whatever_the_start_may_change_leaves_a_failure_unproven() {
     );
 }
 
-/// bash itself runs `good.py` for each, where it has the file and the directory.
+/// None of these really runs `bad.py`, given the file or the directory that it asks for.
 #[test]
 fn what_a_script_changes_never_keeps_its_old_value() {
     assert_outcomes(
@@ -262,6 +269,11 @@ fn the_environment_that_is_picked_decides() {
         clean   . /opt/conda/etc/profile.d/conda.sh && conda activate fresh && python bad.py
         proven  conda activate fresh; conda deactivate; python bad.py
         clean   source activate fresh && python bad.py
+        clean   HOME=/home/app python bad.py
+        proven  HOME=/home/app python -s bad.py
+        likely  HOME=~app python bad.py
+        proven  python -m acme.own
+        proven  python -m acme.installed
         clean   conda run -nfresh python bad.py
         clean   uv run bad.py
         clean   cd /; VIRTUAL_ENV=/app/.venv poetry run python /app/bad.py

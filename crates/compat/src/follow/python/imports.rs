@@ -296,6 +296,19 @@ impl<'f, 'a> Walk<'f, 'a> {
             }
             place = modules::find_in(dirs, part, self.follower.disk);
         }
+        // A namespace may be shared between the application and an installed library.
+        let top = below.split('.').next().unwrap_or_default();
+        let sys_path = &self.walked.run.sys_path;
+        if base.is_none()
+            && matches!(self.tops.get(top), Some(Place::Package(_, None)))
+            && matches!(
+                place,
+                Place::Nowhere | Place::Unseen | Place::Package(_, None)
+            )
+            && !sys_path.sites_with(top, self.follower.disk).is_empty()
+        {
+            place = Place::Library;
+        }
         match &place {
             Place::File(file) => self.load(file, arrival),
             Place::Library => self.walked.run.imports.push(Import {

@@ -73,7 +73,7 @@ pub(super) fn find_in(dirs: &[String], name: &str, disk: &Disk) -> Place {
             portions.push(package);
         }
     }
-    if portions.is_empty() || otherwise == Place::Library {
+    if portions.is_empty() {
         otherwise
     } else {
         Place::Package(portions, None)

@@ -267,6 +267,11 @@ impl<'a> Follower<'a> {
             None => own.filter_map(|site| version_of(site)).collect(),
         };
         if let Some(of_base) = of_base {
+            if user_base.is_some_and(|it| !is_known(it))
+                && self.disk.sites.iter().any(|site| site.contains("/.local/"))
+            {
+                sys_path.doubts.push(Doubt::UnknownEnvironment);
+            }
             let user_base = user_base.and_then(|it| self.disk.resolve(&state.process.dir, it));
             if let Some(user_base) = user_base {
                 if self.disk.is_mounted(&user_base) {
