@@ -61,14 +61,14 @@ impl<'p> Pool<'p> {
                 members.push((id, owners.is_visible(id, components, self.sys_path, disk)));
             }
         }
-        // A Python with nothing that could use a GPU is hardly the one that is meant.
         let mut in_packages = members
             .iter()
             .filter(|(id, _)| components.get(*id).package.is_some());
-        let is_any_meant = !in_packages.any(|(_, is_visible)| *is_visible)
-            && !(self.is_settled
-                && self.basis.evidence != Evidence::Installed
-                && disk.lists_software());
+        let sees_a_package = in_packages.any(|(_, is_visible)| *is_visible);
+        let is_surely_this_python =
+            self.is_settled && self.basis.evidence != Evidence::Installed && disk.lists_software();
+        // A Python with nothing that could use a GPU is hardly the one that is meant.
+        let is_any_meant = !sees_a_package && !is_surely_this_python;
         for (id, is_visible) in members {
             let is_in_reach = is_visible || is_any_meant;
             if !components.get(id).has_kernels() {

@@ -284,9 +284,9 @@ fn may_end_well(statement: &[Token]) -> bool {
         | [Name(b"exit" | b"quit"), rest @ ..] => rest,
         _ => return false,
     };
-    match status {
-        [Mark(b'('), Text { .. }, ..] => false,
-        [Mark(b'('), Name([b'1'..=b'9', ..]), Mark(b')')] => false,
-        _ => true,
-    }
+    let is_failure = matches!(
+        status,
+        [Mark(b'('), Text { .. }, ..] | [Mark(b'('), Name([b'1'..=b'9', ..]), Mark(b')')]
+    );
+    !is_failure
 }
