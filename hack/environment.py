@@ -34,10 +34,11 @@ def pip_install(row: dict[str, str], root: Path, packages: list[str], *flags: st
     shutil.rmtree(staging)
 
 
-def conda_install(prefix: Path, specs: list[str]) -> None:
+def conda_install(root: Path, prefix: str, specs: list[str]) -> None:
     """Installs conda packages, given as name=version or name=version=build."""
     spaced = [" ".join(spec.split("=")).replace(" ", " ==", 1) for spec in specs]
-    command = [sys.executable, str(HACK / "conda.py"), "--no-deps", str(prefix), *spaced]
+    command = [sys.executable, str(HACK / "conda.py"), "--no-deps", "--seen-as", f"/{prefix}"]
+    command += [str(root / prefix), *spaced]
     subprocess.run(command, check=True)
 
 
@@ -56,7 +57,7 @@ def build(name: str, root: Path) -> None:
     if row["pip_no_deps"] != "-":
         pip_install(row, partial, row["pip_no_deps"].split(), "--no-deps")
     if row["conda_no_deps"] != "-":
-        conda_install(partial / row["conda_prefix"], row["conda_no_deps"].split())
+        conda_install(partial, row["conda_prefix"], row["conda_no_deps"].split())
     partial.rename(root)
 
 
