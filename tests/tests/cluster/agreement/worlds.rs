@@ -65,7 +65,31 @@ pub(super) fn generate(count: usize) -> Vec<World> {
         world.config["likely"] = json!(LIKELY[at % LIKELY.len()]);
         world.obstacle = obstacles[at % obstacles.len()].clone();
     }
+    worlds.extend(["keepOff", "prefer"].map(with_a_better_place));
     worlds
+}
+
+/// Few generated worlds have both a likely failure and a place without one.
+fn with_a_better_place(likely: &str) -> World {
+    let nodes = [(P100, "a"), (H100, "b")].map(|(model, tier)| {
+        let driver = "575.57.08";
+        (
+            Hardware {
+                model,
+                driver,
+                tier,
+            },
+            Source::Labels,
+        )
+    });
+    World {
+        nodes: nodes.into(),
+        has_unprobed_node: false,
+        obstacle: json!({}),
+        config: json!({ "likely": likely, "fleet": { "complete": true, "pools": [] } }),
+        mode_label: None,
+        next_drivers: ["535.104.05", "590.48.01"],
+    }
 }
 
 fn obstacles() -> [Value; 4] {
