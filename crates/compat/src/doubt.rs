@@ -22,6 +22,7 @@ pub(crate) enum Doubt {
     UnknownEnvironment,
     UserSiteOnVolume(Arc<str>),
     EditsSysPath(Arc<str>),
+    EditsLibraries(Arc<str>),
     SearchPathOnVolume {
         variable: &'static str,
         dir: Arc<str>,
@@ -91,6 +92,7 @@ impl Doubt {
             | Self::UnknownEnvironment
             | Self::UserSiteOnVolume(_)
             | Self::EditsSysPath(_)
+            | Self::EditsLibraries(_)
             | Self::Opaque(_)
             | Self::ConditionalImport
             | Self::OptionalImport

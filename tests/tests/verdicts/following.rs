@@ -19,6 +19,11 @@ const MODULES: &[(&str, &str)] = &[
     ("fixes.py", "import os\nos.system('pip install -U old')\nimport old"),
     ("runs.py", "import subprocess, sys\nsubprocess.run(sys.argv[1:])\nimport old"),
     ("on_cpu.py", "import os\nos.environ['CUDA_VISIBLE_DEVICES'] = ''\nimport old"),
+    ("copies.py", "import shutil, site\nshutil.copytree('/mnt/old', site.getsitepackages()[0])\nimport old"),
+    ("saves.py", "import old, shutil\nshutil.copytree('model', '/mnt/model')"),
+    ("shells.py", "import sh\nsh.pip('install', '-U', 'old')\nimport old"),
+    ("draws.py", "import moderngl, old"),
+    ("plots.py", "import charts, old"),
     ("serves.py", "import uvicorn\nuvicorn.run('web.api:app')"),
     ("typed.py", "import typing, new\nif typing.TYPE_CHECKING:\n    import old"),
     ("custom/sitecustomize.py", "from sys import path"),
@@ -48,6 +53,9 @@ fn image() -> Rootfs {
     root.framework(CONDA, "new", VOLTA_TO_HOPPER, &[])
         .package(CONDA, "wrapper", "1.0", &[])
         .file(&format!("{CONDA}/wrapper/__init__.py"), "import old")
+        .file(&format!("{CONDA}/sh.py"), "import os")
+        .file(&format!("{CONDA}/moderngl/__init__.py"), "import os")
+        .file(&format!("{CONDA}/charts.py"), "import moderngl")
         .file(&format!("{CONDA}/acme/installed.py"), "import old")
         .framework(
             "home/app/.local/lib/python3.11/site-packages",
@@ -117,6 +125,9 @@ fn certainty_follows_from_what_the_start_shows() {
         clean     python good.py
         clean     python cpu.py
         likely    python both.py
+        likely    python draws.py
+        proven    python plots.py
+        clean     python -c 'import sh, new'
         likely    python maybe.py
         possible  python dynamic.py
         likely    python edits.py
@@ -192,7 +203,11 @@ fn whatever_the_start_may_change_leaves_a_failure_unproven() {
         likely    echo >>/etc/profile.d/a.sh; bash -lc 'python bad.py'
         likely    env $(cat /mnt/settings) python bad.py
         likely    python /mnt/prepare.py && python bad.py
+        likely    cp -r /mnt/old $(cat /mnt/prefix)/lib/python3.11/site-packages; python bad.py
+        likely    python copies.py
+        proven    python saves.py
         likely    python runs.py
+        likely    python shells.py
         likely    PYTHONPATH=custom python bad.py
         possible  python on_cpu.py
         ",

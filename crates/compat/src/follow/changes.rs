@@ -164,6 +164,9 @@ impl<'a> Follower<'a> {
         self.changes.edits_loader |=
             place.contains("ld.so") || place.contains("compat") || name.contains(".so");
         let Some(real) = self.disk.resolve(&state.process.dir, place) else {
+            if path::site_packages(&format!("{place}/")).is_some() {
+                self.changes.doubt(Doubt::InstallsSoftware);
+            }
             return;
         };
         // `ln` and `mv` replace a link, and not what it leads to.

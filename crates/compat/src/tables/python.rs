@@ -1,4 +1,4 @@
-//! Python's launchers, its environment managers, and the libraries that are engines without kernels.
+//! Python's launchers, its environment managers, and the libraries that run commands or are engines without kernels.
 //!
 //! Sources: each tool's `--help` and entry points.
 
@@ -160,4 +160,19 @@ pub(crate) fn is_jit_front_end(top: &str) -> bool {
 /// The library without which a front end compiles only for the processor. Many have numba for that alone.
 pub(crate) fn gpu_compiler_of(top: &str) -> Option<&'static str> {
     (top == "numba").then_some("nvvm")
+}
+
+/// Libraries that draw, compute or encode video on the GPU with none of the image's kernels.
+#[rustfmt::skip]
+const GRAPHICS_LIBRARIES: &[&str] = &["OpenGL", "bpy", "ffmpeg", "ffmpy", "moderngl", "pyrender", "vulkan", "wgpu"];
+
+pub(crate) fn is_graphics(top: &str) -> bool {
+    GRAPHICS_LIBRARIES.contains(&top)
+}
+
+/// Libraries that an application imports in order to start commands.
+const COMMAND_RUNNERS: &[&str] = &["delegator", "invoke", "pexpect", "plumbum", "sarge", "sh"];
+
+pub(crate) fn runs_commands(top: &str) -> bool {
+    COMMAND_RUNNERS.contains(&top)
 }

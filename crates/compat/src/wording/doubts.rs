@@ -25,6 +25,7 @@ pub(super) fn reason(doubt: &Doubt) -> Cow<'static, str> {
             format!("Python looks in {dir} first, which is on a volume").into()
         }
         Doubt::EditsSysPath(file) => format!("{file} edits sys.path").into(),
+        Doubt::EditsLibraries(file) => format!("{file} may write over installed libraries").into(),
         Doubt::ProgramOnVolume(word) => {
             format!("the command runs {} from a volume", named(word)).into()
         }

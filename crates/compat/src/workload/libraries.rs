@@ -102,7 +102,7 @@ fn first_visit(import: &Import) -> Visit<'_> {
     }
 }
 
-fn top_of(name: &str) -> &str {
+pub(super) fn top_of(name: &str) -> &str {
     name.split('.').next().unwrap_or(name)
 }
 

@@ -1,12 +1,18 @@
 //! Adds the roots that a start comes to by name: its programs, and what its Python imports.
 
-use super::{candidates::RootKind, libraries::Reached, programs, roots::Picker};
+use super::{
+    candidates::RootKind,
+    libraries::{Reached, top_of},
+    programs,
+    roots::Picker,
+};
 use crate::{
     doubt::Doubt,
     evidence::{Basis, Evidence},
     follow::{PythonRun, Reach, Target},
     load::Cache,
-    trail::Trail,
+    tables::python,
+    trail::{Link, Trail},
 };
 
 impl<'a> Picker<'a> {
@@ -83,6 +89,7 @@ impl<'a> Picker<'a> {
             self.candidates
                 .add(RootKind::Other(name.into()), basis_of_import(reach, &trail));
         }
+        self.add_graphics(run);
         let frameworks = found
             .frameworks
             .into_iter()
@@ -100,6 +107,17 @@ impl<'a> Picker<'a> {
             self.opaque_entries.push((&run.sys_path, trail));
         }
         surest >= Reach::Usual && !found.is_cut_short
+    }
+
+    /// Only the application's own imports count. Many libraries need these to show a picture or to decode sound.
+    fn add_graphics(&mut self, run: &PythonRun) {
+        for import in &run.imports {
+            let top = top_of(&import.name);
+            if python::is_graphics(top) {
+                let basis = basis_of_import(import.reach, &import.trail.then(Link::Imports, top));
+                self.candidates.add(RootKind::Other(top.into()), basis);
+            }
+        }
     }
 
     /// The components of the binaries that the application loads itself.

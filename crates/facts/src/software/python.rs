@@ -26,6 +26,9 @@ pub struct Module {
     /// It empties `CUDA_VISIBLE_DEVICES`, and not only in a branch.
     #[serde(skip_serializing_if = "is_default")]
     pub hides_gpus: bool,
+    /// It names a place among installed libraries, and copies, moves or removes files.
+    #[serde(skip_serializing_if = "is_default")]
+    pub edits_libraries: bool,
     /// It loads code whose name it computes.
     #[serde(skip_serializing_if = "is_default")]
     pub is_dynamic: bool,

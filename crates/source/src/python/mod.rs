@@ -3,6 +3,7 @@
 //! An image holds hundreds of megabytes of it, so this looks at tokens and indentation and builds no syntax tree.
 
 mod calls;
+mod edits;
 mod encoding;
 mod flow;
 mod imports;
@@ -14,6 +15,7 @@ use cudafit_facts::software::{
     UNKNOWN,
     python::{Module, PathEdit, Use, When},
 };
+use edits::LibraryEdits;
 use flow::{Flow, Moment};
 use std::collections::HashSet;
 use tokens::{Lines, Token};
@@ -52,6 +54,7 @@ struct Reader<'a> {
     flow: Flow<'a>,
     imports: Vec<(String, Moment)>,
     libraries: Vec<(String, Moment)>,
+    library_edits: LibraryEdits,
     /// With all but its imports and libraries.
     module: Module,
 }
@@ -73,8 +76,10 @@ impl<'a> Reader<'a> {
             match statement {
                 [Token::Name(b"import" | b"from"), ..] => {
                     let moment = self.flow.moment();
-                    let names = imports::names(statement).into_iter();
-                    self.imports.extend(names.map(|name| (name, moment)));
+                    for name in imports::names(statement) {
+                        self.library_edits.note_import(&name);
+                        self.imports.push((name, moment));
+                    }
                 }
                 _ => self.read_expressions(statement),
             }
@@ -97,6 +102,7 @@ impl<'a> Reader<'a> {
                 calls::Found::Dynamic => self.module.is_dynamic = true,
             }
         }
+        self.library_edits.read(tokens);
         self.flow.note_calls(tokens, moment);
     }
 
@@ -113,6 +119,7 @@ impl<'a> Reader<'a> {
         let mut module = Module {
             imports,
             libraries,
+            edits_libraries: self.library_edits.are_possible(),
             ..self.module
         };
         module.commands.dedup();

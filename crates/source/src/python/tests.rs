@@ -144,6 +144,25 @@ fn code_that_is_chosen_at_run_time_makes_a_module_dynamic() {
 }
 
 #[test]
+fn replacing_files_edits_libraries_only_where_their_directory_is_named() {
+    for (source, expected) in [
+        ("shutil.copytree(new, '/opt/lib/site-packages/a')", true),
+        ("to = site.getsitepackages()[0]\nshutil.move(a, to)", true),
+        ("zip.extractall(sysconfig.get_path('purelib'))", true),
+        ("os.remove(f'{prefix}/dist-packages/a.py')", true),
+        ("shutil.copy(a, '/lib/site-packages/a/liba.so')", true),
+        ("from shutil import copy\ncopy(a, b.__path__[0])", true),
+        ("shutil.copy(__file__, out)", false),
+        ("shutil.copytree(checkpoint, '/mnt/out')", false),
+        ("print(site.getsitepackages())", false),
+        ("'Not in site-packages.'\nshutil.move(a, b)", false),
+    ] {
+        let module = parse(source.as_bytes());
+        assert_eq!(module.edits_libraries, expected, "{source}");
+    }
+}
+
+#[test]
 fn libraries_count_unless_only_a_handler_names_them() {
     let source = "CDLL(os.path.join(here, 'liba.so'))\nx = 'lib/libb.so.*[0-9]'\ny = 'a.sort', 'u:p@host.so.com'\n\
                   try: pass\nexcept OSError:\n  CDLL('libc.so.1')";

@@ -7,6 +7,7 @@ use super::{
 use crate::{
     doubt::Doubt,
     follow::{follower::Follower, state::State},
+    tables::python,
     trail::{Link, Trail},
 };
 use cudafit_facts::{
@@ -36,6 +37,9 @@ const MAX_COMMANDS: usize = 32;
 
 /// Beyond this many, directories that code adds to the path are not searched.
 const MAX_EDITED_DIRS: usize = 320;
+
+/// What messages call a module that has no file.
+const INLINE_CODE: &str = "the code in the command";
 
 /// Where a Python starts.
 #[derive(Debug, Clone, PartialEq)]
@@ -126,7 +130,7 @@ impl<'f, 'a> Walk<'f, 'a> {
         match entry {
             EntryPoint::File(file) => self.load(file, &arrival),
             EntryPoint::Code(module) => {
-                arrival.trail = arrival.trail.then(Link::Runs, "the code in the command");
+                arrival.trail = arrival.trail.then(Link::Runs, INLINE_CODE);
                 self.read_module(module, None, &arrival);
             }
             EntryPoint::Import(name) => {
@@ -228,6 +232,12 @@ impl<'f, 'a> Walk<'f, 'a> {
         if module.hides_gpus && arrival.reach == Reach::Sure {
             self.follower.changes.doubt(Doubt::GpusHidden);
         }
+        if module.edits_libraries {
+            let editor = file.unwrap_or(INLINE_CODE);
+            self.follower
+                .changes
+                .doubt(Doubt::EditsLibraries(editor.into()));
+        }
         // The whole of a command's script is to import its library.
         let is_command =
             arrival.is_main && file.is_some_and(|it| places::is_program_dir(path::parent(it)));
@@ -308,6 +318,9 @@ impl<'f, 'a> Walk<'f, 'a> {
             && !sys_path.sites_with(top, self.follower.disk).is_empty()
         {
             place = Place::Library;
+        }
+        if place == Place::Library && python::runs_commands(top) {
+            self.follower.changes.doubt(Doubt::Unfollowed(top.into()));
         }
         match &place {
             Place::File(file) => self.load(file, arrival),
@@ -394,7 +407,7 @@ impl<'f, 'a> Walk<'f, 'a> {
             .as_ref()
             .is_none_or(|it| disk.sites.contains(it.as_str()) || disk.is_mounted(it))
         {
-            let editor = file.unwrap_or("the code in the command");
+            let editor = file.unwrap_or(INLINE_CODE);
             self.follower
                 .changes
                 .doubt(Doubt::EditsSysPath(editor.into()));
