@@ -37,6 +37,8 @@ enum Fate {
 #[derive(Debug)]
 struct Reality {
     succeeded: bool,
+    /// Whether a Python died for want of a module. A pipe or a later command hides that from the exit status.
+    lacked_module: bool,
     /// Each is an event and an engine with its version.
     events: Vec<(String, String)>,
 }
@@ -53,11 +55,12 @@ impl Reality {
         for (name, value) in &container.env {
             command.env(name, value.as_ref().unwrap());
         }
-        let succeeded = run(&mut command).status == Some(0);
+        let output = run(&mut command);
         let events = fs::read_to_string(root.path("events")).unwrap();
         let pairs = events.lines().map(|line| line.split_once(' ').unwrap());
         Self {
-            succeeded,
+            succeeded: output.status == Some(0),
+            lacked_module: output.stderr.contains("ModuleNotFoundError"),
             events: pairs.map(|(a, b)| (a.to_owned(), b.to_owned())).collect(),
         }
     }
@@ -72,6 +75,7 @@ impl Reality {
         let some_failed = did_not_load || !self.engines("failed").is_empty();
         let some_computed = !self.engines("computed").is_empty();
         match (self.succeeded, some_failed) {
+            (true, false) if self.lacked_module && !some_computed => Fate::Broke,
             (true, false) => Fate::Ran,
             (true, true) if some_computed => Fate::Ran,
             (_, true) => Fate::Failed,
