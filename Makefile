@@ -15,7 +15,7 @@ release:
 	cargo build --locked --workspace --release
 
 tools: ## Fetch everything that the tests need
-	hack/tools.sh cluster wheels helm lint promtool cuobjdump registry drivers
+	hack/tools.sh cluster wheels helm lint promtool cuobjdump registry drivers backends
 
 test: lint ## Run the linters and all tests
 	cargo test --locked --workspace

@@ -72,6 +72,10 @@ for group in "$@"; do
     cuobjdump) once cuobjdump conda_alone "cuda-cuobjdump ==12.9.82" ;;
     registry) once registry debian docker-registry ;;
     promtool) once promtool debian prometheus ;;
+    backends)
+      once backends venv setuptools==84.2.1 hatchling==1.33.0 editables==0.6 pdm-backend==2.5.0 \
+        scikit-build-core==1.2.1 cmake==4.5.1 meson-python==0.22.1 meson==1.13.1 ninja==1.13.2
+      ;;
     igzip) once igzip conda isa-l=2.32.1 ;;
     bootstrap) once bootstrap bootstrapper mmdebstrap ;;
     drivers)

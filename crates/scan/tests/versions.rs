@@ -210,6 +210,15 @@ fn small_image() -> Vec<u8> {
         &format!("{site}/glue.py"),
         b"def run():\n    import engine\n",
     );
+    layer.file(
+        &format!("{site}/_editable_impl_own.py"),
+        b"F.map_module('own', '/own/__init__.py')",
+    );
+    layer.file("own/__init__.py", b"__all__ = ['glue', 'nothing']\n");
+    layer.file(
+        &format!("{site}/engine/switch.py"),
+        b"sys.path.insert(0, other)\n",
+    );
     layer.file("etc/passwd", b"root:x:0:0::/root:/bin/sh\n");
     layer.file("notes.txt", b"nothing");
     layer.file("libempty.so", b"");

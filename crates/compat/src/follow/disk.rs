@@ -107,7 +107,7 @@ impl<'a> Disk<'a> {
     }
 
     /// With links followed. `None` if it is not known, or no file could have it.
-    pub(super) fn resolve(&self, dir: &str, path: &str) -> Option<String> {
+    pub(crate) fn resolve(&self, dir: &str, path: &str) -> Option<String> {
         let joined = path::join(dir, path);
         if joined.len() > MAX_PATH_BYTES || !is_known(&joined) {
             return None;

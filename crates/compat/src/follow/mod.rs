@@ -20,7 +20,7 @@ mod wrappers;
 pub(crate) use changes::Changes;
 pub(crate) use disk::Disk;
 pub(crate) use launch::{Launch, LaunchSet, Opacity, Setting, Target};
-pub(crate) use python::{Import, PythonRun, Reach, SysPath};
+pub(crate) use python::{Import, PythonRun, Reach, SysPath, may_bring_libraries};
 
 use crate::{Container, index::Files};
 use cudafit_facts::BinaryKind;

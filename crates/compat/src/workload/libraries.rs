@@ -1,13 +1,16 @@
 //! Follows an application's imports through installed libraries, and stops at the engines.
 
-use super::{candidates::can_be_root, owners::Owners};
+use super::{candidates::can_be_root, owners::Owners, path_editors::PathEditors};
 use crate::{
     follow::{Disk, Import, Reach, SysPath},
     index::{ComponentId, Components, FileId, Files},
     tables::python,
     trail::{Link, Trail},
 };
-use cudafit_facts::{libraries, software::python::Library};
+use cudafit_facts::{
+    libraries,
+    software::python::{Library, is_within_any},
+};
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
 /// NVIDIA's wheels share this name. They name the driver, and compute nothing by themselves.
@@ -36,6 +39,8 @@ pub(super) struct Found {
     pub(super) frameworks: Vec<Reached>,
     /// The way to a library that is the program, and that may run anything.
     pub(super) opaque_entry: Option<Trail>,
+    /// A library whose edit of `sys.path` may bring in other engines than these.
+    pub(super) path_editor: Option<String>,
     pub(super) is_cut_short: bool,
 }
 
@@ -61,6 +66,7 @@ struct Walk<'w> {
     reached: HashMap<&'w str, Reach>,
     /// What the engines require. A JIT front end among that is a part of its engine.
     parts: BTreeSet<&'w str>,
+    path_editors: PathEditors<'w>,
     found: Found,
 }
 
@@ -72,6 +78,7 @@ impl Libraries<'_> {
             pending: imports.iter().map(first_visit).collect(),
             reached: HashMap::new(),
             parts: BTreeSet::new(),
+            path_editors: PathEditors::default(),
             found: Found::default(),
         };
         for _ in 0..MAX_VISITS {
@@ -81,6 +88,8 @@ impl Libraries<'_> {
             walk.visit(&visit);
         }
         let mut found = walk.found;
+        let path_editor = walk.path_editors.one_that_matters(self.disk);
+        found.path_editor = path_editor.map(str::to_owned);
         found.is_cut_short = !walk.pending.is_empty();
         found
             .other_engines
@@ -124,8 +133,15 @@ impl<'w> Walk<'w> {
             if is_news && !self.stop_at_engine(site, library, visit) {
                 self.go_on(library, visit);
             }
-            if !self.is_engine(site, top, library) {
+            if self.is_engine(site, top, library) {
+                self.path_editors.add_engine(top);
+            } else {
                 self.follow_submodule(library, visit);
+            }
+            if visit.reach > Reach::Optional {
+                for edit in library.path_edits_with(visit.name) {
+                    self.path_editors.add_edit(top, &edit, disk);
+                }
             }
         }
     }
@@ -278,16 +294,8 @@ impl<'w> Walk<'w> {
 
     /// `import transformers.trainer` is sure to import torch, where `import transformers` is not.
     fn follow_submodule(&mut self, library: &'w Library, visit: &Visit) {
-        let Some((_, below)) = visit.name.split_once('.') else {
-            return;
-        };
-        let ends = below
-            .match_indices('.')
-            .map(|(at, _)| at)
-            .chain([below.len()]);
-        let packages: Vec<&str> = ends.map(|end| &below[..end]).collect();
         for (other, importers) in &library.imported_by {
-            if packages.iter().any(|it| importers.contains(*it)) {
+            if is_within_any(visit.name, importers) {
                 self.add_visits([other], Link::Imports, Reach::Sure, visit);
             }
         }

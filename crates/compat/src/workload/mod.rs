@@ -6,6 +6,7 @@ mod doubts;
 mod env;
 mod libraries;
 mod owners;
+mod path_editors;
 mod plug_ins;
 mod pools;
 mod programs;

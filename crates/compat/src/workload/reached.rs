@@ -81,6 +81,10 @@ impl<'a> Picker<'a> {
             surest = surest.max(engine.reach);
             let mut basis = basis_of_import(engine.reach, &engine.trail);
             basis.surely_loads = is_needed && self.loads_main_library(&engine);
+            if let Some(editor) = &found.path_editor {
+                basis.doubt = Some(Doubt::EditsSysPath(editor.as_str().into()));
+                basis.surely_loads = false;
+            }
             let added = self.candidates.add(RootKind::Component(engine.id), basis);
             added.has_extensions |= engine.is_plug_in;
         }
@@ -106,7 +110,7 @@ impl<'a> Picker<'a> {
         {
             self.opaque_entries.push((&run.sys_path, trail));
         }
-        surest >= Reach::Usual && !found.is_cut_short
+        surest >= Reach::Usual && !found.is_cut_short && found.path_editor.is_none()
     }
 
     /// Only the application's own imports count. Many libraries need these to show a picture or to decode sound.

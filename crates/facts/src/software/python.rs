@@ -1,5 +1,6 @@
 //! What Python code imports and starts, and where installed libraries lie.
 
+use super::UNKNOWN;
 use crate::{ParseError, is_default, serde_as_text};
 use serde::{Deserialize, Serialize};
 use std::{
@@ -15,6 +16,10 @@ pub struct Module {
     /// Dotted names, in order. A relative one starts with dots, and the last part may be no module.
     #[serde(skip_serializing_if = "is_default")]
     pub imports: Vec<Use>,
+    /// Of a package, the submodules that an import of [`EVERY_NAME`] from it imports. That name is among them if it
+    /// computes the list.
+    #[serde(skip_serializing_if = "is_default")]
+    pub exports: Vec<Use>,
     /// The file names of shared libraries in its strings, except those in exception handlers.
     #[serde(skip_serializing_if = "is_default")]
     pub libraries: Vec<Use>,
@@ -35,6 +40,14 @@ pub struct Module {
 }
 
 pub const OWN_INTERPRETER: &str = "sys.executable";
+
+/// The last part of what `from a import *` imports.
+pub const EVERY_NAME: &str = "*";
+
+/// Whether it can be one part of a dotted name.
+pub fn is_identifier(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+}
 
 /// When a statement runs. The weakest comes first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,16 +96,23 @@ impl FromStr for Use {
 serde_as_text!(Use);
 
 /// A directory that code adds to `sys.path`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum PathEdit {
     First(String),
     Last(String),
 }
 
+impl PathEdit {
+    pub fn dir(&self) -> &str {
+        let (Self::First(dir) | Self::Last(dir)) = self;
+        dir
+    }
+}
+
 /// A directory of installed libraries.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(rename_all = "camelCase", default)]
 pub struct Site {
     /// By their top-level names.
     #[serde(skip_serializing_if = "is_default")]
@@ -100,9 +120,13 @@ pub struct Site {
     /// What its `.pth` files add to `sys.path`, in order. An entry is unknown where code edits that at every start.
     #[serde(skip_serializing_if = "is_default")]
     pub paths: Vec<String>,
-    /// The top-level names of editable installs, each with the path of its package or module.
+    /// The dotted names of editable installs, each with the path of its package, or of its module without `.py`. The
+    /// path is unknown where the hook builds the package.
     #[serde(skip_serializing_if = "is_default")]
     pub editable: BTreeMap<String, String>,
+    /// Those whose hook Python asks before it searches `sys.path`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub editable_first: BTreeSet<String>,
 }
 
 /// An installed top-level package or module, with all its files taken together. It names others by their top level.
@@ -127,6 +151,13 @@ pub struct Library {
     /// The stems of the report's libraries that its strings name, outside exception handlers.
     #[serde(skip_serializing_if = "is_default")]
     pub opens: BTreeSet<String>,
+    /// Those of the modules that are always imported with it, and of any other that writes out an absolute directory.
+    /// Other directories are unknown.
+    #[serde(skip_serializing_if = "is_default")]
+    pub path_edits: BTreeSet<PathEdit>,
+    /// The submodules that put an unknown directory first where it does not, by their names below the top.
+    #[serde(skip_serializing_if = "is_default")]
+    pub path_editors: BTreeSet<String>,
     /// It has no `__init__.py`, so it hides no other copy.
     #[serde(skip_serializing_if = "is_default")]
     pub is_namespace: bool,
@@ -136,6 +167,27 @@ pub struct Library {
     /// One of its binaries holds the name of the driver's library.
     #[serde(skip_serializing_if = "is_default")]
     pub uses_driver: bool,
+}
+
+impl Library {
+    /// What may be done to `sys.path` once this dotted name within it is imported.
+    pub fn path_edits_with(&self, name: &str) -> Vec<PathEdit> {
+        let mut edits = Vec::from_iter(self.path_edits.iter().cloned());
+        if is_within_any(name, &self.path_editors) {
+            edits.push(PathEdit::First(UNKNOWN.into()));
+        }
+        edits
+    }
+}
+
+/// Whether a dotted name is, or lies within, one of these submodules of its top.
+pub fn is_within_any(name: &str, submodules: &BTreeSet<String>) -> bool {
+    let Some((_, below)) = name.split_once('.') else {
+        return false;
+    };
+    let ends = below.match_indices('.').map(|(at, _)| at);
+    let mut packages = ends.chain([below.len()]).map(|end| &below[..end]);
+    packages.any(|package| submodules.contains(package))
 }
 
 /// What `pyvenv.cfg` says.

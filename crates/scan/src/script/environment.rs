@@ -7,7 +7,9 @@ use cudafit_facts::{
         python::{PathEdit, Venv},
     },
 };
+use cudafit_source::python;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// Of any one file. Real ones have a handful.
 const MAX_ENTRIES: usize = 64;
@@ -18,10 +20,18 @@ const FIRST_ORDINARY_USER: u32 = 100;
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Setting {
-    /// The directories in a `.pth` file.
-    Paths(Vec<String>),
-    /// The top-level names that an editable install's finder knows, each with its path.
-    Editable(Vec<(String, String)>),
+    /// A `.pth` file.
+    Paths {
+        dirs: Vec<String>,
+        /// The dotted names that its code imports.
+        imports: Vec<String>,
+    },
+    /// The import hook of an editable install.
+    Editable {
+        /// The outermost dotted names that it knows, each with its path.
+        modules: Vec<(String, String)>,
+        comes_first: bool,
+    },
     Venv(Venv),
     Users(Vec<User>),
 }
@@ -35,9 +45,14 @@ pub(super) fn parser_for(file: &str) -> Option<Parser> {
         "pyvenv.cfg" => Some(parse_venv),
         _ if file == Setting::USERS => Some(parse_users),
         _ if is_in_site && name.ends_with(".pth") => Some(parse_paths),
-        _ if name.starts_with("__editable__") && name.ends_with("_finder.py") => Some(parse_finder),
+        _ if is_in_site && is_named_like_hook(name) => Some(parse_hook),
         _ => None,
     }
+}
+
+/// As `__editable___a_1_finder.py`, `_editable_impl_a.py` and `_a_editable_loader.py` are.
+fn is_named_like_hook(name: &str) -> bool {
+    name.starts_with('_') && name.contains("editable") && name.ends_with(".py")
 }
 
 impl Setting {
@@ -45,8 +60,10 @@ impl Setting {
 
     pub(crate) fn texts(&self) -> Vec<&String> {
         match self {
-            Self::Paths(dirs) => dirs.iter().collect(),
-            Self::Editable(pairs) => pairs.iter().flat_map(|(name, at)| [name, at]).collect(),
+            Self::Paths { dirs, imports } => dirs.iter().chain(imports).collect(),
+            Self::Editable { modules, .. } => {
+                modules.iter().flat_map(|(name, at)| [name, at]).collect()
+            }
             Self::Venv(venv) => vec![&venv.home],
             Self::Users(users) => users.iter().flat_map(|it| [&it.name, &it.home]).collect(),
         }
@@ -64,31 +81,52 @@ fn lines(bytes: &[u8]) -> Vec<String> {
 /// A line that starts with `import` is code.
 fn parse_paths(bytes: &[u8]) -> Setting {
     let mut dirs = Vec::new();
+    let mut imports = Vec::new();
     for line in lines(bytes) {
         if !line.starts_with("import ") && !line.starts_with("import\t") {
             dirs.push(line);
             continue;
         }
-        for edit in cudafit_source::python::parse(line.as_bytes()).path_edits {
-            dirs.push(match edit {
-                PathEdit::First(_) => UNKNOWN.into(),
-                PathEdit::Last(dir) => dir,
-            });
-        }
+        let code = python::parse(line.as_bytes());
+        imports.extend(code.imports.into_iter().map(|it| it.name));
+        dirs.extend(code.path_edits.into_iter().map(dir_added_at_start));
     }
-    if dirs.len() > MAX_ENTRIES {
+    if dirs.len().max(imports.len()) > MAX_ENTRIES {
+        imports.truncate(MAX_ENTRIES);
         dirs.truncate(MAX_ENTRIES);
         dirs.push(UNKNOWN.into());
     }
-    Setting::Paths(dirs)
+    Setting::Paths { dirs, imports }
 }
 
-/// setuptools writes a dictionary named `MAPPING`.
-fn parse_finder(bytes: &[u8]) -> Setting {
-    let strings = cudafit_source::python::strings_assigned_to("MAPPING", bytes);
-    let (pairs, _) = strings.as_chunks::<2>();
-    let pairs = pairs.iter().take(MAX_ENTRIES).cloned();
-    Setting::Editable(pairs.map(<(String, String)>::from).collect())
+/// A site's directories come after it, so one that comes first has no place among them, and counts as unknown.
+pub(crate) fn dir_added_at_start(edit: PathEdit) -> String {
+    match edit {
+        PathEdit::First(_) => UNKNOWN.into(),
+        PathEdit::Last(dir) => dir,
+    }
+}
+
+fn parse_hook(bytes: &[u8]) -> Setting {
+    let hook = python::import_hook(bytes);
+    let mut modules = Vec::new();
+    for (name, place) in &hook.modules {
+        if !lies_in_its_package(name, place, &hook.modules) && modules.len() < MAX_ENTRIES {
+            modules.push((name.clone(), place.clone()));
+        }
+    }
+    Setting::Editable {
+        modules,
+        comes_first: hook.comes_first,
+    }
+}
+
+/// Then it is found with that package.
+fn lies_in_its_package(name: &str, place: &str, modules: &BTreeMap<String, String>) -> bool {
+    let Some((package, _)) = name.rsplit_once('.') else {
+        return false;
+    };
+    modules.get(package).map(String::as_str) == Some(path::parent(place))
 }
 
 fn parse_venv(bytes: &[u8]) -> Setting {

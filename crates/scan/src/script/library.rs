@@ -2,7 +2,10 @@
 
 use cudafit_facts::{
     libraries,
-    software::python::{Module, When},
+    software::{
+        UNKNOWN, is_known,
+        python::{Module, PathEdit, When},
+    },
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -18,8 +21,11 @@ pub(crate) struct LibraryModule {
     opened: Box<str>,
     /// The stems of those, and of any others that it names.
     named: Box<str>,
+    /// Of a package, the submodules that `from it import *` always imports.
+    exported: Box<str>,
+    /// With a directory that is unknown, unless it is absolute and written out.
+    pub(crate) path_edits: Box<[PathEdit]>,
     pub(crate) is_dynamic: bool,
-    pub(crate) edits_path: bool,
 }
 
 impl LibraryModule {
@@ -43,13 +49,15 @@ impl LibraryModule {
                 opened.insert(library.name.as_str());
             }
         }
+        let exports = module.exports.iter().filter(|it| it.when == When::Always);
         Self {
             always: joined(always),
             sometimes: joined(sometimes),
             opened: joined(opened),
             named: joined(named),
+            exported: joined(exports.map(|it| it.name.as_str()).collect()),
+            path_edits: module.path_edits.iter().map(without_relative_dir).collect(),
             is_dynamic: module.is_dynamic || !module.commands.is_empty(),
-            edits_path: !module.path_edits.is_empty(),
         }
     }
 
@@ -69,8 +77,44 @@ impl LibraryModule {
         self.named.split_ascii_whitespace()
     }
 
+    /// What `from it import *` does besides importing it, as a module of its own within it.
+    pub(crate) fn star_module(&self) -> Option<Self> {
+        let names = self.exported.split_ascii_whitespace();
+        let relative: Vec<String> = names.map(|name| format!(".{name}")).collect();
+        if relative.is_empty() {
+            return None;
+        }
+        Some(Self {
+            always: relative.join(" ").into(),
+            ..Self::default()
+        })
+    }
+
+    /// Whether it puts a directory that we cannot tell ahead of the others.
+    pub(crate) fn may_hide_modules(&self) -> bool {
+        let mut edits = self.path_edits.iter();
+        edits.any(|edit| matches!(edit, PathEdit::First(dir) if !is_known(dir)))
+    }
+
     pub(crate) fn weight(&self) -> usize {
-        self.always.len() + self.sometimes.len() + self.opened.len() + self.named.len()
+        let lists = [
+            &self.always,
+            &self.sometimes,
+            &self.opened,
+            &self.named,
+            &self.exported,
+        ];
+        let names: usize = lists.iter().map(|list| list.len()).sum();
+        let dirs: usize = self.path_edits.iter().map(|it| it.dir().len()).sum();
+        names + dirs + size_of_val(&*self.path_edits)
+    }
+}
+
+fn without_relative_dir(edit: &PathEdit) -> PathEdit {
+    match edit {
+        _ if edit.dir().starts_with('/') && is_known(edit.dir()) => edit.clone(),
+        PathEdit::First(_) => PathEdit::First(UNKNOWN.into()),
+        PathEdit::Last(_) => PathEdit::Last(UNKNOWN.into()),
     }
 }
 

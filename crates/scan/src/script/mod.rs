@@ -6,12 +6,16 @@ mod own;
 pub(crate) mod seal;
 pub(crate) mod texts;
 
-pub(crate) use environment::Setting;
+pub(crate) use environment::{Setting, dir_added_at_start};
 pub(crate) use library::LibraryModule;
 pub(crate) use own::ScriptFacts;
 
 use crate::{file::FileFacts, limits, window::Window};
-use cudafit_facts::{path, relevance, software::places};
+use cudafit_facts::{
+    path, relevance,
+    software::{places, python::Module},
+};
+use cudafit_source::python;
 use own::Language;
 use std::io;
 
@@ -50,7 +54,7 @@ pub(crate) fn read(kind: Kind, file: &str, window: &mut Window) -> io::Result<Fi
         Kind::Setting(parse) => FileFacts::Setting(parse(&bytes.unwrap_or_default())),
         Kind::LibraryModule => {
             let is_unread = bytes.is_none();
-            let mut module = cudafit_source::python::parse(&bytes.unwrap_or_default());
+            let mut module = parse_module(file, &bytes.unwrap_or_default());
             module.is_dynamic |= is_unread;
             FileFacts::LibraryModule(LibraryModule::of(&module, file))
         }
@@ -60,4 +64,12 @@ pub(crate) fn read(kind: Kind, file: &str, window: &mut Window) -> io::Result<Fi
             bytes.as_deref(),
         ))),
     })
+}
+
+fn parse_module(file: &str, source: &[u8]) -> Module {
+    let mut module = python::parse(source);
+    if path::name(file) == "__init__.py" {
+        module.exports = python::exports(source);
+    }
+    module
 }

@@ -5,7 +5,7 @@ use super::tokens::Token;
 /// Python's own limit on a path is near this, so a longer name finds no file.
 const MAX_NAME_BYTES: usize = 255;
 
-/// `from a import b` gives `a.b`, though `b` may be no module.
+/// `from a import b` gives `a.b`, though `b` may be no module, and `from a import *` gives `a.*`.
 pub(super) fn names(statement: &[Token]) -> Vec<String> {
     let keyword = Token::Name(b"import");
     let Some(at) = statement.iter().position(|token| *token == keyword) else {
@@ -21,10 +21,10 @@ pub(super) fn names(statement: &[Token]) -> Vec<String> {
     let mut names = Vec::new();
     for item in statement[at + 1..].split(|token| *token == Token::Mark(b',')) {
         let name = dotted(item);
-        if name.is_empty() && !item.contains(&Token::Mark(b'*')) {
+        if name.is_empty() {
             continue;
         }
-        let needs_dot = !(base.is_empty() || base.ends_with('.') || name.is_empty());
+        let needs_dot = !(base.is_empty() || base.ends_with('.'));
         let dot = if needs_dot { "." } else { "" };
         names.push(format!("{base}{dot}{name}"));
     }
@@ -39,7 +39,7 @@ fn dotted(tokens: &[Token]) -> String {
         match token {
             Token::Name(b"as") => break,
             Token::Name(part) => name.push_str(&String::from_utf8_lossy(part)),
-            Token::Mark(b'.') => name.push('.'),
+            Token::Mark(mark @ (b'.' | b'*')) => name.push(char::from(*mark)),
             Token::Mark(_) | Token::Text { .. } => {}
         }
     }

@@ -5,11 +5,16 @@
 mod calls;
 mod edits;
 mod encoding;
+mod exports;
 mod flow;
+mod hooks;
 mod imports;
 #[cfg(test)]
 mod tests;
 mod tokens;
+
+pub use exports::exports;
+pub use hooks::{ImportHook, import_hook};
 
 use cudafit_facts::software::{
     UNKNOWN,
@@ -34,19 +39,6 @@ pub fn parse(source: &[u8]) -> Module {
         reader.read_line(indentation, &tokens);
     }
     reader.finish()
-}
-
-/// The strings of the first statement that assigns to this name.
-pub fn strings_assigned_to(name: &str, source: &[u8]) -> Vec<String> {
-    let text = encoding::decode(source);
-    let mut lines = Lines::new(text.as_bytes());
-    let mut tokens = Vec::new();
-    while lines.next(&mut tokens).is_some() {
-        if tokens[0] == Token::Name(name.as_bytes()) {
-            return tokens.iter().filter_map(calls::string).collect();
-        }
-    }
-    Vec::new()
 }
 
 #[derive(Default)]

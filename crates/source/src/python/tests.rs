@@ -20,8 +20,8 @@ fn every_form_of_import_gives_its_dotted_names() {
     assert_imports(&[
         ("import a, b.c as d", "a b.c"),
         ("from a.b import (c as x,\n    d,\n)", "a.b.c a.b.d"),
-        ("from . import a\nfrom ..b import *", ".a ..b"),
-        ("from . import *", "."),
+        ("from . import a\nfrom ..b import *", ".a ..b.*"),
+        ("from . import *", ".*"),
         ("import \\\n  a; import b", "a b"),
         ("import a\r\nimport \\\r\n b\rimport c", "a b c"),
         ("\u{feff}import a", "a"),
@@ -185,4 +185,43 @@ fn edits_of_the_path_are_noted_and_reading_it_is_not() {
             PathEdit::First(unknown())
         ]
     );
+}
+
+#[test]
+fn a_listed_submodule_is_sure_only_if_nothing_else_can_have_its_name() {
+    for (source, expected) in [
+        ("__all__ = ['a', \"b\"]", "a b"),
+        ("__all__: list[str] = (\n  'a',  # 'b'\n) + ('c',)", "a c"),
+        ("__all__ = ['a']\n__all__ += ['b']; __all__.sort()", "a b"),
+        ("__all__ = ['a']\nif x: __all__.append('b')", "a b?"),
+        ("__all__ = ['a']\nif x:\n  __all__ = ['b']", "a? b?"),
+        ("__all__ = ['a', 'b']\n__all__.remove('b')", "a? b?"),
+        ("def a(): pass\n__all__ = ['a', 'b']", "a? b"),
+        ("__all__ = ['a']\n__all__.extend(b.__all__)", "a *?"),
+        ("__all__ = [f'{x}']", "*?"),
+        ("__all__ = ['../a', 'b.c', '']", ""),
+        ("print(__all__, 'a')\nb.__all__ = ['c']", ""),
+    ] {
+        assert_eq!(listed(&exports(source.as_bytes())), expected, "{source}");
+    }
+}
+
+#[test]
+fn a_hook_serves_the_names_that_stand_before_a_path() {
+    for (source, expected) in [
+        (
+            "M: dict[str, str] = {'a': '/s/a', 'b.c': '/s/c'}",
+            "a=/s/a b.c=/s/c",
+        ),
+        (
+            "f('a', '/s/a/__init__.py')\nf('b', '/s/b.py')",
+            "a=/s/a b=/s/b",
+        ),
+        ("f('name', {'a', 'b'}, '/s/build')", "a=\u{fffd} b=\u{fffd}"),
+        ("f({'a': 'a/b.so'}, '/s/build', 'no name', '/s')", ""),
+    ] {
+        let modules = import_hook(source.as_bytes()).modules;
+        let pairs = modules.iter().map(|(name, at)| format!("{name}={at}"));
+        assert_eq!(Vec::from_iter(pairs).join(" "), expected, "{source}");
+    }
 }

@@ -5,8 +5,12 @@
 mod application;
 mod command;
 mod dice;
+mod editables;
 mod engines;
+mod path_editors;
 mod python;
+mod stage;
+mod stars;
 mod world;
 
 use crate::prelude::*;

@@ -2,7 +2,10 @@
 
 use super::{
     Import, PythonRun, Reach, SysPath,
+    editables::Editables,
     modules::{self, Place},
+    path_edits,
+    through_libraries::{ThroughLibraries, Wanted},
 };
 use crate::{
     doubt::Doubt,
@@ -14,7 +17,7 @@ use cudafit_facts::{
     libraries, path,
     software::{
         Body, is_known, places,
-        python::{Module, PathEdit, Use},
+        python::{EVERY_NAME, Module, PathEdit, Use},
     },
 };
 use std::{
@@ -29,14 +32,8 @@ const LOOKUPS_PER_STEP: usize = 2;
 /// Comparing this many file names costs as much as one lookup.
 const NAMES_PER_LOOKUP: usize = 64;
 
-/// Of the directories above a module that edits the path in a way that cannot be read, this many are searched.
-const GUESSED_PARENTS: usize = 3;
-
 /// The commands of one application that are followed. With more it counts as dynamic.
 const MAX_COMMANDS: usize = 32;
-
-/// Beyond this many, directories that code adds to the path are not searched.
-const MAX_EDITED_DIRS: usize = 320;
 
 /// What messages call a module that has no file.
 const INLINE_CODE: &str = "the code in the command";
@@ -79,12 +76,16 @@ pub(super) struct Walk<'f, 'a> {
     pending: VecDeque<(String, Arrival)>,
     /// Of files and of dotted names, the surest way so far.
     reached: HashMap<String, Reach>,
-    tops: HashMap<String, Place>,
+    /// Of top-level names, and of the dotted ones that a hook serves.
+    roots: HashMap<String, Place>,
+    editables: Editables<'a>,
+    through_libraries: ThroughLibraries,
     lookups: usize,
 }
 
 impl<'f, 'a> Walk<'f, 'a> {
     pub(super) fn new(follower: &'f mut Follower<'a>, sys_path: SysPath, state: &State) -> Self {
+        let editables = Editables::of(&sys_path, follower.disk);
         let run = PythonRun {
             sys_path,
             ..PythonRun::default()
@@ -98,24 +99,49 @@ impl<'f, 'a> Walk<'f, 'a> {
             },
             pending: VecDeque::new(),
             reached: HashMap::new(),
-            tops: HashMap::new(),
+            roots: HashMap::new(),
+            editables,
+            through_libraries: ThroughLibraries::default(),
             lookups: 0,
         }
     }
 
     pub(super) fn finish(mut self, entries: &[EntryPoint]) -> Walked {
-        let sys_path = &self.walked.run.sys_path;
-        if let Place::File(file) = modules::find_top("sitecustomize", sys_path, self.follower.disk)
-        {
+        self.pay(self.editables.count() / NAMES_PER_LOOKUP);
+        let dirs = &self.walked.run.sys_path.dirs;
+        if let Place::File(file) = modules::find_in(dirs, "sitecustomize", self.follower.disk) {
             self.enter(&EntryPoint::File(file));
         }
         for entry in entries {
             self.enter(entry);
         }
-        while let Some((file, arrival)) = self.pending.pop_front() {
-            self.read_file(&file, &arrival);
+        loop {
+            if let Some((file, arrival)) = self.pending.pop_front() {
+                self.read_file(&file, &arrival);
+            } else if let Some(wanted) = self.through_libraries.pop() {
+                self.import_for_library(wanted);
+            } else {
+                return self.walked;
+            }
         }
-        self.walked
+    }
+
+    fn import_for_library(&mut self, wanted: Wanted) {
+        if !self.pay(1) {
+            return;
+        }
+        let (sys_path, disk) = (&self.walked.run.sys_path, self.follower.disk);
+        if !self
+            .through_libraries
+            .pass(&wanted, sys_path, &self.editables, disk)
+        {
+            let arrival = Arrival {
+                reach: wanted.reach,
+                is_main: false,
+                trail: wanted.trail,
+            };
+            self.import(&wanted.top, None, &arrival);
+        }
     }
 
     fn enter(&mut self, entry: &EntryPoint) {
@@ -285,11 +311,47 @@ impl<'f, 'a> Walk<'f, 'a> {
         {
             return Place::Nowhere;
         }
-        let mut parts = below.split('.').filter(|part| !part.is_empty());
-        let mut place = match base {
-            Some(dir) => Place::Package(vec![dir.to_owned()], None),
-            None => self.find_top(parts.next().unwrap_or_default(), arrival),
+        let place = match base {
+            Some(dir) => {
+                let package = Place::Package(vec![dir.to_owned()], None);
+                self.descend(package, below, arrival)
+            }
+            None => self.import_absolute(below, arrival),
         };
+        match place {
+            Place::Unseen => self.note_dynamic(arrival),
+            // The module lies beside libraries, as `pip install --target` leaves them.
+            Place::Library if base.is_some() => self.import_library(below, arrival),
+            _ => {}
+        }
+        place
+    }
+
+    fn import_absolute(&mut self, name: &str, arrival: &Arrival) -> Place {
+        let root = self.editables.root_of(name);
+        let outermost = self.find_root(root, arrival);
+        let is_namespace = matches!(outermost, Place::Package(_, None));
+        let mut place = self.descend(outermost, &name[root.len()..], arrival);
+        // A namespace may be shared between the application and an installed library.
+        let sys_path = &self.walked.run.sys_path;
+        if is_namespace
+            && matches!(
+                place,
+                Place::Nowhere | Place::Unseen | Place::Package(_, None)
+            )
+            && !sys_path.sites_with(root, self.follower.disk).is_empty()
+        {
+            place = Place::Library;
+        }
+        if place == Place::Library || self.editables.is_split(root) {
+            self.import_library(name, arrival);
+        }
+        place
+    }
+
+    /// Loads each part of a dotted name below `place`, and gives what the last comes to.
+    fn descend(&mut self, mut place: Place, name: &str, arrival: &Arrival) -> Place {
+        let mut parts = name.split('.').filter(|part| !part.is_empty());
         let package = Arrival {
             is_main: false,
             ..arrival.clone()
@@ -304,36 +366,46 @@ impl<'f, 'a> Walk<'f, 'a> {
             if !self.pay(dirs.len()) {
                 break;
             }
+            if part == EVERY_NAME {
+                self.import_exports(dirs, &package);
+                break;
+            }
             place = modules::find_in(dirs, part, self.follower.disk);
         }
-        // A namespace may be shared between the application and an installed library.
-        let top = below.split('.').next().unwrap_or_default();
-        let sys_path = &self.walked.run.sys_path;
-        if base.is_none()
-            && matches!(self.tops.get(top), Some(Place::Package(_, None)))
-            && matches!(
-                place,
-                Place::Nowhere | Place::Unseen | Place::Package(_, None)
-            )
-            && !sys_path.sites_with(top, self.follower.disk).is_empty()
-        {
-            place = Place::Library;
-        }
-        if place == Place::Library && python::runs_commands(top) {
-            self.follower.changes.doubt(Doubt::Unfollowed(top.into()));
-        }
-        match &place {
-            Place::File(file) => self.load(file, arrival),
-            Place::Library => self.walked.run.imports.push(Import {
-                name: below.to_owned(),
-                reach: arrival.reach,
-                is_entry: arrival.is_main,
-                trail: arrival.trail.clone(),
-            }),
-            Place::Unseen => self.note_dynamic(arrival),
-            Place::Package(..) | Place::Nowhere => {}
+        if let Place::File(file) = &place {
+            self.load(file, arrival);
         }
         place
+    }
+
+    fn import_exports(&mut self, dirs: &[String], arrival: &Arrival) {
+        // A package with an `__init__.py` has one directory.
+        let [dir] = dirs else {
+            return;
+        };
+        let exports = modules::exports_of(dir, self.follower.disk);
+        let init = format!("{dir}/__init__.py");
+        for export in &exports {
+            if let Some(next) = arrival_of(export, arrival) {
+                self.import(&format!(".{}", export.name), Some(&init), &next);
+            }
+        }
+        self.pay(exports.len() / NAMES_PER_LOOKUP);
+    }
+
+    fn import_library(&mut self, name: &str, arrival: &Arrival) {
+        let top = name.split('.').next().unwrap_or_default();
+        if python::runs_commands(top) {
+            self.follower.changes.doubt(Doubt::Unfollowed(top.into()));
+        }
+        self.through_libraries
+            .add(top, arrival.reach, &arrival.trail);
+        self.walked.run.imports.push(Import {
+            name: name.to_owned(),
+            reach: arrival.reach,
+            is_entry: arrival.is_main,
+            trail: arrival.trail.clone(),
+        });
     }
 
     fn pay(&mut self, lookups: usize) -> bool {
@@ -343,23 +415,24 @@ impl<'f, 'a> Walk<'f, 'a> {
         self.follower.spend(steps)
     }
 
-    fn find_top(&mut self, top: &str, arrival: &Arrival) -> Place {
-        if let Some(place) = self.tops.get(top) {
+    fn find_root(&mut self, root: &str, arrival: &Arrival) -> Place {
+        if let Some(place) = self.roots.get(root) {
             return place.clone();
         }
-        if !is_known(top) || !self.pay(self.walked.run.sys_path.dirs.len()) {
+        if !is_known(root) || !self.pay(self.walked.run.sys_path.dirs.len()) {
             return Place::Unseen;
         }
-        let place = modules::find_top(top, &self.walked.run.sys_path, self.follower.disk);
-        if let Some(first) = self.walked.run.sys_path.dirs.first() {
-            self.follower.doubt_if_written(&format!("{first}/{top}"));
+        let sys_path = &self.walked.run.sys_path;
+        let place = self.editables.find(root, sys_path, self.follower.disk);
+        if let Some(first) = sys_path.dirs.first() {
+            self.follower.doubt_if_written(&format!("{first}/{root}"));
         }
         if let Place::Package(dirs, _) = &place {
             for dir in dirs {
-                self.add_binaries_in(dir, &arrival.trail.then(Link::Imports, top));
+                self.add_binaries_in(dir, &arrival.trail.then(Link::Imports, root));
             }
         }
-        self.tops.insert(top.to_owned(), place.clone());
+        self.roots.insert(root.to_owned(), place.clone());
         place
     }
 
@@ -400,35 +473,17 @@ impl<'f, 'a> Walk<'f, 'a> {
 
     /// The order of edits and imports is not kept, so an edit that could hide a library is a doubt.
     fn edit_path(&mut self, edit: &PathEdit, file: Option<&str>, arrival: &Arrival) {
-        let (PathEdit::First(dir) | PathEdit::Last(dir)) = edit;
         let disk = self.follower.disk;
-        let real = disk.resolve(&self.working_dir, dir);
-        if real
-            .as_ref()
-            .is_none_or(|it| disk.sites.contains(it.as_str()) || disk.is_mounted(it))
-        {
+        let real = disk.resolve(&self.working_dir, edit.dir());
+        if path_edits::may_bring_libraries(real.as_deref(), disk) {
             let editor = file.unwrap_or(INLINE_CODE);
             self.follower
                 .changes
                 .doubt(Doubt::EditsSysPath(editor.into()));
             self.note_dynamic(arrival);
         }
-        let dirs = &mut self.walked.run.sys_path.dirs;
-        if dirs.len() >= MAX_EDITED_DIRS {
-            return;
-        }
-        match (real, edit) {
-            (Some(real), PathEdit::First(_)) => dirs.insert(0, real),
-            (Some(real), PathEdit::Last(_)) => dirs.push(real),
-            // Nearly always it is a directory above the module's own.
-            (None, _) => dirs.extend(
-                file.into_iter()
-                    .flat_map(path::ancestors)
-                    .take(GUESSED_PARENTS)
-                    .map(str::to_owned),
-            ),
-        }
-        self.tops.clear();
+        path_edits::apply(&mut self.walked.run.sys_path, edit, real, file);
+        self.roots.clear();
     }
 }
 

@@ -1,8 +1,10 @@
 //! Finds the file that a module's name leads to, as Python's path finder does.
 
-use super::SysPath;
 use crate::follow::{Disk, disk::Entry};
-use cudafit_facts::path;
+use cudafit_facts::software::{
+    Body,
+    python::{EVERY_NAME, Use, When, is_identifier},
+};
 
 /// One module has a source file, and an extension for each version of Python.
 const MAX_NAMESAKES: usize = 8;
@@ -19,28 +21,6 @@ pub(super) enum Place {
     Unseen,
     /// It is part of the standard library, or no module.
     Nowhere,
-}
-
-pub(super) fn find_top(top: &str, sys_path: &SysPath, disk: &Disk) -> Place {
-    let place = find_in(&sys_path.dirs, top, disk);
-    if matches!(
-        place,
-        Place::Library | Place::File(_) | Place::Package(_, Some(_))
-    ) {
-        return place;
-    }
-    // The finder of an editable install is asked last.
-    let mut sites = sys_path
-        .dirs
-        .iter()
-        .filter_map(|dir| disk.software.sites.get(dir));
-    match sites.find_map(|site| site.editable.get(top)) {
-        Some(mapped) => {
-            let dirs = Vec::from_iter(disk.resolve("", path::parent(mapped)));
-            find_in(&dirs, path::name(mapped), disk)
-        }
-        None => place,
-    }
 }
 
 pub(super) fn find_in(dirs: &[String], name: &str, disk: &Disk) -> Place {
@@ -78,6 +58,39 @@ pub(super) fn find_in(dirs: &[String], name: &str, disk: &Disk) -> Place {
     } else {
         Place::Package(portions, None)
     }
+}
+
+/// The submodules that `from package import *` imports, for the package in `dir`.
+pub(super) fn exports_of(dir: &str, disk: &Disk) -> Vec<Use> {
+    let init = module_file(&format!("{dir}/__init__"), disk);
+    let script = init.and_then(|file| disk.software.scripts.get(&file));
+    let Some(Body::Python(module)) = script.map(|it| &it.body) else {
+        return Vec::new();
+    };
+    let mut exports = Vec::new();
+    for export in &module.exports {
+        if export.name == EVERY_NAME {
+            exports.extend(every_submodule(dir, disk));
+        } else {
+            exports.push(export.clone());
+        }
+    }
+    exports.retain(|export| is_identifier(&export.name));
+    exports
+}
+
+fn every_submodule(dir: &str, disk: &Disk) -> Vec<Use> {
+    let mut submodules = Vec::new();
+    for file in disk.list(dir) {
+        let name = file.split('.').next().unwrap_or_default();
+        if !name.starts_with("__") {
+            submodules.push(Use {
+                name: name.to_owned(),
+                when: When::Sometimes,
+            });
+        }
+    }
+    submodules
 }
 
 /// An extension comes before source, and source before bare bytecode. `stem` is the path without an ending.

@@ -3,7 +3,10 @@
 use crate::{file::FileFacts, script::LibraryModule};
 use cudafit_facts::{
     BinaryKind, path,
-    software::{Body, python::Library},
+    software::{
+        Body, UNKNOWN, is_known,
+        python::{EVERY_NAME, Library, PathEdit},
+    },
 };
 use std::{
     borrow::Cow,
@@ -18,6 +21,9 @@ const BUILDS_ON_LEAST: usize = 8;
 
 /// For one imported library. Those nearest to the top are the ones that applications name.
 const MAX_IMPORTERS: usize = 48;
+
+/// For one library. Nearly all have none.
+const MAX_PATH_EDITS: usize = 16;
 
 /// The modules of one library, by their dotted names.
 #[derive(Default)]
@@ -62,6 +68,13 @@ impl<'a> Modules<'a> {
             }
             _ => return,
         };
+        if let Some(star) = module.star_module() {
+            let source = Source {
+                facts: Cow::Owned(star),
+                is_package: false,
+            };
+            self.sources.insert(format!("{name}.{EVERY_NAME}"), source);
+        }
         let source = Source {
             facts: module,
             is_package: package.is_some(),
@@ -89,12 +102,22 @@ impl<'a> Modules<'a> {
                     library
                         .opens
                         .extend(source.facts.named().map(str::to_owned));
+                    let edits = source.facts.path_edits.iter();
+                    let computed = edits.filter(|edit| !is_known(edit.dir()));
+                    library.path_edits.extend(computed.cloned());
                 }
                 None => library
                     .imports
                     .extend(name.split('.').next().map(str::to_owned)),
             }
         }
+        if !library
+            .path_edits
+            .contains(&PathEdit::First(UNKNOWN.into()))
+        {
+            library.path_editors = self.path_editors();
+        }
+        library.path_edits.extend(self.edits_with_known_dirs());
         let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
         for source in self.sources.values() {
             library.is_dynamic |= source.facts.is_dynamic;
@@ -113,6 +136,25 @@ impl<'a> Modules<'a> {
             library.may_import.insert(other.to_owned());
         }
         library
+    }
+
+    fn edits_with_known_dirs(&self) -> impl Iterator<Item = PathEdit> {
+        let edits = self.sources.values().flat_map(|it| &it.facts.path_edits);
+        let known = edits.filter(|edit| is_known(edit.dir()));
+        known.take(MAX_PATH_EDITS).cloned()
+    }
+
+    fn path_editors(&self) -> BTreeSet<String> {
+        let mut editors = Vec::new();
+        for (name, source) in &self.sources {
+            if source.facts.may_hide_modules() {
+                editors.push(name.as_str());
+            }
+        }
+        if editors.is_empty() {
+            return BTreeSet::new();
+        }
+        self.importers_of(editors)
     }
 
     fn top(&self) -> &str {
@@ -148,12 +190,12 @@ impl<'a> Modules<'a> {
         imports
     }
 
-    /// The modules, by their names below the top, with which `other` is always imported. What lies within a listed
-    /// package is not listed.
-    pub(super) fn importers_of(&self, other: &str) -> BTreeSet<String> {
+    /// The modules, by their names below the top, with which one of `others` is always imported. What lies within a
+    /// listed package is not listed.
+    pub(super) fn importers_of(&self, others: Vec<&str>) -> BTreeSet<String> {
         let importers = self.importers.get_or_init(|| self.all_importers());
         let mut reached = BTreeSet::new();
-        let mut pending = vec![other];
+        let mut pending = others;
         while let Some(name) = pending.pop() {
             if reached.insert(name) {
                 pending.extend(

@@ -5,6 +5,7 @@ mod programs;
 mod requirements;
 mod scripts;
 mod sites;
+mod start_up;
 
 use super::installed;
 use crate::{

@@ -9,7 +9,10 @@ use crate::{
 };
 use cudafit_facts::{
     BinaryKind, path, relevance,
-    software::{Body, Script, Software, places, python::Module},
+    software::{
+        Body, Script, Software, places,
+        python::{EVERY_NAME, Module},
+    },
 };
 use std::collections::{HashMap, HashSet};
 
@@ -120,9 +123,9 @@ fn cut_short(software: &mut Software, file: &str) {
     software.cut_short.insert(dir.to_owned());
 }
 
-/// Every name that a module or package of the image has.
+/// Every name that a module or package of the image has, and the one that stands for all.
 fn module_names(tree: &Tree) -> HashSet<&str> {
-    let mut names = HashSet::new();
+    let mut names = HashSet::from([EVERY_NAME]);
     for file in tree.paths_below("") {
         names.extend(path::name(file).split('.').next());
         names.insert(path::name(path::parent(file)));
@@ -132,6 +135,9 @@ fn module_names(tree: &Tree) -> HashSet<&str> {
 
 /// `from a import B, C` names two modules that do not exist, and comes to `a`.
 fn drop_attributes(module: &mut Module, module_names: &HashSet<&str>) {
+    module
+        .exports
+        .retain(|export| module_names.contains(export.name.as_str()));
     for import in &mut module.imports {
         if let Some((package, last)) = import.name.rsplit_once('.')
             && !module_names.contains(last)

@@ -1,12 +1,12 @@
 //! Finds the directories of installed Python libraries, and how those libraries lead to each other.
 
-use super::{json_bytes, library::Modules, requirements::Requirements};
-use crate::{Tree, file::FileFacts, limits, script::Setting};
+use super::{json_bytes, library::Modules, requirements::Requirements, start_up};
+use crate::{Tree, limits};
 use cudafit_facts::{
     Package, Report, libraries, path, relevance,
     software::{
-        Software, UNKNOWN,
-        python::{Library, Site},
+        Software,
+        python::{Library, is_identifier},
     },
 };
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -38,7 +38,7 @@ pub(super) fn add(software: &mut Software, tree: &Tree, report: &Report, package
     let mut requirements = Requirements::of(packages);
     let kept = KeptFiles::of(report);
     for (dir, libraries) in &found {
-        let mut site = settings_in(tree, dir);
+        let mut site = start_up::site_at(tree, dir);
         for (top, modules) in libraries {
             let Some(required) = requirements.modules_for(dir, top) else {
                 return give_up(software);
@@ -48,6 +48,7 @@ pub(super) fn add(software: &mut Software, tree: &Tree, report: &Report, package
             keep_what_matters(&mut library, top, &importable, &kept);
             site.libraries.insert((*top).to_owned(), library);
         }
+        start_up::add_edits_by_libraries(&mut site, tree, dir);
         software.sites.insert((*dir).to_owned(), site);
     }
     add_importers(software, &found, report);
@@ -98,44 +99,15 @@ fn libraries_in<'a>(tree: &'a Tree, dir: &str) -> Libraries<'a> {
     libraries
 }
 
-fn is_identifier(name: &str) -> bool {
-    !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_')
-}
-
-/// With its `.pth` files, its editable installs, and its packages that are links to directories.
-fn settings_in(tree: &Tree, dir: &str) -> Site {
-    let mut site = Site::default();
-    for file in tree.paths_below(dir).filter(|it| path::parent(it) == dir) {
-        match tree.facts_at(file) {
-            Some(FileFacts::Setting(Setting::Paths(dirs))) => site.paths.extend_from_slice(dirs),
-            Some(FileFacts::Setting(Setting::Editable(pairs))) => {
-                site.editable.extend(pairs.iter().cloned());
-            }
-            // Python imports it at every start.
-            Some(FileFacts::LibraryModule(module))
-                if module.edits_path && file.ends_with("/sitecustomize.py") =>
-            {
-                site.paths.push(UNKNOWN.into());
-            }
-            None if is_identifier(path::name(file)) => {
-                let name = path::name(file).to_owned();
-                site.editable
-                    .extend(tree.resolve(file).map(|to| (name, to)));
-            }
-            _ => {}
-        }
-    }
-    site
-}
-
 /// What a library could import besides the standard library: other libraries, and editable installs.
 fn importable_names(tree: &Tree, found: &BTreeMap<&str, Libraries>) -> HashSet<String> {
     let mut names = HashSet::new();
     let mut added = BTreeSet::new();
     for (dir, libraries) in found {
         names.extend(libraries.keys().map(|top| (*top).to_owned()));
-        let site = settings_in(tree, dir);
-        names.extend(site.editable.into_keys());
+        let site = start_up::site_at(tree, dir);
+        let tops = site.editable.keys().filter_map(|it| it.split('.').next());
+        names.extend(tops.map(str::to_owned));
         added.extend(
             site.paths
                 .iter()
@@ -194,7 +166,7 @@ fn add_importers(software: &mut Software, found: &BTreeMap<&str, Libraries>, rep
         for (top, library) in &mut site.libraries {
             let others = library.builds_on.iter().chain(&library.may_import);
             for other in others.filter(|it| wanted.contains(*it)).take(MAX_TRACED) {
-                let importers = found[dir.as_str()][top.as_str()].importers_of(other);
+                let importers = found[dir.as_str()][top.as_str()].importers_of(vec![other]);
                 if !importers.is_empty() {
                     library.imported_by.insert(other.clone(), importers);
                 }

@@ -1,0 +1,132 @@
+//! Projects that the real build backends have installed as editable.
+
+use super::{
+    Fate::{Failed, Ran},
+    engines::Build,
+    stage::{APP, Stage, VENV},
+};
+use cudafit_tests::{process::run, tool};
+use std::process::Command;
+
+const SETUPTOOLS: &str = "setuptools.build_meta";
+const SCIKIT_BUILD: &str = "scikit_build_core.build";
+
+/// Each is a project's name, its backend, and the rest of its `pyproject.toml`.
+#[rustfmt::skip]
+const PROJECTS: &[(&str, &str, &str)] = &[
+    ("by_setuptools", SETUPTOOLS, ""),
+    ("by_hatch", "hatchling.build", "[tool.hatch.build]\ndev-mode-exact = true"),
+    ("by_pdm", "pdm.backend", "[tool.pdm.build]\neditable-backend = 'editables'"),
+    ("by_scikit_build", SCIKIT_BUILD, "[tool.scikit-build]\nwheel.cmake = false"),
+    ("by_path", "hatchling.build", ""),
+];
+
+fn write_package(stage: &Stage, name: &str) {
+    let files = [
+        ("__init__.py", "from .model import compute"),
+        ("model.py", "from alpha import compute"),
+    ];
+    stage.write(&format!("src/{name}/{name}"), &files);
+}
+
+/// Installs the project in `src/NAME`.
+fn install(stage: &Stage, name: &str, backend: &str, settings: &str) {
+    let project = format!(
+        "[project]\nname = '{name}'\nversion = '1'\n\
+         [build-system]\nrequires = []\nbuild-backend = '{backend}'\n{settings}"
+    );
+    let dir = format!("src/{name}");
+    stage.write(&dir, &[("pyproject.toml", &project)]);
+    let bin = tool("backends/bin");
+    let mut pip = Command::new(bin.join("python"));
+    pip.env("PATH", format!("{}:/usr/bin", bin.display()))
+        .args(["-m", "pip", "install", "--no-index", "--no-deps"])
+        .args(["--no-build-isolation", "--prefix", &stage.absolute(VENV)])
+        .args(["--editable", &stage.absolute(&dir)]);
+    run(&mut pip).success();
+}
+
+/// The hooks of Hatch and PDM import it.
+fn install_editables(stage: &Stage) {
+    let code = "import editables, shutil, sys; shutil.copytree(editables.__path__[0], sys.argv[1])";
+    let copy = stage.absolute(&format!("{}/editables", stage.site));
+    run(Command::new(tool("backends/bin/python")).args(["-c", code, &copy])).success();
+}
+
+#[test]
+fn an_editable_project_is_followed_from_the_application_and_from_a_library() {
+    let stage = Stage::new();
+    install_editables(&stage);
+    let mut codes = Vec::new();
+    for (name, backend, settings) in PROJECTS {
+        write_package(&stage, name);
+        install(&stage, name, backend, settings);
+        let front = format!("front_{name}");
+        let code = format!("from {name} import compute");
+        stage.write(&stage.site, &[(&format!("{front}.py"), &code)]);
+        codes.push(format!("{code}; compute()"));
+        codes.push(format!("import {front}; {front}.compute()"));
+    }
+    let mut rows = vec![(Ran, "clean", "import json, beta; beta.compute()")];
+    rows.extend(codes.iter().map(|code| (Failed, "proven", code.as_str())));
+    stage.assert_outcomes(&rows);
+}
+
+#[test]
+fn a_hook_may_serve_a_package_within_a_namespace() {
+    let stage = Stage::new();
+    write_package(&stage, "inner");
+    let settings = "[tool.setuptools]\npackages = ['acme.ml']\npackage-dir = {'acme.ml' = 'inner'}";
+    install(&stage, "inner", SETUPTOOLS, settings);
+    stage.assert_outcomes(&[(Failed, "proven", "from acme.ml import compute; compute()")]);
+}
+
+#[test]
+fn only_some_hooks_come_before_the_path() {
+    let stage = Stage::new();
+    for (name, backend, settings) in [PROJECTS[0], PROJECTS[3]] {
+        write_package(&stage, name);
+        install(&stage, name, backend, settings);
+        stage.write(APP, &[(&format!("{name}.py"), "from beta import compute")]);
+    }
+    stage.assert_outcomes(&[
+        (Ran, "clean", "import by_setuptools as m; m.compute()"),
+        (Failed, "proven", "import by_scikit_build as m; m.compute()"),
+    ]);
+}
+
+#[test]
+fn the_compiled_half_of_a_project_counts_where_cmake_has_installed_it() {
+    let stage = Stage::new();
+    let (root, dir) = (&stage.root, "src/split");
+    stage
+        .engines
+        .install(root, "built", "alpha", "1", Build::LacksKernels);
+    let library = root.path("built/alpha/libalpha_ops.so");
+    let cmake = format!(
+        "cmake_minimum_required(VERSION 3.15)\nproject(split NONE)\ninstall(FILES {} DESTINATION split)",
+        library.display()
+    );
+    let init = "def compute():\n    import os\n    \
+                print('failed split', file=open(os.environ['EVENTS'], 'a'), flush=True)";
+    stage.write(
+        dir,
+        &[("CMakeLists.txt", &cmake), ("split/__init__.py", init)],
+    );
+    install(&stage, "split", SCIKIT_BUILD, "");
+    stage.assert_outcomes(&[(Failed, "proven", "import split; split.compute()")]);
+}
+
+#[test]
+fn a_project_that_is_built_at_each_import_may_use_any_engine() {
+    let stage = Stage::new();
+    write_package(&stage, "by_meson");
+    let build = "project('by_meson')\nimport('python').find_installation()\
+                 .install_sources('by_meson/__init__.py', 'by_meson/model.py', subdir: 'by_meson')";
+    stage.write("src/by_meson", &[("meson.build", build)]);
+    install(&stage, "by_meson", "mesonpy", "");
+    stage.assert_outcomes(&[
+        (Failed, "possible", "import by_meson; by_meson.compute()"),
+        (Ran, "clean", "import json, beta; beta.compute()"),
+    ]);
+}
