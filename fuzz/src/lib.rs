@@ -111,6 +111,7 @@ pub fn python(bytes: &[u8]) {
     let report = image_with(&paths, bytes);
     judge_command(&report, &["python3", "app/main.py"]);
     judge_command(&report, &["python3", "-m", "tools"]);
+    judge_command(&report, &["python3", "-c", "from tools import *; import a"]);
     judge_command(&report, &["python3", "-c", &String::from_utf8_lossy(bytes)]);
 }
 
@@ -139,8 +140,24 @@ pub fn inflate(bytes: &[u8]) {
     assert!(our_inflate(&packed[..packed.len() - cut]).is_none());
 }
 
+/// Both ways of reading must agree.
 fn our_inflate(stream: &[u8]) -> Option<Vec<u8>> {
-    read_all(cudafit_inflate::Decoder::new(stream))
+    let output = read_all(cudafit_inflate::Decoder::new(stream));
+    assert!(output == exchange_all(stream));
+    output
+}
+
+fn exchange_all(stream: &[u8]) -> Option<Vec<u8>> {
+    let mut decoder = cudafit_inflate::Decoder::new(stream);
+    let mut output = Vec::new();
+    let mut buffer = Vec::new();
+    loop {
+        let part = decoder.read_by_exchange(&mut buffer).ok()?;
+        if part.is_empty() {
+            return Some(output);
+        }
+        output.extend(&buffer[part]);
+    }
 }
 
 fn read_all(mut reader: impl Read) -> Option<Vec<u8>> {

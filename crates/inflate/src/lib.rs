@@ -1,4 +1,4 @@
-//! A streaming gzip decoder (RFC 1952 and 1951), in safe Rust and about 360 KiB of memory.
+//! A streaming gzip decoder (RFC 1952 and 1951), in safe Rust and about 1.1 MiB of memory.
 //!
 //! It is our own because inflating is nearly all of a scan's time. The fast inflaters either need an assembler to
 //! build or the whole input in memory, and zlib-rs takes half as long again. Tests and a fuzzer compare the two.
@@ -29,7 +29,10 @@ mod tests;
 
 use bits::Bits;
 use codes::Codes;
-use std::io::{self, Read};
+use std::{
+    io::{self, Read},
+    ops::Range,
+};
 use symbols::Output;
 
 /// The gzip magic number and the deflate method, as three little-endian bytes.
@@ -103,11 +106,31 @@ impl<R: Read> Decoder<R> {
         }
     }
 
-    /// Does one step, which may or may not give output.
-    fn advance(&mut self) -> io::Result<()> {
-        self.bits.top_up(&mut self.source)?;
+    /// Reads with no copy: it keeps `buffer`, and leaves its own in that place. Gives where the output lies in it,
+    /// which is nowhere only at the end.
+    pub fn read_by_exchange(&mut self, buffer: &mut Vec<u8>) -> io::Result<Range<usize>> {
+        if self.taken == self.output.end {
+            self.make_room();
+        }
+        while self.output.room() > 0 && self.state != State::Done {
+            self.advance()?;
+        }
+        let unread = self.taken..self.output.end;
+        self.output.exchange(buffer);
+        self.taken = self.output.end;
+        Ok(unread)
+    }
+
+    /// All output must have been taken.
+    fn make_room(&mut self) {
         self.output.make_room();
         self.taken = self.output.end;
+    }
+
+    /// Does one step, which may or may not give output. There must be room for it.
+    fn advance(&mut self) -> io::Result<()> {
+        self.bits.top_up(&mut self.source)?;
+        let known = self.output.end;
         let next = match self.state {
             State::Member => self.member_header().map(|()| State::Block),
             State::Block => self.block_header(),
@@ -121,7 +144,7 @@ impl<R: Read> Decoder<R> {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
         self.state = next?;
-        let fresh = self.output.since(self.taken);
+        let fresh = self.output.since(known);
         self.checksum.update(fresh);
         self.length = self.length.wrapping_add(fresh.len() as u32);
         Ok(())
@@ -239,6 +262,7 @@ impl<R: Read> Decoder<R> {
 impl<R: Read> Read for Decoder<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.taken == self.output.end && self.state != State::Done {
+            self.make_room();
             self.advance()
                 .inspect_err(|_| self.taken = self.output.end)?;
         }

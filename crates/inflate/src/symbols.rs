@@ -10,8 +10,8 @@ use std::io;
 /// How far back a match can reach.
 const WINDOW: usize = 32 << 10;
 
-/// With the input and the tables, it fits a core's own cache.
-const LIMIT: usize = 256 << 10;
+/// A full buffer may go to another thread, and waking that is dear.
+pub(super) const LIMIT: usize = 1 << 20;
 
 /// A turn of the loop writes a few literals and a match, and copies in whole chunks past the match's end.
 const SLACK: usize = 512;
@@ -19,7 +19,8 @@ const SLACK: usize = 512;
 type Buffer = [u8; LIMIT + SLACK];
 
 pub(super) struct Output {
-    buffer: Box<Buffer>,
+    /// As long as a [`Buffer`].
+    buffer: Vec<u8>,
     /// Where the current member's output starts. No match may reach before it.
     start: usize,
     pub(super) end: usize,
@@ -28,7 +29,7 @@ pub(super) struct Output {
 impl Output {
     pub(super) fn new() -> Self {
         Self {
-            buffer: Box::new([0; _]),
+            buffer: vec![0; size_of::<Buffer>()],
             start: 0,
             end: 0,
         }
@@ -44,6 +45,17 @@ impl Output {
             self.buffer.copy_within(dropped..self.end, 0);
             (self.start, self.end) = (self.start.saturating_sub(dropped), WINDOW);
         }
+    }
+
+    /// Goes on in `other`, and leaves there the buffer that it had.
+    pub(super) fn exchange(&mut self, other: &mut Vec<u8>) {
+        other.resize(size_of::<Buffer>(), 0);
+        let dropped = self.end.saturating_sub(WINDOW);
+        let window = self.since(dropped);
+        other[..window.len()].copy_from_slice(window);
+        std::mem::swap(&mut self.buffer, other);
+        self.start = self.start.saturating_sub(dropped);
+        self.end -= dropped;
     }
 
     pub(super) fn forget(&mut self) {
@@ -86,7 +98,11 @@ fn value_of(entry: u32, cursor: &mut Cursor) -> usize {
 #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2"))]
 pub(super) fn decode(bits: &mut Bits, codes: &Codes, output: &mut Output) -> io::Result<bool> {
     let (input, limit, mut cursor) = (&*bits.buffer, bits.limit().min(CAPACITY + 16), bits.cursor);
-    let (buffer, start, mut end) = (&mut *output.buffer, output.start, output.end);
+    let (start, mut end) = (output.start, output.end);
+    // With its length known, the compiler drops the checks of most writes.
+    let buffer: &mut Buffer = (&mut output.buffer[..])
+        .try_into()
+        .map_err(io::Error::other)?;
     let lengths = &codes.lengths;
     cursor.refill(input);
     let mut entry = look_up(lengths, &cursor, LENGTH_BITS);
@@ -145,10 +161,10 @@ pub(super) fn decode(bits: &mut Bits, codes: &Codes, output: &mut Output) -> io:
         }
         let distance = value_of(entry, &mut cursor);
         entry = look_up(lengths, &cursor, LENGTH_BITS);
-        let Some(from) = end.checked_sub(distance).filter(|from| *from >= start) else {
+        if distance > end - start {
             break Err(invalid("a match starts before the data"));
-        };
-        repeat(buffer, from, end, length);
+        }
+        repeat(buffer, end - distance, end, length);
         end += length;
     };
     (bits.cursor, output.end) = (cursor, end);

@@ -1,6 +1,6 @@
 //! Compares the decoder with flate2, on streams that flate2 wrote and on damaged ones.
 
-use super::{DYNAMIC_CODES, Decoder, FIXED_CODES, HAS_HEADER_CRC, STORED};
+use super::{DYNAMIC_CODES, Decoder, FIXED_CODES, HAS_HEADER_CRC, STORED, symbols::LIMIT};
 use flate2::{Compression, Crc, GzBuilder, read::MultiGzDecoder, write::GzEncoder};
 use std::io::{self, ErrorKind, Read, Write};
 
@@ -9,7 +9,7 @@ const HEADER_BYTES: usize = 10;
 const TRAILER_BYTES: usize = 8;
 
 /// Several times the decoder's buffers.
-const LARGE: usize = 1 << 20;
+const LARGE: usize = 3 * LIMIT;
 
 fn gzip(data: &[u8], level: u32) -> Vec<u8> {
     gzip_with(GzBuilder::new(), data, level)
@@ -34,10 +34,24 @@ fn read_all(mut reader: impl Read) -> Result<Vec<u8>, ErrorKind> {
     }
 }
 
+/// Two buffers take turns, so that the decoder is given one with older output in it.
+fn exchange_all(mut decoder: Decoder<impl Read>) -> Result<Vec<u8>, ErrorKind> {
+    let mut output = Vec::new();
+    let mut buffer = Vec::new();
+    loop {
+        match decoder.read_by_exchange(&mut buffer) {
+            Ok(part) if part.is_empty() => return Ok(output),
+            Ok(part) => output.extend(&buffer[part]),
+            Err(error) => return Err(error.kind()),
+        }
+    }
+}
+
 #[track_caller]
 fn assert_both_give(stream: &[u8], data: &[u8]) {
     assert!(read_all(MultiGzDecoder::new(stream)).unwrap() == data);
     assert!(read_all(Decoder::new(stream)).unwrap() == data);
+    assert!(exchange_all(Decoder::new(stream)).unwrap() == data);
 }
 
 #[track_caller]
@@ -46,6 +60,7 @@ fn assert_both_refuse(stream: &[u8], problem: &str) {
     let error = io::copy(&mut Decoder::new(stream), &mut io::sink()).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::InvalidData);
     assert_eq!(error.to_string(), problem);
+    assert_eq!(exchange_all(Decoder::new(stream)), Err(error.kind()));
 }
 
 fn random_words(count: usize) -> impl Iterator<Item = u64> {
@@ -118,7 +133,7 @@ fn data_larger_than_the_buffers_is_decoded_at_every_level() {
 #[test]
 fn matches_of_every_short_period_and_of_long_ones_are_copied() {
     for period in (1..=40).chain([258, 32_000]) {
-        let data = noise(period).repeat(LARGE / 3 / period);
+        let data = noise(period).repeat(LARGE / 2 / period);
         assert_both_give(&gzip(&data, 9), &data);
     }
 }
@@ -149,6 +164,33 @@ fn a_member_may_end_anywhere_near_the_end_of_the_input_buffer() {
         let member = gzip(&data, 0);
         assert_both_give(&member, &data);
         assert_both_give(&member.repeat(2), &data.repeat(2));
+    }
+}
+
+#[test]
+fn a_member_may_end_anywhere_near_the_end_of_the_output_buffer() {
+    let following = skewed(1000);
+    for length in LIMIT - 3..LIMIT + 3 {
+        let data = vec![7; length];
+        for level in [0, 1] {
+            let member = gzip(&data, level);
+            assert_both_give(&member, &data);
+            let stream = [member, gzip(&following, 6)].concat();
+            assert_both_give(&stream, &[&data[..], &following].concat());
+        }
+    }
+}
+
+#[test]
+fn reading_may_go_on_by_exchange() {
+    let data = skewed(LARGE / 2);
+    let member = gzip(&data, 1);
+    for first in [1, LIMIT - 1, LIMIT, LIMIT + 1] {
+        let mut decoder = Decoder::new(&member[..]);
+        let mut output = vec![0; first];
+        decoder.read_exact(&mut output).unwrap();
+        output.extend(exchange_all(decoder).unwrap());
+        assert!(output == data, "after {first}");
     }
 }
 
@@ -189,6 +231,7 @@ fn a_stream_that_is_cut_anywhere_ends_unexpectedly() {
         for length in 0..member.len() {
             let result = read_all(Decoder::new(&member[..length]));
             assert_eq!(result, Err(ErrorKind::UnexpectedEof), "cut at {length}");
+            assert_eq!(exchange_all(Decoder::new(&member[..length])), result);
         }
     }
 }
@@ -229,8 +272,10 @@ fn malformed_blocks_are_refused() {
 fn a_match_cannot_reach_into_an_earlier_member() {
     // With the fixed codes: a match of length 3 at distance 1, and the end of the block.
     let starts_with_a_match = member_of(&[0x03, 0x02, 0x00]);
-    let stream = [gzip(b"earlier", 6), starts_with_a_match].concat();
-    assert_both_refuse(&stream, "a match starts before the data");
+    for earlier in [7, LIMIT, LARGE] {
+        let stream = [&gzip(&vec![0; earlier], 1)[..], &starts_with_a_match].concat();
+        assert_both_refuse(&stream, "a match starts before the data");
+    }
 }
 
 #[test]
@@ -248,7 +293,7 @@ fn any_flipped_bit_is_taken_or_refused_as_flate2_does() {
 
 #[test]
 fn one_byte_at_a_time_may_be_given_and_taken() {
-    let data = skewed(LARGE / 3);
+    let data = skewed(LARGE / 5);
     let source = Trickle {
         bytes: &gzip(&data, 6).repeat(2),
         was_interrupted: false,

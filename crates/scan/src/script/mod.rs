@@ -13,7 +13,7 @@ pub(crate) use own::ScriptFacts;
 use crate::{file::FileFacts, limits, window::Window};
 use cudafit_facts::{
     path, relevance,
-    software::{places, python::Module},
+    software::{places, python::Use},
 };
 use cudafit_source::python;
 use own::Language;
@@ -54,7 +54,9 @@ pub(crate) fn read(kind: Kind, file: &str, window: &mut Window) -> io::Result<Fi
         Kind::Setting(parse) => FileFacts::Setting(parse(&bytes.unwrap_or_default())),
         Kind::LibraryModule => {
             let is_unread = bytes.is_none();
-            let mut module = parse_module(file, &bytes.unwrap_or_default());
+            let source = bytes.unwrap_or_default();
+            let mut module = python::parse_installed(&source);
+            module.exports = exports_of(file, &source);
             module.is_dynamic |= is_unread;
             FileFacts::LibraryModule(LibraryModule::of(&module, file))
         }
@@ -66,10 +68,9 @@ pub(crate) fn read(kind: Kind, file: &str, window: &mut Window) -> io::Result<Fi
     })
 }
 
-fn parse_module(file: &str, source: &[u8]) -> Module {
-    let mut module = python::parse(source);
-    if path::name(file) == "__init__.py" {
-        module.exports = python::exports(source);
+fn exports_of(file: &str, source: &[u8]) -> Vec<Use> {
+    match path::name(file) {
+        "__init__.py" => python::exports(source),
+        _ => Vec::new(),
     }
-    module
 }

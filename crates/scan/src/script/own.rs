@@ -1,6 +1,6 @@
 //! Reads one of an image's own scripts, in shell or in Python.
 
-use super::{parse_module, seal, texts};
+use super::{exports_of, seal, texts};
 use crate::{
     effects::{self, Summary},
     limits,
@@ -123,7 +123,8 @@ impl ScriptFacts {
             }
             Language::Shell => facts.read_shell(&String::from_utf8_lossy(bytes)),
             Language::Python => {
-                let module = parse_module(file, bytes);
+                let mut module = python::parse(bytes);
+                module.exports = exports_of(file, bytes);
                 facts.summary = effects::of_python(&module);
                 facts.script.body = Body::Python(Box::new(module));
             }

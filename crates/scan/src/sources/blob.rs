@@ -5,11 +5,12 @@
 
 use super::{
     archive,
-    pipe::{self, pipe},
+    compression::Decoder,
+    pipe::{self, fill_from, pipe},
 };
 use crate::{Digest, Error, Layer, limits};
 use std::{
-    io::{self, BufRead, Read},
+    io::{self, Read},
     sync::atomic::{AtomicU64, Ordering::Relaxed},
     thread,
 };
@@ -22,10 +23,14 @@ pub fn scan_blob(source: impl Read + Send, digest: &Digest) -> Result<Layer, Err
     let mut verifier = Verifier::new(digest);
     let layer = thread::scope(|scope| {
         scope.spawn(|| {
-            stored_writer.pump(MarkErrors(source), |piece| {
-                stored_bytes.fetch_add(piece.len() as u64, Relaxed);
-                verifier.update(piece)
-            })
+            let mut source = MarkErrors(source);
+            stored_writer.pump(
+                |buffer| fill_from(&mut source, buffer),
+                |piece| {
+                    stored_bytes.fetch_add(piece.len() as u64, Relaxed);
+                    verifier.update(piece)
+                },
+            )
         });
         scope.spawn(|| unpack(stored, unpacked_writer, &stored_bytes));
         parse(unpacked).map_err(Error::from_stream)
@@ -72,15 +77,18 @@ impl<'a> Verifier<'a> {
 }
 
 fn unpack(stored: pipe::Reader, unpacked: pipe::Writer, stored_bytes: &AtomicU64) {
-    let decoder = match decompress(stored) {
+    let mut decoder = match Decoder::new(stored) {
         Ok(decoder) => decoder,
         Err(error) => return unpacked.fail(error),
     };
     let mut unpacked_bytes = 0;
-    unpacked.pump(decoder, |piece| {
-        unpacked_bytes += piece.len() as u64;
-        check_expansion(stored_bytes.load(Relaxed), unpacked_bytes).map_err(io::Error::other)
-    });
+    unpacked.pump(
+        |buffer| decoder.fill(buffer),
+        |piece| {
+            unpacked_bytes += piece.len() as u64;
+            check_expansion(stored_bytes.load(Relaxed), unpacked_bytes).map_err(io::Error::other)
+        },
+    );
 }
 
 /// It owns the reader, because dropping that is what stops the other threads after an error.
@@ -105,21 +113,6 @@ pub(super) fn check_expansion(stored: u64, unpacked: u64) -> Result<(), Error> {
         return Err(Error::Bomb);
     }
     Ok(())
-}
-
-/// Goes by the first bytes, as container runtimes do, because media types are often wrong.
-///
-/// Several gzip members (eStargz) and several zstd frames, skippable ones included (zstd:chunked), are one stream.
-pub fn decompress<'a>(
-    mut stored: impl BufRead + Send + 'a,
-) -> io::Result<Box<dyn Read + Send + 'a>> {
-    Ok(match stored.fill_buf()? {
-        [0x1f, 0x8b, ..] => Box::new(cudafit_inflate::Decoder::new(stored)),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-            Box::new(zstd::Decoder::with_buffer(stored)?)
-        }
-        _ => Box::new(stored),
-    })
 }
 
 /// Tells a failure of the source from the decoders' complaints.

@@ -2,12 +2,14 @@
 
 mod archive;
 mod blob;
+mod compression;
 mod dir;
 mod pipe;
 mod saved;
 mod single;
 
-pub use blob::{decompress, scan_blob};
+pub use blob::scan_blob;
+pub use compression::decompress;
 pub use dir::scan_dir;
 pub use saved::Archive;
 pub use single::scan_file;

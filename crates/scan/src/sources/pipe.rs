@@ -2,6 +2,7 @@
 
 use std::{
     io::{self, BufRead, Read},
+    ops::Range,
     sync::mpsc::{Receiver, Sender, channel},
 };
 
@@ -10,16 +11,19 @@ const BUFFER_BYTES: usize = 1 << 20;
 /// Enough to ride out a moment in which the other thread has no core.
 const BUFFERS: usize = 8;
 
+/// A buffer, and the part of it that holds the stream.
+type Piece = (Vec<u8>, Range<usize>);
+
 pub(super) struct Writer {
-    full: Sender<io::Result<(Vec<u8>, usize)>>,
+    full: Sender<io::Result<Piece>>,
     empty: Receiver<Vec<u8>>,
 }
 
 pub(super) struct Reader {
-    full: Receiver<io::Result<(Vec<u8>, usize)>>,
+    full: Receiver<io::Result<Piece>>,
     empty: Sender<Vec<u8>>,
     current: Vec<u8>,
-    unread: std::ops::Range<usize>,
+    unread: Range<usize>,
 }
 
 pub(super) fn pipe() -> (Writer, Reader) {
@@ -44,19 +48,20 @@ pub(super) fn pipe() -> (Writer, Reader) {
 }
 
 impl Writer {
-    /// Copies until the source ends or fails, or the reader is dropped. `inspect` sees every piece, and an
-    /// empty one at the end. Errors go to the reader.
+    /// Sends pieces until the source ends or fails, or the reader is dropped. `fill` puts each into a buffer and says
+    /// where. `inspect` sees every piece, and an empty one at the end. Errors go to the reader.
     pub(super) fn pump(
         self,
-        mut source: impl Read,
+        mut fill: impl FnMut(&mut Vec<u8>) -> io::Result<Range<usize>>,
         mut inspect: impl FnMut(&[u8]) -> io::Result<()>,
     ) {
         while let Ok(mut buffer) = self.empty.recv() {
-            buffer.resize(BUFFER_BYTES, 0);
-            let piece = fill(&mut source, &mut buffer)
-                .and_then(|length| inspect(&buffer[..length]).map(|()| (buffer, length)));
-            let is_last = !matches!(piece, Ok((_, 1..)));
-            if self.full.send(piece).is_err() || is_last {
+            let filled = fill(&mut buffer).and_then(|part| {
+                inspect(&buffer[part.clone()])?;
+                Ok(part)
+            });
+            let is_last = !filled.as_ref().is_ok_and(|part| !part.is_empty());
+            if self.full.send(filled.map(|part| (buffer, part))).is_err() || is_last {
                 return;
             }
         }
@@ -69,7 +74,8 @@ impl Writer {
     }
 }
 
-fn fill(source: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
+pub(super) fn fill_from(source: &mut impl Read, buffer: &mut Vec<u8>) -> io::Result<Range<usize>> {
+    buffer.resize(BUFFER_BYTES, 0);
     let mut length = 0;
     while length < buffer.len() {
         match source.read(&mut buffer[length..]) {
@@ -79,7 +85,7 @@ fn fill(source: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
             Err(error) => return Err(error),
         }
     }
-    Ok(length)
+    Ok(0..length)
 }
 
 impl BufRead for Reader {
@@ -87,12 +93,12 @@ impl BufRead for Reader {
         if self.unread.is_empty()
             && let Ok(piece) = self.full.recv()
         {
-            let (buffer, length) = piece?;
+            let (buffer, part) = piece?;
             // The writer may have finished.
             let _ = self
                 .empty
                 .send(std::mem::replace(&mut self.current, buffer));
-            self.unread = 0..length;
+            self.unread = part;
         }
         Ok(&self.current[self.unread.clone()])
     }

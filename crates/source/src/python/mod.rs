@@ -31,8 +31,20 @@ const MAX_COMMANDS: usize = 32;
 const MAX_PATH_EDITS: usize = 32;
 
 pub fn parse(source: &[u8]) -> Module {
+    read(source, Some(LibraryEdits::default()))
+}
+
+/// A library is trusted to leave the others alone, which saves a sixth of the time.
+pub fn parse_installed(source: &[u8]) -> Module {
+    read(source, None)
+}
+
+fn read(source: &[u8], library_edits: Option<LibraryEdits>) -> Module {
     let text = encoding::decode(source);
-    let mut reader = Reader::default();
+    let mut reader = Reader {
+        library_edits,
+        ..Reader::default()
+    };
     let mut lines = Lines::new(text.as_bytes());
     let mut tokens = Vec::new();
     while let Some(indentation) = lines.next(&mut tokens) {
@@ -46,7 +58,7 @@ struct Reader<'a> {
     flow: Flow<'a>,
     imports: Vec<(String, Moment)>,
     libraries: Vec<(String, Moment)>,
-    library_edits: LibraryEdits,
+    library_edits: Option<LibraryEdits>,
     /// With all but its imports and libraries.
     module: Module,
 }
@@ -69,7 +81,9 @@ impl<'a> Reader<'a> {
                 [Token::Name(b"import" | b"from"), ..] => {
                     let moment = self.flow.moment();
                     for name in imports::names(statement) {
-                        self.library_edits.note_import(&name);
+                        if let Some(edits) = &mut self.library_edits {
+                            edits.note_import(&name);
+                        }
                         self.imports.push((name, moment));
                     }
                 }
@@ -94,7 +108,9 @@ impl<'a> Reader<'a> {
                 calls::Found::Dynamic => self.module.is_dynamic = true,
             }
         }
-        self.library_edits.read(tokens);
+        if let Some(edits) = &mut self.library_edits {
+            edits.read(tokens);
+        }
         self.flow.note_calls(tokens, moment);
     }
 
@@ -111,7 +127,7 @@ impl<'a> Reader<'a> {
         let mut module = Module {
             imports,
             libraries,
-            edits_libraries: self.library_edits.are_possible(),
+            edits_libraries: self.library_edits.is_some_and(|it| it.are_possible()),
             ..self.module
         };
         module.commands.dedup();
