@@ -7,3 +7,4 @@ pub mod gpus;
 pub(crate) mod packages;
 pub(crate) mod python;
 pub mod releases;
+pub(crate) mod standard_library;

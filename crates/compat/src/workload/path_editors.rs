@@ -38,14 +38,10 @@ impl<'a> PathEditors<'a> {
         if self.of_known_dir.is_some() {
             return self.of_known_dir;
         }
-        for engine in &self.engines {
-            // An engine has been found by the time that its own code runs.
-            let editor = self.of_unknown_dirs.iter().find(|it| *it != engine);
-            if editor.is_some() && has_several_copies(engine, disk) {
-                return editor.copied();
-            }
-        }
-        None
+        // An engine is trusted not to replace another. torch's edit is for the models of `torch.hub`.
+        let editor = self.of_unknown_dirs.difference(&self.engines).next()?;
+        let has_choice = self.engines.iter().any(|it| has_several_copies(it, disk));
+        has_choice.then_some(editor)
     }
 }
 

@@ -151,11 +151,12 @@ pub struct Library {
     /// The stems of the report's libraries that its strings name, outside exception handlers.
     #[serde(skip_serializing_if = "is_default")]
     pub opens: BTreeSet<String>,
-    /// Those of the modules that are always imported with it, and of any other that writes out an absolute directory.
-    /// Other directories are unknown.
+    /// What importing it may do to `sys.path`. An edit that writes out an absolute directory counts wherever in the
+    /// library it stands. Any other has an unknown directory, and counts only in a module that is always imported.
     #[serde(skip_serializing_if = "is_default")]
     pub path_edits: BTreeSet<PathEdit>,
-    /// The submodules that put an unknown directory first where it does not, by their names below the top.
+    /// The submodules whose import may put an unknown directory first, by their names below the top. It is empty if
+    /// `path_edits` says that of the whole library.
     #[serde(skip_serializing_if = "is_default")]
     pub path_editors: BTreeSet<String>,
     /// It has no `__init__.py`, so it hides no other copy.

@@ -31,6 +31,7 @@ pub(crate) enum Setting {
         /// The outermost dotted names that it knows, each with its path.
         modules: Vec<(String, String)>,
         comes_first: bool,
+        is_cut_short: bool,
     },
     Venv(Venv),
     Users(Vec<User>),
@@ -40,7 +41,7 @@ pub(super) type Parser = fn(&[u8]) -> Setting;
 
 pub(super) fn parser_for(file: &str) -> Option<Parser> {
     let name = path::name(file);
-    let is_in_site = path::name(path::parent(file)).ends_with("-packages");
+    let is_in_site = is_site(path::parent(file));
     match name {
         "pyvenv.cfg" => Some(parse_venv),
         _ if file == Setting::USERS => Some(parse_users),
@@ -48,6 +49,11 @@ pub(super) fn parser_for(file: &str) -> Option<Parser> {
         _ if is_in_site && is_named_like_hook(name) => Some(parse_hook),
         _ => None,
     }
+}
+
+/// uv unpacks each wheel into a directory of its cache. A layer may hold the file there, and only a hard link in the site.
+fn is_site(dir: &str) -> bool {
+    path::name(dir).ends_with("-packages") || path::name(path::parent(dir)).starts_with("archive-v")
 }
 
 /// As `__editable___a_1_finder.py`, `_editable_impl_a.py` and `_a_editable_loader.py` are.
@@ -100,7 +106,7 @@ fn parse_paths(bytes: &[u8]) -> Setting {
 }
 
 /// A site's directories come after it, so one that comes first has no place among them, and counts as unknown.
-pub(crate) fn dir_added_at_start(edit: PathEdit) -> String {
+fn dir_added_at_start(edit: PathEdit) -> String {
     match edit {
         PathEdit::First(_) => UNKNOWN.into(),
         PathEdit::Last(dir) => dir,
@@ -111,22 +117,23 @@ fn parse_hook(bytes: &[u8]) -> Setting {
     let hook = python::import_hook(bytes);
     let mut modules = Vec::new();
     for (name, place) in &hook.modules {
-        if !lies_in_its_package(name, place, &hook.modules) && modules.len() < MAX_ENTRIES {
+        if !is_within_another(name, &hook.modules) {
             modules.push((name.clone(), place.clone()));
         }
     }
+    let is_cut_short = modules.len() > MAX_ENTRIES;
+    modules.truncate(MAX_ENTRIES);
     Setting::Editable {
         modules,
         comes_first: hook.comes_first,
+        is_cut_short,
     }
 }
 
-/// Then it is found with that package.
-fn lies_in_its_package(name: &str, place: &str, modules: &BTreeMap<String, String>) -> bool {
-    let Some((package, _)) = name.rsplit_once('.') else {
-        return false;
-    };
-    modules.get(package).map(String::as_str) == Some(path::parent(place))
+/// Then it is looked for in that package.
+fn is_within_another(name: &str, modules: &BTreeMap<String, String>) -> bool {
+    let mut ends = name.match_indices('.').map(|(at, _)| at);
+    ends.any(|end| modules.contains_key(&name[..end]))
 }
 
 fn parse_venv(bytes: &[u8]) -> Setting {

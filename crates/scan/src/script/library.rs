@@ -1,5 +1,6 @@
 //! What is kept of one module of an installed library. An image may have a hundred thousand, so it is little.
 
+use super::{seal::seal, texts::Use};
 use cudafit_facts::{
     libraries,
     software::{
@@ -23,7 +24,7 @@ pub(crate) struct LibraryModule {
     named: Box<str>,
     /// Of a package, the submodules that `from it import *` always imports.
     exported: Box<str>,
-    /// With a directory that is unknown, unless it is absolute and written out.
+    /// With a directory that is unknown, unless it is absolute, written out, and can be no secret.
     pub(crate) path_edits: Box<[PathEdit]>,
     pub(crate) is_dynamic: bool,
 }
@@ -56,7 +57,7 @@ impl LibraryModule {
             opened: joined(opened),
             named: joined(named),
             exported: joined(exports.map(|it| it.name.as_str()).collect()),
-            path_edits: module.path_edits.iter().map(without_relative_dir).collect(),
+            path_edits: module.path_edits.iter().map(as_kept).collect(),
             is_dynamic: module.is_dynamic || !module.commands.is_empty(),
         }
     }
@@ -110,9 +111,12 @@ impl LibraryModule {
     }
 }
 
-fn without_relative_dir(edit: &PathEdit) -> PathEdit {
+fn as_kept(edit: &PathEdit) -> PathEdit {
+    let dir = edit.dir();
     match edit {
-        _ if edit.dir().starts_with('/') && is_known(edit.dir()) => edit.clone(),
+        _ if dir.starts_with('/') && is_known(dir) && seal(dir, Use::Argument) == dir => {
+            edit.clone()
+        }
         PathEdit::First(_) => PathEdit::First(UNKNOWN.into()),
         PathEdit::Last(_) => PathEdit::Last(UNKNOWN.into()),
     }

@@ -6,7 +6,7 @@ mod own;
 pub(crate) mod seal;
 pub(crate) mod texts;
 
-pub(crate) use environment::{Setting, dir_added_at_start};
+pub(crate) use environment::Setting;
 pub(crate) use library::LibraryModule;
 pub(crate) use own::ScriptFacts;
 

@@ -14,6 +14,17 @@ use std::collections::HashSet;
 
 const LIST: &[u8] = b"__all__";
 
+/// With these a module can bind a name that it never spells out.
+const BINDERS: [&[u8]; 7] = [
+    b"__getattr__",
+    b"exec",
+    b"globals",
+    b"locals",
+    b"modules",
+    b"setattr",
+    b"vars",
+];
+
 /// `source` is that of an `__init__.py`.
 pub fn exports(source: &[u8]) -> Vec<Use> {
     if memmem::find(source, LIST).is_none() {
@@ -35,6 +46,7 @@ struct Reader<'a> {
     /// How many of those may have left the list again.
     replaced: usize,
     is_computed: bool,
+    has_star_import: bool,
     /// Every name in the module's code.
     mentioned: HashSet<&'a [u8]>,
 }
@@ -53,8 +65,12 @@ impl<'a> Reader<'a> {
             When::Sometimes
         };
         for statement in body.split(|token| *token == Mark(b';')) {
-            if let [Name(LIST), change @ ..] = statement {
-                self.read_change(change, when);
+            match statement {
+                [Name(LIST), change @ ..] | [Name(b"del"), Name(LIST), change @ ..] => {
+                    self.read_change(change, when);
+                }
+                [.., Name(b"import"), Mark(b'*')] => self.has_star_import = true,
+                _ => {}
             }
         }
     }
@@ -86,9 +102,12 @@ impl<'a> Reader<'a> {
     }
 
     fn finish(mut self) -> Vec<Use> {
+        let may_bind_any =
+            self.has_star_import || BINDERS.iter().any(|it| self.mentioned.contains(it));
         for (at, export) in self.listed.iter_mut().enumerate() {
             // Python imports nothing for a name that the package has bound by itself.
-            if at < self.replaced || self.mentioned.contains(export.name.as_bytes()) {
+            let may_be_bound = may_bind_any || self.mentioned.contains(export.name.as_bytes());
+            if at < self.replaced || may_be_bound {
                 export.when = When::Sometimes;
             }
         }

@@ -34,7 +34,7 @@ pub fn parse(source: &[u8]) -> Module {
     read(source, Some(LibraryEdits::default()))
 }
 
-/// A library is trusted to leave the others alone, which saves a sixth of the time.
+/// A library is trusted to leave the others' files alone, so no time is spent in looking for that.
 pub fn parse_installed(source: &[u8]) -> Module {
     read(source, None)
 }

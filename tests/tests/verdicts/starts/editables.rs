@@ -4,9 +4,10 @@ use super::{
     Fate::{Failed, Ran},
     engines::Build,
     stage::{APP, Stage, VENV},
+    world::VENDORED,
 };
 use cudafit_tests::{process::run, tool};
-use std::process::Command;
+use std::{path::Path, process::Command};
 
 const SETUPTOOLS: &str = "setuptools.build_meta";
 const SCIKIT_BUILD: &str = "scikit_build_core.build";
@@ -46,6 +47,14 @@ fn install(stage: &Stage, name: &str, backend: &str, settings: &str) {
     run(&mut pip).success();
 }
 
+/// A CMake project whose whole build is that library.
+fn installing(library: &Path, package: &str) -> String {
+    format!(
+        "cmake_minimum_required(VERSION 3.15)\nproject({package} NONE)\ninstall(FILES {} DESTINATION {package})",
+        library.display()
+    )
+}
+
 /// The hooks of Hatch and PDM import it.
 fn install_editables(stage: &Stage) {
     let code = "import editables, shutil, sys; shutil.copytree(editables.__path__[0], sys.argv[1])";
@@ -78,7 +87,15 @@ fn a_hook_may_serve_a_package_within_a_namespace() {
     write_package(&stage, "inner");
     let settings = "[tool.setuptools]\npackages = ['acme.ml']\npackage-dir = {'acme.ml' = 'inner'}";
     install(&stage, "inner", SETUPTOOLS, settings);
-    stage.assert_outcomes(&[(Failed, "proven", "from acme.ml import compute; compute()")]);
+    stage.write(APP, &[("train.py", "from acme import ml\nml.compute()")]);
+    stage.assert_outcomes(&[
+        (Failed, "proven", "from acme.ml import compute; compute()"),
+        (Failed, "proven", "import train"),
+    ]);
+
+    let around = "import beta\nbeta.compute()";
+    stage.write(APP, &[("acme/__init__.py", around)]);
+    stage.assert_outcomes(&[(Ran, "likely", "import acme.ml")]);
 }
 
 #[test]
@@ -96,17 +113,34 @@ fn only_some_hooks_come_before_the_path() {
 }
 
 #[test]
+fn a_hook_that_comes_first_hides_an_installed_copy() {
+    let stage = Stage::new();
+    let (root, dir) = (&stage.root, "src/alpha");
+    stage
+        .engines
+        .install(root, VENDORED, "alpha", "1", Build::LacksKernels);
+    stage
+        .engines
+        .install(root, "built", "beta", "1", Build::Fits);
+    std::fs::remove_dir_all(root.path(&format!("{}/alpha", stage.site))).unwrap();
+    stage.write(&stage.site, &[("old.pth", &stage.absolute(VENDORED))]);
+    let cmake = installing(&root.path("built/beta/libbeta_ops.so"), "alpha");
+    stage.write(
+        dir,
+        &[("CMakeLists.txt", &cmake), ("alpha/__init__.py", "")],
+    );
+    install(&stage, "alpha", SCIKIT_BUILD, "");
+    stage.assert_outcomes(&[(Ran, "clean", "import alpha")]);
+}
+
+#[test]
 fn the_compiled_half_of_a_project_counts_where_cmake_has_installed_it() {
     let stage = Stage::new();
     let (root, dir) = (&stage.root, "src/split");
     stage
         .engines
         .install(root, "built", "alpha", "1", Build::LacksKernels);
-    let library = root.path("built/alpha/libalpha_ops.so");
-    let cmake = format!(
-        "cmake_minimum_required(VERSION 3.15)\nproject(split NONE)\ninstall(FILES {} DESTINATION split)",
-        library.display()
-    );
+    let cmake = installing(&root.path("built/alpha/libalpha_ops.so"), "split");
     let init = "def compute():\n    import os\n    \
                 print('failed split', file=open(os.environ['EVENTS'], 'a'), flush=True)";
     stage.write(

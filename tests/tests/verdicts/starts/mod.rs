@@ -7,6 +7,7 @@ mod command;
 mod dice;
 mod editables;
 mod engines;
+mod names;
 mod path_editors;
 mod python;
 mod stage;

@@ -6,6 +6,7 @@ use super::{
     stage::Stage,
     world::VENDORED,
 };
+use cudafit_compat::Certainty;
 
 /// It works out the directory, so that no scan can tell it.
 fn switching(stage: &Stage, how: &str) -> String {
@@ -71,4 +72,28 @@ fn a_library_that_is_imported_at_every_start_counts_too() {
     add_copy_that_fits(&stage);
     stage.write(&stage.site, &[("switch.pth", "import parts.switch")]);
     stage.assert_outcomes(&[(Ran, "likely", "import alpha; alpha.compute()")]);
+}
+
+#[test]
+fn an_engines_own_edit_is_no_doubt() {
+    let stage = stage_with_editors();
+    add_copy_that_fits(&stage);
+    let engines = &stage.engines;
+    engines.install(&stage.root, &stage.site, "beta", "1.0", Build::LacksKernels);
+    let hub = "import sys\ndef load(dir):\n    sys.path.insert(0, dir)";
+    stage.write(&stage.site, &[("beta/hub.py", hub)]);
+    stage.assert_outcomes(&[(Failed, "proven", "import beta.hub, alpha; alpha.compute()")]);
+}
+
+#[test]
+fn a_volume_counts_if_a_library_names_it() {
+    let stage = Stage::new();
+    let plugins = "import sys\nsys.path.append('/mnt/plugins')";
+    stage.write(&stage.site, &[("plugins.py", plugins)]);
+    let code = "import plugins, alpha; alpha.compute()";
+    assert_eq!(stage.certainty_with_volume(code, "/mnt"), Certainty::Likely);
+    assert_eq!(
+        stage.certainty_with_volume(code, "/data"),
+        Certainty::Proven
+    );
 }

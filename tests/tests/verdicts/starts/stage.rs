@@ -8,7 +8,7 @@ use super::{
     world::{self, BASE},
 };
 use crate::prelude::*;
-use cudafit_compat::{Container, Judge, Node, Severity};
+use cudafit_compat::{Certainty, Container, Judge, Node, Severity};
 
 pub(super) const VENV: &str = "opt/venv";
 pub(super) const APP: &str = "srv/app";
@@ -18,6 +18,10 @@ pub(super) struct Stage {
     pub(super) root: Rootfs,
     pub(super) site: String,
     pub(super) engines: Engines,
+}
+
+fn node() -> Node {
+    Node::new("H100".parse().unwrap(), "550".parse().unwrap())
 }
 
 impl Stage {
@@ -50,11 +54,10 @@ impl Stage {
     #[track_caller]
     pub(super) fn assert_outcomes(&self, rows: &[(Fate, &str, &str)]) {
         let report = world::scan(&self.root);
-        let node = Node::new("H100".parse().unwrap(), "550".parse().unwrap());
         for &(fate, expected, code) in rows {
             let container = self.container(code);
             let judge = Judge::new(&report, &container);
-            let judgement = judge.on(&node);
+            let judgement = judge.on(&node());
             let reality = Reality::of(&container, &self.root);
             let mut severities = judgement.findings.iter().map(|it| it.severity);
             let said = if severities.all(|it| it == Severity::Note) {
@@ -63,10 +66,19 @@ impl Stage {
                 judgement.certainty().to_string()
             };
             assert_eq!((reality.fate(), said.as_str()), (fate, expected), "{code}");
+            // A doubt says that another copy than the one that we count may load.
             if expected != "likely" {
                 assert_eq!(fault(&judge, &judgement, &reality), None, "{code}");
             }
         }
+    }
+
+    /// The code is only judged.
+    pub(super) fn certainty_with_volume(&self, code: &str, mount: &str) -> Certainty {
+        let mut container = self.container(code);
+        container.mounts.push(mount.to_owned());
+        let report = world::scan(&self.root);
+        Judge::new(&report, &container).on(&node()).certainty()
     }
 
     fn container(&self, code: &str) -> Container {

@@ -14,6 +14,7 @@ const PACKAGES: &[(&str, &str)] = &[
     ("nested", "from .listed import *"),
     ("guarded", "__all__ = ['good']\nif not __name__:\n    __all__.append('bad')"),
     ("bound", "bad = None\n__all__ = ['bad']"),
+    ("shadowed", "from .core import *\n__all__ = ['bad']"),
     ("computed", "__all__ = [name.lower() for name in ['BAD']]"),
 ];
 
@@ -25,6 +26,7 @@ fn stage_with_packages(dir: impl Fn(&Stage) -> String) -> Stage {
             ("__init__.py", *init),
             ("bad.py", "from alpha import compute"),
             ("good.py", ""),
+            ("core.py", "def bad(): pass"),
         ];
         stage.write(&format!("{}/{name}", dir(&stage)), &files);
     }
@@ -41,6 +43,7 @@ fn a_star_imports_what_an_applications_package_lists() {
         (Failed, "proven", "import nested; nested.bad.compute()"),
         (Ran, "likely", "from guarded import *"),
         (Ran, "likely", "from bound import *"),
+        (Ran, "likely", "from shadowed import *"),
         (Failed, "likely", "from computed import *; bad.compute()"),
     ]);
 }
@@ -53,5 +56,6 @@ fn a_star_imports_what_an_installed_package_lists() {
         (Failed, "proven", "import nested; nested.bad.compute()"),
         (Ran, "clean", "from guarded import *; import beta"),
         (Ran, "clean", "from bound import *; import beta"),
+        (Ran, "clean", "from shadowed import *; import beta"),
     ]);
 }

@@ -24,10 +24,11 @@ impl<'a> Editables<'a> {
         let sites = &disk.software.sites;
         for site in sys_path.dirs.iter().filter_map(|dir| sites.get(dir)) {
             for (name, path) in &site.editable {
+                let comes_first = site.editable_first.contains(name);
                 by_name.entry(name.as_str()).or_insert(Editable {
                     path,
-                    comes_first: site.editable_first.contains(name),
-                    is_split: site.libraries.contains_key(name),
+                    comes_first,
+                    is_split: comes_first && site.libraries.contains_key(name),
                 });
             }
         }

@@ -1,6 +1,6 @@
 //! Reads a Python's command line, and launches what it names.
 
-use super::{EntryPoint, SysPath, imports::Walk, sys_path::Isolation};
+use super::{EntryPoint, SysPath, sys_path::Isolation, walk::Walk};
 use crate::{
     doubt::Doubt,
     follow::{

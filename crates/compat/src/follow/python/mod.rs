@@ -1,17 +1,17 @@
 //! Follows a Python from its arguments through the application's own modules, to the libraries that they import.
 
 mod editables;
-mod imports;
 mod invocation;
 mod launchers;
 mod modules;
 mod path_edits;
 mod sys_path;
 mod through_libraries;
+mod walk;
 
-pub(super) use imports::EntryPoint;
 pub(crate) use path_edits::may_bring_libraries;
 pub(crate) use sys_path::SysPath;
+pub(super) use walk::EntryPoint;
 
 use crate::{index::FileId, trail::Trail};
 use cudafit_facts::software::python::When;

@@ -3,7 +3,7 @@
 use crate::follow::{Disk, disk::Entry};
 use cudafit_facts::software::{
     Body,
-    python::{EVERY_NAME, Use, When, is_identifier},
+    python::{EVERY_NAME, Module, Use, When, is_identifier},
 };
 
 /// One module has a source file, and an extension for each version of Python.
@@ -60,20 +60,23 @@ pub(super) fn find_in(dirs: &[String], name: &str, disk: &Disk) -> Place {
     }
 }
 
+/// The `__init__.py` of the package in `dir`, if it has been read.
+pub(super) fn init_of<'a>(dir: &str, disk: &Disk<'a>) -> Option<&'a Module> {
+    let file = module_file(&format!("{dir}/__init__"), disk)?;
+    match &disk.software.scripts.get(&file)?.body {
+        Body::Python(module) => Some(module),
+        _ => None,
+    }
+}
+
 /// The submodules that `from package import *` imports, for the package in `dir`.
 pub(super) fn exports_of(dir: &str, disk: &Disk) -> Vec<Use> {
-    let init = module_file(&format!("{dir}/__init__"), disk);
-    let script = init.and_then(|file| disk.software.scripts.get(&file));
-    let Some(Body::Python(module)) = script.map(|it| &it.body) else {
+    let Some(module) = init_of(dir, disk) else {
         return Vec::new();
     };
-    let mut exports = Vec::new();
-    for export in &module.exports {
-        if export.name == EVERY_NAME {
-            exports.extend(every_submodule(dir, disk));
-        } else {
-            exports.push(export.clone());
-        }
+    let mut exports = module.exports.clone();
+    if exports.iter().any(|export| export.name == EVERY_NAME) {
+        exports.extend(every_submodule(dir, disk));
     }
     exports.retain(|export| is_identifier(&export.name));
     exports

@@ -74,15 +74,22 @@ impl SysPath {
         self.dirs.insert(0, dir);
     }
 
-    /// The sites that may supply a top-level name: the first that does, and namespace packages before it.
+    /// The sites that may supply a top-level name: the first that does, and namespace packages before it. An import
+    /// hook may put its own site ahead of them all.
     pub(crate) fn sites_with(&self, top: &str, disk: &Disk) -> Vec<&str> {
         let mut found = Vec::new();
+        let mut is_hidden = false;
         for dir in &self.dirs {
-            if let Some(library) = disk.library(dir, top) {
+            let Some(library) = disk.library(dir, top) else {
+                continue;
+            };
+            if self.is_ambiguous {
                 found.push(dir.as_str());
-                if !library.is_namespace && !self.is_ambiguous {
-                    break;
-                }
+            } else if disk.is_served_first(dir, top) {
+                return vec![dir];
+            } else if !is_hidden {
+                found.push(dir.as_str());
+                is_hidden = !library.is_namespace;
             }
         }
         found

@@ -22,8 +22,8 @@ const BUILDS_ON_LEAST: usize = 8;
 /// For one imported library. Those nearest to the top are the ones that applications name.
 const MAX_IMPORTERS: usize = 48;
 
-/// For one library. Nearly all have none.
-const MAX_PATH_EDITS: usize = 16;
+/// Of the directories that one library adds to `sys.path` by name. Nearly all libraries name none.
+const MAX_NAMED_DIRS: usize = 16;
 
 /// The modules of one library, by their dotted names.
 #[derive(Default)]
@@ -111,13 +111,7 @@ impl<'a> Modules<'a> {
                     .extend(name.split('.').next().map(str::to_owned)),
             }
         }
-        if !library
-            .path_edits
-            .contains(&PathEdit::First(UNKNOWN.into()))
-        {
-            library.path_editors = self.path_editors();
-        }
-        library.path_edits.extend(self.edits_with_known_dirs());
+        self.add_other_path_edits(&mut library);
         let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
         for source in self.sources.values() {
             library.is_dynamic |= source.facts.is_dynamic;
@@ -128,7 +122,8 @@ impl<'a> Modules<'a> {
                 counts.entry(other).or_default();
             }
         }
-        let many = BUILDS_ON_LEAST.max(self.sources.len() / BUILDS_ON_SHARE);
+        let files = self.sources.keys().filter(|it| !it.ends_with(EVERY_NAME));
+        let many = BUILDS_ON_LEAST.max(files.count() / BUILDS_ON_SHARE);
         for (other, count) in counts {
             if count >= many {
                 library.builds_on.insert(other.to_owned());
@@ -138,23 +133,27 @@ impl<'a> Modules<'a> {
         library
     }
 
-    fn edits_with_known_dirs(&self) -> impl Iterator<Item = PathEdit> {
-        let edits = self.sources.values().flat_map(|it| &it.facts.path_edits);
-        let known = edits.filter(|edit| is_known(edit.dir()));
-        known.take(MAX_PATH_EDITS).cloned()
-    }
-
-    fn path_editors(&self) -> BTreeSet<String> {
+    /// Those of the modules that are not always imported. What does not fit counts as an unknown directory.
+    fn add_other_path_edits(&self, library: &mut Library) {
+        let mut named = BTreeSet::new();
         let mut editors = Vec::new();
         for (name, source) in &self.sources {
+            let edits = source.facts.path_edits.iter();
+            named.extend(edits.filter(|edit| is_known(edit.dir())));
             if source.facts.may_hide_modules() {
                 editors.push(name.as_str());
             }
         }
-        if editors.is_empty() {
-            return BTreeSet::new();
+        let unknown = PathEdit::First(UNKNOWN.into());
+        if !editors.is_empty() && !library.path_edits.contains(&unknown) {
+            library.path_editors = self.importers_of(editors);
         }
-        self.importers_of(editors)
+        if named.len() > MAX_NAMED_DIRS || library.path_editors.len() == MAX_IMPORTERS {
+            library.path_edits.insert(unknown);
+            library.path_editors.clear();
+        }
+        let kept = named.into_iter().take(MAX_NAMED_DIRS);
+        library.path_edits.extend(kept.cloned());
     }
 
     fn top(&self) -> &str {

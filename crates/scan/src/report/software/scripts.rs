@@ -26,7 +26,9 @@ const MAX_CUT_SHORT: usize = 256;
 pub(super) fn add(software: &mut Software, tree: &Tree, vocabulary: &mut Vocabulary) {
     let mut found = candidates(software, tree);
     sort_by_use(&mut found);
-    let module_names = module_names(tree);
+    let served = served_by_hooks(software);
+    let mut module_names = module_names(tree);
+    module_names.extend(served.iter().map(String::as_str));
     let mut room = limits::REPORT_SCRIPT_BYTES;
     for (file, mut script) in found {
         if let Body::Python(module) = &mut script.body {
@@ -131,6 +133,15 @@ fn module_names(tree: &Tree) -> HashSet<&str> {
         names.insert(path::name(path::parent(file)));
     }
     names
+}
+
+/// A hook may serve a directory under another name than its own.
+fn served_by_hooks(software: &Software) -> Vec<String> {
+    let names = software.sites.values().flat_map(|it| it.editable.keys());
+    names
+        .flat_map(|it| it.split('.'))
+        .map(str::to_owned)
+        .collect()
 }
 
 /// `from a import B, C` names two modules that do not exist, and comes to `a`.

@@ -5,7 +5,7 @@ use crate::{Tree, limits};
 use cudafit_facts::{
     Package, Report, libraries, path, relevance,
     software::{
-        Software,
+        Software, UNKNOWN,
         python::{Library, is_identifier},
     },
 };
@@ -48,7 +48,9 @@ pub(super) fn add(software: &mut Software, tree: &Tree, report: &Report, package
             keep_what_matters(&mut library, top, &importable, &kept);
             site.libraries.insert((*top).to_owned(), library);
         }
-        start_up::add_edits_by_libraries(&mut site, tree, dir);
+        if start_up::has_path_editor(&site, tree, dir) {
+            site.paths.push(UNKNOWN.into());
+        }
         software.sites.insert((*dir).to_owned(), site);
     }
     add_importers(software, &found, report);

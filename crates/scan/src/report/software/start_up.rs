@@ -1,14 +1,14 @@
 //! Gathers what a directory of libraries adds to every Python that starts with it.
 
-use crate::{
-    Tree,
-    file::FileFacts,
-    script::{Setting, dir_added_at_start},
-};
+use crate::{Tree, file::FileFacts, script::Setting};
 use cudafit_facts::{
     path,
-    software::python::{Site, is_identifier},
+    software::{
+        UNKNOWN,
+        python::{Site, is_identifier},
+    },
 };
+use std::collections::BTreeSet;
 
 /// Python imports them at every start, if it finds them.
 const CUSTOMIZERS: [&str; 2] = ["sitecustomize", "usercustomize"];
@@ -24,7 +24,11 @@ pub(super) fn site_at(tree: &Tree, dir: &str) -> Site {
             Some(FileFacts::Setting(Setting::Editable {
                 modules,
                 comes_first,
+                is_cut_short,
             })) => {
+                if *is_cut_short {
+                    site.paths.push(UNKNOWN.into());
+                }
                 site.editable.extend(modules.iter().cloned());
                 if *comes_first {
                     let names = modules.iter().map(|(name, _)| name.clone());
@@ -42,25 +46,19 @@ pub(super) fn site_at(tree: &Tree, dir: &str) -> Site {
     site
 }
 
-/// Adds to its paths what the libraries do that are imported at every start. It needs those to be there already.
-pub(super) fn add_edits_by_libraries(site: &mut Site, tree: &Tree, dir: &str) {
-    let mut imported = Vec::from(CUSTOMIZERS);
+/// Whether a library that is imported at every start may edit `sys.path`. It needs the site's libraries.
+pub(super) fn has_path_editor(site: &Site, tree: &Tree, dir: &str) -> bool {
+    let mut imported = BTreeSet::from(CUSTOMIZERS);
     for file in children(tree, dir) {
         if let Some(FileFacts::Setting(Setting::Paths { imports, .. })) = tree.facts_at(file) {
             imported.extend(imports.iter().map(String::as_str));
         }
     }
-    imported.sort_unstable();
-    imported.dedup();
-    for name in imported {
+    imported.into_iter().any(|name| {
         let top = name.split('.').next().unwrap_or_default();
-        let Some(library) = site.libraries.get(top) else {
-            continue;
-        };
-        for edit in library.path_edits_with(name) {
-            site.paths.push(dir_added_at_start(edit));
-        }
-    }
+        let library = site.libraries.get(top);
+        library.is_some_and(|it| !it.path_edits_with(name).is_empty())
+    })
 }
 
 fn children<'a>(tree: &'a Tree, dir: &'a str) -> impl Iterator<Item = &'a str> {

@@ -1,23 +1,25 @@
 //! Walks an application's own modules, from its entry point to the installed libraries.
 
+mod imports;
+mod natives;
+
 use super::{
-    Import, PythonRun, Reach, SysPath,
+    PythonRun, Reach, SysPath,
     editables::Editables,
     modules::{self, Place},
     path_edits,
-    through_libraries::{ThroughLibraries, Wanted},
+    through_libraries::ThroughLibraries,
 };
 use crate::{
     doubt::Doubt,
     follow::{follower::Follower, state::State},
-    tables::python,
     trail::{Link, Trail},
 };
 use cudafit_facts::{
-    libraries, path,
+    path,
     software::{
         Body, is_known, places,
-        python::{EVERY_NAME, Module, PathEdit, Use},
+        python::{Module, PathEdit, Use},
     },
 };
 use std::{
@@ -67,6 +69,16 @@ struct Arrival {
     is_main: bool,
     /// It ends with the importer.
     trail: Trail,
+}
+
+impl Arrival {
+    /// That of a package around the module, which is never the program itself.
+    fn as_import(&self) -> Self {
+        Self {
+            is_main: false,
+            ..self.clone()
+        }
+    }
 }
 
 pub(super) struct Walk<'f, 'a> {
@@ -123,24 +135,6 @@ impl<'f, 'a> Walk<'f, 'a> {
             } else {
                 return self.walked;
             }
-        }
-    }
-
-    fn import_for_library(&mut self, wanted: Wanted) {
-        if !self.pay(1) {
-            return;
-        }
-        let (sys_path, disk) = (&self.walked.run.sys_path, self.follower.disk);
-        if !self
-            .through_libraries
-            .pass(&wanted, sys_path, &self.editables, disk)
-        {
-            let arrival = Arrival {
-                reach: wanted.reach,
-                is_main: false,
-                trail: wanted.trail,
-            };
-            self.import(&wanted.top, None, &arrival);
         }
     }
 
@@ -296,179 +290,11 @@ impl<'f, 'a> Walk<'f, 'a> {
         }
     }
 
-    /// Gives what the last part of the name that is a module comes to.
-    fn import(&mut self, name: &str, importer: Option<&str>, arrival: &Arrival) -> Place {
-        let below = name.trim_start_matches('.');
-        let levels = name.len() - below.len();
-        let base = match (importer, levels.checked_sub(1)) {
-            (Some(file), Some(up)) => path::ancestors(file).nth(up),
-            _ => None,
-        };
-        if !self.is_news(
-            &format!("{}:{below}", base.unwrap_or_default()),
-            arrival.reach,
-        ) && !arrival.is_main
-        {
-            return Place::Nowhere;
-        }
-        let place = match base {
-            Some(dir) => {
-                let package = Place::Package(vec![dir.to_owned()], None);
-                self.descend(package, below, arrival)
-            }
-            None => self.import_absolute(below, arrival),
-        };
-        match place {
-            Place::Unseen => self.note_dynamic(arrival),
-            // The module lies beside libraries, as `pip install --target` leaves them.
-            Place::Library if base.is_some() => self.import_library(below, arrival),
-            _ => {}
-        }
-        place
-    }
-
-    fn import_absolute(&mut self, name: &str, arrival: &Arrival) -> Place {
-        let root = self.editables.root_of(name);
-        let outermost = self.find_root(root, arrival);
-        let is_namespace = matches!(outermost, Place::Package(_, None));
-        let mut place = self.descend(outermost, &name[root.len()..], arrival);
-        // A namespace may be shared between the application and an installed library.
-        let sys_path = &self.walked.run.sys_path;
-        if is_namespace
-            && matches!(
-                place,
-                Place::Nowhere | Place::Unseen | Place::Package(_, None)
-            )
-            && !sys_path.sites_with(root, self.follower.disk).is_empty()
-        {
-            place = Place::Library;
-        }
-        if place == Place::Library || self.editables.is_split(root) {
-            self.import_library(name, arrival);
-        }
-        place
-    }
-
-    /// Loads each part of a dotted name below `place`, and gives what the last comes to.
-    fn descend(&mut self, mut place: Place, name: &str, arrival: &Arrival) -> Place {
-        let mut parts = name.split('.').filter(|part| !part.is_empty());
-        let package = Arrival {
-            is_main: false,
-            ..arrival.clone()
-        };
-        while let Place::Package(dirs, init) = &place {
-            if let Some(init) = init {
-                self.load(init, &package);
-            }
-            let Some(part) = parts.next() else {
-                break;
-            };
-            if !self.pay(dirs.len()) {
-                break;
-            }
-            if part == EVERY_NAME {
-                self.import_exports(dirs, &package);
-                break;
-            }
-            place = modules::find_in(dirs, part, self.follower.disk);
-        }
-        if let Place::File(file) = &place {
-            self.load(file, arrival);
-        }
-        place
-    }
-
-    fn import_exports(&mut self, dirs: &[String], arrival: &Arrival) {
-        // A package with an `__init__.py` has one directory.
-        let [dir] = dirs else {
-            return;
-        };
-        let exports = modules::exports_of(dir, self.follower.disk);
-        let init = format!("{dir}/__init__.py");
-        for export in &exports {
-            if let Some(next) = arrival_of(export, arrival) {
-                self.import(&format!(".{}", export.name), Some(&init), &next);
-            }
-        }
-        self.pay(exports.len() / NAMES_PER_LOOKUP);
-    }
-
-    fn import_library(&mut self, name: &str, arrival: &Arrival) {
-        let top = name.split('.').next().unwrap_or_default();
-        if python::runs_commands(top) {
-            self.follower.changes.doubt(Doubt::Unfollowed(top.into()));
-        }
-        self.through_libraries
-            .add(top, arrival.reach, &arrival.trail);
-        self.walked.run.imports.push(Import {
-            name: name.to_owned(),
-            reach: arrival.reach,
-            is_entry: arrival.is_main,
-            trail: arrival.trail.clone(),
-        });
-    }
-
     fn pay(&mut self, lookups: usize) -> bool {
         self.lookups += lookups;
         let steps = self.lookups / LOOKUPS_PER_STEP;
         self.lookups %= LOOKUPS_PER_STEP;
         self.follower.spend(steps)
-    }
-
-    fn find_root(&mut self, root: &str, arrival: &Arrival) -> Place {
-        if let Some(place) = self.roots.get(root) {
-            return place.clone();
-        }
-        if !is_known(root) || !self.pay(self.walked.run.sys_path.dirs.len()) {
-            return Place::Unseen;
-        }
-        let sys_path = &self.walked.run.sys_path;
-        let place = self.editables.find(root, sys_path, self.follower.disk);
-        if let Some(first) = sys_path.dirs.first() {
-            self.follower.doubt_if_written(&format!("{first}/{root}"));
-        }
-        if let Place::Package(dirs, _) = &place {
-            for dir in dirs {
-                self.add_binaries_in(dir, &arrival.trail.then(Link::Imports, root));
-            }
-        }
-        self.roots.insert(root.to_owned(), place.clone());
-        place
-    }
-
-    /// A package may open any binary in its directory.
-    fn add_binaries_in(&mut self, dir: &str, trail: &Trail) {
-        let start = format!("{dir}/");
-        if !self.is_news(&start, Reach::Conditional) {
-            return;
-        }
-        for id in self.follower.disk.binaries_starting(&start) {
-            if !self.pay(1) {
-                return;
-            }
-            let trail = trail.then(Link::MayOpen, &self.follower.files.get(id).path);
-            self.walked
-                .run
-                .natives
-                .push((id, Reach::Conditional, trail));
-        }
-    }
-
-    fn open(&mut self, name: &str, arrival: &Arrival) {
-        self.walked.run.uses_driver |= libraries::is_driver(name);
-        let files = self.follower.files;
-        if !self.is_news(name, arrival.reach)
-            || !self.pay(files.report.binaries.len() / NAMES_PER_LOOKUP)
-        {
-            return;
-        }
-        for (id, binary) in files
-            .all()
-            .filter(|(_, it)| it.file_name().starts_with(name))
-        {
-            let trail = arrival.trail.then(Link::MayOpen, &binary.path);
-            self.walked.run.natives.push((id, arrival.reach, trail));
-        }
     }
 
     /// The order of edits and imports is not kept, so an edit that could hide a library is a doubt.
