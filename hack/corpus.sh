@@ -14,8 +14,8 @@ every_name() {
 
 # scan NAME SOURCE
 scan() {
-  "$plugin" inspect "$2" --no-cache -o json | "$python" -m json.tool --compact >target/corpus/report.json
-  mv target/corpus/report.json "tests/corpus/reports/$1.json"
+  "$plugin" inspect "$2" --no-cache -o json | "$python" -m json.tool --compact >"target/corpus/$1.json"
+  mv "target/corpus/$1.json" "tests/corpus/reports/$1.json"
 }
 
 # scan_image NAME ROOT: by way of an OCI layout, since a directory has no configuration.

@@ -63,11 +63,21 @@ fn files_that_uv_has_linked_from_its_cache_are_read() {
 }
 
 #[test]
-fn a_library_that_edits_the_path_at_every_start_leaves_it_unknown() {
+fn a_checkpoint_is_not_read_as_a_list_of_paths() {
+    let mut archive = Archive::new(Vec::new());
+    add_file(&mut archive, "data/archive-v1/run/model.pth", "weights");
+    let tar = archive.into_inner().unwrap();
+    let layer = cudafit_scan::scan_blob(&tar[..], &Digest::sha256(&tar)).unwrap();
+    assert!(!serde_json::to_string(&layer).unwrap().contains("weights"));
+}
+
+#[test]
+fn a_library_that_edits_the_path_at_every_start_leaves_its_order_unknown() {
     let edit = "import sys\nsys.path.append('/opt/old')";
     let imported = site_with(&[("a.pth", "import a"), ("a.py", edit)]);
-    assert_eq!(imported.paths, [unknown()]);
-    assert_eq!(site_with(&[("sitecustomize.py", edit)]).paths, [unknown()]);
+    let expected = ["/opt/old".to_owned(), unknown()];
+    assert_eq!(imported.paths, expected);
+    assert_eq!(site_with(&[("sitecustomize.py", edit)]).paths, expected);
     assert!(site_with(&[("a.py", edit)]).paths.is_empty());
 }
 
@@ -86,7 +96,7 @@ fn edits_that_do_not_fit_count_as_unknown() {
         ("append('/dirN')", 16, false),
         ("append('/dirN')", 17, true),
         ("insert(0, x)", 47, false),
-        ("insert(0, x)", 49, true),
+        ("insert(0, x)", 48, true),
     ] {
         let mut files = Vec::new();
         for at in 0..modules {

@@ -95,12 +95,6 @@ impl<'a> Disk<'a> {
         }
     }
 
-    /// Whether an import hook of that site serves the name before `sys.path` is searched.
-    pub(crate) fn is_served_first(&self, site: &str, top: &str) -> bool {
-        let site = self.software.sites.get(site);
-        site.is_some_and(|it| it.editable_first.contains(top))
-    }
-
     pub(crate) fn is_mounted(&self, path: &str) -> bool {
         let mut outer = [path, ""].into_iter().chain(path::ancestors(path));
         !self.mounts.is_empty() && outer.any(|place| self.mounts.contains(place))

@@ -20,6 +20,10 @@ pub struct Module {
     /// computes the list.
     #[serde(skip_serializing_if = "is_default")]
     pub exports: Vec<Use>,
+    /// Of a package, the submodules that it imports by their own names, but only sometimes. Otherwise it may bind
+    /// those names to something else, which `from package import name` then takes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub optional_submodules: BTreeSet<String>,
     /// The file names of shared libraries in its strings, except those in exception handlers.
     #[serde(skip_serializing_if = "is_default")]
     pub libraries: Vec<Use>,

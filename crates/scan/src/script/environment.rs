@@ -51,9 +51,15 @@ pub(super) fn parser_for(file: &str) -> Option<Parser> {
     }
 }
 
-/// uv unpacks each wheel into a directory of its cache. A layer may hold the file there, and only a hard link in the site.
 fn is_site(dir: &str) -> bool {
-    path::name(dir).ends_with("-packages") || path::name(path::parent(dir)).starts_with("archive-v")
+    path::name(dir).ends_with("-packages") || is_wheel_in_uvs_cache(dir)
+}
+
+/// As `/root/.cache/uv/archive-v0/ID`. A layer may hold a file there, and only a hard link to it in the site.
+fn is_wheel_in_uvs_cache(dir: &str) -> bool {
+    let wheels = path::parent(dir);
+    let cache = path::name(path::parent(wheels));
+    path::name(wheels).starts_with("archive-v") && (cache.contains("uv") || cache.contains("cache"))
 }
 
 /// As `__editable___a_1_finder.py`, `_editable_impl_a.py` and `_a_editable_loader.py` are.

@@ -15,15 +15,17 @@ use std::collections::HashSet;
 const LIST: &[u8] = b"__all__";
 
 /// With these a module can bind a name that it never spells out.
-const BINDERS: [&[u8]; 7] = [
+const BINDERS: [&[u8]; 6] = [
     b"__getattr__",
     b"exec",
     b"globals",
     b"locals",
-    b"modules",
     b"setattr",
     b"vars",
 ];
+
+/// A lazy package puts another object there, in its own place.
+const LOADED_MODULES: [Token; 3] = [Name(b"sys"), Mark(b'.'), Name(b"modules")];
 
 /// `source` is that of an `__init__.py`.
 pub fn exports(source: &[u8]) -> Vec<Use> {
@@ -46,7 +48,7 @@ struct Reader<'a> {
     /// How many of those may have left the list again.
     replaced: usize,
     is_computed: bool,
-    has_star_import: bool,
+    may_bind_any_name: bool,
     /// Every name in the module's code.
     mentioned: HashSet<&'a [u8]>,
 }
@@ -58,6 +60,7 @@ impl<'a> Reader<'a> {
                 self.mentioned.insert(name);
             }
         }
+        self.may_bind_any_name |= tokens.windows(3).any(|it| it == LOADED_MODULES);
         let (header, body) = flow::split_header(tokens);
         let when = if indentation == 0 && header.is_empty() {
             When::Always
@@ -69,7 +72,7 @@ impl<'a> Reader<'a> {
                 [Name(LIST), change @ ..] | [Name(b"del"), Name(LIST), change @ ..] => {
                     self.read_change(change, when);
                 }
-                [.., Name(b"import"), Mark(b'*')] => self.has_star_import = true,
+                [.., Name(b"import"), Mark(b'*')] => self.may_bind_any_name = true,
                 _ => {}
             }
         }
@@ -103,7 +106,7 @@ impl<'a> Reader<'a> {
 
     fn finish(mut self) -> Vec<Use> {
         let may_bind_any =
-            self.has_star_import || BINDERS.iter().any(|it| self.mentioned.contains(it));
+            self.may_bind_any_name || BINDERS.iter().any(|it| self.mentioned.contains(it));
         for (at, export) in self.listed.iter_mut().enumerate() {
             // Python imports nothing for a name that the package has bound by itself.
             let may_be_bound = may_bind_any || self.mentioned.contains(export.name.as_bytes());

@@ -200,6 +200,8 @@ fn a_listed_submodule_is_sure_only_if_nothing_else_can_have_its_name() {
         ("def a(): pass\n__all__ = ['a', 'b']", "a? b"),
         ("from .core import *\n__all__ = ['a']", "a?"),
         ("__all__ = ['a']\ndef __getattr__(name): pass", "a?"),
+        ("__all__ = ['a']\nsys.modules[__name__] = Lazy()", "a?"),
+        ("__all__ = ['a']\nfrom . import modules", "a"),
         ("__all__ = ['a']\nglobals().update(x)", "a?"),
         ("__all__ = ['a']\n__all__.extend(b.__all__)", "a *?"),
         ("__all__ = [f'{x}']", "*?"),

@@ -134,6 +134,20 @@ fn a_hook_that_comes_first_hides_an_installed_copy() {
 }
 
 #[test]
+fn a_hook_is_not_asked_in_a_site_that_is_only_added_to_the_path() {
+    let stage = Stage::new();
+    let (root, engines) = (&stage.root, &stage.engines);
+    engines.install(root, VENDORED, "beta", "1", Build::LacksKernels);
+    let hook = format!(
+        "import sys\nsys.meta_path.insert(0, Finder({{'beta': '{}/beta'}}))",
+        stage.absolute(VENDORED)
+    );
+    stage.write(VENDORED, &[("_beta_editable.py", &hook)]);
+    stage.write(&stage.site, &[("old.pth", &stage.absolute(VENDORED))]);
+    stage.assert_outcomes(&[(Ran, "clean", "import beta; beta.compute()")]);
+}
+
+#[test]
 fn the_compiled_half_of_a_project_counts_where_cmake_has_installed_it() {
     let stage = Stage::new();
     let (root, dir) = (&stage.root, "src/split");

@@ -4,8 +4,6 @@ use super::{
     Fate::{Failed, Ran},
     stage::{APP, Stage},
 };
-use cudafit_tests::process::run;
-use std::process::Command;
 
 #[test]
 fn a_package_may_bind_a_fallback_to_the_name_of_a_submodule() {
@@ -15,7 +13,10 @@ fn a_package_may_bind_a_fallback_to_the_name_of_a_submodule() {
     let packages = [
         ("relative", choice.replace("PACKAGE", ".")),
         ("absolute", choice.replace("PACKAGE", "absolute")),
-        ("plain", String::new()),
+        (
+            "plain",
+            "if not __name__:\n    from .gpu import compute".to_owned(),
+        ),
     ];
     for (name, init) in &packages {
         let files = [
@@ -47,14 +48,10 @@ fn stage_with_a_directory_within_a_library() -> Stage {
 
 #[test]
 fn the_standard_library_is_not_looked_for_where_a_report_lists_nothing() {
-    let code =
-        "import sys; print(*(it for it in sys.stdlib_module_names if it[0] != '_'), sep=', ')";
-    let names = run(Command::new("python3").args(["-c", code])).success();
-    let imports = format!("if not __name__: import {}", names.trim());
-    let stage = stage_with_a_directory_within_a_library();
-    stage.assert_outcomes(&[
-        (Failed, "proven", "import os, json, alpha; alpha.compute()"),
-        (Ran, "clean", &format!("{imports}\nimport beta")),
+    let code = "import argparse, json, logging, os.path, sys, alpha; alpha.compute()";
+    stage_with_a_directory_within_a_library().assert_outcomes(&[
+        (Failed, "proven", code),
+        (Ran, "clean", &code.replace("alpha", "beta")),
     ]);
 }
 

@@ -21,10 +21,12 @@ struct Editable<'a> {
 impl<'a> Editables<'a> {
     pub(super) fn of(sys_path: &SysPath, disk: &Disk<'a>) -> Self {
         let mut by_name = HashMap::new();
-        let sites = &disk.software.sites;
-        for site in sys_path.dirs.iter().filter_map(|dir| sites.get(dir)) {
+        for dir in &sys_path.dirs {
+            let Some(site) = disk.software.sites.get(dir) else {
+                continue;
+            };
             for (name, path) in &site.editable {
-                let comes_first = site.editable_first.contains(name);
+                let comes_first = sys_path.is_served_first(dir, name, disk);
                 by_name.entry(name.as_str()).or_insert(Editable {
                     path,
                     comes_first,

@@ -1,9 +1,15 @@
 //! Finds the file that a module's name leads to, as Python's path finder does.
 
-use crate::follow::{Disk, disk::Entry};
-use cudafit_facts::software::{
-    Body,
-    python::{EVERY_NAME, Module, Use, When, is_identifier},
+use crate::{
+    follow::{Disk, disk::Entry},
+    tables::standard_library,
+};
+use cudafit_facts::{
+    path,
+    software::{
+        Body,
+        python::{EVERY_NAME, Module, Use, When, is_identifier},
+    },
 };
 
 /// One module has a source file, and an extension for each version of Python.
@@ -27,6 +33,9 @@ pub(super) fn find_in(dirs: &[String], name: &str, disk: &Disk) -> Place {
     let mut portions = Vec::new();
     let mut otherwise = Place::Nowhere;
     for dir in dirs {
+        if is_behind_standard_library(dir, name) {
+            continue;
+        }
         if let Some(library) = disk.library(dir, name) {
             if !library.is_namespace {
                 return Place::Library;
@@ -60,13 +69,26 @@ pub(super) fn find_in(dirs: &[String], name: &str, disk: &Disk) -> Place {
     }
 }
 
+/// A `.pth` file may name a directory within a library, of which a report lists nothing. The standard library comes first.
+fn is_behind_standard_library(dir: &str, name: &str) -> bool {
+    standard_library::has(name) && path::site_packages(dir).is_some()
+}
+
 /// The `__init__.py` of the package in `dir`, if it has been read.
-pub(super) fn init_of<'a>(dir: &str, disk: &Disk<'a>) -> Option<&'a Module> {
+fn init_of<'a>(dir: &str, disk: &Disk<'a>) -> Option<&'a Module> {
     let file = module_file(&format!("{dir}/__init__"), disk)?;
     match &disk.software.scripts.get(&file)?.body {
         Body::Python(module) => Some(module),
         _ => None,
     }
+}
+
+/// Whether the package may have bound the submodule's name to a fallback.
+pub(super) fn is_optional(dirs: &[String], submodule: &str, disk: &Disk) -> bool {
+    let [dir] = dirs else {
+        return false;
+    };
+    init_of(dir, disk).is_some_and(|init| init.optional_submodules.contains(submodule))
 }
 
 /// The submodules that `from package import *` imports, for the package in `dir`.

@@ -27,6 +27,8 @@ pub(crate) struct SysPath {
     pub(crate) is_ambiguous: bool,
     /// The prefixes of its environment and of the one that it was made from.
     pub(crate) prefixes: Vec<String>,
+    /// The directories whose `.pth` files are read, and with those their import hooks.
+    pub(crate) own_sites: Vec<String>,
     /// Why other modules may come first.
     pub(crate) doubts: Vec<Doubt>,
 }
@@ -74,6 +76,13 @@ impl SysPath {
         self.dirs.insert(0, dir);
     }
 
+    /// Whether an import hook of that site serves the name before the path is searched.
+    pub(super) fn is_served_first(&self, site: &str, name: &str, disk: &Disk) -> bool {
+        let facts = disk.software.sites.get(site);
+        facts.is_some_and(|it| it.editable_first.contains(name))
+            && (self.is_ambiguous || self.own_sites.iter().any(|it| it == site))
+    }
+
     /// The sites that may supply a top-level name: the first that does, and namespace packages before it. An import
     /// hook may put its own site ahead of them all.
     pub(crate) fn sites_with(&self, top: &str, disk: &Disk) -> Vec<&str> {
@@ -85,7 +94,7 @@ impl SysPath {
             };
             if self.is_ambiguous {
                 found.push(dir.as_str());
-            } else if disk.is_served_first(dir, top) {
+            } else if self.is_served_first(dir, top, disk) {
                 return vec![dir];
             } else if !is_hidden {
                 found.push(dir.as_str());
@@ -296,6 +305,7 @@ impl<'a> Follower<'a> {
         sys_path.is_ambiguous = versions.len() > 1;
         for site in sites {
             sys_path.dirs.push(site.to_owned());
+            sys_path.own_sites.push(site.to_owned());
             let added = self
                 .disk
                 .software

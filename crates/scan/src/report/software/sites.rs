@@ -5,7 +5,7 @@ use crate::{Tree, limits};
 use cudafit_facts::{
     Package, Report, libraries, path, relevance,
     software::{
-        Software, UNKNOWN,
+        Software,
         python::{Library, is_identifier},
     },
 };
@@ -48,9 +48,7 @@ pub(super) fn add(software: &mut Software, tree: &Tree, report: &Report, package
             keep_what_matters(&mut library, top, &importable, &kept);
             site.libraries.insert((*top).to_owned(), library);
         }
-        if start_up::has_path_editor(&site, tree, dir) {
-            site.paths.push(UNKNOWN.into());
-        }
+        start_up::add_edits_by_libraries(&mut site, tree, dir);
         software.sites.insert((*dir).to_owned(), site);
     }
     add_importers(software, &found, report);

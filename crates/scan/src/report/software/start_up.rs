@@ -46,19 +46,27 @@ pub(super) fn site_at(tree: &Tree, dir: &str) -> Site {
     site
 }
 
-/// Whether a library that is imported at every start may edit `sys.path`. It needs the site's libraries.
-pub(super) fn has_path_editor(site: &Site, tree: &Tree, dir: &str) -> bool {
+/// Adds to its paths what the libraries may do that are imported at every start. It needs those to be there already.
+pub(super) fn add_edits_by_libraries(site: &mut Site, tree: &Tree, dir: &str) {
     let mut imported = BTreeSet::from(CUSTOMIZERS);
     for file in children(tree, dir) {
         if let Some(FileFacts::Setting(Setting::Paths { imports, .. })) = tree.facts_at(file) {
             imported.extend(imports.iter().map(String::as_str));
         }
     }
-    imported.into_iter().any(|name| {
+    let mut dirs = BTreeSet::new();
+    for name in imported {
         let top = name.split('.').next().unwrap_or_default();
-        let library = site.libraries.get(top);
-        library.is_some_and(|it| !it.path_edits_with(name).is_empty())
-    })
+        let Some(library) = site.libraries.get(top) else {
+            continue;
+        };
+        for edit in library.path_edits_with(name) {
+            dirs.insert(edit.dir().to_owned());
+            // Whether it is made, and where on the path, is not known.
+            dirs.insert(UNKNOWN.into());
+        }
+    }
+    site.paths.extend(dirs);
 }
 
 fn children<'a>(tree: &'a Tree, dir: &'a str) -> impl Iterator<Item = &'a str> {

@@ -8,15 +8,12 @@ use crate::{
         modules::{self, Place},
         through_libraries::Wanted,
     },
-    tables::{python, standard_library},
+    tables::python,
     trail::Link,
 };
 use cudafit_facts::{
     path,
-    software::{
-        is_known,
-        python::{EVERY_NAME, When},
-    },
+    software::{is_known, python::EVERY_NAME},
 };
 
 impl Walk<'_, '_> {
@@ -112,34 +109,16 @@ impl Walk<'_, '_> {
                 self.import_exports(dirs, &package);
                 break;
             }
-            let inner = modules::find_in(dirs, part, self.follower.disk);
             let may_be_attribute = parts.peek().is_none() && !arrival.is_main;
-            if may_be_attribute && inner != Place::Nowhere && self.has_fallback(dirs, part) {
+            if may_be_attribute && modules::is_optional(dirs, part, self.follower.disk) {
                 arrival.reach = arrival.reach.min(Reach::Conditional);
             }
-            place = inner;
+            place = modules::find_in(dirs, part, self.follower.disk);
         }
         if let Place::File(file) = &place {
             self.load(file, &arrival);
         }
         place
-    }
-
-    /// Whether the package imports that submodule only sometimes. Otherwise it may bind the name to something else,
-    /// which `from package import name` then takes.
-    fn has_fallback(&mut self, dirs: &[String], submodule: &str) -> bool {
-        let [dir] = dirs else {
-            return false;
-        };
-        let Some(init) = modules::init_of(dir, self.follower.disk) else {
-            return false;
-        };
-        self.pay(init.imports.len() / NAMES_PER_LOOKUP);
-        init.imports.iter().any(|import| {
-            let (package, last) = import.name.rsplit_once('.').unwrap_or_default();
-            let is_own = package.is_empty() || package.rsplit('.').next() == Some(path::name(dir));
-            is_own && last == submodule && import.when == When::Sometimes
-        })
     }
 
     fn import_exports(&mut self, dirs: &[String], arrival: &Arrival) {
@@ -198,10 +177,7 @@ impl Walk<'_, '_> {
             return Place::Unseen;
         }
         let sys_path = &self.walked.run.sys_path;
-        let place = match self.editables.find(root, sys_path, self.follower.disk) {
-            Place::Unseen if standard_library::has(root) => Place::Nowhere,
-            place => place,
-        };
+        let place = self.editables.find(root, sys_path, self.follower.disk);
         if let Some(first) = sys_path.dirs.first() {
             self.follower.doubt_if_written(&format!("{first}/{root}"));
         }
