@@ -24,3 +24,18 @@ pub(crate) fn has(top: &str) -> bool {
     static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| MODULES.split(' ').collect());
     NAMES.contains(top)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::MODULES;
+    use std::process::Command;
+
+    #[test]
+    fn python_knows_every_name() {
+        let code = "import sys; print(*set(sys.argv[1:]) - sys.stdlib_module_names, end='ok')";
+        let mut python = Command::new("python3");
+        python.args(["-c", code]).args(MODULES.split(' '));
+        let output = python.output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stdout), "ok");
+    }
+}

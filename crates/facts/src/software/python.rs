@@ -20,8 +20,8 @@ pub struct Module {
     /// computes the list.
     #[serde(skip_serializing_if = "is_default")]
     pub exports: Vec<Use>,
-    /// Of a package, the submodules that it imports by their own names, but only sometimes. Otherwise it may bind
-    /// those names to something else, which `from package import name` then takes.
+    /// Of a package, the names that it may bind to something other than its submodule of that name, which
+    /// `from package import name` then takes. A report keeps those for which there is a submodule.
     #[serde(skip_serializing_if = "is_default")]
     pub optional_submodules: BTreeSet<String>,
     /// The file names of shared libraries in its strings, except those in exception handlers.
@@ -105,11 +105,13 @@ serde_as_text!(Use);
 pub enum PathEdit {
     First(String),
     Last(String),
+    /// It comes last, and its `.pth` files are read, as with `site.addsitedir`.
+    Site(String),
 }
 
 impl PathEdit {
     pub fn dir(&self) -> &str {
-        let (Self::First(dir) | Self::Last(dir)) = self;
+        let (Self::First(dir) | Self::Last(dir) | Self::Site(dir)) = self;
         dir
     }
 }
@@ -124,6 +126,9 @@ pub struct Site {
     /// What its `.pth` files add to `sys.path`, in order. An entry is unknown where code edits that at every start.
     #[serde(skip_serializing_if = "is_default")]
     pub paths: Vec<String>,
+    /// Those of `paths` that are added as sites, so that their own `.pth` files are read.
+    #[serde(skip_serializing_if = "is_default")]
+    pub added_sites: BTreeSet<String>,
     /// The dotted names of editable installs, each with the path of its package, or of its module without `.py`. The
     /// path is unknown where the hook builds the package.
     #[serde(skip_serializing_if = "is_default")]

@@ -23,6 +23,8 @@ pub(crate) enum Setting {
     /// A `.pth` file.
     Paths {
         dirs: Vec<String>,
+        /// Those of `dirs` that it adds as sites.
+        sites: Vec<String>,
         /// The dotted names that its code imports.
         imports: Vec<String>,
     },
@@ -72,7 +74,11 @@ impl Setting {
 
     pub(crate) fn texts(&self) -> Vec<&String> {
         match self {
-            Self::Paths { dirs, imports } => dirs.iter().chain(imports).collect(),
+            Self::Paths {
+                dirs,
+                sites,
+                imports,
+            } => dirs.iter().chain(sites).chain(imports).collect(),
             Self::Editable { modules, .. } => {
                 modules.iter().flat_map(|(name, at)| [name, at]).collect()
             }
@@ -93,6 +99,7 @@ fn lines(bytes: &[u8]) -> Vec<String> {
 /// A line that starts with `import` is code.
 fn parse_paths(bytes: &[u8]) -> Setting {
     let mut dirs = Vec::new();
+    let mut sites = Vec::new();
     let mut imports = Vec::new();
     for line in lines(bytes) {
         if !line.starts_with("import ") && !line.starts_with("import\t") {
@@ -101,21 +108,31 @@ fn parse_paths(bytes: &[u8]) -> Setting {
         }
         let code = python::parse(line.as_bytes());
         imports.extend(code.imports.into_iter().map(|it| it.name));
-        dirs.extend(code.path_edits.into_iter().map(dir_added_at_start));
+        for edit in code.path_edits {
+            if let PathEdit::Site(dir) = &edit {
+                sites.push(dir.clone());
+            }
+            dirs.push(dir_added_at_start(edit));
+        }
     }
     if dirs.len().max(imports.len()) > MAX_ENTRIES {
         imports.truncate(MAX_ENTRIES);
+        sites.truncate(MAX_ENTRIES);
         dirs.truncate(MAX_ENTRIES);
         dirs.push(UNKNOWN.into());
     }
-    Setting::Paths { dirs, imports }
+    Setting::Paths {
+        dirs,
+        sites,
+        imports,
+    }
 }
 
 /// A site's directories come after it, so one that comes first has no place among them, and counts as unknown.
 fn dir_added_at_start(edit: PathEdit) -> String {
     match edit {
         PathEdit::First(_) => UNKNOWN.into(),
-        PathEdit::Last(dir) => dir,
+        PathEdit::Last(dir) | PathEdit::Site(dir) => dir,
     }
 }
 

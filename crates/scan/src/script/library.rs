@@ -118,7 +118,7 @@ fn as_kept(edit: &PathEdit) -> PathEdit {
             edit.clone()
         }
         PathEdit::First(_) => PathEdit::First(UNKNOWN.into()),
-        PathEdit::Last(_) => PathEdit::Last(UNKNOWN.into()),
+        PathEdit::Last(_) | PathEdit::Site(_) => PathEdit::Last(UNKNOWN.into()),
     }
 }
 

@@ -11,10 +11,7 @@ pub(crate) use library::LibraryModule;
 pub(crate) use own::ScriptFacts;
 
 use crate::{file::FileFacts, limits, window::Window};
-use cudafit_facts::{
-    path, relevance,
-    software::{places, python::Use},
-};
+use cudafit_facts::{path, relevance, software::places};
 use cudafit_source::python;
 use own::Language;
 use std::io;
@@ -56,7 +53,9 @@ pub(crate) fn read(kind: Kind, file: &str, window: &mut Window) -> io::Result<Fi
             let is_unread = bytes.is_none();
             let source = bytes.unwrap_or_default();
             let mut module = python::parse_installed(&source);
-            module.exports = exports_of(file, &source);
+            if is_package(file) {
+                module.exports = python::exports(&source);
+            }
             module.is_dynamic |= is_unread;
             FileFacts::LibraryModule(LibraryModule::of(&module, file))
         }
@@ -68,9 +67,6 @@ pub(crate) fn read(kind: Kind, file: &str, window: &mut Window) -> io::Result<Fi
     })
 }
 
-fn exports_of(file: &str, source: &[u8]) -> Vec<Use> {
-    match path::name(file) {
-        "__init__.py" => python::exports(source),
-        _ => Vec::new(),
-    }
+pub(crate) fn is_package(file: &str) -> bool {
+    path::name(file) == "__init__.py"
 }

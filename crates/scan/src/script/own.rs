@@ -1,6 +1,6 @@
 //! Reads one of an image's own scripts, in shell or in Python.
 
-use super::{exports_of, seal, texts};
+use super::{is_package, seal, texts};
 use crate::{
     effects::{self, Summary},
     limits,
@@ -124,7 +124,11 @@ impl ScriptFacts {
             Language::Shell => facts.read_shell(&String::from_utf8_lossy(bytes)),
             Language::Python => {
                 let mut module = python::parse(bytes);
-                module.exports = exports_of(file, bytes);
+                if is_package(file) {
+                    let package = path::name(path::parent(file));
+                    module.exports = python::exports(bytes);
+                    module.optional_submodules = python::bound_names(bytes, package);
+                }
                 facts.summary = effects::of_python(&module);
                 facts.script.body = Body::Python(Box::new(module));
             }

@@ -246,7 +246,7 @@ fn rewrite_module(module: &mut Module, change: &mut Rewrite) {
     for argv in &mut module.commands {
         rewrite_argv(argv, change);
     }
-    for PathEdit::First(dir) | PathEdit::Last(dir) in &mut module.path_edits {
+    for PathEdit::First(dir) | PathEdit::Last(dir) | PathEdit::Site(dir) in &mut module.path_edits {
         *dir = change(dir, Use::Argument);
     }
 }

@@ -98,7 +98,7 @@ fn call(owner: &[u8], function: &[u8], rest: &[Token]) -> Option<Found> {
             let (module, _) = application.split_once(':')?;
             Some(import_of(module))
         }
-        (_, b"addsitedir") => Some(Found::PathEdit(PathEdit::Last(value(argument(rest, 0))))),
+        (_, b"addsitedir") => Some(Found::PathEdit(PathEdit::Site(value(argument(rest, 0))))),
         (b"subprocess" | b"sp", b"run" | b"call" | b"getoutput" | b"getstatusoutput")
         | (_, b"Popen" | b"check_call" | b"check_output" | b"create_subprocess_shell")
         | (b"os" | b"", b"system" | b"popen") => Some(Found::Command(command(argument(rest, 0)))),

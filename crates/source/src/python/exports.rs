@@ -24,9 +24,6 @@ const BINDERS: [&[u8]; 6] = [
     b"vars",
 ];
 
-/// A lazy package puts another object there, in its own place.
-const LOADED_MODULES: [Token; 3] = [Name(b"sys"), Mark(b'.'), Name(b"modules")];
-
 /// `source` is that of an `__init__.py`.
 pub fn exports(source: &[u8]) -> Vec<Use> {
     if memmem::find(source, LIST).is_none() {
@@ -60,7 +57,7 @@ impl<'a> Reader<'a> {
                 self.mentioned.insert(name);
             }
         }
-        self.may_bind_any_name |= tokens.windows(3).any(|it| it == LOADED_MODULES);
+        self.may_bind_any_name |= tokens.windows(3).any(names_loaded_modules);
         let (header, body) = flow::split_header(tokens);
         let when = if indentation == 0 && header.is_empty() {
             When::Always
@@ -123,6 +120,14 @@ impl<'a> Reader<'a> {
         }
         without_repeats(self.listed)
     }
+}
+
+/// A lazy package puts another object in its own place there. `sys` may go by another name.
+fn names_loaded_modules(tokens: &[Token]) -> bool {
+    matches!(
+        tokens,
+        [Name(b"sys" | b"_sys"), Mark(b'.'), Name(b"modules")] | [Name(b"modules"), Mark(b'['), _]
+    )
 }
 
 fn is_part_of_a_plain_list(token: &Token) -> bool {

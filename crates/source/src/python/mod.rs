@@ -2,6 +2,7 @@
 //!
 //! An image holds hundreds of megabytes of it, so this looks at tokens and indentation and builds no syntax tree.
 
+mod bindings;
 mod calls;
 mod edits;
 mod encoding;
@@ -13,6 +14,7 @@ mod imports;
 mod tests;
 mod tokens;
 
+pub use bindings::bound_names;
 pub use exports::exports;
 pub use hooks::{ImportHook, import_hook};
 

@@ -201,6 +201,8 @@ fn a_listed_submodule_is_sure_only_if_nothing_else_can_have_its_name() {
         ("from .core import *\n__all__ = ['a']", "a?"),
         ("__all__ = ['a']\ndef __getattr__(name): pass", "a?"),
         ("__all__ = ['a']\nsys.modules[__name__] = Lazy()", "a?"),
+        ("__all__ = ['a']\nsystem.modules[__name__] = Lazy()", "a?"),
+        ("__all__ = ['a']\nmodules[__name__] = Lazy()", "a?"),
         ("__all__ = ['a']\nfrom . import modules", "a"),
         ("__all__ = ['a']\nglobals().update(x)", "a?"),
         ("__all__ = ['a']\n__all__.extend(b.__all__)", "a *?"),
@@ -209,6 +211,23 @@ fn a_listed_submodule_is_sure_only_if_nothing_else_can_have_its_name() {
         ("print(__all__, 'a')\nb.__all__ = ['c']", ""),
     ] {
         assert_eq!(listed(&exports(source.as_bytes())), expected, "{source}");
+    }
+}
+
+#[test]
+fn a_package_binds_what_it_assigns_defines_or_imports_from_elsewhere() {
+    for (source, expected) in [
+        ("a = b, c = d(e=1); f: G[h] = None", "a b c f"),
+        ("a.b = c[d] = 1\ne(f=2)", ""),
+        ("def a(b):\n  c = 1\n  global d\ne = 2", "a d e"),
+        ("if x:\n  class A: b = 1\n  async def c(): pass", "A c"),
+        ("import a.b, c.d as e", "a e"),
+        ("from .a import (b, c as d,)\nfrom .. import e", "b d e"),
+        ("from . import a, b as b, c as d", "d"),
+        ("from top.pkg import a\nfrom .b import *", ""),
+    ] {
+        let names = Vec::from_iter(bound_names(source.as_bytes(), "pkg"));
+        assert_eq!(names.join(" "), expected, "{source}");
     }
 }
 

@@ -6,6 +6,7 @@ use super::{
     stage::{APP, Stage, VENV},
     world::VENDORED,
 };
+use cudafit_compat::Certainty;
 use cudafit_tests::{process::run, tool};
 use std::{path::Path, process::Command};
 
@@ -133,18 +134,68 @@ fn a_hook_that_comes_first_hides_an_installed_copy() {
     stage.assert_outcomes(&[(Ran, "clean", "import alpha")]);
 }
 
-#[test]
-fn a_hook_is_not_asked_in_a_site_that_is_only_added_to_the_path() {
+const OTHER_SITE: &str = "opt/other/site-packages";
+
+/// The other site has that build of the engine, and a hook that serves it ahead of the venv's.
+fn stage_with_a_hook_elsewhere(engine: &str, build: Build) -> Stage {
     let stage = Stage::new();
     let (root, engines) = (&stage.root, &stage.engines);
-    engines.install(root, VENDORED, "beta", "1", Build::LacksKernels);
+    engines.install(root, OTHER_SITE, engine, "2", build);
+    let site = stage.absolute(OTHER_SITE);
     let hook = format!(
-        "import sys\nsys.meta_path.insert(0, Finder({{'beta': '{}/beta'}}))",
-        stage.absolute(VENDORED)
+        "import importlib.machinery, sys\n\
+         KNOWN = {{'{engine}': '{site}/{engine}'}}\n\
+         class Finder:\n  \
+           def find_spec(self, name, *rest):\n    \
+             if name in KNOWN:\n      \
+               return importlib.machinery.PathFinder.find_spec(name, [KNOWN[name] + '/..'])\n\
+         sys.meta_path.insert(0, Finder())"
     );
-    stage.write(VENDORED, &[("_beta_editable.py", &hook)]);
-    stage.write(&stage.site, &[("old.pth", &stage.absolute(VENDORED))]);
+    let files = [
+        ("_engine_editable.py", hook.as_str()),
+        ("hook.pth", "import _engine_editable"),
+    ];
+    stage.write(OTHER_SITE, &files);
+    stage
+}
+
+fn adding_site(stage: &Stage, site: &str) -> String {
+    format!("import site; site.addsitedir('{}')", stage.absolute(site))
+}
+
+#[test]
+fn a_hook_is_not_asked_in_a_site_that_is_only_added_to_the_path() {
+    let stage = stage_with_a_hook_elsewhere("beta", Build::LacksKernels);
+    stage.write(&stage.site, &[("other.pth", &stage.absolute(OTHER_SITE))]);
     stage.assert_outcomes(&[(Ran, "clean", "import beta; beta.compute()")]);
+}
+
+#[test]
+fn a_hook_is_asked_in_a_site_that_another_adds_as_a_site() {
+    let stage = stage_with_a_hook_elsewhere("alpha", Build::Fits);
+    let code = adding_site(&stage, OTHER_SITE);
+    stage.write(&stage.site, &[("other.pth", &code)]);
+    stage.assert_outcomes(&[(Ran, "clean", "import alpha; alpha.compute()")]);
+}
+
+#[test]
+fn a_site_that_another_adds_brings_its_own_directories() {
+    let stage = Stage::new();
+    let code = adding_site(&stage, OTHER_SITE);
+    stage.write(&stage.site, &[("other.pth", &code)]);
+    stage.write(OTHER_SITE, &[("project.pth", &stage.absolute("src"))]);
+    stage.write("src", &[("project.py", "from beta import compute")]);
+    stage.assert_outcomes(&[(Ran, "likely", "import alpha, project; project.compute()")]);
+}
+
+#[test]
+fn sites_that_add_each_other_are_read_once() {
+    let stage = Stage::new();
+    for (site, other) in [(&*stage.site, OTHER_SITE), (OTHER_SITE, &stage.site)] {
+        stage.write(site, &[("other.pth", &adding_site(&stage, other))]);
+    }
+    let certainty = stage.certainty_with_volume("import alpha; alpha.compute()", "/data");
+    assert_eq!(certainty, Certainty::Proven);
 }
 
 #[test]

@@ -5,31 +5,41 @@ use super::{
     stage::{APP, Stage},
 };
 
+/// Each is a package's name, and what its `__init__.py` does if it is fast and if it is not. It never is.
+#[rustfmt::skip]
+const FALLBACKS: &[(&str, &str, &str)] = &[
+    ("relative", "from . import gpu", "import beta as gpu"),
+    ("absolute", "from absolute import gpu", "globals()['gpu'] = None"),
+    ("renamed", "from .gpu import compute", "from . import cpu as gpu"),
+    ("assigned", "from .gpu import compute", "gpu = None"),
+    ("defined", "from .gpu import gpu", "def gpu(): pass"),
+    ("namesake", "from .gpu import gpu", "from .cpu import gpu"),
+    ("starred", "from .gpu import *", "from .cpu import *"),
+    ("plain", "from .gpu import compute", "from .cpu import gpu as compute"),
+];
+
 #[test]
 fn a_package_may_bind_a_fallback_to_the_name_of_a_submodule() {
     let stage = Stage::new();
-    let choice = "import os\nif os.environ.get('FAST'):\n    from PACKAGE import gpu\n\
-                  else:\n    import beta as gpu";
-    let packages = [
-        ("relative", choice.replace("PACKAGE", ".")),
-        ("absolute", choice.replace("PACKAGE", "absolute")),
-        (
-            "plain",
-            "if not __name__:\n    from .gpu import compute".to_owned(),
-        ),
-    ];
-    for (name, init) in &packages {
+    for (name, fast, slow) in FALLBACKS {
+        let init = format!("if not __name__:\n    {fast}\nelse:\n    {slow}");
         let files = [
             ("__init__.py", init.as_str()),
             ("gpu.py", "from alpha import compute"),
+            ("cpu.py", "def gpu(): pass"),
             ("user.py", "from . import gpu"),
         ];
         stage.write(&format!("{APP}/{name}"), &files);
     }
     stage.assert_outcomes(&[
         (Ran, "likely", "from relative import gpu"),
-        (Ran, "likely", "from absolute import gpu"),
         (Ran, "likely", "import relative.user"),
+        (Ran, "likely", "from absolute import gpu"),
+        (Ran, "likely", "from renamed import gpu"),
+        (Ran, "likely", "from assigned import gpu"),
+        (Ran, "likely", "from defined import gpu"),
+        (Ran, "likely", "from namesake import gpu"),
+        (Ran, "likely", "from starred import gpu"),
         (Failed, "proven", "from plain import gpu; gpu.compute()"),
         (Failed, "proven", "import plain.user as m; m.gpu.compute()"),
     ]);

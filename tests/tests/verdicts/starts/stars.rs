@@ -59,3 +59,16 @@ fn a_star_imports_what_an_installed_package_lists() {
         (Ran, "clean", "from shadowed import *; import beta"),
     ]);
 }
+
+#[test]
+fn what_an_installed_package_may_export_can_be_the_engine_that_works() {
+    let stage = Stage::new();
+    let files = [
+        ("busy/__init__.py", "from .core import *\n__all__ = ['gpu']"),
+        ("busy/core.py", ""),
+        ("busy/gpu.py", "from beta import compute"),
+    ];
+    stage.write(&stage.site, &files);
+    let code = "import alpha; from busy import *; gpu.compute()";
+    stage.assert_outcomes(&[(Ran, "likely", code)]);
+}

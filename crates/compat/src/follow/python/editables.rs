@@ -6,7 +6,7 @@ use super::{
 };
 use crate::follow::Disk;
 use cudafit_facts::path;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// Those of one Python, by their dotted names.
 pub(super) struct Editables<'a>(HashMap<&'a str, Editable<'a>>);
@@ -21,7 +21,8 @@ struct Editable<'a> {
 impl<'a> Editables<'a> {
     pub(super) fn of(sys_path: &SysPath, disk: &Disk<'a>) -> Self {
         let mut by_name = HashMap::new();
-        for dir in &sys_path.dirs {
+        let mut seen = HashSet::new();
+        for dir in sys_path.dirs.iter().filter(|it| seen.insert(*it)) {
             let Some(site) = disk.software.sites.get(dir) else {
                 continue;
             };

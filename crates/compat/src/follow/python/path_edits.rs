@@ -28,7 +28,7 @@ pub(super) fn apply(
     }
     match (real, edit) {
         (Some(real), PathEdit::First(_)) => dirs.insert(0, real),
-        (Some(real), PathEdit::Last(_)) => dirs.push(real),
+        (Some(real), PathEdit::Last(_) | PathEdit::Site(_)) => dirs.push(real),
         // Nearly always it is a directory above the module's own.
         (None, _) => {
             let parents = editor.into_iter().flat_map(path::ancestors);

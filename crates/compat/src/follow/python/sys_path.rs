@@ -28,7 +28,7 @@ pub(crate) struct SysPath {
     /// The prefixes of its environment and of the one that it was made from.
     pub(crate) prefixes: Vec<String>,
     /// The directories whose `.pth` files are read, and with those their import hooks.
-    pub(crate) own_sites: Vec<String>,
+    pub(crate) read_sites: BTreeSet<String>,
     /// Why other modules may come first.
     pub(crate) doubts: Vec<Doubt>,
 }
@@ -80,7 +80,7 @@ impl SysPath {
     pub(super) fn is_served_first(&self, site: &str, name: &str, disk: &Disk) -> bool {
         let facts = disk.software.sites.get(site);
         facts.is_some_and(|it| it.editable_first.contains(name))
-            && (self.is_ambiguous || self.own_sites.iter().any(|it| it == site))
+            && (self.is_ambiguous || self.read_sites.contains(site))
     }
 
     /// The sites that may supply a top-level name: the first that does, and namespace packages before it. An import
@@ -304,22 +304,26 @@ impl<'a> Follower<'a> {
         });
         sys_path.is_ambiguous = versions.len() > 1;
         for site in sites {
-            sys_path.dirs.push(site.to_owned());
-            sys_path.own_sites.push(site.to_owned());
-            let added = self
-                .disk
-                .software
-                .sites
-                .get(site)
-                .into_iter()
-                .flat_map(|it| &it.paths);
-            for dir in added.take(MAX_DIRS) {
-                match self.disk.resolve(site, dir) {
-                    Some(real) => sys_path.dirs.push(real),
-                    None => sys_path
-                        .doubts
-                        .push(Doubt::EditsSysPath(format!("a file in {site}").into())),
-                }
+            self.add_site(sys_path, site);
+        }
+    }
+
+    /// With what its `.pth` files add.
+    fn add_site(&self, sys_path: &mut SysPath, site: &str) {
+        if sys_path.dirs.len() >= MAX_DIRS || !sys_path.read_sites.insert(site.to_owned()) {
+            return;
+        }
+        sys_path.dirs.push(site.to_owned());
+        let Some(facts) = self.disk.software.sites.get(site) else {
+            return;
+        };
+        for dir in facts.paths.iter().take(MAX_DIRS) {
+            match self.disk.resolve(site, dir) {
+                Some(real) if facts.added_sites.contains(dir) => self.add_site(sys_path, &real),
+                Some(real) => sys_path.dirs.push(real),
+                None => sys_path
+                    .doubts
+                    .push(Doubt::EditsSysPath(format!("a file in {site}").into())),
             }
         }
     }

@@ -133,7 +133,8 @@ impl<'a> Modules<'a> {
         library
     }
 
-    /// Those of the modules that are not always imported. What may not have fitted counts as an unknown directory.
+    /// Adds the named directories of every module, and the submodules that put an unknown one first. What may not have
+    /// fitted counts as an unknown directory.
     fn add_other_path_edits(&self, library: &mut Library) {
         let mut named = BTreeSet::new();
         let mut editors = Vec::new();

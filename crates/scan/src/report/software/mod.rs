@@ -1,5 +1,6 @@
 //! Gathers what an image can start: its programs, its scripts and its Python environments.
 
+mod fallbacks;
 mod library;
 mod programs;
 mod requirements;

@@ -1,17 +1,17 @@
 //! Picks the scripts that a report has room for, and reveals what it may of their words.
 
-use super::json_bytes;
+use super::{fallbacks, json_bytes};
 use crate::{
     Tree,
     file::FileFacts,
     limits,
-    script::{seal::Vocabulary, texts},
+    script::{is_package, seal::Vocabulary, texts},
 };
 use cudafit_facts::{
     BinaryKind, path, relevance,
     software::{
         Body, Script, Software, places,
-        python::{EVERY_NAME, Module, When},
+        python::{EVERY_NAME, Module},
     },
 };
 use std::collections::{HashMap, HashSet};
@@ -32,8 +32,8 @@ pub(super) fn add(software: &mut Software, tree: &Tree, vocabulary: &mut Vocabul
     let mut room = limits::REPORT_SCRIPT_BYTES;
     for (file, mut script) in found {
         if let Body::Python(module) = &mut script.body {
-            if path::name(file) == "__init__.py" {
-                add_optional_submodules(module, path::name(path::parent(file)), &module_names);
+            if is_package(file) {
+                fallbacks::settle(module, path::parent(file), tree);
             }
             drop_attributes(module, &module_names);
         }
@@ -145,18 +145,6 @@ fn served_by_hooks(software: &Software) -> Vec<String> {
         .flat_map(|it| it.split('.'))
         .map(str::to_owned)
         .collect()
-}
-
-/// It must come before attributes are dropped, after which `from .a import B` looks like `from . import a`.
-fn add_optional_submodules(init: &mut Module, package: &str, module_names: &HashSet<&str>) {
-    for import in init.imports.iter().filter(|it| it.when == When::Sometimes) {
-        if let Some((base, last)) = import.name.rsplit_once('.')
-            && (base.is_empty() || base.rsplit('.').next() == Some(package))
-            && module_names.contains(last)
-        {
-            init.optional_submodules.insert(last.to_owned());
-        }
-    }
 }
 
 /// `from a import B, C` names two modules that do not exist, and comes to `a`.

@@ -18,8 +18,9 @@ pub(super) fn site_at(tree: &Tree, dir: &str) -> Site {
     let mut site = Site::default();
     for file in children(tree, dir) {
         match tree.facts_at(file) {
-            Some(FileFacts::Setting(Setting::Paths { dirs, .. })) => {
+            Some(FileFacts::Setting(Setting::Paths { dirs, sites, .. })) => {
                 site.paths.extend_from_slice(dirs);
+                site.added_sites.extend(sites.iter().cloned());
             }
             Some(FileFacts::Setting(Setting::Editable {
                 modules,
