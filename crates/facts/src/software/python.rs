@@ -23,7 +23,7 @@ pub struct Module {
     /// Of a package, the names that it may bind to something other than its submodule of that name, which
     /// `from package import name` then takes. A report keeps those for which there is a submodule.
     #[serde(skip_serializing_if = "is_default")]
-    pub optional_submodules: BTreeSet<String>,
+    pub bound_names: BTreeSet<String>,
     /// The file names of shared libraries in its strings, except those in exception handlers.
     #[serde(skip_serializing_if = "is_default")]
     pub libraries: Vec<Use>,

@@ -127,7 +127,7 @@ impl ScriptFacts {
                 if is_package(file) {
                     let package = path::name(path::parent(file));
                     module.exports = python::exports(bytes);
-                    module.optional_submodules = python::bound_names(bytes, package);
+                    module.bound_names = python::bound_names(bytes, package);
                 }
                 facts.summary = effects::of_python(&module);
                 facts.script.body = Body::Python(Box::new(module));

@@ -50,7 +50,7 @@ impl<'a> Reader<'a> {
                 [Name(b"global"), listed @ ..] => self.bound.extend(names_in(listed)),
                 _ if self.definition.is_some() => {}
                 [Name(b"import" | b"from"), ..] => self.read_import(statement),
-                [Name(name), Mark(b':'), ..] => {
+                [Name(name), Mark(b':'), rest @ ..] if rest.contains(&Mark(b'=')) => {
                     self.bound.insert(name);
                 }
                 _ => self.bound.extend(names_in(targets_of(statement))),
@@ -87,7 +87,8 @@ fn targets_of<'t, 'a>(statement: &'t [Token<'a>]) -> &'t [Token<'a>] {
     for (at, token) in statement.iter().enumerate() {
         match token {
             Mark(b'=') => end = at,
-            Name(_) | Mark(b',') => {}
+            Name(_) | Mark(b',' | b')') => {}
+            Mark(b'(') if at == 0 => {}
             _ => break,
         }
     }

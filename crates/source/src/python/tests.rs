@@ -218,7 +218,8 @@ fn a_listed_submodule_is_sure_only_if_nothing_else_can_have_its_name() {
 fn a_package_binds_what_it_assigns_defines_or_imports_from_elsewhere() {
     for (source, expected) in [
         ("a = b, c = d(e=1); f: G[h] = None", "a b c f"),
-        ("a.b = c[d] = 1\ne(f=2)", ""),
+        ("(a, b) = None, None", "a b"),
+        ("a.b = c[d] = 1\ne(f=2)\ng: H", ""),
         ("def a(b):\n  c = 1\n  global d\ne = 2", "a d e"),
         ("if x:\n  class A: b = 1\n  async def c(): pass", "A c"),
         ("import a.b, c.d as e", "a e"),

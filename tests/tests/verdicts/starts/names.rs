@@ -45,6 +45,40 @@ fn a_package_may_bind_a_fallback_to_the_name_of_a_submodule() {
     ]);
 }
 
+#[test]
+fn a_submodule_that_its_package_always_imports_is_sure_whatever_takes_its_name() {
+    let stage = Stage::new();
+    for (name, init) in [
+        ("single", "from .gpu import compute\ngpu = compute()"),
+        ("aliased", "import aliased.gpu as gpu\ngpu.compute()"),
+    ] {
+        let files = [
+            ("__init__.py", init),
+            ("gpu.py", "from alpha import compute"),
+        ];
+        stage.write(&format!("{APP}/{name}"), &files);
+    }
+    stage.assert_outcomes(&[
+        (Failed, "proven", "import single"),
+        (Failed, "proven", "import aliased"),
+    ]);
+}
+
+#[test]
+fn a_package_may_have_the_name_of_the_one_around_it() {
+    let stage = Stage::new();
+    for (name, base) in [("twin", "twin.twin"), ("up", "..up")] {
+        let init =
+            format!("if not __name__: from {base} import gpu\nelse: globals()['gpu'] = None");
+        let files = [("__init__.py", &*init), ("gpu.py", "import alpha")];
+        stage.write(&format!("{APP}/{name}/{name}"), &files);
+    }
+    stage.assert_outcomes(&[
+        (Ran, "likely", "from twin.twin import gpu"),
+        (Ran, "likely", "from up.up import gpu"),
+    ]);
+}
+
 /// As `nvidia-cutlass-dsl` and eggs do, it puts a directory on the path whose modules no report lists.
 fn stage_with_a_directory_within_a_library() -> Stage {
     let stage = Stage::new();

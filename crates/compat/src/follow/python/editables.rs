@@ -22,7 +22,11 @@ impl<'a> Editables<'a> {
     pub(super) fn of(sys_path: &SysPath, disk: &Disk<'a>) -> Self {
         let mut by_name = HashMap::new();
         let mut seen = HashSet::new();
-        for dir in sys_path.dirs.iter().filter(|it| seen.insert(*it)) {
+        for dir in &sys_path.dirs {
+            // The path may name a site many times, and its names are paid for once.
+            if !seen.insert(dir) {
+                continue;
+            }
             let Some(site) = disk.software.sites.get(dir) else {
                 continue;
             };

@@ -88,7 +88,7 @@ pub(super) fn is_optional(dirs: &[String], submodule: &str, disk: &Disk) -> bool
     let [dir] = dirs else {
         return false;
     };
-    init_of(dir, disk).is_some_and(|init| init.optional_submodules.contains(submodule))
+    init_of(dir, disk).is_some_and(|init| init.bound_names.contains(submodule))
 }
 
 /// The submodules that `from package import *` imports, for the package in `dir`.

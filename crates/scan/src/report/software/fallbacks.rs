@@ -7,38 +7,39 @@ use cudafit_facts::{
 };
 use std::collections::HashSet;
 
+/// Leaves as the package's bound names those that may keep a submodule from being imported.
+///
 /// It must come before attributes are dropped, after which `from .a import B` looks like `from . import a`.
-pub(super) fn settle(init: &mut Module, dir: &str, tree: &Tree) {
-    let conditional = init.imports.iter().filter(|it| it.when == When::Sometimes);
-    let names: Vec<&str> = conditional.map(|it| it.name.as_str()).collect();
-    let may_bind_any = names.iter().any(|name| name.ends_with(EVERY_NAME));
-    for name in names {
-        match parts_below(name, path::name(dir))[..] {
-            // The other branch may bind it in a way that cannot be read.
-            [submodule] => init.optional_submodules.insert(submodule.to_owned()),
-            [submodule, ..] if may_bind_any => {
-                init.optional_submodules.insert(submodule.to_owned())
-            }
-            _ => continue,
+pub(super) fn keep_possible_fallbacks(init: &mut Module, dir: &str, tree: &Tree) {
+    let mut conditional = init.imports.iter().filter(|it| it.when == When::Sometimes);
+    let may_bind_any = conditional.any(|it| it.name.ends_with(EVERY_NAME));
+    let mut always_imported = HashSet::new();
+    for import in &init.imports {
+        let [submodule, ref within @ ..] = parts_below(&import.name, path::name(dir))[..] else {
+            continue;
         };
+        if import.when == When::Always {
+            always_imported.insert(submodule);
+        } else if within.is_empty() || may_bind_any {
+            // The other branch may bind it in a way that cannot be read.
+            init.bound_names.insert(submodule.to_owned());
+        }
     }
-    if !init.optional_submodules.is_empty() {
+    if !init.bound_names.is_empty() {
         let submodules = submodules_in(dir, tree);
-        init.optional_submodules
-            .retain(|name| submodules.contains(name.as_str()));
+        init.bound_names
+            .retain(|name| submodules.contains(&**name) && !always_imported.contains(&**name));
     }
 }
 
-/// None if the imported name lies outside the package.
+/// It is empty if the imported name lies outside the package.
 fn parts_below<'a>(name: &'a str, package: &str) -> Vec<&'a str> {
-    if let Some(relative) = name.strip_prefix('.') {
-        return relative
-            .split('.')
-            .take_while(|it| !it.is_empty())
-            .collect();
-    }
-    let from_package = name.split('.').skip_while(|part| *part != package);
-    from_package.skip(1).collect()
+    let parts: Vec<&str> = name.split('.').collect();
+    let package_at = match parts[..] {
+        ["", first, ..] if !first.is_empty() => Some(0),
+        _ => parts.iter().rposition(|part| *part == package),
+    };
+    package_at.map_or_else(Vec::new, |at| parts[at + 1..].to_vec())
 }
 
 fn submodules_in<'a>(dir: &str, tree: &'a Tree) -> HashSet<&'a str> {

@@ -33,7 +33,7 @@ pub(super) fn add(software: &mut Software, tree: &Tree, vocabulary: &mut Vocabul
     for (file, mut script) in found {
         if let Body::Python(module) = &mut script.body {
             if is_package(file) {
-                fallbacks::settle(module, path::parent(file), tree);
+                fallbacks::keep_possible_fallbacks(module, path::parent(file), tree);
             }
             drop_attributes(module, &module_names);
         }
