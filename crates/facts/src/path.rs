@@ -73,6 +73,13 @@ pub fn site_packages(path: &str) -> Option<&str> {
     ancestors(path).find(|dir| matches!(name(dir), "site-packages" | "dist-packages"))
 }
 
+/// The Python module or package in `dir` that `file` is a part of, as `numpy` is for `numpy.libs/a.so`. The file must
+/// lie below `dir`.
+pub fn module_in<'a>(dir: &str, file: &'a str) -> &'a str {
+    let below = &file[dir.len() + 1..];
+    below.split(['/', '.']).next().unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -103,5 +110,13 @@ mod tests {
         assert!(is_within("/opt/conda/lib", "/opt/conda/"));
         assert!(is_within("/opt", "/"));
         assert!(!is_within("/opt/conda2", "/opt/conda"));
+    }
+
+    #[test]
+    fn a_file_belongs_to_the_module_that_its_path_starts_with() {
+        assert_eq!(module_in("/site", "/site/torch/lib/a.so"), "torch");
+        assert_eq!(module_in("/site", "/site/numpy.libs/a.so"), "numpy");
+        assert_eq!(module_in("/site", "/site/six.py"), "six");
+        assert_eq!(module_in(&clean("/"), "/été.py"), "été");
     }
 }

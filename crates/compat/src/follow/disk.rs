@@ -236,10 +236,8 @@ fn libraries_of_packages<'a>(files: &Files<'a>) -> HashMap<(&'a str, &'a str), L
     // conda's packages list no modules, but their files show where those lie.
     for (_, binary) in files.all() {
         if let Some(site) = path::site_packages(&binary.path) {
-            let top = binary.path[site.len() + 1..].split(['/', '.']).next();
-            libraries
-                .entry((site, top.unwrap_or_default()))
-                .or_default();
+            let top = path::module_in(site, &binary.path);
+            libraries.entry((site, top)).or_default();
         }
     }
     libraries

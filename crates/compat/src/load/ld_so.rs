@@ -185,8 +185,7 @@ impl<'a> Loader<'a> {
         let Some(site) = path::site_packages(file) else {
             return false;
         };
-        let top = file[site.len() + 1..].split(['/', '.']).next();
-        let Some(own) = disk.library(site, top.unwrap_or_default()) else {
+        let Some(own) = disk.library(site, path::module_in(site, file)) else {
             return false;
         };
         let imported = own.imports.iter().chain(&own.builds_on);

@@ -33,12 +33,7 @@ impl<'a> Owners<'a> {
             }
             for file in component.members.iter().map(|&it| &files.get(it).path) {
                 if let Some(site) = path::site_packages(file) {
-                    names.extend(
-                        file[site.len() + 1..]
-                            .split(['/', '.'])
-                            .next()
-                            .map(|top| (site, top)),
-                    );
+                    names.insert((site, path::module_in(site, file)));
                 }
             }
             for &name in &names {

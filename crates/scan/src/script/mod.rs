@@ -32,7 +32,7 @@ pub(crate) fn kind_of(file: &str, size: u64, start: &[u8]) -> Option<Kind> {
     if file.ends_with(".py")
         && (path::site_packages(file).is_some() || relevance::is_in_cache(file))
     {
-        let is_test = file.contains("/tests/") && !file.ends_with("/__init__.py");
+        let is_test = file.contains("/tests/") && !is_package(file);
         return (!is_test).then_some(Kind::LibraryModule);
     }
     if !places::may_hold_own_scripts(file) {

@@ -3,8 +3,8 @@
 use super::{
     encoding, flow,
     tokens::{
-        Lines,
         Token::{self, Mark, Name},
+        each_line,
     },
 };
 use std::collections::BTreeSet;
@@ -18,11 +18,9 @@ pub fn bound_names(source: &[u8], package: &str) -> BTreeSet<String> {
         definition: None,
         bound: BTreeSet::new(),
     };
-    let mut lines = Lines::new(text.as_bytes());
-    let mut tokens = Vec::new();
-    while let Some(indentation) = lines.next(&mut tokens) {
-        reader.read_line(indentation, &tokens);
-    }
+    each_line(&text, |indentation, line| {
+        reader.read_line(indentation, line)
+    });
     let names = reader.bound.into_iter().map(String::from_utf8_lossy);
     names.map(String::from).collect()
 }

@@ -3,8 +3,8 @@
 use super::{
     MAX_USES, calls, encoding, flow,
     tokens::{
-        Lines,
         Token::{self, Mark, Name, Text},
+        each_line,
     },
     without_repeats,
 };
@@ -31,11 +31,9 @@ pub fn exports(source: &[u8]) -> Vec<Use> {
     }
     let text = encoding::decode(source);
     let mut reader = Reader::default();
-    let mut lines = Lines::new(text.as_bytes());
-    let mut tokens = Vec::new();
-    while let Some(indentation) = lines.next(&mut tokens) {
-        reader.read_line(indentation, &tokens);
-    }
+    each_line(&text, |indentation, line| {
+        reader.read_line(indentation, line)
+    });
     reader.finish()
 }
 

@@ -12,8 +12,8 @@
 use super::{
     calls, encoding,
     tokens::{
-        Lines,
         Token::{self, Mark, Name, Text},
+        each_line,
     },
 };
 use cudafit_facts::{
@@ -33,11 +33,7 @@ pub struct ImportHook {
 pub fn import_hook(source: &[u8]) -> ImportHook {
     let text = encoding::decode(source);
     let mut hook = ImportHook::default();
-    let mut lines = Lines::new(text.as_bytes());
-    let mut tokens = Vec::new();
-    while lines.next(&mut tokens).is_some() {
-        hook.read_line(&tokens);
-    }
+    each_line(&text, |_, line| hook.read_line(line));
     hook
 }
 

@@ -25,7 +25,7 @@ use cudafit_facts::software::{
 use edits::LibraryEdits;
 use flow::{Flow, Moment};
 use std::collections::HashSet;
-use tokens::{Lines, Token};
+use tokens::{Token, each_line};
 
 /// Of each kind, in one file. With more it counts as dynamic.
 const MAX_USES: usize = 4096;
@@ -47,11 +47,9 @@ fn read(source: &[u8], library_edits: Option<LibraryEdits>) -> Module {
         library_edits,
         ..Reader::default()
     };
-    let mut lines = Lines::new(text.as_bytes());
-    let mut tokens = Vec::new();
-    while let Some(indentation) = lines.next(&mut tokens) {
-        reader.read_line(indentation, &tokens);
-    }
+    each_line(&text, |indentation, line| {
+        reader.read_line(indentation, line)
+    });
     reader.finish()
 }
 

@@ -23,7 +23,19 @@ pub(super) enum Token<'a> {
     Mark(u8),
 }
 
-pub(super) struct Lines<'a> {
+/// Calls `read` with the indentation and the tokens of each line that has any.
+pub(super) fn each_line<'a>(text: &'a str, mut read: impl FnMut(usize, &[Token<'a>])) {
+    let mut lines = Lines {
+        source: text.as_bytes(),
+        at: 0,
+    };
+    let mut tokens = Vec::new();
+    while let Some(indentation) = lines.next(&mut tokens) {
+        read(indentation, &tokens);
+    }
+}
+
+struct Lines<'a> {
     source: &'a [u8],
     at: usize,
 }
@@ -39,12 +51,8 @@ const IS_NAME_BYTE: [bool; 256] = {
 };
 
 impl<'a> Lines<'a> {
-    pub(super) fn new(source: &'a [u8]) -> Self {
-        Self { source, at: 0 }
-    }
-
     /// Replaces `tokens` by those of the next line that has any, and returns its indentation.
-    pub(super) fn next(&mut self, tokens: &mut Vec<Token<'a>>) -> Option<usize> {
+    fn next(&mut self, tokens: &mut Vec<Token<'a>>) -> Option<usize> {
         tokens.clear();
         while self.at < self.source.len() {
             let indentation = self.indentation();

@@ -1,5 +1,6 @@
 //! Works out which submodules of an application's package may have a fallback bound to their names.
 
+use super::modules_in;
 use crate::Tree;
 use cudafit_facts::{
     path,
@@ -26,7 +27,7 @@ pub(super) fn keep_possible_fallbacks(init: &mut Module, dir: &str, tree: &Tree)
         }
     }
     if !init.bound_names.is_empty() {
-        let submodules = submodules_in(dir, tree);
+        let submodules = modules_in(tree, dir);
         init.bound_names
             .retain(|name| submodules.contains(&**name) && !always_imported.contains(&**name));
     }
@@ -40,9 +41,4 @@ fn parts_below<'a>(name: &'a str, package: &str) -> Vec<&'a str> {
         _ => parts.iter().rposition(|part| *part == package),
     };
     package_at.map_or_else(Vec::new, |at| parts[at + 1..].to_vec())
-}
-
-fn submodules_in<'a>(dir: &str, tree: &'a Tree) -> HashSet<&'a str> {
-    let below = tree.paths_below(dir).map(|file| &file[dir.len() + 1..]);
-    below.filter_map(|it| it.split(['/', '.']).next()).collect()
 }

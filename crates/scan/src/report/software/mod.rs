@@ -20,7 +20,7 @@ use crate::{
     },
 };
 use cudafit_facts::{Package, Report, path, relevance, software::Software};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 /// `variables` are those of the image that the report's configuration does not keep.
 pub(super) fn find(tree: &Tree, report: &Report, variables: BTreeMap<String, String>) -> Software {
@@ -79,4 +79,10 @@ fn add_settings(software: &mut Software, tree: &Tree) {
 
 fn json_bytes(value: &impl serde::Serialize) -> usize {
     serde_json::to_vec(value).map_or(0, |json| json.len())
+}
+
+/// The names that Python might import from a directory.
+fn modules_in<'a>(tree: &'a Tree, dir: &str) -> HashSet<&'a str> {
+    let files = tree.paths_below(dir);
+    files.map(|file| path::module_in(dir, file)).collect()
 }

@@ -89,9 +89,9 @@ fn is_own(software: &Software, file: &str) -> bool {
 /// As `pip install --target` leaves them, which may be beside an application's own files.
 fn is_in_library(software: &Software, file: &str) -> bool {
     path::ancestors(file).any(|dir| {
-        let top = file[dir.len() + 1..].split(['/', '.']).next();
+        let top = path::module_in(dir, file);
         let site = software.sites.get(dir);
-        site.is_some_and(|it| it.libraries.contains_key(top.unwrap_or_default()))
+        site.is_some_and(|it| it.libraries.contains_key(top))
     })
 }
 

@@ -1,6 +1,6 @@
 //! Finds the directories of installed Python libraries, and how those libraries lead to each other.
 
-use super::{json_bytes, library::Modules, requirements::Requirements, start_up};
+use super::{json_bytes, library::Modules, modules_in, requirements::Requirements, start_up};
 use crate::{Tree, limits};
 use cudafit_facts::{
     Package, Report, libraries, path, relevance,
@@ -87,8 +87,7 @@ fn libraries_in<'a>(tree: &'a Tree, dir: &str) -> Libraries<'a> {
     let mut libraries = Libraries::new();
     for file in tree.paths_below(dir) {
         let below = &file[dir.len() + 1..];
-        // `numpy.libs` belongs to `numpy`.
-        let top = below.split(['/', '.']).next().unwrap_or_default();
+        let top = path::module_in(dir, file);
         if let Some(facts) = tree.facts_at(file)
             && is_identifier(top)
             && Modules::can_hold(facts)
@@ -115,9 +114,7 @@ fn importable_names(tree: &Tree, found: &BTreeMap<&str, Libraries>) -> HashSet<S
         );
     }
     for dir in added.iter().take(limits::REPORT_SITES) {
-        let below = tree.paths_below(dir).map(|it| &it[dir.len() + 1..]);
-        let tops = below.filter_map(|it| it.split(['/', '.']).next());
-        names.extend(BTreeSet::from_iter(tops).into_iter().map(str::to_owned));
+        names.extend(modules_in(tree, dir).into_iter().map(str::to_owned));
     }
     names
 }
