@@ -16,14 +16,18 @@ pub(super) fn keep_possible_fallbacks(init: &mut Module, dir: &str, tree: &Tree)
     let may_bind_any = conditional.any(|it| it.name.ends_with(EVERY_NAME));
     let mut always_imported = HashSet::new();
     for import in &init.imports {
-        let [submodule, ref within @ ..] = parts_below(&import.name, path::name(dir))[..] else {
-            continue;
-        };
         if import.when == When::Always {
-            always_imported.insert(submodule);
-        } else if within.is_empty() || may_bind_any {
-            // The other branch may bind it in a way that cannot be read.
-            init.bound_names.insert(submodule.to_owned());
+            always_imported.extend(submodule_imported_from(&import.name));
+            continue;
+        }
+        // The other branch may bind the name in a way that cannot be read.
+        let parts: Vec<&str> = import.name.split('.').collect();
+        for at in 1..parts.len() {
+            let follows_package = parts[at - 1] == path::name(dir) || parts[..at] == [""];
+            let is_last = at + 1 == parts.len();
+            if follows_package && (is_last || may_bind_any) {
+                init.bound_names.insert(parts[at].to_owned());
+            }
         }
     }
     if !init.bound_names.is_empty() {
@@ -33,12 +37,9 @@ pub(super) fn keep_possible_fallbacks(init: &mut Module, dir: &str, tree: &Tree)
     }
 }
 
-/// It is empty if the imported name lies outside the package.
-fn parts_below<'a>(name: &'a str, package: &str) -> Vec<&'a str> {
-    let parts: Vec<&str> = name.split('.').collect();
-    let package_at = match parts[..] {
-        ["", first, ..] if !first.is_empty() => Some(0),
-        _ => parts.iter().rposition(|part| *part == package),
-    };
-    package_at.map_or_else(Vec::new, |at| parts[at + 1..].to_vec())
+/// The `a` of `from .a import b`. No other form surely imports a submodule: `from . import a` takes a name that is
+/// bound already, and an absolute name may lead to another package of the same name.
+fn submodule_imported_from(name: &str) -> Option<&str> {
+    let (submodule, _) = name.strip_prefix('.')?.split_once('.')?;
+    Some(submodule)
 }
