@@ -21,7 +21,7 @@ pub struct Module {
     #[serde(skip_serializing_if = "is_default")]
     pub exports: Vec<Use>,
     /// Of a package, the names that it may bind to something other than its submodule of that name, which
-    /// `from package import name` then takes. A report keeps those for which there is a submodule.
+    /// `from package import name` then takes. A report keeps those of submodules that it may leave unimported.
     #[serde(skip_serializing_if = "is_default")]
     pub bound_names: BTreeSet<String>,
     /// The file names of shared libraries in its strings, except those in exception handlers.

@@ -1,6 +1,9 @@
 //! Works out when a statement runs, from the blocks around it and from the calls of its function.
 
-use super::tokens::Token::{self, Mark, Name, Text};
+use super::{
+    managers,
+    tokens::Token::{self, Mark, Name, Text},
+};
 use cudafit_facts::software::python::When;
 use std::collections::HashMap;
 
@@ -241,7 +244,7 @@ fn when_entered(header: &[Token]) -> When {
         {
             When::AsMain
         }
-        [Name(b"with"), ..] if !header.iter().any(catches_errors) => When::Always,
+        [Name(b"with"), items @ ..] if managers::let_errors_through(items) => When::Always,
         [Name(b"class" | b"finally"), ..] => When::Always,
         _ => When::Sometimes,
     }
@@ -263,10 +266,6 @@ fn is_never_entered(header: &[Token]) -> bool {
         ] => *content != b"linux",
         _ => false,
     }
-}
-
-fn catches_errors(token: &Token) -> bool {
-    matches!(token, Name(b"suppress" | b"raises" | b"assertRaises"))
 }
 
 /// Whether a statement leaves its function or the program without an error.

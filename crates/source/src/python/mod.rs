@@ -10,6 +10,7 @@ mod exports;
 mod flow;
 mod hooks;
 mod imports;
+mod managers;
 #[cfg(test)]
 mod tests;
 mod tokens;

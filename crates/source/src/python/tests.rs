@@ -68,15 +68,12 @@ fn an_import_is_sure_only_if_it_always_runs_and_nothing_catches_it() {
         ("if (y := f()): import a", "a?"),
         ("for x in y:\n  import a", "a?"),
         ("match x:\n  case 1: import a\nimport b", "a? b"),
-        ("with open(x):\n  import a", "a"),
-        ("with contextlib.suppress(E):\n  import a", "a?"),
         (
             "if t.TYPE_CHECKING:\n  if x: import a\nelse:\n  import b",
             "b?",
         ),
         ("if sys.platform == 'darwin': import a\nimport b", "b"),
         ("uvicorn.run('a.b:app', port=80); uvicorn.run(app)", "a.b"),
-        ("with pytest.raises(E):\n  import a", "a?"),
         ("class C:\n  import a\n  def f(self):\n    import b", "a b?"),
         ("if __name__ == '__main__':\n  import a", "a!"),
         ("if x:\n  import a\n# note\n\n  import b\nimport a", "b? a"),
@@ -84,6 +81,22 @@ fn an_import_is_sure_only_if_it_always_runs_and_nothing_catches_it() {
         ("if x:\n  sys.exit(1)\nimport a", "a"),
         ("class C:\n  def f(self): return\nimport a", "a"),
         ("x = y and __import__('a')", "a?"),
+    ]);
+}
+
+#[test]
+fn a_context_manager_may_catch_errors_unless_it_is_known_not_to() {
+    assert_imports(&[
+        ("with open(f(x), 'r') as y:\n  import a", "a"),
+        ("with torch.no_grad(), p.open() as y: import a", "a"),
+        ("with contextlib.suppress(E):\n  import a", "a?"),
+        ("with pytest.raises(E):\n  import a", "a?"),
+        ("with try_import() as y:\n  import a", "a?"),
+        ("with guard(open(x)): import a", "a?"),
+        ("with guard, open(x): import a", "a?"),
+        ("with open(x), guard: import a", "a?"),
+        ("with open(x).guard: import a", "a?"),
+        ("def f(): import a\nwith guard(): f()", "a?"),
     ]);
 }
 

@@ -45,23 +45,48 @@ fn a_package_may_bind_a_fallback_to_the_name_of_a_submodule() {
     ]);
 }
 
+/// Each is a package's name and its `__init__.py`, which imports the submodule `gpu` or only seems to.
+#[rustfmt::skip]
+const PLAIN_IMPORTS: &[(&str, &str)] = &[
+    ("single", "from .gpu import compute\ngpu = compute()"),
+    ("bound", "gpu = None\nfrom . import gpu"),
+    ("outer/utils", "from utils.gpu import is_there\ngpu = None"),
+    ("caught", "import guard\ngpu = None\nwith guard.errors(): assert gpu; from .gpu import compute"),
+];
+
+const GUARD: &str = "import contextlib\ndef errors(): return contextlib.suppress(BaseException)";
+
 #[test]
-fn a_submodule_that_its_package_always_imports_is_sure_whatever_takes_its_name() {
+fn a_submodule_whose_name_is_taken_is_sure_only_if_its_package_surely_imports_it() {
     let stage = Stage::new();
-    for (name, init) in [
-        ("single", "from .gpu import compute\ngpu = compute()"),
-        ("aliased", "import aliased.gpu as gpu\ngpu.compute()"),
-    ] {
+    for (name, init) in PLAIN_IMPORTS {
         let files = [
-            ("__init__.py", init),
+            ("__init__.py", *init),
             ("gpu.py", "from alpha import compute"),
         ];
         stage.write(&format!("{APP}/{name}"), &files);
     }
+    let others = [("guard.py", GUARD), ("utils/gpu.py", "is_there = False")];
+    stage.write(APP, &others);
     stage.assert_outcomes(&[
         (Failed, "proven", "import single"),
-        (Failed, "proven", "import aliased"),
+        (Ran, "likely", "from bound import gpu"),
+        (Ran, "likely", "from outer.utils import gpu"),
+        (Ran, "likely", "from caught import gpu"),
     ]);
+}
+
+#[test]
+fn a_submodule_may_have_the_name_of_its_package() {
+    let stage = Stage::new();
+    let init = "if not __name__: from engine.engine import *\nelse: from .cpu import *";
+    let files = [
+        ("__init__.py", init),
+        ("engine.py", "import alpha"),
+        ("cpu.py", "engine = None"),
+    ];
+    stage.write(&format!("{APP}/engine"), &files);
+    stage.assert_outcomes(&[(Ran, "likely", "from engine import engine")]);
 }
 
 #[test]
