@@ -46,6 +46,8 @@ struct Block {
     indentation: usize,
     moment: Moment,
     is_handler: bool,
+    /// It lies within a `with` statement whose manager is not known to be plain.
+    is_managed: bool,
     /// It never runs in a container.
     is_dead: bool,
     /// A `return` here leaves a method or an inner function, and not the scope.
@@ -126,6 +128,7 @@ impl<'a> Flow<'a> {
             indentation,
             moment: outer.at_most(when_entered(header)),
             is_handler: self.is_in_handler() || header[0] == Name(b"except"),
+            is_managed: self.is_managed() || has_unknown_manager(header),
             is_dead: self.is_dead() || is_never_entered(header),
             is_inner_function: self.blocks.last().is_some_and(|it| it.is_inner_function),
         };
@@ -171,6 +174,10 @@ impl<'a> Flow<'a> {
 
     pub(super) fn is_in_handler(&self) -> bool {
         self.blocks.last().is_some_and(|block| block.is_handler)
+    }
+
+    pub(super) fn is_managed(&self) -> bool {
+        self.blocks.last().is_some_and(|block| block.is_managed)
     }
 
     pub(super) fn is_dead(&self) -> bool {
@@ -244,10 +251,14 @@ fn when_entered(header: &[Token]) -> When {
         {
             When::AsMain
         }
-        [Name(b"with"), items @ ..] if managers::let_errors_through(items) => When::Always,
+        [Name(b"with"), items @ ..] if !managers::catch_errors(items) => When::Always,
         [Name(b"class" | b"finally"), ..] => When::Always,
         _ => When::Sometimes,
     }
+}
+
+fn has_unknown_manager(header: &[Token]) -> bool {
+    matches!(header, [Name(b"with"), items @ ..] if !managers::are_plain(items))
 }
 
 fn is_never_entered(header: &[Token]) -> bool {

@@ -1,45 +1,43 @@
-//! Knows which context managers leave the body of a `with` statement to run and fail as it would without them.
-//!
-//! Any other may catch an error, as Optuna's `try_import` does, or put off the imports within it.
+//! Knows which context managers catch errors and which do not. Each function takes what follows `with`.
 
 use super::tokens::Token::{self, Mark, Name};
 
-/// The last parts of their names, from the standard library and from PyTorch.
-const PLAIN_MANAGERS: &[&[u8]] = &[
-    b"NamedTemporaryFile",
-    b"TemporaryDirectory",
-    b"autocast",
+/// From the standard library, pytest and Optuna, by the last parts of their names.
+const CATCHING: &[&[u8]] = &[b"assertRaises", b"raises", b"suppress", b"try_import"];
+
+/// From the standard library and PyTorch. Their bodies run and fail as they would without them.
+const PLAIN: &[&[u8]] = &[
     b"catch_warnings",
-    b"closing",
     b"inference_mode",
     b"no_grad",
-    b"nullcontext",
     b"open",
     b"redirect_stderr",
     b"redirect_stdout",
 ];
 
-/// `items` is what stands between `with` and its colon.
-pub(super) fn let_errors_through(items: &[Token]) -> bool {
+pub(super) fn catch_errors(items: &[Token]) -> bool {
+    let mut tokens = items.iter();
+    tokens.any(|token| matches!(token, Name(name) if CATCHING.contains(name)))
+}
+
+pub(super) fn are_plain(items: &[Token]) -> bool {
     let mut brackets = 0usize;
     let mut is_plain = false;
     for (at, token) in items.iter().enumerate() {
         match token {
             Mark(b'(' | b'[' | b'{') => {
                 if brackets == 0 {
-                    is_plain = ends_with_plain_manager(&items[..at]);
+                    is_plain = matches!(&items[..at], [.., Name(name)] if PLAIN.contains(name));
                 }
                 brackets += 1;
             }
             Mark(b')' | b']' | b'}') => brackets = brackets.saturating_sub(1),
-            Mark(b',') if brackets == 0 && !is_plain => return false,
-            Mark(b',' | b'.') if brackets == 0 => is_plain = false,
+            _ if brackets > 0 => {}
+            Name(b"if" | b"and" | b"or") => return false,
+            Mark(b',') if !is_plain => return false,
+            Mark(b',' | b'.') => is_plain = false,
             _ => {}
         }
     }
     is_plain
-}
-
-fn ends_with_plain_manager(tokens: &[Token]) -> bool {
-    matches!(tokens, [.., Name(name)] if PLAIN_MANAGERS.contains(name))
 }

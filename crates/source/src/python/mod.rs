@@ -33,21 +33,29 @@ const MAX_USES: usize = 4096;
 const MAX_COMMANDS: usize = 32;
 const MAX_PATH_EDITS: usize = 32;
 
+#[derive(PartialEq)]
+enum Origin {
+    Application,
+    Library,
+}
+
 pub fn parse(source: &[u8]) -> Module {
-    read(source, Some(LibraryEdits::default()))
+    read(source, Origin::Application)
 }
 
-/// A library is trusted to leave the others' files alone, so no time is spent in looking for that.
+/// A library is trusted to leave the others' files alone, so no time is spent in looking for that. Its imports under an
+/// unknown context manager stay sure, since they may preload the right copy of a shared library.
 pub fn parse_installed(source: &[u8]) -> Module {
-    read(source, None)
+    read(source, Origin::Library)
 }
 
-fn read(source: &[u8], library_edits: Option<LibraryEdits>) -> Module {
+fn read(source: &[u8], origin: Origin) -> Module {
     let text = encoding::decode(source);
-    let mut reader = Reader {
-        library_edits,
-        ..Reader::default()
-    };
+    let mut reader = Reader::default();
+    if origin == Origin::Application {
+        reader.library_edits = Some(LibraryEdits::default());
+        reader.doubts_managers = true;
+    }
     each_line(&text, |indentation, line| {
         reader.read_line(indentation, line)
     });
@@ -60,6 +68,8 @@ struct Reader<'a> {
     imports: Vec<(String, Moment)>,
     libraries: Vec<(String, Moment)>,
     library_edits: Option<LibraryEdits>,
+    /// An unknown context manager around an import may be there to catch its error, or to put it off.
+    doubts_managers: bool,
     /// With all but its imports and libraries.
     module: Module,
 }
@@ -80,7 +90,7 @@ impl<'a> Reader<'a> {
         for statement in body.split(|token| *token == Token::Mark(b';')) {
             match statement {
                 [Token::Name(b"import" | b"from"), ..] => {
-                    let moment = self.flow.moment();
+                    let moment = self.moment_of_import();
                     for name in imports::names(statement) {
                         if let Some(edits) = &mut self.library_edits {
                             edits.note_import(&name);
@@ -91,6 +101,15 @@ impl<'a> Reader<'a> {
                 _ => self.read_expressions(statement),
             }
             self.flow.pass_statement(statement);
+        }
+    }
+
+    fn moment_of_import(&self) -> Moment {
+        let moment = self.flow.moment();
+        if self.doubts_managers && self.flow.is_managed() {
+            moment.sometimes()
+        } else {
+            moment
         }
     }
 

@@ -96,8 +96,18 @@ fn a_context_manager_may_catch_errors_unless_it_is_known_not_to() {
         ("with guard, open(x): import a", "a?"),
         ("with open(x), guard: import a", "a?"),
         ("with open(x).guard: import a", "a?"),
-        ("def f(): import a\nwith guard(): f()", "a?"),
+        ("with guard() if x else open(y): import a", "a?"),
+        ("with guard():\n  with open(x): import a\nimport b", "a? b"),
+        ("def f(): import a\nwith suppress(E): f()", "a?"),
     ]);
+}
+
+#[test]
+fn an_unknown_context_manager_takes_away_nothing_that_may_save_a_pod() {
+    let hiding = b"with lock: os.environ['CUDA_VISIBLE_DEVICES'] = ''";
+    assert!(parse(hiding).hides_gpus);
+    let library = b"with lock: from . import preload\nwith try_import(): import a";
+    assert_eq!(listed(&parse_installed(library).imports), ".preload a?");
 }
 
 #[test]

@@ -47,7 +47,7 @@ fn a_package_may_bind_a_fallback_to_the_name_of_a_submodule() {
 
 /// Each is a package's name and its `__init__.py`, which imports the submodule `gpu` or only seems to.
 #[rustfmt::skip]
-const PLAIN_IMPORTS: &[(&str, &str)] = &[
+const TAKEN_NAMES: &[(&str, &str)] = &[
     ("single", "from .gpu import compute\ngpu = compute()"),
     ("bound", "gpu = None\nfrom . import gpu"),
     ("outer/utils", "from utils.gpu import is_there\ngpu = None"),
@@ -59,7 +59,7 @@ const GUARD: &str = "import contextlib\ndef errors(): return contextlib.suppress
 #[test]
 fn a_submodule_whose_name_is_taken_is_sure_only_if_its_package_surely_imports_it() {
     let stage = Stage::new();
-    for (name, init) in PLAIN_IMPORTS {
+    for (name, init) in TAKEN_NAMES {
         let files = [
             ("__init__.py", *init),
             ("gpu.py", "from alpha import compute"),

@@ -4,7 +4,7 @@ use super::modules_in;
 use crate::Tree;
 use cudafit_facts::{
     path,
-    software::python::{EVERY_NAME, Module, When},
+    software::python::{EVERY_NAME, Module, When, is_identifier},
 };
 use std::collections::HashSet;
 
@@ -18,16 +18,10 @@ pub(super) fn keep_possible_fallbacks(init: &mut Module, dir: &str, tree: &Tree)
     for import in &init.imports {
         if import.when == When::Always {
             always_imported.extend(submodule_imported_from(&import.name));
-            continue;
-        }
-        // The other branch may bind the name in a way that cannot be read.
-        let parts: Vec<&str> = import.name.split('.').collect();
-        for at in 1..parts.len() {
-            let follows_package = parts[at - 1] == path::name(dir) || parts[..at] == [""];
-            let is_last = at + 1 == parts.len();
-            if follows_package && (is_last || may_bind_any) {
-                init.bound_names.insert(parts[at].to_owned());
-            }
+        } else {
+            // The other branch may bind the name in a way that cannot be read.
+            let named = submodules_named(&import.name, path::name(dir), may_bind_any);
+            init.bound_names.extend(named);
         }
     }
     if !init.bound_names.is_empty() {
@@ -41,5 +35,19 @@ pub(super) fn keep_possible_fallbacks(init: &mut Module, dir: &str, tree: &Tree)
 /// bound already, and an absolute name may lead to another package of the same name.
 fn submodule_imported_from(name: &str) -> Option<&str> {
     let (submodule, _) = name.strip_prefix('.')?.split_once('.')?;
-    Some(submodule)
+    is_identifier(submodule).then_some(submodule)
+}
+
+/// The parts of an imported name that may be submodules of `package`. Only the last is bound, unless `may_bind_any`.
+fn submodules_named(name: &str, package: &str, may_bind_any: bool) -> Vec<String> {
+    let parts: Vec<&str> = name.split('.').collect();
+    let mut named = Vec::new();
+    for at in 1..parts.len() {
+        let follows_lone_dot = at == 1 && parts[0].is_empty();
+        let is_bound = may_bind_any || at + 1 == parts.len();
+        if (follows_lone_dot || parts[at - 1] == package) && is_bound {
+            named.push(parts[at].to_owned());
+        }
+    }
+    named
 }
