@@ -2,7 +2,10 @@
 
 use super::{
     managers,
-    tokens::Token::{self, Mark, Name, Text},
+    tokens::{
+        Token::{self, Mark, Name, Text},
+        outside_brackets,
+    },
 };
 use cudafit_facts::software::python::When;
 use std::collections::HashMap;
@@ -46,7 +49,7 @@ struct Block {
     indentation: usize,
     moment: Moment,
     is_handler: bool,
-    /// It lies within a `with` statement whose manager is not known to be plain.
+    /// It lies within a `with` statement whose manager is doubted.
     is_managed: bool,
     /// It never runs in a container.
     is_dead: bool,
@@ -65,6 +68,8 @@ pub(super) struct Flow<'a> {
     blocks: Vec<Block>,
     scopes: Vec<Scope<'a>>,
     functions: HashMap<&'a [u8], ScopeId>,
+    /// An unknown context manager around an import may be there to catch its error, or to put it off.
+    pub(super) doubts_managers: bool,
 }
 
 impl Default for Flow<'_> {
@@ -73,6 +78,7 @@ impl Default for Flow<'_> {
             blocks: Vec::new(),
             scopes: vec![Scope::default()],
             functions: HashMap::new(),
+            doubts_managers: false,
         }
     }
 }
@@ -95,15 +101,9 @@ pub(super) fn split_header<'t, 'a>(line: &'t [Token<'a>]) -> (&'t [Token<'a>], &
     if !is_compound {
         return (&[], line);
     }
-    let mut brackets = 0usize;
-    for (at, token) in line.iter().enumerate() {
-        match token {
-            Mark(b'(' | b'[' | b'{') => brackets += 1,
-            Mark(b')' | b']' | b'}') => brackets = brackets.saturating_sub(1),
-            Mark(b':') if brackets == 0 && line.get(at + 1) != Some(&Mark(b'=')) => {
-                return (&line[..at], &line[at + 1..]);
-            }
-            _ => {}
+    for (at, token) in outside_brackets(line) {
+        if *token == Mark(b':') && line.get(at + 1) != Some(&Mark(b'=')) {
+            return (&line[..at], &line[at + 1..]);
         }
     }
     (line, &[])
@@ -128,7 +128,7 @@ impl<'a> Flow<'a> {
             indentation,
             moment: outer.at_most(when_entered(header)),
             is_handler: self.is_in_handler() || header[0] == Name(b"except"),
-            is_managed: self.is_managed() || has_unknown_manager(header),
+            is_managed: self.is_managed() || (self.doubts_managers && has_unknown_manager(header)),
             is_dead: self.is_dead() || is_never_entered(header),
             is_inner_function: self.blocks.last().is_some_and(|it| it.is_inner_function),
         };
@@ -157,6 +157,14 @@ impl<'a> Flow<'a> {
         }
     }
 
+    pub(super) fn moment_of_import(&self) -> Moment {
+        if self.is_managed() {
+            self.moment().sometimes()
+        } else {
+            self.moment()
+        }
+    }
+
     /// That of a call among these tokens.
     pub(super) fn moment_within(&self, tokens: &[Token]) -> Moment {
         let moment = self.moment();
@@ -176,7 +184,7 @@ impl<'a> Flow<'a> {
         self.blocks.last().is_some_and(|block| block.is_handler)
     }
 
-    pub(super) fn is_managed(&self) -> bool {
+    fn is_managed(&self) -> bool {
         self.blocks.last().is_some_and(|block| block.is_managed)
     }
 

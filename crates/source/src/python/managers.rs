@@ -1,6 +1,9 @@
 //! Knows which context managers catch errors and which do not. Each function takes what follows `with`.
 
-use super::tokens::Token::{self, Mark, Name};
+use super::tokens::{
+    Token::{self, Mark, Name},
+    outside_brackets,
+};
 
 /// From the standard library, pytest and Optuna, by the last parts of their names.
 const CATCHING: &[&[u8]] = &[b"assertRaises", b"raises", b"suppress", b"try_import"];
@@ -21,18 +24,12 @@ pub(super) fn catch_errors(items: &[Token]) -> bool {
 }
 
 pub(super) fn are_plain(items: &[Token]) -> bool {
-    let mut brackets = 0usize;
     let mut is_plain = false;
-    for (at, token) in items.iter().enumerate() {
+    for (at, token) in outside_brackets(items) {
         match token {
             Mark(b'(' | b'[' | b'{') => {
-                if brackets == 0 {
-                    is_plain = matches!(&items[..at], [.., Name(name)] if PLAIN.contains(name));
-                }
-                brackets += 1;
+                is_plain = matches!(&items[..at], [.., Name(name)] if PLAIN.contains(name));
             }
-            Mark(b')' | b']' | b'}') => brackets = brackets.saturating_sub(1),
-            _ if brackets > 0 => {}
             Name(b"if" | b"and" | b"or") => return false,
             Mark(b',') if !is_plain => return false,
             Mark(b',' | b'.') => is_plain = false,

@@ -54,7 +54,7 @@ fn read(source: &[u8], origin: Origin) -> Module {
     let mut reader = Reader::default();
     if origin == Origin::Application {
         reader.library_edits = Some(LibraryEdits::default());
-        reader.doubts_managers = true;
+        reader.flow.doubts_managers = true;
     }
     each_line(&text, |indentation, line| {
         reader.read_line(indentation, line)
@@ -68,8 +68,6 @@ struct Reader<'a> {
     imports: Vec<(String, Moment)>,
     libraries: Vec<(String, Moment)>,
     library_edits: Option<LibraryEdits>,
-    /// An unknown context manager around an import may be there to catch its error, or to put it off.
-    doubts_managers: bool,
     /// With all but its imports and libraries.
     module: Module,
 }
@@ -90,7 +88,7 @@ impl<'a> Reader<'a> {
         for statement in body.split(|token| *token == Token::Mark(b';')) {
             match statement {
                 [Token::Name(b"import" | b"from"), ..] => {
-                    let moment = self.moment_of_import();
+                    let moment = self.flow.moment_of_import();
                     for name in imports::names(statement) {
                         if let Some(edits) = &mut self.library_edits {
                             edits.note_import(&name);
@@ -101,15 +99,6 @@ impl<'a> Reader<'a> {
                 _ => self.read_expressions(statement),
             }
             self.flow.pass_statement(statement);
-        }
-    }
-
-    fn moment_of_import(&self) -> Moment {
-        let moment = self.flow.moment();
-        if self.doubts_managers && self.flow.is_managed() {
-            moment.sometimes()
-        } else {
-            moment
         }
     }
 

@@ -35,6 +35,22 @@ pub(super) fn each_line<'a>(text: &'a str, mut read: impl FnMut(usize, &[Token<'
     }
 }
 
+/// The tokens that no bracket encloses, with their positions. The outermost opening brackets are among them.
+pub(super) fn outside_brackets<'t, 'a>(
+    tokens: &'t [Token<'a>],
+) -> impl Iterator<Item = (usize, &'t Token<'a>)> {
+    let mut brackets = 0usize;
+    tokens.iter().enumerate().filter(move |(_, token)| {
+        let is_outside = brackets == 0;
+        match token {
+            Token::Mark(b'(' | b'[' | b'{') => brackets += 1,
+            Token::Mark(b')' | b']' | b'}') => brackets = brackets.saturating_sub(1),
+            _ => {}
+        }
+        is_outside
+    })
+}
+
 struct Lines<'a> {
     source: &'a [u8],
     at: usize,
