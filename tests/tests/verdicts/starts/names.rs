@@ -49,6 +49,7 @@ fn a_package_may_bind_a_fallback_to_the_name_of_a_submodule() {
 #[rustfmt::skip]
 const TAKEN_NAMES: &[(&str, &str)] = &[
     ("single", "from .gpu import compute\ngpu = compute()"),
+    ("aliased", "import aliased.gpu as gpu\ngpu.compute()"),
     ("bound", "gpu = None\nfrom . import gpu"),
     ("outer/utils", "from utils.gpu import is_there\ngpu = None"),
     ("caught", "import guard\ngpu = None\nwith guard.errors(): assert gpu; from .gpu import compute"),
@@ -70,6 +71,7 @@ fn a_submodule_whose_name_is_taken_is_sure_only_if_its_package_surely_imports_it
     stage.write(APP, &others);
     stage.assert_outcomes(&[
         (Failed, "proven", "import single"),
+        (Failed, "likely", "import aliased"),
         (Ran, "likely", "from bound import gpu"),
         (Ran, "likely", "from outer.utils import gpu"),
         (Ran, "likely", "from caught import gpu"),
