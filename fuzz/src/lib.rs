@@ -6,7 +6,10 @@
 
 use cudafit_compat::{Container, Judge, Node, Report};
 use cudafit_scan::{Digest, Origin, Tree};
-use std::io::Read;
+use std::{
+    io::{Read, Write},
+    num::NonZero,
+};
 
 fn judge(report: &Report, container: &Container) {
     let judgement = Judge::new(report, container)
@@ -147,8 +150,10 @@ fn our_inflate(stream: &[u8]) -> Option<Vec<u8>> {
     output
 }
 
+/// In four pieces, so that the helper gets two.
 fn exchange_all(stream: &[u8]) -> Option<Vec<u8>> {
-    let mut decoder = cudafit_inflate::Decoder::new(stream);
+    let piece_bytes = NonZero::<usize>::MIN.saturating_add(stream.len() / 4);
+    let mut decoder = cudafit_inflate::Decoder::with_pieces(stream, piece_bytes);
     let mut output = Vec::new();
     let mut buffer = Vec::new();
     loop {
@@ -186,14 +191,20 @@ fn as_member(blocks: &[u8]) -> Vec<u8> {
     .concat()
 }
 
-/// The first byte picks the level.
+/// The first byte picks the level. It is flushed now and then, so that a piece can hold whole blocks.
 fn compress(bytes: &[u8]) -> Vec<u8> {
+    const PARTS: usize = 10;
     let level = flate2::Compression::new(u32::from(bytes.first().unwrap_or(&6) % 10));
     let header = flate2::GzBuilder::new()
         .filename("name")
         .comment("comment")
         .extra([1, 2, 3]);
-    read_all(header.read(bytes, level)).unwrap()
+    let mut encoder = header.write(Vec::new(), level);
+    for part in bytes.chunks(1 + bytes.len() / PARTS) {
+        encoder.write_all(part).unwrap();
+        encoder.flush().unwrap();
+    }
+    encoder.finish().unwrap()
 }
 
 /// Text that a pod's author writes.

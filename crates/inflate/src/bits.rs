@@ -1,6 +1,6 @@
 //! The compressed input, read bit by bit from the low end.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, Read};
 
 pub(super) const CAPACITY: usize = 1 << 16;
 
@@ -47,6 +47,8 @@ impl Cursor {
 pub(super) struct Bits {
     pub(super) buffer: Box<Buffer>,
     pub(super) cursor: Cursor,
+    /// How many bytes of the stream came before the buffer.
+    dropped: u64,
     end: usize,
     has_all: bool,
 }
@@ -56,6 +58,7 @@ impl Bits {
         Self {
             buffer: Box::new([0; _]),
             cursor: Cursor::default(),
+            dropped: 0,
             end: 0,
             has_all: false,
         }
@@ -64,6 +67,25 @@ impl Bits {
     /// In bits, from the start of the buffer.
     fn position(&self) -> usize {
         self.cursor.next * 8 - (self.cursor.count & 63) as usize
+    }
+
+    /// In bits, from the start of the stream.
+    pub(super) fn stream_position(&self) -> u64 {
+        self.dropped * 8 + self.position() as u64
+    }
+
+    /// Goes forward to a position that the stream has.
+    pub(super) fn skip_to(&mut self, position: u64, source: &mut impl BufRead) -> io::Result<()> {
+        let read = self.dropped + self.end as u64;
+        if let Some(unread) = (position / 8).checked_sub(read) {
+            discard(unread, source)?;
+            self.dropped = position / 8;
+            self.end = 0;
+            self.cursor = Cursor::default();
+            self.top_up(source)?;
+        }
+        self.seek((position - self.dropped * 8) as usize);
+        self.top_up(source)
     }
 
     fn seek(&mut self, position: usize) {
@@ -81,6 +103,7 @@ impl Bits {
             return Ok(());
         }
         self.buffer.copy_within(position / 8..self.end, 0);
+        self.dropped += position as u64 / 8;
         self.end -= position / 8;
         while self.end < CAPACITY && !self.has_all {
             match source.read(&mut self.buffer[self.end..CAPACITY]) {
@@ -110,6 +133,12 @@ impl Bits {
         self.has_all && self.position() == self.end * 8
     }
 
+    /// The next 56 bits or more, which stay unread.
+    pub(super) fn peek(&mut self) -> u64 {
+        self.cursor.refill(&self.buffer);
+        self.cursor.word
+    }
+
     /// Up to 32 bits.
     pub(super) fn take(&mut self, count: u32) -> u32 {
         self.cursor.refill(&self.buffer);
@@ -123,7 +152,10 @@ impl Bits {
     }
 
     /// As many of the wanted whole bytes as are at hand.
-    pub(super) fn bytes(&mut self, wanted: usize) -> &[u8] {
+    pub(super) fn bytes(&mut self, wanted: usize) -> io::Result<&[u8]> {
+        if wanted > 0 && self.is_at_end() {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
         let start = self.position() / 8;
         let end = self.end.min(start + wanted);
         self.cursor = Cursor {
@@ -131,6 +163,17 @@ impl Bits {
             count: 0,
             next: end,
         };
-        &self.buffer[start..end]
+        Ok(&self.buffer[start..end])
+    }
+}
+
+/// `io::copy` would copy what it drops, which is half of the stream.
+fn discard(count: u64, source: &mut impl BufRead) -> io::Result<()> {
+    let mut unwanted = source.take(count);
+    loop {
+        match unwanted.fill_buf()?.len() {
+            0 => return Ok(()),
+            length => unwanted.consume(length),
+        }
     }
 }

@@ -16,7 +16,8 @@ const UNUSED: u32 = SPECIAL;
 
 pub(super) const LENGTH_BITS: u32 = 11;
 pub(super) const DISTANCE_BITS: u32 = 8;
-const PRECODE_BITS: u32 = 7;
+pub(super) const PRECODE_BITS: u32 = 7;
+pub(super) const PRECODE_SYMBOLS: usize = 19;
 const MAX_BITS: usize = 15;
 
 /// Enough for any code, and a power of two so that a mask is all the check that an index needs.
@@ -86,7 +87,7 @@ impl Codes {
 
     /// Reads the header of a block with codes of its own.
     pub(super) fn read(&mut self, bits: &mut Bits) -> io::Result<()> {
-        const PRECODE_ORDER: [usize; 19] = [
+        const PRECODE_ORDER: [usize; PRECODE_SYMBOLS] = [
             16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15,
         ];
         self.are_fixed = false;
@@ -95,7 +96,7 @@ impl Codes {
             bits.take(5) as usize + 1,
             bits.take(4) as usize + 4,
         );
-        let mut precode = [0; 19];
+        let mut precode = [0; PRECODE_SYMBOLS];
         PRECODE_ORDER[..precodes]
             .iter()
             .for_each(|&symbol| precode[symbol] = bits.take(3) as u8);

@@ -1,4 +1,4 @@
-//! A streaming gzip decoder (RFC 1952 and 1951), in safe Rust and about 1.1 MiB of memory.
+//! A streaming gzip decoder (RFC 1952 and 1951), in safe Rust and at most 24 MiB of memory.
 //!
 //! It is our own because inflating is nearly all of a scan's time. The fast inflaters either need an assembler to
 //! build or the whole input in memory, and zlib-rs takes half as long again. Tests and a fuzzer compare the two.
@@ -17,23 +17,42 @@
 //! coded as *symbols*: literal bytes, and *matches* that repeat earlier output. This file walks the members and
 //! blocks, `bits` buffers the input, `codes` builds a block's Huffman tables, and `symbols` is the inner loop.
 //!
+//! Each symbol starts where the last one ends, so one thread can go no faster than igzip does. The input is therefore
+//! read ahead in `pieces`, and every other one goes to the `helper`. On a thread of its own, that guesses where a block
+//! starts (`search`), and decodes a `stretch` of blocks from there. If the decoder comes to a block at that very bit,
+//! the guess was right, and it replays the stretch in a fraction of the time. Otherwise it decodes those blocks itself.
+//!
 //! This crate serves cudafit's own programs and has no stable interface.
 
 #![warn(missing_docs)]
 
 mod bits;
+mod block;
 mod codes;
+mod helper;
+mod output;
+mod pieces;
+mod search;
+mod stretch;
 mod symbols;
 #[cfg(test)]
 mod tests;
 
 use bits::Bits;
+use block::Content;
 use codes::Codes;
+use helper::Helper;
+use output::Output;
+use pieces::Pieces;
 use std::{
     io::{self, Read},
+    num::NonZero,
     ops::Range,
+    thread,
 };
-use symbols::Output;
+
+/// Finding a block in a piece, and the block that its end cuts off, cost a twentieth of decoding this much.
+const PIECE_BYTES: usize = 512 << 10;
 
 /// The gzip magic number and the deflate method, as three little-endian bytes.
 const MAGIC: u32 = 0x08_8b1f;
@@ -48,11 +67,6 @@ const RESERVED_FLAGS: u32 = 0xe0;
 /// The time, the compression level and the operating system.
 const UNUSED_HEADER_BYTES: u32 = 6;
 
-// The types of block.
-const STORED: u32 = 0;
-const FIXED_CODES: u32 = 1;
-const DYNAMIC_CODES: u32 = 2;
-
 /// Reads the members of a gzip stream as one run of bytes.
 ///
 /// A read fails with [`io::ErrorKind::UnexpectedEof`] if the stream is cut short, with [`io::ErrorKind::InvalidData`]
@@ -62,7 +76,7 @@ const DYNAMIC_CODES: u32 = 2;
 /// A member's checksum follows its data, so the output is proven only once a read has returned 0. The optional
 /// checksum of a header is skipped. The output has no bound but the caller's, and may be 1,000 times the input.
 pub struct Decoder<R> {
-    source: R,
+    source: Pieces<R>,
     bits: Bits,
     codes: Box<Codes>,
     output: Output,
@@ -82,6 +96,8 @@ enum State {
     /// This many bytes of a stored block.
     Stored(usize),
     Coded,
+    /// The rest of some blocks that the helper has decoded.
+    Stretch,
     Trailer,
     Done,
 }
@@ -91,8 +107,23 @@ fn invalid(problem: &'static str) -> io::Error {
 }
 
 impl<R: Read> Decoder<R> {
-    /// It buffers its input, so `source` need not.
+    /// It reads 3 MiB ahead, so `source` needs no buffer. On a single core it starts no thread.
     pub fn new(source: R) -> Self {
+        let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        let helper = if cores > 1 {
+            Helper::start()
+        } else {
+            Helper::idle()
+        };
+        Self::of(Pieces::new(source, PIECE_BYTES, helper))
+    }
+
+    /// For tests, in which small pieces give the helper work in a small stream, on any number of cores.
+    pub fn with_pieces(source: R, piece_bytes: NonZero<usize>) -> Self {
+        Self::of(Pieces::new(source, piece_bytes.get(), Helper::start()))
+    }
+
+    fn of(source: Pieces<R>) -> Self {
         Self {
             source,
             bits: Bits::new(),
@@ -136,6 +167,7 @@ impl<R: Read> Decoder<R> {
             State::Block => self.block_header(),
             State::Stored(left) => self.stored_block(left),
             State::Coded => self.coded_block(),
+            State::Stretch => self.stretch(),
             State::Trailer => self.trailer(),
             State::Done => Ok(State::Done),
         };
@@ -196,30 +228,32 @@ impl<R: Read> Decoder<R> {
     }
 
     fn block_header(&mut self) -> io::Result<State> {
-        self.is_last_block = self.bits.take(1) == 1;
-        match self.bits.take(2) {
-            STORED => {
-                self.bits.align();
-                let length = self.bits.take(16);
-                let complement = self.bits.take(16);
-                if length ^ complement != 0xffff {
-                    return Err(invalid("a stored block's length is not valid"));
-                }
-                Ok(State::Stored(length as usize))
-            }
-            FIXED_CODES => self.codes.use_fixed().map(|()| State::Coded),
-            DYNAMIC_CODES => self.codes.read(&mut self.bits).map(|()| State::Coded),
-            _ => Err(invalid("a block has no known type")),
+        let position = self.bits.stream_position();
+        if search::is_findable(self.bits.peek()) && self.source.helper.has_stretch_at(position) {
+            return Ok(State::Stretch);
         }
+        let header = block::Header::read(&mut self.bits, &mut self.codes)?;
+        self.is_last_block = header.is_last;
+        Ok(match header.content {
+            Content::Stored(length) => State::Stored(length),
+            Content::Coded => State::Coded,
+        })
+    }
+
+    fn stretch(&mut self) -> io::Result<State> {
+        let stretch = &mut self.source.helper.stretch;
+        if !stretch.replay(&mut self.output)? {
+            return Ok(State::Stretch);
+        }
+        self.bits.skip_to(stretch.bits.end, &mut self.source)?;
+        Ok(State::Block)
     }
 
     fn stored_block(&mut self, left: usize) -> io::Result<State> {
-        let at_hand = self.bits.bytes(left.min(self.output.room()));
+        let at_hand = self.bits.bytes(left.min(self.output.room()))?;
         let copied = self.output.append(at_hand);
         if copied == left {
             Ok(self.after_block())
-        } else if copied == 0 {
-            Err(io::ErrorKind::UnexpectedEof.into())
         } else {
             Ok(State::Stored(left - copied))
         }

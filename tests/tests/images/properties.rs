@@ -1,12 +1,13 @@
 //! Seeded mutations of real files, through the same entry points as the fuzzer's.
 
 use crate::prelude::*;
+use flate2::{Compression, write::DeflateEncoder};
 use proptest::{
     prelude::*,
     sample::{Index, select},
     test_runner::{Config, RngSeed},
 };
-use std::io::Read;
+use std::io::Write;
 
 #[path = "../../../fuzz/src/lib.rs"]
 mod targets;
@@ -89,11 +90,12 @@ fn deflated() -> Vec<Vec<u8>> {
         .chain([b"abcabcabc".repeat(9)])
         .map(|bytes| gzip(&bytes));
     let best = binaries().into_iter().map(|bytes| {
-        let mut packed = Vec::new();
-        flate2::read::DeflateEncoder::new(&bytes[..], flate2::Compression::best())
-            .read_to_end(&mut packed)
-            .unwrap();
-        packed
+        let mut encoder = DeflateEncoder::new(Vec::new(), Compression::best());
+        for block in bytes.chunks(1 + bytes.len() / 10) {
+            encoder.write_all(block).unwrap();
+            encoder.flush().unwrap();
+        }
+        encoder.finish().unwrap()
     });
     bodies
         .map(|member| member[10..].to_vec())

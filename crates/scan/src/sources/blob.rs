@@ -1,7 +1,7 @@
 //! Scans a layer as it is stored: compressed or not, and named by its digest.
 //!
 //! Three threads share the work. One reads and hashes, one inflates, and the caller's parses. Inflating
-//! is the slowest, so its thread does nothing else.
+//! is the slowest, so its thread does nothing else, and the gzip decoder adds a helper of its own.
 
 use super::{
     archive,

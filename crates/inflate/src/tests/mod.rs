@@ -1,6 +1,12 @@
 //! Compares the decoder with flate2, on streams that flate2 wrote and on damaged ones.
 
-use super::{DYNAMIC_CODES, Decoder, FIXED_CODES, HAS_HEADER_CRC, STORED, symbols::LIMIT};
+mod helping;
+
+use super::{
+    Decoder, HAS_HEADER_CRC,
+    block::{DYNAMIC_CODES, FIXED_CODES, STORED},
+    output::LIMIT,
+};
 use flate2::{Compression, Crc, GzBuilder, read::MultiGzDecoder, write::GzEncoder};
 use std::io::{self, ErrorKind, Read, Write};
 
@@ -24,6 +30,10 @@ fn gzip_with(header: GzBuilder, data: &[u8], level: u32) -> Vec<u8> {
 /// A member around blocks that no encoder would write.
 fn member_of(blocks: &[u8]) -> Vec<u8> {
     [&gzip(b"", 6)[..HEADER_BYTES], blocks, &[0; TRAILER_BYTES]].concat()
+}
+
+fn in_pieces(stream: &[u8], piece_bytes: usize) -> Decoder<&[u8]> {
+    Decoder::with_pieces(stream, piece_bytes.try_into().unwrap())
 }
 
 fn read_all(mut reader: impl Read) -> Result<Vec<u8>, ErrorKind> {
@@ -52,6 +62,8 @@ fn assert_both_give(stream: &[u8], data: &[u8]) {
     assert!(read_all(MultiGzDecoder::new(stream)).unwrap() == data);
     assert!(read_all(Decoder::new(stream)).unwrap() == data);
     assert!(exchange_all(Decoder::new(stream)).unwrap() == data);
+    assert!(read_all(in_pieces(stream, 4 << 10)).unwrap() == data);
+    assert!(exchange_all(in_pieces(stream, 100_000)).unwrap() == data);
 }
 
 #[track_caller]

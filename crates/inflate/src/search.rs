@@ -1,0 +1,95 @@
+//! Guesses where a block starts in a piece from the middle of a stream. Nothing marks a block, so this tries each bit.
+
+use super::{
+    bits::Bits,
+    block::{DYNAMIC_CODES, Header},
+    codes::{Codes, PRECODE_BITS, PRECODE_SYMBOLS},
+};
+use std::io;
+
+/// zlib and Go end a block after some 20 KiB. Searching all of a piece would take as long as decoding it.
+const SEARCH_BYTES: usize = 64 << 10;
+
+/// Each costs the building of tables. Noise has about 250 within the search.
+const MAX_CANDIDATES: usize = 1024;
+
+/// The bits that [`is_findable`] looks at, and what they must be.
+const KIND_MASK: u64 = 0b111;
+const KIND: u64 = (DYNAMIC_CODES as u64) << 1;
+
+/// Only a block with codes of its own has enough rules to be told from noise. The last of a member is of no use.
+pub(super) fn is_findable(header: u64) -> bool {
+    header & KIND_MASK == KIND
+}
+
+/// Moves fresh `bits` of `piece` to the first valid header, and says whether it found one.
+pub(super) fn find_block(
+    bits: &mut Bits,
+    codes: &mut Codes,
+    piece: &mut &[u8],
+) -> io::Result<bool> {
+    for candidate in candidates(piece).take(MAX_CANDIDATES) {
+        bits.skip_to(candidate, piece)?;
+        let start = bits.cursor;
+        let is_valid = Header::read(bits, codes).is_ok();
+        bits.cursor = start;
+        if is_valid {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The positions, in bits and in order, at which the first 74 bits of a header look right.
+fn candidates(piece: &[u8]) -> impl Iterator<Item = u64> + use<'_> {
+    const STEP_BYTES: usize = 6;
+    let windows = piece.array_windows().take(SEARCH_BYTES).enumerate();
+    windows.step_by(STEP_BYTES).flat_map(|(at, bytes)| {
+        let window = u128::from_le_bytes(*bytes);
+        let starts = findable_starts(window as u64) % (1 << (8 * STEP_BYTES));
+        set_bits(starts)
+            .filter(move |bit| has_complete_precode(window >> bit))
+            .map(move |bit| 8 * at as u64 + u64::from(bit))
+    })
+}
+
+/// Does [`is_findable`] for all bits of a word at once, since a branch for each would be slow.
+fn findable_starts(word: u64) -> u64 {
+    !word & !(word >> 1) & (word >> 2)
+}
+
+fn set_bits(mut word: u64) -> impl Iterator<Item = u32> {
+    std::iter::from_fn(move || {
+        let lowest = (word != 0).then_some(word.trailing_zeros())?;
+        word &= word - 1;
+        Some(lowest)
+    })
+}
+
+/// A code of `n` bits takes one in 2ⁿ of this.
+const PRECODE_SPACE: u32 = 1 << PRECODE_BITS;
+
+/// The space that three codes take, by their lengths of three bits each. A length of 0 means no code.
+const SPACE_OF_THREE: [u8; 512] = {
+    const fn space(length: usize) -> u32 {
+        (PRECODE_SPACE >> (length % 8)) % PRECODE_SPACE
+    }
+    let mut table = [0; 512];
+    let mut lengths = 0;
+    while lengths < table.len() {
+        table[lengths] = (space(lengths) + space(lengths >> 3) + space(lengths >> 6)) as u8;
+        lengths += 1;
+    }
+    table
+};
+
+/// The *precode* is the code in which a header gives the other codes. Its count is at bit 13, and its lengths follow.
+fn has_complete_precode(header: u128) -> bool {
+    let count = (header >> 13) as u32 % 16 + 4;
+    let lengths = (header >> 17) as u64 % (1 << (3 * count));
+    let mut used = 0;
+    for three in 0..PRECODE_SYMBOLS.div_ceil(3) {
+        used += u32::from(SPACE_OF_THREE[(lengths >> (9 * three)) as usize % 512]);
+    }
+    used == PRECODE_SPACE
+}

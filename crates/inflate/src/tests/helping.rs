@@ -1,0 +1,152 @@
+//! The helper must do its share, and must change no result.
+
+use super::{
+    HEADER_BYTES, TRAILER_BYTES, assert_both_give, gzip, gzip_with, in_pieces, noise, read_all,
+    skewed,
+};
+use crate::{
+    Decoder, PIECE_BYTES, State,
+    helper::Helper,
+    pieces::Pieces,
+    stretch::{MAX_LITERALS, MAX_MATCHES, Stretch},
+};
+use flate2::{Compression, GzBuilder, read::MultiGzDecoder, write::GzEncoder};
+use std::io::{self, ErrorKind, Read, Write};
+
+/// One member in which each part ends a block.
+fn in_blocks<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    for part in parts {
+        encoder.write_all(part).unwrap();
+        encoder.flush().unwrap();
+    }
+    encoder.finish().unwrap()
+}
+
+/// Blocks of every type, and a last one that repeats the first.
+fn mixed_parts() -> Vec<Vec<u8>> {
+    let text = skewed(900);
+    let mut parts = Vec::from_iter(text.chunks(300).map(<[u8]>::to_vec));
+    parts.extend([noise(100), b"abcabc".to_vec(), text[..300].to_vec()]);
+    parts
+}
+
+/// How many bytes of output came from stretches.
+fn replayed(mut decoder: Decoder<impl Read>) -> usize {
+    let mut bytes = 0;
+    while decoder.state != State::Done {
+        decoder.make_room();
+        let was_replaying = decoder.state == State::Stretch;
+        decoder.advance().unwrap();
+        if was_replaying {
+            bytes += decoder.output.end - decoder.taken;
+        }
+    }
+    bytes
+}
+
+#[test]
+fn the_helper_decodes_nearly_half_of_a_large_stream() {
+    let data = skewed(24 * PIECE_BYTES);
+    let member = gzip(&data, 6);
+    let percent = 100 * replayed(in_pieces(&member, PIECE_BYTES)) / data.len();
+    assert!((44..=50).contains(&percent), "{percent}");
+}
+
+#[test]
+fn the_helper_takes_up_its_work_again_after_stored_blocks() {
+    let text = skewed(8 * PIECE_BYTES);
+    let stream = [gzip(&noise(12 * PIECE_BYTES), 0), gzip(&text, 6)].concat();
+    assert!(replayed(in_pieces(&stream, 64 << 10)) > text.len() / 4);
+}
+
+#[test]
+fn without_a_helper_the_result_is_the_same() {
+    let data = skewed(4 * PIECE_BYTES);
+    let member = gzip(&data, 6);
+    let alone = || Decoder::of(Pieces::new(&member[..], PIECE_BYTES, Helper::idle()));
+    assert_eq!(replayed(alone()), 0);
+    assert!(read_all(alone()).unwrap() == data);
+}
+
+#[test]
+fn a_piece_may_start_and_end_at_any_byte() {
+    let parts = mixed_parts();
+    let stream = in_blocks(parts.iter().map(Vec::as_slice)).repeat(2);
+    let mut most_replayed = 0;
+    for piece_bytes in 1..=stream.len() + 1 {
+        let output = read_all(in_pieces(&stream, piece_bytes));
+        assert!(output == Ok(parts.concat().repeat(2)), "{piece_bytes}");
+        most_replayed = most_replayed.max(replayed(in_pieces(&stream, piece_bytes)));
+    }
+    assert!(most_replayed >= parts.concat().len());
+}
+
+#[test]
+fn gzip_within_stored_blocks_is_not_taken_for_the_stream() {
+    let inner = in_blocks(skewed(100_000).chunks(1000));
+    let mut stretch = Stretch::default();
+    stretch.decode(&gzip(&inner, 0)[4096..8192], 0);
+    assert!(!stretch.bits.is_empty(), "it is no decoy");
+
+    let text = skewed(5000);
+    let round = [gzip(&inner[..9000], 0), in_blocks(text.chunks(1000))].concat();
+    let data = [&inner[..9000], &text].concat();
+    assert_both_give(&round.repeat(20), &data.repeat(20));
+}
+
+/// A member with a name so long that all its blocks lie in the second piece, and the size of those pieces.
+fn in_second_piece(blocks: &[u8]) -> (Vec<u8>, usize) {
+    let piece_bytes = 2 * blocks.len();
+    let header = GzBuilder::new().filename("n".repeat(piece_bytes - HEADER_BYTES - 1));
+    let empty = gzip_with(header, b"", 6);
+    ([&empty[..piece_bytes], blocks].concat(), piece_bytes)
+}
+
+#[test]
+fn damage_within_a_stretch_is_taken_or_refused_as_flate2_does() {
+    let parts = mixed_parts();
+    let member = in_blocks(parts.iter().map(Vec::as_slice));
+    let (stream, piece_bytes) = in_second_piece(&member[HEADER_BYTES..]);
+    assert_eq!(
+        replayed(in_pieces(&stream, piece_bytes)),
+        parts.concat().len()
+    );
+    for bit in 8 * piece_bytes..8 * stream.len() {
+        let mut damaged = stream.clone();
+        damaged[bit / 8] ^= 1 << (bit % 8);
+        let ours = read_all(in_pieces(&damaged, piece_bytes)).ok();
+        let theirs = read_all(MultiGzDecoder::new(&damaged[..])).ok();
+        assert!(ours == theirs, "bit {bit}");
+    }
+    for length in piece_bytes..stream.len() {
+        let result = read_all(in_pieces(&stream[..length], piece_bytes));
+        assert_eq!(result, Err(ErrorKind::UnexpectedEof), "cut at {length}");
+    }
+}
+
+#[test]
+fn a_match_of_a_stretch_cannot_reach_before_the_data() {
+    let text = skewed(2000);
+    let both = in_blocks([&text[..1000], &text[500..]]);
+    let empty_last_block = 2;
+    let second = in_blocks([&text[..1000]]).len() - TRAILER_BYTES - empty_last_block;
+    let (stream, piece_bytes) = in_second_piece(&both[second..]);
+    let mut decoder = in_pieces(&stream, piece_bytes);
+    let error = io::copy(&mut decoder, &mut io::sink()).unwrap_err();
+    assert_eq!(error.to_string(), "a match starts before the data");
+    assert!(decoder.state == State::Stretch);
+}
+
+#[test]
+fn a_stretch_ends_early_where_it_would_hold_too_much() {
+    let literals = Vec::from_iter(noise(2 * MAX_LITERALS).iter().map(|byte| byte % 128));
+    let longest_matches = vec![0; 2 * 258 * MAX_MATCHES];
+    for data in [literals, longest_matches] {
+        let member = gzip(&data, 6);
+        let before = gzip(&noise(member.len()), 0);
+        let stream = [&before[..], &member].concat();
+        let percent = 100 * replayed(in_pieces(&stream, before.len())) / data.len();
+        assert!((40..=55).contains(&percent), "{percent}");
+    }
+}
