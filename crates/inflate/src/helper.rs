@@ -1,6 +1,6 @@
 //! A second thread, which decodes a stretch of each piece that it is offered.
 
-use super::stretch::Stretch;
+use super::{pieces::PIECES, search, stretch::Stretch};
 use std::{
     collections::VecDeque,
     mem,
@@ -11,8 +11,7 @@ use std::{
     thread,
 };
 
-/// As many as the pieces that are read ahead can give.
-const MAX_JOBS: usize = 3;
+const MAX_JOBS: usize = PIECES / 2;
 
 const IS_RUNNING: &str = "the helper runs until it is dropped";
 
@@ -75,10 +74,19 @@ impl Helper {
         self.pending.push_back(position);
     }
 
-    /// `position` is that of a real block, so a stretch that starts there was no wrong guess. It may have to wait.
+    /// `position` is that of a real block, so a stretch that starts there was no wrong guess. It waits only for a result
+    /// that could start there, because stored blocks pass faster than the helper can search them.
     pub(super) fn has_stretch_at(&mut self, position: u64) -> bool {
-        while self.pending.pop_front_if(|it| *it <= position).is_some() {
-            let next = self.results.recv().expect(IS_RUNNING);
+        while let Some(&piece) = self.pending.front()
+            && piece <= position
+        {
+            let result = if search::reaches(position - piece) {
+                Some(self.results.recv().expect(IS_RUNNING))
+            } else {
+                self.results.try_recv().ok()
+            };
+            let Some(next) = result else { break };
+            self.pending.pop_front();
             self.spares.push(mem::replace(&mut self.stretch, next));
         }
         self.stretch.bits.start == position && !self.stretch.bits.is_empty()

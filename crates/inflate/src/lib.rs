@@ -17,7 +17,7 @@
 //! coded as *symbols*: literal bytes, and *matches* that repeat earlier output. This file walks the members and
 //! blocks, `bits` buffers the input, `codes` builds a block's Huffman tables, and `symbols` is the inner loop.
 //!
-//! Each symbol starts where the last one ends, so one thread can go no faster than igzip does. The input is therefore
+//! Each symbol starts where the last one ends, so a stream does not divide among threads by itself. The input is
 //! read ahead in `pieces`, and every other one goes to the `helper`. On a thread of its own, that guesses where a block
 //! starts (`search`), and decodes a `stretch` of blocks from there. If the decoder comes to a block at that very bit,
 //! the guess was right, and it replays the stretch in a fraction of the time. Otherwise it decodes those blocks itself.
@@ -70,8 +70,8 @@ const UNUSED_HEADER_BYTES: u32 = 6;
 /// Reads the members of a gzip stream as one run of bytes.
 ///
 /// A read fails with [`io::ErrorKind::UnexpectedEof`] if the stream is cut short, with [`io::ErrorKind::InvalidData`]
-/// if it is damaged or something else follows it, and with the source's own error if that fails. Do not read on after
-/// an error.
+/// if it is damaged or something else follows it, and with the source's own error if that fails. The source is read
+/// ahead, so its error may come before one of earlier data. Do not read on after an error.
 ///
 /// A member's checksum follows its data, so the output is proven only once a read has returned 0. The optional
 /// checksum of a header is skipped. The output has no bound but the caller's, and may be 1,000 times the input.
@@ -228,6 +228,7 @@ impl<R: Read> Decoder<R> {
     }
 
     fn block_header(&mut self) -> io::Result<State> {
+        // No stretch starts at any other block, so none is worth waiting for.
         let position = self.bits.stream_position();
         if search::is_findable(self.bits.peek()) && self.source.helper.has_stretch_at(position) {
             return Ok(State::Stretch);

@@ -8,7 +8,7 @@ use std::{
 };
 
 /// The helper gets every other one. Three of those ride out a moment in which it has no core.
-const PIECES: usize = 6;
+pub(super) const PIECES: usize = 6;
 
 pub(super) struct Pieces<R> {
     source: R,

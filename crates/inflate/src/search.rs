@@ -8,10 +8,10 @@ use super::{
 use std::io;
 
 /// zlib and Go end a block after some 20 KiB. Searching all of a piece would take as long as decoding it.
-const SEARCH_BYTES: usize = 64 << 10;
+pub(super) const SEARCH_BYTES: usize = 64 << 10;
 
 /// Each costs the building of tables. Noise has about 250 within the search.
-const MAX_CANDIDATES: usize = 1024;
+pub(super) const MAX_CANDIDATES: usize = 1024;
 
 /// The bits that [`is_findable`] looks at, and what they must be.
 const KIND_MASK: u64 = 0b111;
@@ -20,6 +20,11 @@ const KIND: u64 = (DYNAMIC_CODES as u64) << 1;
 /// Only a block with codes of its own has enough rules to be told from noise. The last of a member is of no use.
 pub(super) fn is_findable(header: u64) -> bool {
     header & KIND_MASK == KIND
+}
+
+/// Whether the search goes as far as this bit of a piece.
+pub(super) fn reaches(bit: u64) -> bool {
+    bit < 8 * SEARCH_BYTES as u64
 }
 
 /// Moves fresh `bits` of `piece` to the first valid header, and says whether it found one.

@@ -57,6 +57,7 @@ impl Stretch {
             return Ok(());
         }
         let start = position + bits.stream_position();
+        // Past its end the piece reads as padding, in which a block may seem to end.
         while self.add_block(&mut bits, &mut codes, &mut piece)? && !bits.is_overdrawn() {
             self.bits = start..position + bits.stream_position();
             self.whole = Counts {

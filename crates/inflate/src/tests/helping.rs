@@ -8,10 +8,14 @@ use crate::{
     Decoder, PIECE_BYTES, State,
     helper::Helper,
     pieces::Pieces,
+    search::{MAX_CANDIDATES, SEARCH_BYTES},
     stretch::{MAX_LITERALS, MAX_MATCHES, Stretch},
 };
 use flate2::{Compression, GzBuilder, read::MultiGzDecoder, write::GzEncoder};
-use std::io::{self, ErrorKind, Read, Write};
+use std::{
+    io::{self, ErrorKind, Read, Write},
+    thread,
+};
 
 /// One member in which each part ends a block.
 fn in_blocks<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
@@ -58,6 +62,42 @@ fn the_helper_takes_up_its_work_again_after_stored_blocks() {
     let text = skewed(8 * PIECE_BYTES);
     let stream = [gzip(&noise(12 * PIECE_BYTES), 0), gzip(&text, 6)].concat();
     assert!(replayed(in_pieces(&stream, 64 << 10)) > text.len() / 4);
+}
+
+#[test]
+fn there_is_a_helper_unless_there_is_only_one_core() {
+    let member = gzip(&skewed(4 * PIECE_BYTES), 6);
+    let cores = thread::available_parallelism().unwrap().get();
+    assert_eq!(replayed(Decoder::new(&member[..])) > 0, cores > 1);
+}
+
+#[test]
+fn the_input_is_read_3_mib_ahead() {
+    let member = gzip(&noise(8 << 20), 0);
+    let mut source = &member[..];
+    Decoder::new(&mut source).read_exact(&mut [0]).unwrap();
+    assert_eq!(member.len() - source.len(), 3 << 20);
+}
+
+fn finds_a_block_after(filler: &[u8]) -> bool {
+    let member = in_blocks([&skewed(1000)[..]]);
+    let mut stretch = Stretch::default();
+    stretch.decode(&[filler, &member[HEADER_BYTES..]].concat(), 0);
+    !stretch.bits.is_empty()
+}
+
+#[test]
+fn the_search_gives_up_far_into_a_piece() {
+    assert!(finds_a_block_after(&vec![0; SEARCH_BYTES - 8]));
+    assert!(!finds_a_block_after(&vec![0; SEARCH_BYTES + 8]));
+}
+
+#[test]
+fn the_search_gives_up_after_many_bad_headers() {
+    // Its precode has two codes of one bit, and it starts by repeating a length that was never given.
+    let bad_header = [0b100, 0, 0b1_0010, 0, 0, 0, 0, 0];
+    assert!(finds_a_block_after(&bad_header.repeat(MAX_CANDIDATES - 1)));
+    assert!(!finds_a_block_after(&bad_header.repeat(MAX_CANDIDATES)));
 }
 
 #[test]

@@ -11,14 +11,14 @@ use std::{
 /// Several gzip members (eStargz) and several zstd frames, skippable ones included (zstd:chunked), are one stream.
 pub fn decompress<'a>(stored: impl BufRead + Send + 'a) -> io::Result<Box<dyn Read + Send + 'a>> {
     Ok(match Decoder::new(stored)? {
-        Decoder::Gzip(decoder) => Box::new(decoder),
+        Decoder::Gzip(decoder) => decoder,
         Decoder::Zstd(decoder) => Box::new(decoder),
         Decoder::Plain(stored) => Box::new(stored),
     })
 }
 
 pub(super) enum Decoder<R> {
-    Gzip(cudafit_inflate::Decoder<R>),
+    Gzip(Box<cudafit_inflate::Decoder<R>>),
     Zstd(zstd::Decoder<'static, R>),
     Plain(R),
 }
@@ -26,7 +26,7 @@ pub(super) enum Decoder<R> {
 impl<R: BufRead> Decoder<R> {
     pub(super) fn new(mut stored: R) -> io::Result<Self> {
         Ok(match stored.fill_buf()? {
-            [0x1f, 0x8b, ..] => Self::Gzip(cudafit_inflate::Decoder::new(stored)),
+            [0x1f, 0x8b, ..] => Self::Gzip(Box::new(cudafit_inflate::Decoder::new(stored))),
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
                 Self::Zstd(zstd::Decoder::with_buffer(stored)?)
             }
