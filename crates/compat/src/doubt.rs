@@ -9,6 +9,7 @@ pub(crate) enum Doubt {
     NonComputeCommand(Arc<str>),
     OnlyChores,
     GpusHidden,
+    MayHideGpus(Arc<str>),
     NoComputeCapability,
 
     // The software that runs may not be the image's.
@@ -83,7 +84,8 @@ impl Doubt {
     /// speaks against the failure itself.
     pub(crate) fn leaves(&self) -> Certainty {
         match self {
-            Self::CommandTooLong
+            Self::MayHideGpus(_)
+            | Self::CommandTooLong
             | Self::MalformedCommand
             | Self::ProgramOnVolume(_)
             | Self::Unfollowed(_)

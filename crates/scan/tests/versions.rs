@@ -219,6 +219,10 @@ fn small_image() -> Vec<u8> {
         &format!("{site}/engine/switch.py"),
         b"sys.path.insert(0, other)\n",
     );
+    layer.file(
+        "guarded.py",
+        b"def run(): import glue\nwith guard(): run()\n",
+    );
     layer.file("etc/passwd", b"root:x:0:0::/root:/bin/sh\n");
     layer.file("notes.txt", b"nothing");
     layer.file("libempty.so", b"");

@@ -19,6 +19,7 @@ const MODULES: &[(&str, &str)] = &[
     ("fixes.py", "import os\nos.system('pip install -U old')\nimport old"),
     ("runs.py", "import subprocess, sys\nsubprocess.run(sys.argv[1:])\nimport old"),
     ("on_cpu.py", "import os\nos.environ['CUDA_VISIBLE_DEVICES'] = ''\nimport old"),
+    ("maybe_on_cpu.py", "import sys\nif sys.argv[1:]:\n    import on_cpu\nimport old"),
     ("copies.py", "import shutil, site\nshutil.copytree('/mnt/old', site.getsitepackages()[0])\nimport old"),
     ("saves.py", "import old, shutil\nshutil.copytree('model', '/mnt/model')"),
     ("shells.py", "import sh\nsh.pip('install', '-U', 'old')\nimport old"),
@@ -210,6 +211,7 @@ fn whatever_the_start_may_change_leaves_a_failure_unproven() {
         likely    python shells.py
         likely    PYTHONPATH=custom python bad.py
         possible  python on_cpu.py
+        likely    python maybe_on_cpu.py
         ",
     );
 }

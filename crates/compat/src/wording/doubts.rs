@@ -11,6 +11,9 @@ pub(super) fn reason(doubt: &Doubt) -> Cow<'static, str> {
         }
         Doubt::OnlyChores => "the command computes nothing".into(),
         Doubt::GpusHidden => "CUDA_VISIBLE_DEVICES hides every GPU".into(),
+        Doubt::MayHideGpus(module) => {
+            format!("it may import {module}, which hides every GPU").into()
+        }
         Doubt::NoComputeCapability => "NVIDIA_DRIVER_CAPABILITIES does not ask for compute".into(),
 
         Doubt::CommandTooLong => "the command is too long to follow".into(),

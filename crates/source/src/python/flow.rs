@@ -68,7 +68,7 @@ pub(super) struct Flow<'a> {
     blocks: Vec<Block>,
     scopes: Vec<Scope<'a>>,
     functions: HashMap<&'a [u8], ScopeId>,
-    /// An unknown context manager around an import may be there to catch its error, or to put it off.
+    /// An unknown context manager may be there to catch the error of an import, or to put it off.
     pub(super) doubts_managers: bool,
 }
 
@@ -157,11 +157,12 @@ impl<'a> Flow<'a> {
         }
     }
 
-    pub(super) fn moment_of_import(&self) -> Moment {
+    /// For an import or a call at `moment`, whose error a doubted manager may catch.
+    pub(super) fn under_managers(&self, moment: Moment) -> Moment {
         if self.is_managed() {
-            self.moment().sometimes()
+            moment.sometimes()
         } else {
-            self.moment()
+            moment
         }
     }
 

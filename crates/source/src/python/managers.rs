@@ -10,9 +10,14 @@ const CATCHING: &[&[u8]] = &[b"assertRaises", b"raises", b"suppress", b"try_impo
 
 /// From the standard library and PyTorch. Their bodies run and fail as they would without them.
 const PLAIN: &[&[u8]] = &[
+    b"NamedTemporaryFile",
+    b"TemporaryDirectory",
+    b"autocast",
     b"catch_warnings",
+    b"closing",
     b"inference_mode",
     b"no_grad",
+    b"nullcontext",
     b"open",
     b"redirect_stderr",
     b"redirect_stdout",

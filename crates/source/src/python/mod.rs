@@ -88,7 +88,7 @@ impl<'a> Reader<'a> {
         for statement in body.split(|token| *token == Token::Mark(b';')) {
             match statement {
                 [Token::Name(b"import" | b"from"), ..] => {
-                    let moment = self.flow.moment_of_import();
+                    let moment = self.flow.under_managers(self.flow.moment());
                     for name in imports::names(statement) {
                         if let Some(edits) = &mut self.library_edits {
                             edits.note_import(&name);
@@ -104,9 +104,10 @@ impl<'a> Reader<'a> {
 
     fn read_expressions(&mut self, tokens: &[Token<'a>]) {
         let moment = self.flow.moment_within(tokens);
+        let catchable = self.flow.under_managers(moment);
         for found in calls::find(tokens) {
             match found {
-                calls::Found::Import(name) => self.imports.push((name, moment)),
+                calls::Found::Import(name) => self.imports.push((name, catchable)),
                 // A handler's libraries are a fallback, which does not come ahead of the loader's own search.
                 calls::Found::Opened(_) | calls::Found::Named(_) if self.flow.is_in_handler() => {}
                 calls::Found::Opened(name) => self.libraries.push((name, moment)),
@@ -120,7 +121,7 @@ impl<'a> Reader<'a> {
         if let Some(edits) = &mut self.library_edits {
             edits.read(tokens);
         }
-        self.flow.note_calls(tokens, moment);
+        self.flow.note_calls(tokens, catchable);
     }
 
     fn finish(self) -> Module {

@@ -99,6 +99,10 @@ fn a_context_manager_may_catch_errors_unless_it_is_known_not_to() {
         ("with guard() if x else open(y): import a", "a?"),
         ("with guard():\n  with open(x): import a\nimport b", "a? b"),
         ("def f(): import a\nwith suppress(E): f()", "a?"),
+        ("def f(): import a\nwith guard(): f()", "a?"),
+        ("def f(): import a\nwith torch.autocast('cuda'): f()", "a"),
+        ("with guard(): importlib.import_module('a')", "a?"),
+        ("with tempfile.TemporaryDirectory() as d: import a", "a"),
     ]);
 }
 
@@ -106,6 +110,8 @@ fn a_context_manager_may_catch_errors_unless_it_is_known_not_to() {
 fn an_unknown_context_manager_takes_away_nothing_that_may_save_a_pod() {
     let hiding = b"with lock: os.environ['CUDA_VISIBLE_DEVICES'] = ''";
     assert!(parse(hiding).hides_gpus);
+    let opening = b"with lock: ctypes.CDLL('liba.so')";
+    assert_eq!(listed(&parse(opening).libraries), "liba.so");
     let library = b"with lock: from . import preload\nwith try_import(): import a";
     assert_eq!(listed(&parse_installed(library).imports), ".preload a?");
 }

@@ -249,14 +249,17 @@ impl<'f, 'a> Walk<'f, 'a> {
         for edit in &module.path_edits {
             self.edit_path(edit, file, arrival);
         }
-        if module.hides_gpus && arrival.reach == Reach::Sure {
-            self.follower.changes.doubt(Doubt::GpusHidden);
+        let name = file.unwrap_or(INLINE_CODE);
+        if module.hides_gpus {
+            self.follower.changes.doubt(match arrival.reach {
+                Reach::Sure => Doubt::GpusHidden,
+                _ => Doubt::MayHideGpus(name.into()),
+            });
         }
         if module.edits_libraries {
-            let editor = file.unwrap_or(INLINE_CODE);
             self.follower
                 .changes
-                .doubt(Doubt::EditsLibraries(editor.into()));
+                .doubt(Doubt::EditsLibraries(name.into()));
         }
         // The whole of a command's script is to import its library.
         let is_command =
