@@ -5,7 +5,7 @@
 )]
 
 use cudafit_compat::{Container, Judge, Node, Report};
-use cudafit_scan::{Digest, Origin, Tree};
+use cudafit_scan::{Cores, Digest, Origin, Tree};
 use std::{
     io::{Read, Write},
     num::NonZero,
@@ -25,7 +25,7 @@ fn judge(report: &Report, container: &Container) {
 /// `None` if the layer cannot be read.
 fn scan(layer: &[u8]) -> Option<Report> {
     let mut tree = Tree::default();
-    let layer = cudafit_scan::scan_blob(layer, &Digest::sha256(layer)).ok()?;
+    let layer = cudafit_scan::scan_blob(layer, &Digest::sha256(layer), &Cores::default()).ok()?;
     tree.apply(&layer).ok()?;
     let report = cudafit_scan::report(&tree, Origin::default()).ok()?;
     assert_eq!(

@@ -8,7 +8,7 @@ use crate::{
     registry::Repository,
 };
 use cudafit_facts::{Config, Report};
-use cudafit_scan::{Digest, Layer, Origin, Tree};
+use cudafit_scan::{Cores, Digest, Layer, Origin, Tree};
 use futures::{StreamExt, TryStreamExt};
 use std::{
     io::{self, Read},
@@ -35,6 +35,7 @@ pub struct Scanner {
     cache: Option<Cache>,
     per_image: usize,
     workers: Arc<Semaphore>,
+    cores: Arc<Cores>,
     serves_tenants: bool,
     pub progress: Arc<Progress>,
 }
@@ -51,6 +52,7 @@ impl Scanner {
             cache,
             per_image: workers.max(1),
             workers: Arc::new(Semaphore::new(workers.max(1))),
+            cores: Arc::default(),
             serves_tenants: false,
             progress: Arc::default(),
         }
@@ -226,10 +228,11 @@ impl Scanner {
         let worker = self.workers.clone().acquire_owned().await;
         let digest = blob.digest.clone();
         let progress = self.progress.clone();
+        let cores = self.cores.clone();
         spawn_blocking(move || {
             let _worker = worker;
             let inner = open()?;
-            cudafit_scan::scan_blob(Counted { inner, progress }, &digest)
+            cudafit_scan::scan_blob(Counted { inner, progress }, &digest, &cores)
                 .map_err(|source| Error::Layer { digest, source })
         })
         .await?

@@ -11,7 +11,7 @@ use std::{
     thread,
 };
 
-const MAX_JOBS: usize = PIECES / 2;
+pub(super) const MAX_JOBS: usize = PIECES / 2;
 
 const IS_RUNNING: &str = "the helper runs until it is dropped";
 
@@ -26,6 +26,8 @@ struct Job {
 pub(super) struct Helper {
     jobs: Sender<Job>,
     results: Receiver<Stretch>,
+    /// It gets its thread with the first job, since most streams never have one.
+    pub(super) unstarted: Option<Worker>,
     /// The positions of the jobs whose results have not been taken.
     pending: VecDeque<u64>,
     /// The last result that was taken.
@@ -35,29 +37,20 @@ pub(super) struct Helper {
 }
 
 impl Helper {
-    pub(super) fn start() -> Self {
-        let (mut helper, jobs, results) = Self::with_channels();
-        helper.spares.resize_with(MAX_JOBS, Stretch::default);
-        thread::spawn(move || work(jobs, &results));
-        helper
-    }
-
-    /// It has no thread, and declines every piece.
-    pub(super) fn idle() -> Self {
-        Self::with_channels().0
-    }
-
-    fn with_channels() -> (Self, Receiver<Job>, Sender<Stretch>) {
+    pub(super) fn new() -> Self {
         let (jobs_in, jobs_out) = channel();
         let (results_in, results_out) = channel();
-        let helper = Self {
+        Self {
             jobs: jobs_in,
             results: results_out,
+            unstarted: Some(Worker {
+                jobs: jobs_out,
+                results: results_in,
+            }),
             pending: VecDeque::new(),
             stretch: Stretch::default(),
-            spares: Vec::new(),
-        };
-        (helper, jobs_out, results_in)
+            spares: Vec::from_iter((0..MAX_JOBS).map(|_| Stretch::default())),
+        }
     }
 
     /// It declines while its results are not asked for, as in a long run of stored blocks.
@@ -65,6 +58,9 @@ impl Helper {
         let Some(stretch) = self.spares.pop() else {
             return;
         };
+        if let Some(worker) = self.unstarted.take() {
+            thread::spawn(move || while worker.do_next_job() {});
+        }
         let job = Job {
             piece: Arc::clone(piece),
             position,
@@ -93,11 +89,19 @@ impl Helper {
     }
 }
 
-fn work(jobs: Receiver<Job>, results: &Sender<Stretch>) {
-    for mut job in jobs {
+/// The helper's own side of the channels.
+pub(super) struct Worker {
+    jobs: Receiver<Job>,
+    results: Sender<Stretch>,
+}
+
+impl Worker {
+    /// It waits for one, and gives `false` once the decoder is gone.
+    pub(super) fn do_next_job(&self) -> bool {
+        let Ok(mut job) = self.jobs.recv() else {
+            return false;
+        };
         job.stretch.decode(&job.piece, job.position);
-        if results.send(job.stretch).is_err() {
-            return;
-        }
+        self.results.send(job.stretch).is_ok()
     }
 }

@@ -17,10 +17,11 @@
 //! coded as *symbols*: literal bytes, and *matches* that repeat earlier output. This file walks the members and
 //! blocks, `bits` buffers the input, `codes` builds a block's Huffman tables, and `symbols` is the inner loop.
 //!
-//! Each symbol starts where the last one ends, so a stream does not divide among threads by itself. The input is
-//! read ahead in `pieces`, and every other one goes to the `helper`. On a thread of its own, that guesses where a block
-//! starts (`search`), and decodes a `stretch` of blocks from there. If the decoder comes to a block at that very bit,
-//! the guess was right, and it replays the stretch in a fraction of the time. Otherwise it decodes those blocks itself.
+//! Each symbol starts where the last one ends, so a stream does not divide among threads by itself. While the caller has
+//! a core to spare, the input is read ahead in `pieces`, and every other one goes to the `helper`. On a thread of its
+//! own, that guesses where a block starts (`search`), and decodes a `stretch` of blocks from there. If the decoder comes
+//! to a block at that very bit, the guess was right, and it replays the stretch in a fraction of the time. Otherwise it
+//! decodes those blocks itself.
 //!
 //! This crate serves cudafit's own programs and has no stable interface.
 
@@ -41,14 +42,12 @@ mod tests;
 use bits::Bits;
 use block::Content;
 use codes::Codes;
-use helper::Helper;
 use output::Output;
 use pieces::Pieces;
 use std::{
     io::{self, Read},
     num::NonZero,
     ops::Range,
-    thread,
 };
 
 /// Finding a block in a piece, and the block that its end cuts off, cost a twentieth of decoding this much.
@@ -107,20 +106,16 @@ fn invalid(problem: &'static str) -> io::Error {
 }
 
 impl<R: Read> Decoder<R> {
-    /// It reads 3 MiB ahead, so `source` needs no buffer. On a single core it starts no thread.
+    /// It reads 64 KiB at a time, so `source` needs no buffer.
     pub fn new(source: R) -> Self {
-        let cores = thread::available_parallelism().map_or(1, NonZero::get);
-        let helper = if cores > 1 {
-            Helper::start()
-        } else {
-            Helper::idle()
-        };
-        Self::of(Pieces::new(source, PIECE_BYTES, helper))
+        Self::of(Pieces::new(source, PIECE_BYTES))
     }
 
-    /// For tests, in which small pieces give the helper work in a small stream, on any number of cores.
+    /// For tests, in which small pieces give the helper work in a small stream. It uses the helper from the start.
     pub fn with_pieces(source: R, piece_bytes: NonZero<usize>) -> Self {
-        Self::of(Pieces::new(source, piece_bytes.get(), Helper::start()))
+        let mut decoder = Self::of(Pieces::new(source, piece_bytes.get()));
+        decoder.use_helper(true);
+        decoder
     }
 
     fn of(source: Pieces<R>) -> Self {
@@ -135,6 +130,12 @@ impl<R: Read> Decoder<R> {
             checksum: crc32fast::Hasher::new(),
             length: 0,
         }
+    }
+
+    /// Says whether to read 3 MiB ahead and decode some of that on a second thread, which pays only while a core is
+    /// free. It is off at first, and may be changed between any two reads.
+    pub fn use_helper(&mut self, is_wanted: bool) {
+        self.source.is_helped = is_wanted;
     }
 
     /// Reads with no copy: it keeps `buffer`, and leaves its own in that place. Gives where the output lies in it,

@@ -2,7 +2,7 @@
 
 use super::{
     bits::Bits,
-    block::{DYNAMIC_CODES, Header},
+    block::Header,
     codes::{Codes, PRECODE_BITS, PRECODE_SYMBOLS},
 };
 use std::io;
@@ -13,13 +13,9 @@ pub(super) const SEARCH_BYTES: usize = 64 << 10;
 /// Each costs the building of tables. Noise has about 250 within the search.
 pub(super) const MAX_CANDIDATES: usize = 1024;
 
-/// The bits that [`is_findable`] looks at, and what they must be.
-const KIND_MASK: u64 = 0b111;
-const KIND: u64 = (DYNAMIC_CODES as u64) << 1;
-
-/// Only a block with codes of its own has enough rules to be told from noise. The last of a member is of no use.
+/// Whether the search can find the block that has this header.
 pub(super) fn is_findable(header: u64) -> bool {
-    header & KIND_MASK == KIND
+    findable_starts(header) & 1 == 1
 }
 
 /// Whether the search goes as far as this bit of a piece.
@@ -58,7 +54,8 @@ fn candidates(piece: &[u8]) -> impl Iterator<Item = u64> + use<'_> {
     })
 }
 
-/// Does [`is_findable`] for all bits of a word at once, since a branch for each would be slow.
+/// Only a block with codes of its own has enough rules to be told from noise, and the last of a member is of no use.
+/// So a header must start with the bits 0, 0 and 1. All bits of a word are tried at once, since branches would be slow.
 fn findable_starts(word: u64) -> u64 {
     !word & !(word >> 1) & (word >> 2)
 }

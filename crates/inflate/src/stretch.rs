@@ -33,8 +33,6 @@ pub(super) struct Stretch {
     pub(super) bits: Range<u64>,
     literals: Vec<u8>,
     matches: Vec<Match>,
-    /// What belongs to whole blocks. The rest is of the one at which decoding stopped.
-    whole: Counts,
     replayed: Counts,
 }
 
@@ -44,28 +42,34 @@ impl Stretch {
         self.bits = 0..0;
         self.literals.clear();
         self.matches.clear();
-        self.whole = Counts::default();
         self.replayed = Counts::default();
-        // The decoder will meet the error by itself, unless it comes of a wrong guess or of the piece's end.
-        let _ = self.add_blocks(piece, position);
+        let whole = self.add_blocks(piece, position);
+        self.literals.truncate(whole.literals);
+        self.matches.truncate(whole.matches);
     }
 
-    fn add_blocks(&mut self, mut piece: &[u8], position: u64) -> io::Result<()> {
+    /// Gives how much belongs to whole blocks. The rest is of the one at which it stopped.
+    ///
+    /// An error only stops it. The decoder will meet that by itself, unless it came of a wrong guess or the piece's end.
+    fn add_blocks(&mut self, mut piece: &[u8], position: u64) -> Counts {
+        let mut whole = Counts::default();
         let mut bits = Bits::new();
         let mut codes = Codes::new();
-        if !search::find_block(&mut bits, &mut codes, &mut piece)? {
-            return Ok(());
-        }
+        let Ok(true) = search::find_block(&mut bits, &mut codes, &mut piece) else {
+            return whole;
+        };
         let start = position + bits.stream_position();
         // Past its end the piece reads as padding, in which a block may seem to end.
-        while self.add_block(&mut bits, &mut codes, &mut piece)? && !bits.is_overdrawn() {
+        while let Ok(true) = self.add_block(&mut bits, &mut codes, &mut piece)
+            && !bits.is_overdrawn()
+        {
             self.bits = start..position + bits.stream_position();
-            self.whole = Counts {
+            whole = Counts {
                 literals: self.literals.len(),
                 matches: self.matches.len(),
             };
         }
-        Ok(())
+        whole
     }
 
     /// Says whether it came to the block's end. A member's last block is left to the decoder, with what follows it.
@@ -101,9 +105,7 @@ impl Stretch {
 
     /// Goes on until all of it is in `output`, which gives `true`, or until that is full.
     pub(super) fn replay(&mut self, output: &mut Output) -> io::Result<bool> {
-        let literals = &self.literals[..self.whole.literals];
-        let matches = &self.matches[..self.whole.matches];
-        replay(literals, matches, &mut self.replayed, output)
+        replay(&self.literals, &self.matches, &mut self.replayed, output)
     }
 }
 

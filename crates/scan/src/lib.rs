@@ -26,6 +26,6 @@ pub use digest::{Digest, DigestError};
 pub use error::Error;
 pub use layer::Layer;
 pub use report::{Origin, report};
-pub use sources::{Archive, decompress, scan_blob, scan_dir, scan_file};
+pub use sources::{Archive, Cores, decompress, scan_blob, scan_dir, scan_file};
 pub use tree::Tree;
 pub use versions::{LAYER_VERSION, REPORT_VERSION};

@@ -4,7 +4,7 @@ use cudafit_facts::software::{
     UNKNOWN,
     python::{PathEdit, Site},
 };
-use cudafit_scan::{Digest, Origin, Tree};
+use cudafit_scan::{Cores, Digest, Origin, Tree};
 
 const SITE: &str = "usr/lib/python3.12/site-packages";
 
@@ -20,7 +20,8 @@ fn add_file(archive: &mut Archive, path: &str, text: &str) {
 
 fn site_in(archive: Archive) -> Site {
     let tar = archive.into_inner().unwrap();
-    let layer = cudafit_scan::scan_blob(&tar[..], &Digest::sha256(&tar)).unwrap();
+    let layer =
+        cudafit_scan::scan_blob(&tar[..], &Digest::sha256(&tar), &Cores::default()).unwrap();
     let mut tree = Tree::default();
     tree.apply(&layer).unwrap();
     let report = cudafit_scan::report(&tree, Origin::default()).unwrap();
@@ -67,7 +68,8 @@ fn a_checkpoint_is_not_read_as_a_list_of_paths() {
     let mut archive = Archive::new(Vec::new());
     add_file(&mut archive, "data/archive-v1/run/model.pth", "weights");
     let tar = archive.into_inner().unwrap();
-    let layer = cudafit_scan::scan_blob(&tar[..], &Digest::sha256(&tar)).unwrap();
+    let layer =
+        cudafit_scan::scan_blob(&tar[..], &Digest::sha256(&tar), &Cores::default()).unwrap();
     assert!(!serde_json::to_string(&layer).unwrap().contains("weights"));
 }
 

@@ -3,7 +3,7 @@
 //! A file in `pinned/` holds a version, and then a line for each input with the result that it gives in that version.
 
 use cudafit_facts::{Config, libraries, relevance};
-use cudafit_scan::{Digest, LAYER_VERSION, Layer, Origin, REPORT_VERSION, Tree};
+use cudafit_scan::{Cores, Digest, LAYER_VERSION, Layer, Origin, REPORT_VERSION, Tree};
 use serde_json::{Value, json};
 use std::{
     collections::BTreeMap,
@@ -95,7 +95,7 @@ fn render(version: u32, results: &Results) -> String {
 }
 
 fn scan(tar: &[u8]) -> Layer {
-    cudafit_scan::scan_blob(tar, &Digest::sha256(tar)).unwrap()
+    cudafit_scan::scan_blob(tar, &Digest::sha256(tar), &Cores::default()).unwrap()
 }
 
 /// What the layer cache holds, with its hash sets in order.

@@ -1,4 +1,7 @@
 //! The helper must do its share, and must change no result.
+//!
+//! How soon its thread runs must decide no test. The decoder waits for a piece that has a block near its start, so
+//! shares are measured only where all have one. Elsewhere the test does the thread's work itself.
 
 use super::{
     HEADER_BYTES, TRAILER_BYTES, assert_both_give, gzip, gzip_with, in_pieces, noise, read_all,
@@ -6,15 +9,14 @@ use super::{
 };
 use crate::{
     Decoder, PIECE_BYTES, State,
-    helper::Helper,
-    pieces::Pieces,
+    helper::{Helper, MAX_JOBS},
     search::{MAX_CANDIDATES, SEARCH_BYTES},
     stretch::{MAX_LITERALS, MAX_MATCHES, Stretch},
 };
 use flate2::{Compression, GzBuilder, read::MultiGzDecoder, write::GzEncoder};
 use std::{
     io::{self, ErrorKind, Read, Write},
-    thread,
+    sync::Arc,
 };
 
 /// One member in which each part ends a block.
@@ -57,26 +59,108 @@ fn the_helper_decodes_nearly_half_of_a_large_stream() {
     assert!((44..=50).contains(&percent), "{percent}");
 }
 
-#[test]
-fn the_helper_takes_up_its_work_again_after_stored_blocks() {
-    let text = skewed(8 * PIECE_BYTES);
-    let stream = [gzip(&noise(12 * PIECE_BYTES), 0), gzip(&text, 6)].concat();
-    assert!(replayed(in_pieces(&stream, 64 << 10)) > text.len() / 4);
+/// A piece that starts with a block.
+fn findable_piece() -> Arc<Vec<u8>> {
+    Arc::new(in_blocks([&skewed(1000)[..]]).split_off(HEADER_BYTES))
+}
+
+fn position_of_piece(index: usize) -> u64 {
+    8 * (index * PIECE_BYTES) as u64
 }
 
 #[test]
-fn there_is_a_helper_unless_there_is_only_one_core() {
-    let member = gzip(&skewed(4 * PIECE_BYTES), 6);
-    let cores = thread::available_parallelism().unwrap().get();
-    assert_eq!(replayed(Decoder::new(&member[..])) > 0, cores > 1);
+fn a_result_is_not_waited_for_beyond_the_search() {
+    let mut helper = Helper::new();
+    let worker = helper.unstarted.take().unwrap();
+    helper.offer(&findable_piece(), 0);
+    // With this gone, waiting panics and does not hang.
+    drop(worker);
+    assert!(!helper.has_stretch_at(8 * SEARCH_BYTES as u64));
 }
 
 #[test]
-fn the_input_is_read_3_mib_ahead() {
+fn a_helper_that_fell_behind_gets_work_again_once_it_has_caught_up() {
+    let mut helper = Helper::new();
+    let worker = helper.unstarted.take().unwrap();
+    let one_too_many = MAX_JOBS;
+    for index in 0..=one_too_many {
+        helper.offer(&findable_piece(), position_of_piece(index));
+    }
+    for _ in 0..MAX_JOBS {
+        assert!(worker.do_next_job());
+    }
+    assert!(!helper.has_stretch_at(position_of_piece(one_too_many)));
+
+    let next = position_of_piece(one_too_many + 1);
+    helper.offer(&findable_piece(), next);
+    assert!(worker.do_next_job());
+    assert!(helper.has_stretch_at(next));
+}
+
+#[test]
+fn the_work_ends_when_the_helper_is_dropped() {
+    let worker = Helper::new().unstarted.take().unwrap();
+    assert!(!worker.do_next_job());
+}
+
+#[test]
+fn no_thread_starts_unless_the_helper_is_wanted_and_there_is_a_piece_for_it() {
+    let small = gzip(&noise(PIECE_BYTES / 2), 0);
+    let large = gzip(&noise(2 * PIECE_BYTES), 0);
+    let cases = [
+        (&small, true, false),
+        (&large, false, false),
+        (&large, true, true),
+    ];
+    for (member, is_wanted, starts) in cases {
+        let mut decoder = Decoder::new(&member[..]);
+        decoder.use_helper(is_wanted);
+        io::copy(&mut decoder, &mut io::sink()).unwrap();
+        assert_eq!(decoder.source.helper.unstarted.is_none(), starts);
+    }
+}
+
+#[test]
+fn the_input_is_read_ahead_only_for_the_helper() {
     let member = gzip(&noise(8 << 20), 0);
-    let mut source = &member[..];
-    Decoder::new(&mut source).read_exact(&mut [0]).unwrap();
-    assert_eq!(member.len() - source.len(), 3 << 20);
+    for (is_wanted, ahead) in [(false, 64 << 10), (true, 3 << 20)] {
+        let mut source = &member[..];
+        let mut decoder = Decoder::new(&mut source);
+        decoder.use_helper(is_wanted);
+        decoder.read_exact(&mut [0]).unwrap();
+        assert_eq!(member.len() - source.len(), ahead);
+    }
+}
+
+#[test]
+fn the_helper_can_join_late_and_can_leave() {
+    let data = skewed(12 * PIECE_BYTES);
+    let member = in_blocks(data.chunks(10_000));
+    // What was offered before it left is still used.
+    for (joins, expected) in [(true, 18..=25), (false, 1..=3)] {
+        let mut decoder = in_pieces(&member, 32 << 10);
+        decoder.use_helper(!joins);
+        decoder.read_exact(&mut vec![0; data.len() / 2]).unwrap();
+        decoder.use_helper(joins);
+        let percent = 100 * replayed(decoder) / data.len();
+        assert!(expected.contains(&percent), "{percent}");
+    }
+}
+
+#[test]
+fn the_result_is_the_same_whenever_the_helper_comes_and_goes() {
+    let data = skewed(4 * PIECE_BYTES);
+    let member = in_blocks(data.chunks(1000));
+    for turn_bytes in [1, 999, 70_000, 300_000] {
+        let mut decoder = in_pieces(&member, 4 << 10);
+        for (turn, expected) in data.chunks(turn_bytes).enumerate() {
+            decoder.use_helper(turn % 2 == 1);
+            let mut actual = vec![0; expected.len()];
+            decoder.read_exact(&mut actual).unwrap();
+            assert!(actual == expected, "turn {turn} of {turn_bytes} bytes");
+        }
+        assert_eq!(read_all(decoder), Ok(Vec::new()));
+    }
 }
 
 fn finds_a_block_after(filler: &[u8]) -> bool {
@@ -98,15 +182,6 @@ fn the_search_gives_up_after_many_bad_headers() {
     let bad_header = [0b100, 0, 0b1_0010, 0, 0, 0, 0, 0];
     assert!(finds_a_block_after(&bad_header.repeat(MAX_CANDIDATES - 1)));
     assert!(!finds_a_block_after(&bad_header.repeat(MAX_CANDIDATES)));
-}
-
-#[test]
-fn without_a_helper_the_result_is_the_same() {
-    let data = skewed(4 * PIECE_BYTES);
-    let member = gzip(&data, 6);
-    let alone = || Decoder::of(Pieces::new(&member[..], PIECE_BYTES, Helper::idle()));
-    assert_eq!(replayed(alone()), 0);
-    assert!(read_all(alone()).unwrap() == data);
 }
 
 #[test]

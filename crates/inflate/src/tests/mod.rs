@@ -306,18 +306,21 @@ fn any_flipped_bit_is_taken_or_refused_as_flate2_does() {
 #[test]
 fn one_byte_at_a_time_may_be_given_and_taken() {
     let data = skewed(LARGE / 5);
-    let source = Trickle {
-        bytes: &gzip(&data, 6).repeat(2),
-        was_interrupted: false,
-    };
-    let mut decoder = Decoder::new(source);
-    assert_eq!(decoder.read(&mut []).unwrap(), 0);
-    let mut output = Vec::new();
-    let mut byte = [0];
-    while decoder.read(&mut byte).unwrap() == 1 {
-        output.extend(byte);
+    let stream = gzip(&data, 6).repeat(2);
+    for is_helped in [false, true] {
+        let mut decoder = Decoder::new(Trickle {
+            bytes: &stream,
+            was_interrupted: false,
+        });
+        decoder.use_helper(is_helped);
+        assert_eq!(decoder.read(&mut []).unwrap(), 0);
+        let mut output = Vec::new();
+        let mut byte = [0];
+        while decoder.read(&mut byte).unwrap() == 1 {
+            output.extend(byte);
+        }
+        assert!(output == data.repeat(2));
     }
-    assert!(output == data.repeat(2));
 }
 
 #[test]
@@ -329,7 +332,9 @@ fn an_error_of_the_source_is_passed_on() {
         }
     }
     let member = gzip(&noise(LARGE), 6);
-    let source = member[..LARGE / 2].chain(Broken);
-    let result = read_all(Decoder::new(source));
-    assert_eq!(result, Err(ErrorKind::ConnectionReset));
+    for is_helped in [false, true] {
+        let mut decoder = Decoder::new(member[..LARGE / 2].chain(Broken));
+        decoder.use_helper(is_helped);
+        assert_eq!(read_all(decoder), Err(ErrorKind::ConnectionReset));
+    }
 }

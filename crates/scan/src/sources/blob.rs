@@ -1,11 +1,12 @@
 //! Scans a layer as it is stored: compressed or not, and named by its digest.
 //!
 //! Three threads share the work. One reads and hashes, one inflates, and the caller's parses. Inflating
-//! is the slowest, so its thread does nothing else, and the gzip decoder adds a helper of its own.
+//! is the slowest, so its thread does nothing else, and while a core is free the gzip decoder adds a helper.
 
 use super::{
     archive,
     compression::Decoder,
+    cores::Cores,
     pipe::{self, fill_from, pipe},
 };
 use crate::{Digest, Error, Layer, limits};
@@ -16,7 +17,7 @@ use std::{
 };
 
 /// Returns facts only if the whole blob was read and has the digest.
-pub fn scan_blob(source: impl Read + Send, digest: &Digest) -> Result<Layer, Error> {
+pub fn scan_blob(source: impl Read + Send, digest: &Digest, cores: &Cores) -> Result<Layer, Error> {
     let (stored_writer, stored) = pipe();
     let (unpacked_writer, unpacked) = pipe();
     let stored_bytes = AtomicU64::new(0);
@@ -32,7 +33,7 @@ pub fn scan_blob(source: impl Read + Send, digest: &Digest) -> Result<Layer, Err
                 },
             )
         });
-        scope.spawn(|| unpack(stored, unpacked_writer, &stored_bytes));
+        scope.spawn(|| unpack(stored, unpacked_writer, &stored_bytes, cores));
         parse(unpacked).map_err(Error::from_stream)
     })?;
     if !verifier.is_verified {
@@ -76,14 +77,15 @@ impl<'a> Verifier<'a> {
     }
 }
 
-fn unpack(stored: pipe::Reader, unpacked: pipe::Writer, stored_bytes: &AtomicU64) {
+fn unpack(stored: pipe::Reader, unpacked: pipe::Writer, stored_bytes: &AtomicU64, cores: &Cores) {
+    let share = cores.share();
     let mut decoder = match Decoder::new(stored) {
         Ok(decoder) => decoder,
         Err(error) => return unpacked.fail(error),
     };
     let mut unpacked_bytes = 0;
     unpacked.pump(
-        |buffer| decoder.fill(buffer),
+        |buffer| decoder.fill(buffer, &share),
         |piece| {
             unpacked_bytes += piece.len() as u64;
             check_expansion(stored_bytes.load(Relaxed), unpacked_bytes).map_err(io::Error::other)

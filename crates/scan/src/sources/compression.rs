@@ -1,6 +1,6 @@
 //! Unpacks a stream that may be compressed.
 
-use super::pipe::fill_from;
+use super::{cores::Share, pipe::fill_from};
 use std::{
     io::{self, BufRead, Read},
     ops::Range,
@@ -35,9 +35,12 @@ impl<R: BufRead> Decoder<R> {
     }
 
     /// Gives where in the buffer the next piece lies.
-    pub(super) fn fill(&mut self, buffer: &mut Vec<u8>) -> io::Result<Range<usize>> {
+    pub(super) fn fill(&mut self, buffer: &mut Vec<u8>, share: &Share) -> io::Result<Range<usize>> {
         match self {
-            Self::Gzip(decoder) => decoder.read_by_exchange(buffer),
+            Self::Gzip(decoder) => {
+                decoder.use_helper(share.has_second_core());
+                decoder.read_by_exchange(buffer)
+            }
             Self::Zstd(decoder) => fill_from(decoder, buffer),
             Self::Plain(stored) => fill_from(stored, buffer),
         }

@@ -3,6 +3,7 @@
 mod archive;
 mod blob;
 mod compression;
+mod cores;
 mod dir;
 mod pipe;
 mod saved;
@@ -10,6 +11,7 @@ mod single;
 
 pub use blob::scan_blob;
 pub use compression::decompress;
+pub use cores::Cores;
 pub use dir::scan_dir;
 pub use saved::Archive;
 pub use single::scan_file;

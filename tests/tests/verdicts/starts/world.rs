@@ -8,7 +8,7 @@ use super::{
 };
 use crate::prelude::*;
 use cudafit_compat::Report;
-use cudafit_scan::{Digest, Origin, Tree};
+use cudafit_scan::{Cores, Digest, Origin, Tree};
 
 pub(super) const BASE: &str = "opt/base";
 pub(super) const VENVS: [&str; 2] = ["opt/venv", "srv/.venv"];
@@ -90,7 +90,8 @@ pub(super) fn scan(root: &Rootfs) -> Report {
     archive.append_dir_all(place, root.root()).unwrap();
     let tar = archive.into_inner().unwrap();
 
-    let layer = cudafit_scan::scan_blob(&tar[..], &Digest::sha256(&tar)).unwrap();
+    let layer =
+        cudafit_scan::scan_blob(&tar[..], &Digest::sha256(&tar), &Cores::default()).unwrap();
     let mut tree = Tree::default();
     tree.apply(&layer).unwrap();
     cudafit_scan::report(&tree, Origin::default()).unwrap()
