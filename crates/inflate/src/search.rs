@@ -7,7 +7,8 @@ use super::{
 };
 use std::io;
 
-/// zlib and Go end a block after some 20 KiB. Searching all of a piece would take as long as decoding it.
+/// zlib and Go end a block after 16,384 symbols, which seldom take this much. Searching all of a piece would
+/// take as long as decoding it.
 pub(super) const SEARCH_BYTES: usize = 64 << 10;
 
 /// Each costs the building of tables. Noise has about 250 within the search.
