@@ -11,7 +11,7 @@ use std::{
 const CACHE_BYTES: u64 = 256 << 20;
 const REDRAW: Duration = Duration::from_millis(100);
 
-/// Each layer being read takes up to about 100 MiB.
+/// Each layer being read takes 100 to 150 MiB.
 const MAX_WORKERS: usize = 16;
 
 #[derive(clap::Args)]

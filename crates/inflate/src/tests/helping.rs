@@ -92,7 +92,9 @@ fn a_helper_that_fell_behind_gets_work_again_once_it_has_caught_up() {
     assert!(!helper.has_stretch_at(position_of_piece(one_too_many)));
 
     let next = position_of_piece(one_too_many + 1);
-    helper.offer(&findable_piece(), next);
+    let piece = findable_piece();
+    helper.offer(&piece, next);
+    assert_eq!(Arc::strong_count(&piece), 2, "it was declined");
     assert!(worker.do_next_job());
     assert!(helper.has_stretch_at(next));
 }

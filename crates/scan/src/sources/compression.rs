@@ -46,3 +46,27 @@ impl<R: BufRead> Decoder<R> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{super::Cores, *};
+    use flate2::{Compression, read::GzEncoder};
+
+    /// Only a decoder with a helper reads far beyond what it gives.
+    fn reads_ahead(share: &Share) -> bool {
+        let mut member = Vec::new();
+        let mut encoder = GzEncoder::new(io::repeat(0).take(8 << 20), Compression::none());
+        encoder.read_to_end(&mut member).unwrap();
+        let mut unread = &member[..];
+        let mut decoder = Decoder::new(&mut unread).unwrap();
+        let given = decoder.fill(&mut Vec::new(), share).unwrap().len();
+        drop(decoder);
+        member.len() - unread.len() > 2 * given
+    }
+
+    #[test]
+    fn gzip_is_inflated_ahead_only_with_a_second_core() {
+        assert!(reads_ahead(&Cores::new(2).share()));
+        assert!(!reads_ahead(&Cores::new(1).share()));
+    }
+}

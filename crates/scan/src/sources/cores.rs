@@ -20,7 +20,7 @@ impl Default for Cores {
 }
 
 impl Cores {
-    fn new(count: usize) -> Self {
+    pub(super) fn new(count: usize) -> Self {
         Self {
             count,
             layers: AtomicUsize::new(0),
