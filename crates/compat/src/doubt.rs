@@ -39,6 +39,7 @@ pub(crate) enum Doubt {
 
     // The loader may find other libraries.
     EditsLibraryPath,
+    MayPreload(Arc<str>),
     HiddenVariable(&'static str),
     VolumeCovers(Arc<str>),
     CacheMayBeRebuilt,
@@ -95,6 +96,7 @@ impl Doubt {
             | Self::UserSiteOnVolume(_)
             | Self::EditsSysPath(_)
             | Self::EditsLibraries(_)
+            | Self::MayPreload(_)
             | Self::Opaque(_)
             | Self::ConditionalImport
             | Self::OptionalImport

@@ -223,6 +223,10 @@ fn small_image() -> Vec<u8> {
         "guarded.py",
         b"def run(): import glue\nwith guard(): run()\n",
     );
+    layer.file(
+        "careful.py",
+        b"if cpu: os.environ['CUDA_VISIBLE_DEVICES'] = ''\nCDLL(found)\n@catch\ndef run(): import glue\nrun()\n",
+    );
     layer.file("etc/passwd", b"root:x:0:0::/root:/bin/sh\n");
     layer.file("notes.txt", b"nothing");
     layer.file("libempty.so", b"");

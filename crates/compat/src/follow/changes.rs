@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{doubt::Doubt, tables::commands};
 use cudafit_facts::{Effect, package_name, path, software::is_known};
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 /// Of each kind. A finding names one doubt, and a start that installs more names them all.
 const MAX_DOUBTS: usize = 16;
@@ -25,6 +25,8 @@ pub(crate) struct Changes {
     pub(crate) packages: BTreeSet<String>,
     /// Whether the loader may find other files.
     pub(crate) edits_loader: bool,
+    /// A module of the application that may open a CUDA library by its path, ahead of the loader's search.
+    pub(crate) preloader: Option<Arc<str>>,
     /// Whether a script that was not read sets variables that say how kernels are loaded.
     pub(crate) sets_cuda_variables: bool,
     /// The files and directories that are written to.
@@ -44,6 +46,7 @@ impl Changes {
         }
         self.packages.extend(other.packages.iter().cloned());
         self.edits_loader |= other.edits_loader;
+        self.preloader = self.preloader.take().or(other.preloader.clone());
         self.sets_cuda_variables |= other.sets_cuda_variables;
     }
 

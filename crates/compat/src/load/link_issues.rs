@@ -51,6 +51,9 @@ pub(super) fn find(loader: &Loader, entry: FileId, process: &Process) -> Vec<(Fi
         if provider.is_some() && may_bind_lazily && files.get(binding.importer).binds_lazily {
             issue.doubts.push(Doubt::BoundLazily);
         }
+        if let Some(module) = &start.changes.preloader {
+            issue.doubts.push(Doubt::MayPreload(Arc::clone(module)));
+        }
         if process.is_cut_short {
             issue.doubts.push(Doubt::LoadCutShort);
         }

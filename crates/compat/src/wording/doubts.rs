@@ -11,9 +11,7 @@ pub(super) fn reason(doubt: &Doubt) -> Cow<'static, str> {
         }
         Doubt::OnlyChores => "the command computes nothing".into(),
         Doubt::GpusHidden => "CUDA_VISIBLE_DEVICES hides every GPU".into(),
-        Doubt::MayHideGpus(module) => {
-            format!("it may import {module}, which hides every GPU").into()
-        }
+        Doubt::MayHideGpus(module) => format!("{module} may hide every GPU").into(),
         Doubt::NoComputeCapability => "NVIDIA_DRIVER_CAPABILITIES does not ask for compute".into(),
 
         Doubt::CommandTooLong => "the command is too long to follow".into(),
@@ -44,6 +42,9 @@ pub(super) fn reason(doubt: &Doubt) -> Cow<'static, str> {
         Doubt::OptionalImport => "only a library imports it, and not always".into(),
         Doubt::MayGoOnWithout => "the start may go on without it".into(),
 
+        Doubt::MayPreload(module) => {
+            format!("{module} may first open another copy of the library").into()
+        }
         Doubt::EditsLibraryPath => "the start command edits the library path".into(),
         Doubt::HiddenVariable(name) => {
             format!("{name} cannot be followed; it may come from a Secret or ConfigMap").into()

@@ -27,6 +27,9 @@ pub struct Module {
     /// The file names of shared libraries in its strings, except those in exception handlers.
     #[serde(skip_serializing_if = "is_default")]
     pub libraries: Vec<Use>,
+    /// It opens a shared library whose name it computes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub opens_unnamed: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub path_edits: Vec<PathEdit>,
     /// The commands that it may start. The interpreter itself is named [`OWN_INTERPRETER`].
@@ -35,6 +38,9 @@ pub struct Module {
     /// It empties `CUDA_VISIBLE_DEVICES`, and not only in a branch.
     #[serde(skip_serializing_if = "is_default")]
     pub hides_gpus: bool,
+    /// It does so in a branch, as a default, or with one of several values.
+    #[serde(skip_serializing_if = "is_default")]
+    pub may_hide_gpus: bool,
     /// It names a place among installed libraries, and copies, moves or removes files.
     #[serde(skip_serializing_if = "is_default")]
     pub edits_libraries: bool,

@@ -20,11 +20,12 @@ pub(super) enum Found {
     Import(String),
     /// A shared library that the statement opens.
     Opened(String),
+    /// It opens one whose name it computes.
+    OpenedUnnamed,
     /// One that it only names.
     Named(String),
     PathEdit(PathEdit),
     Command(Vec<String>),
-    HidesGpus,
     Dynamic,
 }
 
@@ -36,7 +37,7 @@ pub(super) fn find(tokens: &[Token]) -> Vec<Found> {
             break;
         }
         match (token, &tokens[at + 1..]) {
-            (Text { content, .. }, rest) => found.extend(within_string(token, content, rest)),
+            (Text { content, .. }, _) => found.extend(within_string(token, content)),
             (Name(b"sys" | b"_sys"), [Mark(b'.'), Name(b"path"), rest @ ..]) => {
                 found.extend(path_edit(rest, at == 0).map(Found::PathEdit));
             }
@@ -49,26 +50,12 @@ pub(super) fn find(tokens: &[Token]) -> Vec<Found> {
     found
 }
 
-/// `rest` follows the string.
-fn within_string(token: &Token, content: &[u8], rest: &[Token]) -> Option<Found> {
-    match (content, rest) {
-        (
-            b"CUDA_VISIBLE_DEVICES",
-            [
-                Mark(b']'),
-                Mark(b'='),
-                Text {
-                    content: b"" | b"-1",
-                    ..
-                },
-            ],
-        ) => Some(Found::HidesGpus),
-        // virtualenv's way to switch to another environment.
-        _ if content.ends_with(b"activate_this.py") => {
-            Some(Found::PathEdit(PathEdit::First(UNKNOWN.into())))
-        }
-        _ => library_name(token).map(Found::Named),
+fn within_string(token: &Token, content: &[u8]) -> Option<Found> {
+    // virtualenv's way to switch to another environment.
+    if content.ends_with(b"activate_this.py") {
+        return Some(Found::PathEdit(PathEdit::First(UNKNOWN.into())));
     }
+    library_name(token).map(Found::Named)
 }
 
 /// What stands before the dot in `subprocess.run`. It is empty for a plain function.
@@ -86,7 +73,7 @@ fn call(owner: &[u8], function: &[u8], rest: &[Token]) -> Option<Found> {
         (_, b"import_module" | b"__import__") => Some(import_of(&value(argument(rest, 0)))),
         (_, b"CDLL" | b"PyDLL" | b"LoadLibrary" | b"load_library") => {
             let name = argument(rest, 0).iter().find_map(library_name);
-            Some(name.map_or(Found::Dynamic, Found::Opened))
+            Some(name.map_or(Found::OpenedUnnamed, Found::Opened))
         }
         (b"", b"exec")
         | (_, b"run_path" | b"run_module" | b"spec_from_file_location" | b"SourceFileLoader")

@@ -1,14 +1,14 @@
 //! Works out when a statement runs, from the blocks around it and from the calls of its function.
 
 use super::{
-    managers,
+    guards,
     tokens::{
         Token::{self, Mark, Name, Text},
         outside_brackets,
     },
 };
 use cudafit_facts::software::python::When;
-use std::collections::HashMap;
+use std::{collections::HashMap, mem};
 
 /// An index into the scopes. The first is the module's top level, and the others are its own functions.
 #[derive(Debug, Clone, Copy, Default)]
@@ -49,8 +49,8 @@ struct Block {
     indentation: usize,
     moment: Moment,
     is_handler: bool,
-    /// It lies within a `with` statement whose manager is doubted.
-    is_managed: bool,
+    /// It lies within a `with` statement or a decorated function whose guard is doubted.
+    is_guarded: bool,
     /// It never runs in a container.
     is_dead: bool,
     /// A `return` here leaves a method or an inner function, and not the scope.
@@ -68,8 +68,10 @@ pub(super) struct Flow<'a> {
     blocks: Vec<Block>,
     scopes: Vec<Scope<'a>>,
     functions: HashMap<&'a [u8], ScopeId>,
-    /// An unknown context manager may be there to catch the error of an import, or to put it off.
-    pub(super) doubts_managers: bool,
+    /// An unknown context manager or decorator may be there to catch the error of an import, or to put it off.
+    pub(super) doubts_guards: bool,
+    /// It has been passed, and its definition is to come.
+    has_unknown_decorator: bool,
 }
 
 impl Default for Flow<'_> {
@@ -78,7 +80,8 @@ impl Default for Flow<'_> {
             blocks: Vec::new(),
             scopes: vec![Scope::default()],
             functions: HashMap::new(),
-            doubts_managers: false,
+            doubts_guards: false,
+            has_unknown_decorator: false,
         }
     }
 }
@@ -124,11 +127,13 @@ impl<'a> Flow<'a> {
 
     pub(super) fn enter_block(&mut self, indentation: usize, header: &[Token<'a>]) {
         let outer = self.moment();
+        let is_decorated = mem::take(&mut self.has_unknown_decorator) && is_definition(header);
+        let has_unknown_guard = is_decorated || has_unknown_manager(header);
         let mut block = Block {
             indentation,
             moment: outer.at_most(when_entered(header)),
             is_handler: self.is_in_handler() || header[0] == Name(b"except"),
-            is_managed: self.is_managed() || (self.doubts_managers && has_unknown_manager(header)),
+            is_guarded: self.is_guarded() || (self.doubts_guards && has_unknown_guard),
             is_dead: self.is_dead() || is_never_entered(header),
             is_inner_function: self.blocks.last().is_some_and(|it| it.is_inner_function),
         };
@@ -157,9 +162,9 @@ impl<'a> Flow<'a> {
         }
     }
 
-    /// For an import or a call at `moment`, whose error a doubted manager may catch.
-    pub(super) fn under_managers(&self, moment: Moment) -> Moment {
-        if self.is_managed() {
+    /// For an import or a call at `moment`, whose error a doubted guard may catch.
+    pub(super) fn under_guards(&self, moment: Moment) -> Moment {
+        if self.is_guarded() {
             moment.sometimes()
         } else {
             moment
@@ -185,8 +190,8 @@ impl<'a> Flow<'a> {
         self.blocks.last().is_some_and(|block| block.is_handler)
     }
 
-    fn is_managed(&self) -> bool {
-        self.blocks.last().is_some_and(|block| block.is_managed)
+    fn is_guarded(&self) -> bool {
+        self.blocks.last().is_some_and(|block| block.is_guarded)
     }
 
     pub(super) fn is_dead(&self) -> bool {
@@ -206,7 +211,17 @@ impl<'a> Flow<'a> {
         }
     }
 
-    pub(super) fn pass_statement(&mut self, statement: &[Token]) {
+    pub(super) fn pass_statement(&mut self, statement: &[Token<'a>]) {
+        match statement {
+            [Mark(b'@'), decorator @ ..] => {
+                self.has_unknown_decorator |= !guards::is_plain_decorator(decorator);
+            }
+            // As in `main = retry(main)`, after which a call of that name is no longer one of the function.
+            [Name(name), Mark(b'='), ..] if self.doubts_guards => {
+                self.functions.remove(name);
+            }
+            _ => {}
+        }
         let is_in_inner_function = self.blocks.last().is_some_and(|it| it.is_inner_function);
         if !is_in_inner_function && may_end_well(statement) {
             let scope = self.moment().scope;
@@ -260,14 +275,14 @@ fn when_entered(header: &[Token]) -> When {
         {
             When::AsMain
         }
-        [Name(b"with"), items @ ..] if !managers::catch_errors(items) => When::Always,
+        [Name(b"with"), items @ ..] if !guards::catch_errors(items) => When::Always,
         [Name(b"class" | b"finally"), ..] => When::Always,
         _ => When::Sometimes,
     }
 }
 
 fn has_unknown_manager(header: &[Token]) -> bool {
-    matches!(header, [Name(b"with"), items @ ..] if !managers::are_plain(items))
+    matches!(header, [Name(b"with"), items @ ..] if !guards::are_plain(items))
 }
 
 fn is_never_entered(header: &[Token]) -> bool {

@@ -8,9 +8,10 @@ mod edits;
 mod encoding;
 mod exports;
 mod flow;
+mod guards;
+mod hiding;
 mod hooks;
 mod imports;
-mod managers;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -25,6 +26,7 @@ use cudafit_facts::software::{
 };
 use edits::LibraryEdits;
 use flow::{Flow, Moment};
+use hiding::Hiding;
 use std::collections::HashSet;
 use tokens::{Token, each_line};
 
@@ -33,8 +35,9 @@ const MAX_USES: usize = 4096;
 const MAX_COMMANDS: usize = 32;
 const MAX_PATH_EDITS: usize = 32;
 
-#[derive(PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 enum Origin {
+    #[default]
     Application,
     Library,
 }
@@ -43,18 +46,21 @@ pub fn parse(source: &[u8]) -> Module {
     read(source, Origin::Application)
 }
 
-/// A library is trusted to leave the others' files alone, so no time is spent in looking for that. Its imports under an
-/// unknown context manager stay sure, since they may preload the right copy of a shared library.
+/// A library is trusted to leave the GPUs and the others' files alone, so no time is spent in looking for that. Its
+/// imports under an unknown guard stay sure, since they may preload the right copy of a shared library.
 pub fn parse_installed(source: &[u8]) -> Module {
     read(source, Origin::Library)
 }
 
 fn read(source: &[u8], origin: Origin) -> Module {
     let text = encoding::decode(source);
-    let mut reader = Reader::default();
+    let mut reader = Reader {
+        origin,
+        ..Reader::default()
+    };
     if origin == Origin::Application {
         reader.library_edits = Some(LibraryEdits::default());
-        reader.flow.doubts_managers = true;
+        reader.flow.doubts_guards = true;
     }
     each_line(&text, |indentation, line| {
         reader.read_line(indentation, line)
@@ -64,6 +70,7 @@ fn read(source: &[u8], origin: Origin) -> Module {
 
 #[derive(Default)]
 struct Reader<'a> {
+    origin: Origin,
     flow: Flow<'a>,
     imports: Vec<(String, Moment)>,
     libraries: Vec<(String, Moment)>,
@@ -76,11 +83,18 @@ impl<'a> Reader<'a> {
     fn read_line(&mut self, indentation: usize, tokens: &[Token<'a>]) {
         self.flow.leave_blocks(indentation);
         let (header, body) = flow::split_header(tokens);
-        if !header.is_empty() {
-            if !flow::is_definition(header) {
+        match header {
+            [] => {}
+            // One manager may catch the error of the next.
+            [Token::Name(b"with"), ..] => {
+                self.flow.enter_block(indentation, header);
                 self.read_expressions(header);
             }
-            self.flow.enter_block(indentation, header);
+            _ if flow::is_definition(header) => self.flow.enter_block(indentation, header),
+            _ => {
+                self.read_expressions(header);
+                self.flow.enter_block(indentation, header);
+            }
         }
         if self.flow.is_dead() {
             return;
@@ -88,7 +102,7 @@ impl<'a> Reader<'a> {
         for statement in body.split(|token| *token == Token::Mark(b';')) {
             match statement {
                 [Token::Name(b"import" | b"from"), ..] => {
-                    let moment = self.flow.under_managers(self.flow.moment());
+                    let moment = self.flow.under_guards(self.flow.moment());
                     for name in imports::names(statement) {
                         if let Some(edits) = &mut self.library_edits {
                             edits.note_import(&name);
@@ -104,22 +118,32 @@ impl<'a> Reader<'a> {
 
     fn read_expressions(&mut self, tokens: &[Token<'a>]) {
         let moment = self.flow.moment_within(tokens);
-        let catchable = self.flow.under_managers(moment);
+        let catchable = self.flow.under_guards(moment);
         for found in calls::find(tokens) {
             match found {
                 calls::Found::Import(name) => self.imports.push((name, catchable)),
                 // A handler's libraries are a fallback, which does not come ahead of the loader's own search.
                 calls::Found::Opened(_) | calls::Found::Named(_) if self.flow.is_in_handler() => {}
-                calls::Found::Opened(name) => self.libraries.push((name, moment)),
+                calls::Found::Opened(name) => self.libraries.push((name, catchable)),
+                calls::Found::OpenedUnnamed => {
+                    self.module.opens_unnamed = true;
+                    self.module.is_dynamic = true;
+                }
                 calls::Found::Named(name) => self.libraries.push((name, moment.sometimes())),
                 calls::Found::PathEdit(edit) => self.module.path_edits.push(edit),
                 calls::Found::Command(argv) => self.module.commands.push(argv),
-                calls::Found::HidesGpus => self.module.hides_gpus |= moment.is_sure(),
                 calls::Found::Dynamic => self.module.is_dynamic = true,
             }
         }
         if let Some(edits) = &mut self.library_edits {
             edits.read(tokens);
+        }
+        if self.origin == Origin::Application {
+            match hiding::find(tokens) {
+                Some(Hiding::Surely) if moment.is_sure() => self.module.hides_gpus = true,
+                Some(_) => self.module.may_hide_gpus = true,
+                None => {}
+            }
         }
         self.flow.note_calls(tokens, catchable);
     }

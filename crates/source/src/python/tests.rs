@@ -101,6 +101,8 @@ fn a_context_manager_may_catch_errors_unless_it_is_known_not_to() {
         ("def f(): import a\nwith suppress(E): f()", "a?"),
         ("def f(): import a\nwith guard(): f()", "a?"),
         ("def f(): import a\nwith torch.autocast('cuda'): f()", "a"),
+        ("def f(): import a\nwith guard(), open(f()): pass", "a?"),
+        ("def f(): import a\nwith open(f()): pass", "a"),
         ("with guard(): importlib.import_module('a')", "a?"),
         ("with tempfile.TemporaryDirectory() as d: import a", "a"),
     ]);
@@ -111,9 +113,56 @@ fn an_unknown_context_manager_takes_away_nothing_that_may_save_a_pod() {
     let hiding = b"with lock: os.environ['CUDA_VISIBLE_DEVICES'] = ''";
     assert!(parse(hiding).hides_gpus);
     let opening = b"with lock: ctypes.CDLL('liba.so')";
-    assert_eq!(listed(&parse(opening).libraries), "liba.so");
+    assert_eq!(listed(&parse_installed(opening).libraries), "liba.so");
+    assert_eq!(listed(&parse(opening).libraries), "liba.so?");
     let library = b"with lock: from . import preload\nwith try_import(): import a";
     assert_eq!(listed(&parse_installed(library).imports), ".preload a?");
+}
+
+#[test]
+fn a_decorator_may_catch_errors_unless_it_is_known_not_to() {
+    let call = "def f(): import a\nf()";
+    assert_imports(&[
+        (&format!("@logger.catch\n{call}"), "a?"),
+        (&format!("@retry(main)\n{call}"), "a?"),
+        (&format!("@main.catch\n{call}"), "a?"),
+        (&format!("@catch\n@click.command()\n{call}"), "a?"),
+        (&format!("@click.command()\n@option('-n')\n{call}"), "a"),
+        (&format!("@hydra.main(config_path=f(x))\n{call}"), "a"),
+        (&format!("@catch\ndef g(): pass\n{call}"), "a"),
+        (&format!("@catch\nclass C: import b\n{call}"), "b a"),
+        (&format!("@catch\ndef g(): f()\n{call}"), "a"),
+        ("def f(): import a\n@catch\ndef g(): f()\ng()", "a?"),
+        ("def f(): import a\nf = catch(f)\nf()", "a?"),
+    ]);
+    let library = format!("@once\n{call}\nf = None");
+    assert_eq!(listed(&parse_installed(library.as_bytes()).imports), "a");
+}
+
+#[test]
+fn the_gpus_are_hidden_by_a_value_that_names_none() {
+    const SURELY: (bool, bool) = (true, false);
+    const PERHAPS: (bool, bool) = (false, true);
+    const NEVER: (bool, bool) = (false, false);
+    for (source, expected) in [
+        ("os.environ['NAME'] = ''", SURELY),
+        ("os.environ['NAME'] = '-1'", SURELY),
+        ("if cpu: os.environ['NAME'] = ''", PERHAPS),
+        ("try: os.environ['NAME'] = ''\nexcept E: pass", PERHAPS),
+        ("os.environ['NAME'] = '0' if gpu else '-1'", PERHAPS),
+        ("os.environ.setdefault('NAME', '')", PERHAPS),
+        ("os.environ.update({'NAME': ''})", PERHAPS),
+        ("os.environ.update(NAME='')", PERHAPS),
+        ("os.putenv('NAME', '-1')", PERHAPS),
+        ("os.environ['NAME'] = '0'", NEVER),
+        ("os.environ['NAME'] = str(rank)", NEVER),
+        ("if os.environ['NAME'] == '': pass", NEVER),
+        ("gpus = os.environ.get('NAME', '')", NEVER),
+    ] {
+        let module = parse(source.replace("NAME", "CUDA_VISIBLE_DEVICES").as_bytes());
+        let actual = (module.hides_gpus, module.may_hide_gpus);
+        assert_eq!(actual, expected, "{source}");
+    }
 }
 
 #[test]

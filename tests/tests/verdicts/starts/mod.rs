@@ -10,6 +10,7 @@ mod engines;
 mod names;
 mod path_editors;
 mod python;
+mod rescues;
 mod stage;
 mod stars;
 mod world;

@@ -79,30 +79,6 @@ fn a_submodule_whose_name_is_taken_is_sure_only_if_its_package_surely_imports_it
 }
 
 #[test]
-fn an_unknown_context_manager_may_catch_what_a_call_imports() {
-    let stage = Stage::new();
-    let function = "import guard\ndef run(gpu):\n  assert gpu\n  import alpha\n  alpha.compute()\n";
-    let files = [
-        ("guard.py", GUARD),
-        ("bare.py", &format!("{function}run(True)")),
-        (
-            "called.py",
-            &format!("{function}with guard.errors(): run(False)"),
-        ),
-        (
-            "named.py",
-            "import guard\nwith guard.errors(): assert False; __import__('alpha')",
-        ),
-    ];
-    stage.write(APP, &files);
-    stage.assert_outcomes(&[
-        (Failed, "proven", "import bare"),
-        (Ran, "likely", "import called"),
-        (Ran, "likely", "import named"),
-    ]);
-}
-
-#[test]
 fn a_submodule_may_have_the_name_of_its_package() {
     let stage = Stage::new();
     let init = "if not __name__: from engine.engine import *\nelse: from .cpu import *";

@@ -18,6 +18,7 @@ pub(super) struct Stage {
     pub(super) root: Rootfs,
     pub(super) site: String,
     pub(super) engines: Engines,
+    pub(super) library_path: Option<String>,
 }
 
 fn node() -> Node {
@@ -36,6 +37,7 @@ impl Stage {
             root,
             site,
             engines,
+            library_path: None,
         }
     }
 
@@ -88,6 +90,10 @@ impl Stage {
         container.working_dir = Some(self.absolute(APP));
         let path = Some("/usr/bin".to_owned());
         container.env.insert("PATH".to_owned(), path);
+        if let Some(dirs) = &self.library_path {
+            let name = "LD_LIBRARY_PATH".to_owned();
+            container.env.insert(name, Some(dirs.clone()));
+        }
         container
     }
 }

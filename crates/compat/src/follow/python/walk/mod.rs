@@ -16,7 +16,7 @@ use crate::{
     trail::{Link, Trail},
 };
 use cudafit_facts::{
-    path,
+    libraries, path,
     software::{
         Body, is_known, places,
         python::{Module, PathEdit, Use},
@@ -249,18 +249,7 @@ impl<'f, 'a> Walk<'f, 'a> {
         for edit in &module.path_edits {
             self.edit_path(edit, file, arrival);
         }
-        let name = file.unwrap_or(INLINE_CODE);
-        if module.hides_gpus {
-            self.follower.changes.doubt(match arrival.reach {
-                Reach::Sure => Doubt::GpusHidden,
-                _ => Doubt::MayHideGpus(name.into()),
-            });
-        }
-        if module.edits_libraries {
-            self.follower
-                .changes
-                .doubt(Doubt::EditsLibraries(name.into()));
-        }
+        self.note_changes(module, file.unwrap_or(INLINE_CODE), arrival.reach);
         // The whole of a command's script is to import its library.
         let is_command =
             arrival.is_main && file.is_some_and(|it| places::is_program_dir(path::parent(it)));
@@ -290,6 +279,22 @@ impl<'f, 'a> Walk<'f, 'a> {
         );
         if module.is_dynamic || module.commands.len() > room {
             self.note_dynamic(arrival);
+        }
+    }
+
+    fn note_changes(&mut self, module: &Module, name: &str, reach: Reach) {
+        let changes = &mut self.follower.changes;
+        if module.hides_gpus && reach == Reach::Sure {
+            changes.doubt(Doubt::GpusHidden);
+        } else if module.hides_gpus || module.may_hide_gpus {
+            changes.doubt(Doubt::MayHideGpus(name.into()));
+        }
+        if module.edits_libraries {
+            changes.doubt(Doubt::EditsLibraries(name.into()));
+        }
+        let mut named = module.libraries.iter();
+        if module.opens_unnamed || named.any(|it| libraries::is_cuda(&it.name)) {
+            changes.preloader.get_or_insert_with(|| name.into());
         }
     }
 

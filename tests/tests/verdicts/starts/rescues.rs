@@ -1,0 +1,100 @@
+//! How an application gets round an engine that would fail: by a guard, by hiding the GPUs, or by a preload.
+
+use super::{
+    Fate::{Failed, Ran},
+    engines::{Build, OLD_CUBLAS_DIR},
+    stage::{APP, Stage},
+};
+
+const GUARD: &str = "
+import contextlib
+def errors(): return contextlib.suppress(BaseException)
+def catch(function):
+    def guarded(*arguments):
+        with errors(): function(*arguments)
+    return guarded
+";
+
+const RUN: &str = "def run(gpu):\n  assert gpu\n  import alpha\n  alpha.compute()";
+
+#[test]
+fn an_unknown_context_manager_may_catch_what_a_call_imports_or_opens() {
+    let stage = Stage::new();
+    stage.write(APP, &[("guard.py", GUARD)]);
+    let start = format!("import ctypes, guard\n{RUN}\n");
+    let kernels = stage.absolute(&format!("{}/alpha/libalpha_ops.so", stage.site));
+    let opening = format!("with guard.errors(): assert False; ctypes.CDLL('{kernels}')");
+    for (fate, certainty, rest) in [
+        (Failed, "proven", "run(True)"),
+        (Ran, "likely", "with guard.errors(): run(False)"),
+        (Ran, "likely", "with guard.errors(), open(run(False)): pass"),
+        (
+            Ran,
+            "likely",
+            "with guard.errors(): assert False; __import__('alpha')",
+        ),
+        (Ran, "likely", &opening),
+    ] {
+        stage.assert_outcomes(&[(fate, certainty, &format!("{start}{rest}"))]);
+    }
+}
+
+#[test]
+fn an_unknown_decorator_may_catch_what_its_function_imports() {
+    let stage = Stage::new();
+    stage.write(APP, &[("guard.py", GUARD)]);
+    let cached = format!("import functools\n@functools.cache\n{RUN}\nrun(True)");
+    let decorated = format!("import guard\n@guard.catch\n{RUN}\nrun(False)");
+    let wrapped = format!("import guard\n{RUN}\nrun = guard.catch(run)\nrun(False)");
+    stage.assert_outcomes(&[
+        (Failed, "proven", &cached),
+        (Ran, "likely", &decorated),
+        (Ran, "likely", &wrapped),
+    ]);
+}
+
+#[test]
+fn a_start_that_may_hide_the_gpus_may_need_no_kernel() {
+    let stage = Stage::new();
+    let work = "import alpha\nif os.getenv('CUDA_VISIBLE_DEVICES') != '': alpha.compute()";
+    for (fate, certainty, setting) in [
+        (Failed, "proven", "os.environ['CUDA_VISIBLE_DEVICES'] = '0'"),
+        (
+            Ran,
+            "likely",
+            "if os.sep: os.environ['CUDA_VISIBLE_DEVICES'] = ''",
+        ),
+        (
+            Ran,
+            "likely",
+            "os.environ.setdefault('CUDA_VISIBLE_DEVICES', '')",
+        ),
+    ] {
+        stage.assert_outcomes(&[(fate, certainty, &format!("import os\n{setting}\n{work}"))]);
+    }
+}
+
+#[test]
+fn an_application_may_open_the_good_copy_of_a_library_first() {
+    let mut stage = Stage::new();
+    let Stage {
+        root,
+        site,
+        engines,
+        ..
+    } = &stage;
+    engines.install(root, site, "beta", "1.0", Build::NeedsNewCublas);
+    engines.install_old_cublas(root);
+    let package = stage.absolute(&format!("{site}/beta"));
+    stage.library_path = Some(stage.absolute(OLD_CUBLAS_DIR));
+    let named = format!("ctypes.CDLL('{package}/libcublas.so.12')");
+    let found = format!("for file in glob.glob('{package}/libcu*'): ctypes.CDLL(file)");
+    for (fate, certainty, preload) in [
+        (Failed, "proven", "ctypes.CDLL('libm.so.6')"),
+        (Ran, "likely", &named),
+        (Ran, "likely", &found),
+    ] {
+        let code = format!("import ctypes, glob\n{preload}\nimport beta\nbeta.compute()");
+        stage.assert_outcomes(&[(fate, certainty, &code)]);
+    }
+}
