@@ -25,7 +25,7 @@ pub(crate) struct Changes {
     pub(crate) packages: BTreeSet<String>,
     /// Whether the loader may find other files.
     pub(crate) edits_loader: bool,
-    /// A module of the application that may open a CUDA library by its path, ahead of the loader's search.
+    /// A module of the application that names a CUDA library, or opens one that it does not name. That copy may load first.
     pub(crate) preloader: Option<Arc<str>>,
     /// Whether a script that was not read sets variables that say how kernels are loaded.
     pub(crate) sets_cuda_variables: bool,
@@ -35,7 +35,8 @@ pub(crate) struct Changes {
 
 impl Changes {
     pub(crate) fn doubt(&mut self, doubt: Doubt) {
-        if self.doubts.len() < MAX_DOUBTS && !self.doubts.contains(&doubt) {
+        let is_strongest = self.doubts.iter().all(|it| doubt.leaves() < it.leaves());
+        if is_strongest || (self.doubts.len() < MAX_DOUBTS && !self.doubts.contains(&doubt)) {
             self.doubts.push(doubt);
         }
     }

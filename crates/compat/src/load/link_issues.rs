@@ -51,7 +51,9 @@ pub(super) fn find(loader: &Loader, entry: FileId, process: &Process) -> Vec<(Fi
         if provider.is_some() && may_bind_lazily && files.get(binding.importer).binds_lazily {
             issue.doubts.push(Doubt::BoundLazily);
         }
-        if let Some(module) = &start.changes.preloader {
+        if let Some(module) = &start.changes.preloader
+            && may_be_preloaded(loader, entry, binding)
+        {
             issue.doubts.push(Doubt::MayPreload(Arc::clone(module)));
         }
         if process.is_cut_short {
@@ -63,6 +65,14 @@ pub(super) fn find(loader: &Loader, entry: FileId, process: &Process) -> Vec<(Fi
         ));
     }
     issues
+}
+
+/// A program is a process of its own, and a preload needs another copy than the one that the loader finds.
+fn may_be_preloaded(loader: &Loader, entry: FileId, binding: &Binding) -> bool {
+    let is_in_python = loader.files.get(entry).kind == BinaryKind::Library;
+    let found = usize::from(binding.provider.is_some());
+    let has_other_copy = loader.files.named(binding.name).len() > found;
+    is_in_python && (has_other_copy || !loader.start.disk.mounts.is_empty())
 }
 
 fn missing_symbols(

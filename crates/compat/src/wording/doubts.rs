@@ -43,7 +43,7 @@ pub(super) fn reason(doubt: &Doubt) -> Cow<'static, str> {
         Doubt::MayGoOnWithout => "the start may go on without it".into(),
 
         Doubt::MayPreload(module) => {
-            format!("{module} may first open another copy of the library").into()
+            format!("{module} may first open a copy of the library that fits").into()
         }
         Doubt::EditsLibraryPath => "the start command edits the library path".into(),
         Doubt::HiddenVariable(name) => {

@@ -24,7 +24,7 @@ pub struct Module {
     /// `from package import name` then takes. A report keeps those of submodules that it may leave unimported.
     #[serde(skip_serializing_if = "is_default")]
     pub bound_names: BTreeSet<String>,
-    /// The file names of shared libraries in its strings, except those in exception handlers.
+    /// The file names of shared libraries in its strings. An installed library's exception handlers are left out.
     #[serde(skip_serializing_if = "is_default")]
     pub libraries: Vec<Use>,
     /// It opens a shared library whose name it computes.

@@ -11,7 +11,7 @@ use cudafit_facts::software::python::When;
 use std::{collections::HashMap, mem};
 
 /// An index into the scopes. The first is the module's top level, and the others are its own functions.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 struct ScopeId(usize);
 
 /// When a statement runs, given that its scope does.
@@ -49,7 +49,7 @@ struct Block {
     indentation: usize,
     moment: Moment,
     is_handler: bool,
-    /// It lies within a `with` statement or a decorated function whose guard is doubted.
+    /// It lies within a `with` statement or a decorated function whose guard is doubted, so its calls are not sure.
     is_guarded: bool,
     /// It never runs in a container.
     is_dead: bool,
@@ -70,7 +70,7 @@ pub(super) struct Flow<'a> {
     functions: HashMap<&'a [u8], ScopeId>,
     /// An unknown context manager or decorator may be there to catch the error of an import, or to put it off.
     pub(super) doubts_guards: bool,
-    /// It has been passed, and its definition is to come.
+    /// Whether one stands above the next definition.
     has_unknown_decorator: bool,
 }
 
@@ -212,19 +212,21 @@ impl<'a> Flow<'a> {
     }
 
     pub(super) fn pass_statement(&mut self, statement: &[Token<'a>]) {
+        let scope = self.moment().scope;
+        let is_in_inner_function = self.blocks.last().is_some_and(|it| it.is_inner_function);
+        let is_at_top = scope == Moment::TOP.scope && !is_in_inner_function;
         match statement {
             [Mark(b'@'), decorator @ ..] => {
                 self.has_unknown_decorator |= !guards::is_plain_decorator(decorator);
             }
+            [Name(name), Mark(b'='), Name(called), Mark(b'('), ..] if name == called => {}
             // As in `main = retry(main)`, after which a call of that name is no longer one of the function.
-            [Name(name), Mark(b'='), ..] if self.doubts_guards => {
+            [Name(name), Mark(b'='), ..] if self.doubts_guards && is_at_top => {
                 self.functions.remove(name);
             }
             _ => {}
         }
-        let is_in_inner_function = self.blocks.last().is_some_and(|it| it.is_inner_function);
         if !is_in_inner_function && may_end_well(statement) {
-            let scope = self.moment().scope;
             self.scopes[scope.0].may_have_ended = true;
         }
     }

@@ -30,13 +30,16 @@ const PLAIN_DECORATORS: &[&[u8]] = &[
     b"cache",
     b"command",
     b"group",
+    b"help_option",
     b"inference_mode",
     b"lru_cache",
     b"main",
     b"no_grad",
     b"option",
     b"pass_context",
+    b"pass_obj",
     b"record",
+    b"version_option",
 ];
 
 /// `items` follow `with`.

@@ -1,27 +1,44 @@
 //! Finds the statements that hide the GPUs, by giving `CUDA_VISIBLE_DEVICES` a value that names none.
 
-use super::tokens::Token::{self, Mark, Name, Text};
+use super::tokens::{
+    Token::{self, Mark, Name, Text},
+    outside_brackets,
+};
 
 const VARIABLE: &[u8] = b"CUDA_VISIBLE_DEVICES";
 
+/// Of the variable in one statement. The value of each may be all the rest.
+const MAX_MENTIONS: usize = 8;
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Hiding {
-    Surely,
     /// The value is one of several, a default, or for another process.
     Perhaps,
+    Surely,
 }
 
 pub(super) fn find(tokens: &[Token]) -> Option<Hiding> {
-    let at = tokens.iter().position(is_variable)?;
-    match (&tokens[..at], &tokens[at + 1..]) {
-        (_, [Mark(b']'), Mark(b'='), value]) if names_no_gpu(value) => Some(Hiding::Surely),
-        // These only read it.
-        (_, [Mark(b']'), Mark(b'='), Mark(b'='), ..]) => None,
-        ([.., Name(b"get" | b"getenv" | b"pop"), Mark(b'(')], _) => None,
-        (_, [Mark(b']'), Mark(b'='), rest @ ..] | [Mark(b',' | b':' | b'='), rest @ ..]) => {
-            rest.iter().any(names_no_gpu).then_some(Hiding::Perhaps)
-        }
-        _ => None,
-    }
+    let mentions = (0..tokens.len()).filter(|&at| is_variable(&tokens[at]));
+    mentions
+        .take(MAX_MENTIONS)
+        .filter_map(|at| of_mention(&tokens[..at], &tokens[at + 1..]))
+        .max()
+}
+
+fn of_mention(before: &[Token], after: &[Token]) -> Option<Hiding> {
+    let value = match (before, after) {
+        (_, [Mark(b']'), Mark(b'='), only]) if names_no_gpu(only) => return Some(Hiding::Surely),
+        (_, [Mark(b']'), Mark(b'='), Mark(b'='), ..]) => return None,
+        (_, [Mark(b']'), Mark(b'='), value @ ..])
+        | ([.., Mark(b'{' | b',')], [Mark(b':'), value @ ..])
+        | ([.., Mark(b'(' | b',')], [Mark(b'='), value @ ..])
+        | ([.., Name(b"setdefault" | b"putenv"), Mark(b'(')], [Mark(b','), value @ ..]) => value,
+        _ => return None,
+    };
+    let is_hiding = outside_brackets(value)
+        .take_while(|(_, token)| !matches!(token, Mark(b',' | b')' | b'}')))
+        .any(|(_, token)| names_no_gpu(token));
+    is_hiding.then_some(Hiding::Perhaps)
 }
 
 fn is_variable(token: &Token) -> bool {

@@ -86,7 +86,9 @@ impl<'a> Reader<'a> {
         match header {
             [] => {}
             // One manager may catch the error of the next.
-            [Token::Name(b"with"), ..] => {
+            [Token::Name(b"with"), items @ ..]
+                if self.origin == Origin::Application && items.contains(&Token::Mark(b',')) =>
+            {
                 self.flow.enter_block(indentation, header);
                 self.read_expressions(header);
             }
@@ -119,11 +121,12 @@ impl<'a> Reader<'a> {
     fn read_expressions(&mut self, tokens: &[Token<'a>]) {
         let moment = self.flow.moment_within(tokens);
         let catchable = self.flow.under_guards(moment);
+        // A library's handler holds a fallback, which does not come ahead of the loader's own search.
+        let is_fallback = self.origin == Origin::Library && self.flow.is_in_handler();
         for found in calls::find(tokens) {
             match found {
                 calls::Found::Import(name) => self.imports.push((name, catchable)),
-                // A handler's libraries are a fallback, which does not come ahead of the loader's own search.
-                calls::Found::Opened(_) | calls::Found::Named(_) if self.flow.is_in_handler() => {}
+                calls::Found::Opened(_) | calls::Found::Named(_) if is_fallback => {}
                 calls::Found::Opened(name) => self.libraries.push((name, catchable)),
                 calls::Found::OpenedUnnamed => {
                     self.module.opens_unnamed = true;

@@ -102,7 +102,7 @@ fn a_context_manager_may_catch_errors_unless_it_is_known_not_to() {
         ("def f(): import a\nwith guard(): f()", "a?"),
         ("def f(): import a\nwith torch.autocast('cuda'): f()", "a"),
         ("def f(): import a\nwith guard(), open(f()): pass", "a?"),
-        ("def f(): import a\nwith open(f()): pass", "a"),
+        ("def f(): import a\nwith guard(f()): pass", "a"),
         ("with guard(): importlib.import_module('a')", "a?"),
         ("with tempfile.TemporaryDirectory() as d: import a", "a"),
     ]);
@@ -114,7 +114,8 @@ fn an_unknown_context_manager_takes_away_nothing_that_may_save_a_pod() {
     assert!(parse(hiding).hides_gpus);
     let opening = b"with lock: ctypes.CDLL('liba.so')";
     assert_eq!(listed(&parse_installed(opening).libraries), "liba.so");
-    assert_eq!(listed(&parse(opening).libraries), "liba.so?");
+    let preparing = b"def f(): from . import preload\nwith f(), suppress(E): pass";
+    assert_eq!(listed(&parse_installed(preparing).imports), ".preload");
     let library = b"with lock: from . import preload\nwith try_import(): import a";
     assert_eq!(listed(&parse_installed(library).imports), ".preload a?");
 }
@@ -134,6 +135,8 @@ fn a_decorator_may_catch_errors_unless_it_is_known_not_to() {
         (&format!("@catch\ndef g(): f()\n{call}"), "a"),
         ("def f(): import a\n@catch\ndef g(): f()\ng()", "a?"),
         ("def f(): import a\nf = catch(f)\nf()", "a?"),
+        ("def f(): import a\ndef g(): f = 1\nf()", "a"),
+        ("def f(): import a\nf = f()", "a"),
     ]);
     let library = format!("@once\n{call}\nf = None");
     assert_eq!(listed(&parse_installed(library.as_bytes()).imports), "a");
@@ -154,7 +157,13 @@ fn the_gpus_are_hidden_by_a_value_that_names_none() {
         ("os.environ.update({'NAME': ''})", PERHAPS),
         ("os.environ.update(NAME='')", PERHAPS),
         ("os.putenv('NAME', '-1')", PERHAPS),
+        ("os.environ.update(OLD=getenv('NAME'), NAME='')", PERHAPS),
+        ("NAME = os.environ['NAME'] = ''", SURELY),
         ("os.environ['NAME'] = '0'", NEVER),
+        ("os.environ['NAME'] = gpus.replace(' ', '')", NEVER),
+        ("os.environ.update({'NAME': '0', 'B': ''})", NEVER),
+        ("NAME = os.getenv('NAME', '')", NEVER),
+        ("print('NAME', '')", NEVER),
         ("os.environ['NAME'] = str(rank)", NEVER),
         ("if os.environ['NAME'] == '': pass", NEVER),
         ("gpus = os.environ.get('NAME', '')", NEVER),
@@ -241,13 +250,13 @@ fn replacing_files_edits_libraries_only_where_their_directory_is_named() {
 }
 
 #[test]
-fn libraries_count_unless_only_a_handler_names_them() {
+fn libraries_count_unless_only_a_handler_of_an_installed_one_names_them() {
     let source = "CDLL(os.path.join(here, 'liba.so'))\nx = 'lib/libb.so.*[0-9]'\ny = 'a.sort', 'u:p@host.so.com'\n\
                   try: pass\nexcept OSError:\n  CDLL('libc.so.1')";
-    assert_eq!(
-        listed(&parse(source.as_bytes()).libraries),
-        "liba.so libb.so?"
-    );
+    let installed = parse_installed(source.as_bytes());
+    assert_eq!(listed(&installed.libraries), "liba.so libb.so?");
+    let own = parse(source.as_bytes());
+    assert_eq!(listed(&own.libraries), "liba.so libb.so? libc.so?");
 }
 
 #[test]

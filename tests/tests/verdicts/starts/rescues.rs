@@ -5,6 +5,8 @@ use super::{
     engines::{Build, OLD_CUBLAS_DIR},
     stage::{APP, Stage},
 };
+use cudafit_compat::Certainty;
+use std::fs;
 
 const GUARD: &str = "
 import contextlib
@@ -75,6 +77,27 @@ fn a_start_that_may_hide_the_gpus_may_need_no_kernel() {
 }
 
 #[test]
+fn many_weak_doubts_do_not_crowd_out_a_strong_one() {
+    let stage = Stage::new();
+    let hiding = "os.environ['CUDA_VISIBLE_DEVICES'] = ''";
+    stage.write(APP, &[("cpu.py", &format!("import os\n{hiding}"))]);
+    let mut imports = String::new();
+    for number in 0..20 {
+        let text = format!("import os\nif not os.sep: {hiding}");
+        stage.write(APP, &[(&format!("part{number}.py"), &text)]);
+        imports += &format!("import part{number}\n");
+    }
+    stage.assert_outcomes(&[
+        (
+            Ran,
+            "possible",
+            &format!("import cpu\n{imports}import alpha"),
+        ),
+        (Ran, "possible", &format!("{imports}import cpu, alpha")),
+    ]);
+}
+
+#[test]
 fn an_application_may_open_the_good_copy_of_a_library_first() {
     let mut stage = Stage::new();
     let Stage {
@@ -93,8 +116,19 @@ fn an_application_may_open_the_good_copy_of_a_library_first() {
         (Failed, "proven", "ctypes.CDLL('libm.so.6')"),
         (Ran, "likely", &named),
         (Ran, "likely", &found),
+        (
+            Ran,
+            "likely",
+            &format!("try: import absent\nexcept ImportError: {named}"),
+        ),
     ] {
         let code = format!("import ctypes, glob\n{preload}\nimport beta\nbeta.compute()");
         stage.assert_outcomes(&[(fate, certainty, &code)]);
     }
+
+    fs::remove_file(format!("{package}/libcublas.so.12")).unwrap();
+    let code = format!("import ctypes, glob\n{found}\nimport beta");
+    stage.assert_outcomes(&[(Failed, "proven", &code)]);
+    let with_volume = stage.certainty_with_volume(&code, "/mnt/libraries");
+    assert_eq!(with_volume, Certainty::Likely);
 }
