@@ -1,13 +1,16 @@
 //! A model of the order in which glibc loads shared libraries.
 
-use super::process::{Binding, Object, ObjectId, Process, Via};
+use super::{
+    head_starts::HeadStarts,
+    process::{Binding, Object, ObjectId, Process, Via},
+};
 use crate::{
     doubt::Doubt,
     index::{FileId, Files},
     workload::Start,
 };
 use cudafit_facts::{BinaryKind, libraries, path};
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 
 /// How many files one judge loads in all. Thousands of roots may each load thousands of libraries,
 /// which no index makes linear, so there is a bound.
@@ -28,6 +31,8 @@ pub(crate) struct Loader<'a> {
     pub(crate) start: &'a Start<'a>,
     /// The names in `LD_PRELOAD` and `/etc/ld.so.preload`.
     pub(super) preloads: Vec<&'a str>,
+    /// Only a process that lacks something needs them.
+    head_starts: OnceCell<HeadStarts>,
     files_loaded: Cell<usize>,
     processes_cut_short: Cell<usize>,
 }
@@ -41,6 +46,7 @@ impl<'a> Loader<'a> {
             files,
             start,
             preloads,
+            head_starts: OnceCell::new(),
             files_loaded: Cell::new(0),
             processes_cut_short: Cell::new(0),
         }
@@ -79,6 +85,10 @@ impl<'a> Loader<'a> {
         self.files_loaded
             .update(|count| count + process.objects().len());
         process
+    }
+
+    pub(super) fn head_starts(&self) -> &HeadStarts {
+        self.head_starts.get_or_init(|| HeadStarts::find(self))
     }
 
     pub(crate) fn library_path(&self) -> Vec<&'a str> {

@@ -1,6 +1,7 @@
 //! Finds the libraries and symbols that a process lacks.
 
 use super::{
+    head_starts,
     ld_so::Loader,
     process::{Binding, Object, Process},
 };
@@ -51,11 +52,10 @@ pub(super) fn find(loader: &Loader, entry: FileId, process: &Process) -> Vec<(Fi
         if provider.is_some() && may_bind_lazily && files.get(binding.importer).binds_lazily {
             issue.doubts.push(Doubt::BoundLazily);
         }
-        if let Some(module) = &start.changes.preloader
-            && may_be_preloaded(loader, entry, binding)
-        {
-            issue.doubts.push(Doubt::MayPreload(Arc::clone(module)));
-        }
+        let found = provider.map(|it| it.file);
+        issue
+            .doubts
+            .extend(head_starts::doubt(loader, entry, binding, found));
         if process.is_cut_short {
             issue.doubts.push(Doubt::LoadCutShort);
         }
@@ -65,14 +65,6 @@ pub(super) fn find(loader: &Loader, entry: FileId, process: &Process) -> Vec<(Fi
         ));
     }
     issues
-}
-
-/// A program is a process of its own, and a preload needs another copy than the one that the loader finds.
-fn may_be_preloaded(loader: &Loader, entry: FileId, binding: &Binding) -> bool {
-    let is_in_python = loader.files.get(entry).kind == BinaryKind::Library;
-    let found = usize::from(binding.provider.is_some());
-    let has_other_copy = loader.files.named(binding.name).len() > found;
-    is_in_python && (has_other_copy || !loader.start.disk.mounts.is_empty())
 }
 
 fn missing_symbols(

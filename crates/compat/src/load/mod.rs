@@ -3,6 +3,7 @@
 mod assemble;
 mod builds;
 mod fast_paths;
+mod head_starts;
 mod importers;
 mod ld_so;
 mod link_issues;

@@ -22,7 +22,7 @@ pub(super) struct Unlinked {
 impl Unlinked {
     /// `None` if any program that could be the workload does link the back end.
     pub(super) fn find(loader: &Loader, components: &Components, course: &Course) -> Option<Self> {
-        if loader.start.runs_python {
+        if loader.start.runs_python() {
             return None;
         }
         BACK_ENDS

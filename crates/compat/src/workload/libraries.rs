@@ -111,7 +111,7 @@ fn first_visit(import: &Import) -> Visit<'_> {
     }
 }
 
-pub(super) fn top_of(name: &str) -> &str {
+pub(crate) fn top_of(name: &str) -> &str {
     name.split('.').next().unwrap_or(name)
 }
 

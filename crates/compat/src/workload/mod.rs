@@ -16,5 +16,6 @@ mod start;
 mod uses;
 
 pub(crate) use candidates::{Candidate, RootKind};
+pub(crate) use libraries::top_of;
 pub(crate) use roots::Workload;
 pub(crate) use start::Start;

@@ -167,7 +167,7 @@ impl<'a> Picker<'a> {
     fn add_last_resorts(&mut self) {
         if !self.candidates.all.is_empty()
             || !self.candidates.frameworks.is_empty()
-            || self.loader.start.runs_python
+            || self.loader.start.runs_python()
         {
             return;
         }

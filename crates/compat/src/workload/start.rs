@@ -8,7 +8,7 @@ use super::{
 use crate::{
     Container,
     doubt::Doubt,
-    follow::{Changes, Course, Disk, Launch, Target},
+    follow::{Changes, Course, Disk, Launch, PythonRun, Target},
     index::Files,
     tables::packages::without_variant,
 };
@@ -20,7 +20,7 @@ pub(crate) struct Start<'a> {
     pub(crate) env: Env<'a>,
     pub(crate) working_dir: &'a str,
     pub(crate) changes: Changes,
-    pub(crate) runs_python: bool,
+    pub(crate) python_runs: Vec<&'a PythonRun>,
     pub(crate) doubts: StartDoubts,
     /// Those of the programs that it runs.
     homes: Vec<Home>,
@@ -56,12 +56,16 @@ impl<'a> Start<'a> {
             },
             replaced: replaced(files, &changes),
             changes,
-            runs_python: course.launches.iter().any(is_python),
+            python_runs: course.launches.iter().filter_map(python_run).collect(),
             doubts: StartDoubts::default(),
             homes: homes(files, course),
         };
         start.doubts = StartDoubts::find(files, &start, course);
         start
+    }
+
+    pub(crate) fn runs_python(&self) -> bool {
+        !self.python_runs.is_empty()
     }
 
     pub(crate) fn is_mounted(&self, path: &str) -> bool {
@@ -100,8 +104,11 @@ fn deciding_launches(course: &Course) -> Vec<&Launch> {
     launches
 }
 
-fn is_python(launch: &Launch) -> bool {
-    matches!(launch.target, Target::Python(_))
+fn python_run(launch: &Launch) -> Option<&PythonRun> {
+    match &launch.target {
+        Target::Python(run) => Some(run),
+        _ => None,
+    }
 }
 
 fn homes(files: &Files, course: &Course) -> Vec<Home> {

@@ -97,19 +97,22 @@ fn many_weak_doubts_do_not_crowd_out_a_strong_one() {
     ]);
 }
 
+/// `beta` needs its own cuBLAS, and an old one comes first.
+fn stage_with_old_cublas() -> Stage {
+    let mut stage = Stage::new();
+    let (root, site) = (&stage.root, &stage.site);
+    stage
+        .engines
+        .install(root, site, "beta", "1.0", Build::NeedsNewCublas);
+    stage.engines.install_old_cublas(root);
+    stage.library_path = Some(stage.absolute(OLD_CUBLAS_DIR));
+    stage
+}
+
 #[test]
 fn an_application_may_open_the_good_copy_of_a_library_first() {
-    let mut stage = Stage::new();
-    let Stage {
-        root,
-        site,
-        engines,
-        ..
-    } = &stage;
-    engines.install(root, site, "beta", "1.0", Build::NeedsNewCublas);
-    engines.install_old_cublas(root);
-    let package = stage.absolute(&format!("{site}/beta"));
-    stage.library_path = Some(stage.absolute(OLD_CUBLAS_DIR));
+    let stage = stage_with_old_cublas();
+    let package = stage.absolute(&format!("{}/beta", stage.site));
     let named = format!("ctypes.CDLL('{package}/libcublas.so.12')");
     let found = format!("for file in glob.glob('{package}/libcu*'): ctypes.CDLL(file)");
     for (fate, certainty, preload) in [
@@ -131,4 +134,37 @@ fn an_application_may_open_the_good_copy_of_a_library_first() {
     stage.assert_outcomes(&[(Failed, "proven", &code)]);
     let with_volume = stage.certainty_with_volume(&code, "/mnt/libraries");
     assert_eq!(with_volume, Certainty::Likely);
+}
+
+#[test]
+fn another_package_may_load_the_good_copy_of_a_library_first() {
+    let stage = stage_with_old_cublas();
+    let site = &stage.site;
+    let opening = |file: &str| format!("import ctypes\nctypes.CDLL(__path__[0] + '/{file}')");
+    let packages = [
+        ("opener", opening("../beta/libcublas.so.12")),
+        ("pinned", opening("libpinned.so")),
+        ("unpinned", opening("libunpinned.so")),
+        ("indirect", "import pinned".to_owned()),
+    ];
+    for (name, init) in &packages {
+        stage.root.package(site, name, "1.0", &[]);
+        stage.write(&format!("{site}/{name}"), &[("__init__.py", init)]);
+    }
+    // An RPATH comes before LD_LIBRARY_PATH, and a RUNPATH after it.
+    for (name, tags) in [("pinned", "disable"), ("unpinned", "enable")] {
+        let cublas = format!("{site}/beta/libcublas.so.12");
+        let flags =
+            format!("-Wl,--no-as-needed,--{tags}-new-dtags,-rpath,$ORIGIN/../beta {cublas}");
+        stage
+            .root
+            .library(&format!("{site}/{name}/lib{name}.so"), "", &flags);
+    }
+    stage.assert_outcomes(&[
+        (Failed, "proven", "import beta"),
+        (Failed, "proven", "import unpinned, beta"),
+        (Ran, "likely", "import opener, beta"),
+        (Ran, "likely", "import pinned, beta"),
+        (Ran, "likely", "import indirect, beta"),
+    ]);
 }
