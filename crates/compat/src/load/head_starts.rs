@@ -1,105 +1,126 @@
-//! A *head start* is a library that something in a Python process loads first, so that the loader never searches for it.
+//! A *head start* is a library that something in Python loads first, so that the loader never searches for it.
 //!
-//! The order of imports is not known, so this only gives a doubt.
+//! It only gives a doubt, so it counts whatever may load: in any order, and in any Python of the start.
 
 use super::{
     ld_so::{Cache, Loader},
-    process::{Binding, Process},
+    process::Binding,
 };
 use crate::{doubt::Doubt, follow::PythonRun, index::FileId, workload::top_of};
-use cudafit_facts::{BinaryKind, libraries, software::python::Library};
+use cudafit_facts::{BinaryKind, libraries, path, software::python::Library};
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
-/// What importing the start's installed libraries loads. Each is with the top-level name of one that does so.
+/// The installed libraries that may be imported, by site and top-level name.
+type Imported<'a> = BTreeMap<(&'a str, &'a str), &'a Library>;
+
+/// Each is with the name of what gives it.
 #[derive(Default)]
 pub(super) struct HeadStarts {
-    /// The stems of the libraries that their Python opens.
+    /// The stems of the libraries that installed Python code names.
     opened: HashMap<String, Arc<str>>,
-    /// By the name that is asked for, the copies that their binaries get.
+    /// By the name that is asked for, the copies that binaries get.
     linked: HashMap<String, BTreeMap<FileId, Arc<str>>>,
+    is_cut_short: bool,
 }
 
 impl HeadStarts {
     pub(super) fn find(loader: &Loader) -> Self {
-        let mut head_starts = Self::default();
-        let mut seen = HashSet::new();
+        let mut imported = Imported::new();
+        let mut natives = HashSet::new();
         for run in &loader.start.python_runs {
-            for (top, library) in imported_libraries(run, loader) {
-                let top = Arc::<str>::from(top);
-                for stem in &library.opens {
-                    head_starts
-                        .opened
-                        .entry(stem.clone())
-                        .or_insert(Arc::clone(&top));
-                }
-                let files = library.loads.iter().flat_map(|it| loader.files.named(it));
-                for &file in files.filter(|&&file| seen.insert(file)) {
-                    head_starts.add_process(&loader.load(file, Cache::AsShipped), &top);
-                }
+            add_imported(run, loader, &mut imported);
+            natives.extend(run.natives.iter().map(|(file, ..)| *file));
+        }
+        let mut found = Self::default();
+        for (&(_, top), library) in &imported {
+            for stem in &library.opens {
+                found.opened.insert(stem.clone(), top.into());
             }
         }
-        head_starts
+        for (file, binary) in loader.files.all() {
+            // With no path of its own, a file gets what the loader would find anyway.
+            let has_own_path = binary.rpath.is_some() || binary.runpath.is_some();
+            if binary.kind == BinaryKind::Library
+                && has_own_path
+                && (natives.contains(&file) || lies_in(&imported, &binary.path))
+            {
+                found.add_linked_by(file, loader);
+            }
+        }
+        found
     }
 
-    fn add_process(&mut self, process: &Process, top: &Arc<str>) {
+    fn add_linked_by(&mut self, file: FileId, loader: &Loader) {
+        let name = Arc::<str>::from(loader.files.get(file).file_name());
+        let process = loader.load(file, Cache::AsShipped);
+        self.is_cut_short |= process.is_cut_short;
         for binding in &process.bindings {
             if let Some(provider) = process.provider_of(binding) {
                 let copies = self.linked.entry(binding.name.to_owned()).or_default();
-                copies.entry(provider.file).or_insert(Arc::clone(top));
+                copies.entry(provider.file).or_insert(Arc::clone(&name));
             }
         }
     }
 }
 
-/// With those that they import or build on, in turn.
-fn imported_libraries<'a>(run: &'a PythonRun, loader: &Loader<'a>) -> Vec<(&'a str, &'a Library)> {
+fn lies_in(imported: &Imported, file: &str) -> bool {
+    path::ancestors(file).any(|dir| imported.contains_key(&(dir, path::module_in(dir, file))))
+}
+
+/// It goes on past engines, since their parts load libraries too.
+fn add_imported<'a>(run: &'a PythonRun, loader: &Loader<'a>, imported: &mut Imported<'a>) {
     let disk = loader.start.disk;
-    let mut pending = Vec::from_iter(run.imports.iter().map(|it| top_of(&it.name)));
+    let mut pending = Vec::from_iter(run.imports.iter().map(|it| (top_of(&it.name), false)));
     let mut seen = HashSet::new();
-    let mut found = Vec::new();
-    while let Some(top) = pending.pop() {
-        if !seen.insert(top) {
+    while let Some((top, is_optional)) = pending.pop() {
+        if !seen.insert((top, is_optional)) {
             continue;
         }
         for site in run.sys_path.sites_with(top, disk) {
-            if let Some(library) = disk.library(site, top) {
-                let needed = library.imports.iter().chain(&library.builds_on);
-                pending.extend(needed.map(String::as_str));
-                found.push((top, library));
+            let Some(library) = disk.library(site, top) else {
+                continue;
+            };
+            imported.insert((site, top), library);
+            let needed = library.imports.iter().chain(&library.builds_on);
+            pending.extend(needed.map(|it| (it.as_str(), is_optional)));
+            // What may be imported by what may be imported is nearly every library.
+            if !is_optional {
+                let optional = library.may_import.iter().chain(library.imported_by.keys());
+                pending.extend(optional.map(|it| (it.as_str(), true)));
             }
         }
     }
-    found
 }
 
-/// For a binding of the process of `entry`, to which the loader's own search gives `found`, or nothing.
-pub(super) fn doubt(
-    loader: &Loader,
-    entry: FileId,
-    binding: &Binding,
-    found: Option<FileId>,
-) -> Option<Doubt> {
+/// For a binding that lacks its library or some symbols, in the process of `entry`.
+pub(super) fn doubt(loader: &Loader, entry: FileId, binding: &Binding) -> Option<Doubt> {
+    let files = loader.files;
+    let start = loader.start;
     // A program is a process of its own.
-    if loader.files.get(entry).kind != BinaryKind::Library {
+    if files.get(entry).kind != BinaryKind::Library {
         return None;
     }
-    let start = loader.start;
-    let has_other = |copies: &[FileId]| copies.iter().any(|&copy| Some(copy) != found);
+    let lacking = &files.get(binding.importer).missing_symbols;
+    let fits = |copy: FileId| !lacking.contains_key(&files.get(copy).path);
+    let has_good_copy = files.named(binding.name).iter().any(|&copy| fits(copy));
     if let Some(module) = &start.changes.preloader
-        && (has_other(loader.files.named(binding.name)) || !start.disk.mounts.is_empty())
+        && (has_good_copy || start.disk.has_data_volume())
     {
         return Some(Doubt::MayPreload(Arc::clone(module)));
     }
-    let head_starts = loader.head_starts();
-    if let Some(top) = head_starts.opened.get(libraries::stem(binding.name))
-        && has_other(loader.files.named_beside(entry, binding.name))
-    {
-        return Some(Doubt::MayPreload(Arc::clone(top)));
+    if !has_good_copy {
+        return None;
     }
-    let mut copies = head_starts.linked.get(binding.name)?.iter();
-    let (_, top) = copies.find(|(copy, _)| Some(**copy) != found)?;
-    Some(Doubt::MayPreload(Arc::clone(top)))
+    let head_starts = loader.head_starts();
+    if let Some(opener) = head_starts.opened.get(libraries::stem(binding.name)) {
+        return Some(Doubt::MayPreload(Arc::clone(opener)));
+    }
+    let mut copies = head_starts.linked.get(binding.name).into_iter().flatten();
+    if let Some((_, linker)) = copies.find(|(copy, _)| fits(**copy)) {
+        return Some(Doubt::MayPreload(Arc::clone(linker)));
+    }
+    head_starts.is_cut_short.then_some(Doubt::LoadCutShort)
 }

@@ -52,10 +52,9 @@ pub(super) fn find(loader: &Loader, entry: FileId, process: &Process) -> Vec<(Fi
         if provider.is_some() && may_bind_lazily && files.get(binding.importer).binds_lazily {
             issue.doubts.push(Doubt::BoundLazily);
         }
-        let found = provider.map(|it| it.file);
         issue
             .doubts
-            .extend(head_starts::doubt(loader, entry, binding, found));
+            .extend(head_starts::doubt(loader, entry, binding));
         if process.is_cut_short {
             issue.doubts.push(Doubt::LoadCutShort);
         }

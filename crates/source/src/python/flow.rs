@@ -215,16 +215,15 @@ impl<'a> Flow<'a> {
         let scope = self.moment().scope;
         let is_in_inner_function = self.blocks.last().is_some_and(|it| it.is_inner_function);
         let is_at_top = scope == Moment::TOP.scope && !is_in_inner_function;
-        match statement {
-            [Mark(b'@'), decorator @ ..] => {
-                self.has_unknown_decorator |= !guards::is_plain_decorator(decorator);
+        if let [Mark(b'@'), decorator @ ..] = statement {
+            self.has_unknown_decorator |= !guards::is_plain_decorator(decorator);
+        }
+        if self.doubts_guards {
+            for token in rebound_names(statement, is_at_top) {
+                if let Name(name) = token {
+                    self.functions.remove(name);
+                }
             }
-            [Name(name), Mark(b'='), Name(called), Mark(b'('), ..] if name == called => {}
-            // As in `main = retry(main)`, after which a call of that name is no longer one of the function.
-            [Name(name), Mark(b'='), ..] if self.doubts_guards && is_at_top => {
-                self.functions.remove(name);
-            }
-            _ => {}
         }
         if !is_in_inner_function && may_end_well(statement) {
             self.scopes[scope.0].may_have_ended = true;
@@ -280,6 +279,16 @@ fn when_entered(header: &[Token]) -> When {
         [Name(b"with"), items @ ..] if !guards::catch_errors(items) => When::Always,
         [Name(b"class" | b"finally"), ..] => When::Always,
         _ => When::Sometimes,
+    }
+}
+
+/// After `main = retry(main)`, a call of that name is no longer one of the module's function.
+fn rebound_names<'t, 'a>(statement: &'t [Token<'a>], is_at_top: bool) -> &'t [Token<'a>] {
+    match statement {
+        [Name(b"global"), names @ ..] => names,
+        [name, Mark(b'='), called, Mark(b'('), ..] if name == called => &[],
+        [_, Mark(b'='), ..] if is_at_top => &statement[..1],
+        _ => &[],
     }
 }
 

@@ -28,17 +28,30 @@ pub(super) fn find(tokens: &[Token]) -> Option<Hiding> {
 fn of_mention(before: &[Token], after: &[Token]) -> Option<Hiding> {
     let value = match (before, after) {
         (_, [Mark(b']'), Mark(b'='), only]) if names_no_gpu(only) => return Some(Hiding::Surely),
-        (_, [Mark(b']'), Mark(b'='), Mark(b'='), ..]) => return None,
+        // These only read it.
+        (_, [Mark(b']'), Mark(b'='), Mark(b'='), ..])
+        | ([.., Name(b"get" | b"getenv" | b"pop" | b"print"), Mark(b'(')], _) => return None,
         (_, [Mark(b']'), Mark(b'='), value @ ..])
         | ([.., Mark(b'{' | b',')], [Mark(b':'), value @ ..])
         | ([.., Mark(b'(' | b',')], [Mark(b'='), value @ ..])
-        | ([.., Name(b"setdefault" | b"putenv"), Mark(b'(')], [Mark(b','), value @ ..]) => value,
+        | ([.., Mark(b'(' | b'[')], [Mark(b','), value @ ..]) => value,
         _ => return None,
     };
-    let is_hiding = outside_brackets(value)
-        .take_while(|(_, token)| !matches!(token, Mark(b',' | b')' | b'}')))
-        .any(|(_, token)| names_no_gpu(token));
-    is_hiding.then_some(Hiding::Perhaps)
+    may_name_no_gpu(value).then_some(Hiding::Perhaps)
+}
+
+/// `rest` starts with the value, and may go on to further items.
+fn may_name_no_gpu(rest: &[Token]) -> bool {
+    let end = outside_brackets(rest)
+        .find(|(_, token)| matches!(token, Mark(b',' | b')' | b']' | b'}')))
+        .map_or(rest.len(), |(at, _)| at);
+    (0..end).any(|at| {
+        let is_replacement = matches!(
+            rest[..at],
+            [.., Name(b"replace"), Mark(b'('), _, Mark(b',')]
+        );
+        names_no_gpu(&rest[at]) && !is_replacement
+    })
 }
 
 fn is_variable(token: &Token) -> bool {

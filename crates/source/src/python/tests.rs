@@ -137,6 +137,10 @@ fn a_decorator_may_catch_errors_unless_it_is_known_not_to() {
         ("def f(): import a\nf = catch(f)\nf()", "a?"),
         ("def f(): import a\ndef g(): f = 1\nf()", "a"),
         ("def f(): import a\nf = f()", "a"),
+        (
+            "def f(): import a\ndef g(): global f; f = h; f()\ng()",
+            "a?",
+        ),
     ]);
     let library = format!("@once\n{call}\nf = None");
     assert_eq!(listed(&parse_installed(library.as_bytes()).imports), "a");
@@ -157,6 +161,10 @@ fn the_gpus_are_hidden_by_a_value_that_names_none() {
         ("os.environ.update({'NAME': ''})", PERHAPS),
         ("os.environ.update(NAME='')", PERHAPS),
         ("os.putenv('NAME', '-1')", PERHAPS),
+        ("os.environ['NAME'] = ('' if cpu else '0')", PERHAPS),
+        ("os.environ['NAME'] = os.getenv('GPUS', '-1')", PERHAPS),
+        ("os.environ.update([('NAME', '')])", PERHAPS),
+        ("set_variable('NAME', '')", PERHAPS),
         ("os.environ.update(OLD=getenv('NAME'), NAME='')", PERHAPS),
         ("NAME = os.environ['NAME'] = ''", SURELY),
         ("os.environ['NAME'] = '0'", NEVER),

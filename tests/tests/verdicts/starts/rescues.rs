@@ -129,11 +129,14 @@ fn an_application_may_open_the_good_copy_of_a_library_first() {
         stage.assert_outcomes(&[(fate, certainty, &code)]);
     }
 
-    fs::remove_file(format!("{package}/libcublas.so.12")).unwrap();
+    let old = stage.absolute(&format!("{OLD_CUBLAS_DIR}/libcublas.so.12"));
+    fs::copy(old, format!("{package}/libcublas.so.12")).unwrap();
     let code = format!("import ctypes, glob\n{found}\nimport beta");
     stage.assert_outcomes(&[(Failed, "proven", &code)]);
     let with_volume = stage.certainty_with_volume(&code, "/mnt/libraries");
     assert_eq!(with_volume, Certainty::Likely);
+    let token = "/var/run/secrets/kubernetes.io/serviceaccount";
+    assert_eq!(stage.certainty_with_volume(&code, token), Certainty::Proven);
 }
 
 #[test]
@@ -145,14 +148,32 @@ fn another_package_may_load_the_good_copy_of_a_library_first() {
         ("opener", opening("../beta/libcublas.so.12")),
         ("pinned", opening("libpinned.so")),
         ("unpinned", opening("libunpinned.so")),
+        ("lazy", String::new()),
         ("indirect", "import pinned".to_owned()),
+        (
+            "careful",
+            "try: import pinned\nexcept ImportError: pass".to_owned(),
+        ),
+        ("modular", String::new()),
     ];
     for (name, init) in &packages {
         stage.root.package(site, name, "1.0", &[]);
         stage.write(&format!("{site}/{name}"), &[("__init__.py", init)]);
     }
+    let submodules = [
+        ("modular/gpu.py", "import pinned"),
+        (
+            "lazy/gpu.py",
+            "import ctypes\nctypes.CDLL(__file__[:-6] + 'liblazy.so')",
+        ),
+    ];
+    stage.write(site, &submodules);
     // An RPATH comes before LD_LIBRARY_PATH, and a RUNPATH after it.
-    for (name, tags) in [("pinned", "disable"), ("unpinned", "enable")] {
+    for (name, tags) in [
+        ("pinned", "disable"),
+        ("lazy", "disable"),
+        ("unpinned", "enable"),
+    ] {
         let cublas = format!("{site}/beta/libcublas.so.12");
         let flags =
             format!("-Wl,--no-as-needed,--{tags}-new-dtags,-rpath,$ORIGIN/../beta {cublas}");
@@ -160,11 +181,17 @@ fn another_package_may_load_the_good_copy_of_a_library_first() {
             .root
             .library(&format!("{site}/{name}/lib{name}.so"), "", &flags);
     }
+    let pinned = stage.absolute(&format!("{site}/pinned/libpinned.so"));
+    let by_itself = format!("import ctypes; ctypes.CDLL('{pinned}'); import beta");
     stage.assert_outcomes(&[
         (Failed, "proven", "import beta"),
         (Failed, "proven", "import unpinned, beta"),
         (Ran, "likely", "import opener, beta"),
         (Ran, "likely", "import pinned, beta"),
         (Ran, "likely", "import indirect, beta"),
+        (Ran, "likely", "import careful, beta"),
+        (Ran, "likely", "import modular.gpu, beta"),
+        (Ran, "likely", "import lazy.gpu, beta"),
+        (Ran, "likely", &by_itself),
     ]);
 }
