@@ -116,6 +116,12 @@ impl<'a> Files<'a> {
         copies.map_or(&[], Vec::as_slice)
     }
 
+    /// Whether this copy of a library has every symbol that `importer` takes from it.
+    pub(crate) fn is_complete_for(&self, copy: FileId, importer: FileId) -> bool {
+        let lacking = &self.get(importer).missing_symbols;
+        !lacking.contains_key(&self.get(copy).path)
+    }
+
     /// Whether its `$ORIGIN` is always its own directory. A library's is that of the link that led to it.
     pub(crate) fn has_one_origin(&self, id: FileId) -> bool {
         self.get(id).kind == BinaryKind::Program || !self.linked_from_elsewhere.contains(&id)

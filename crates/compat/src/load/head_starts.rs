@@ -16,12 +16,11 @@ use std::{
 /// The installed libraries that may be imported, by site and top-level name.
 type Imported<'a> = BTreeMap<(&'a str, &'a str), &'a Library>;
 
-/// Each is with the name of what gives it.
 #[derive(Default)]
 pub(super) struct HeadStarts {
-    /// The stems of the libraries that installed Python code names.
+    /// By the stem of a library, an installed package whose Python code names it.
     opened: HashMap<String, Arc<str>>,
-    /// By the name that is asked for, the copies that binaries get.
+    /// By the name that is asked for, the copies that binaries get, each with the file name of one such binary.
     linked: HashMap<String, BTreeMap<FileId, Arc<str>>>,
     is_cut_short: bool,
 }
@@ -36,16 +35,15 @@ impl HeadStarts {
         }
         let mut found = Self::default();
         for (&(_, top), library) in &imported {
-            for stem in &library.opens {
+            for stem in library.opens.iter().chain(&library.may_open) {
                 found.opened.insert(stem.clone(), top.into());
             }
         }
         for (file, binary) in loader.files.all() {
-            // With no path of its own, a file gets what the loader would find anyway.
+            // Packages hold thousands of files. One with no path of its own nearly always gets the loader's usual copy.
             let has_own_path = binary.rpath.is_some() || binary.runpath.is_some();
             if binary.kind == BinaryKind::Library
-                && has_own_path
-                && (natives.contains(&file) || lies_in(&imported, &binary.path))
+                && (natives.contains(&file) || (has_own_path && lies_in(&imported, &binary.path)))
             {
                 found.add_linked_by(file, loader);
             }
@@ -86,7 +84,7 @@ fn add_imported<'a>(run: &'a PythonRun, loader: &Loader<'a>, imported: &mut Impo
             imported.insert((site, top), library);
             let needed = library.imports.iter().chain(&library.builds_on);
             pending.extend(needed.map(|it| (it.as_str(), is_optional)));
-            // What may be imported by what may be imported is nearly every library.
+            // Optional imports are followed one level deep, since the next level reaches nearly every library.
             if !is_optional {
                 let optional = library.may_import.iter().chain(library.imported_by.keys());
                 pending.extend(optional.map(|it| (it.as_str(), true)));
@@ -103,9 +101,8 @@ pub(super) fn doubt(loader: &Loader, entry: FileId, binding: &Binding) -> Option
     if files.get(entry).kind != BinaryKind::Library {
         return None;
     }
-    let lacking = &files.get(binding.importer).missing_symbols;
-    let fits = |copy: FileId| !lacking.contains_key(&files.get(copy).path);
-    let has_good_copy = files.named(binding.name).iter().any(|&copy| fits(copy));
+    let mut all_copies = files.named(binding.name).iter();
+    let has_good_copy = all_copies.any(|&copy| files.is_complete_for(copy, binding.importer));
     if let Some(module) = &start.changes.preloader
         && (has_good_copy || start.disk.has_data_volume())
     {
@@ -118,9 +115,10 @@ pub(super) fn doubt(loader: &Loader, entry: FileId, binding: &Binding) -> Option
     if let Some(opener) = head_starts.opened.get(libraries::stem(binding.name)) {
         return Some(Doubt::MayPreload(Arc::clone(opener)));
     }
-    let mut copies = head_starts.linked.get(binding.name).into_iter().flatten();
-    if let Some((_, linker)) = copies.find(|(copy, _)| fits(**copy)) {
-        return Some(Doubt::MayPreload(Arc::clone(linker)));
+    for (&copy, linker) in head_starts.linked.get(binding.name).into_iter().flatten() {
+        if files.is_complete_for(copy, binding.importer) {
+            return Some(Doubt::MayPreload(Arc::clone(linker)));
+        }
     }
     head_starts.is_cut_short.then_some(Doubt::LoadCutShort)
 }

@@ -225,9 +225,8 @@ impl<'a> Loader<'a> {
         if libraries::is_driver(name) {
             return None;
         }
-        let lacking = &self.files.get(importer).missing_symbols;
         let copies = self.files.named_beside(entry, name).iter().copied();
-        let best = copies.min_by_key(|&copy| lacking.contains_key(&self.files.get(copy).path))?;
+        let best = copies.min_by_key(|&copy| !self.files.is_complete_for(copy, importer))?;
         Some(self.opened_by_path(best))
     }
 }

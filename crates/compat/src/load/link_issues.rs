@@ -77,7 +77,7 @@ fn missing_symbols(
     let symbols = lacking.get(provider_path).filter(|it| !it.is_empty())?;
     let copies = files.named(binding.name).iter().copied();
     let complete: Vec<FileId> = copies
-        .filter(|&copy| !lacking.contains_key(&files.get(copy).path))
+        .filter(|&copy| files.is_complete_for(copy, binding.importer))
         .collect();
     // A symbol is taken from any loaded object, such as a preloaded copy.
     if complete.iter().any(|&id| process.object_of(id).is_some()) {

@@ -166,6 +166,9 @@ pub struct Library {
     /// The stems of the report's libraries that its strings name, outside exception handlers.
     #[serde(skip_serializing_if = "is_default")]
     pub opens: BTreeSet<String>,
+    /// The other such stems, which are named only by modules that are not always imported with it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub may_open: BTreeSet<String>,
     /// What importing it may do to `sys.path`. An edit that writes out an absolute directory counts wherever in the
     /// library it stands. Any other has an unknown directory, and counts only in a module that is always imported.
     #[serde(skip_serializing_if = "is_default")]

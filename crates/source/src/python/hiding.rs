@@ -7,12 +7,12 @@ use super::tokens::{
 
 const VARIABLE: &[u8] = b"CUDA_VISIBLE_DEVICES";
 
-/// Of the variable in one statement. The value of each may be all the rest.
+/// How often one statement may name the variable. Reading each value may take a pass over the rest of the statement.
 const MAX_MENTIONS: usize = 8;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Hiding {
-    /// The value is one of several, a default, or for another process.
+    /// The value is one of several, a default, or an item or argument that may go anywhere.
     Perhaps,
     Surely,
 }
@@ -26,32 +26,46 @@ pub(super) fn find(tokens: &[Token]) -> Option<Hiding> {
 }
 
 fn of_mention(before: &[Token], after: &[Token]) -> Option<Hiding> {
-    let value = match (before, after) {
+    let may_hide = match (before, after) {
         (_, [Mark(b']'), Mark(b'='), only]) if names_no_gpu(only) => return Some(Hiding::Surely),
         // These only read it.
         (_, [Mark(b']'), Mark(b'='), Mark(b'='), ..])
-        | ([.., Name(b"get" | b"getenv" | b"pop" | b"print"), Mark(b'(')], _) => return None,
-        (_, [Mark(b']'), Mark(b'='), value @ ..])
-        | ([.., Mark(b'{' | b',')], [Mark(b':'), value @ ..])
-        | ([.., Mark(b'(' | b',')], [Mark(b'='), value @ ..])
-        | ([.., Mark(b'(' | b'[')], [Mark(b','), value @ ..]) => value,
-        _ => return None,
+        | ([.., Name(b"get" | b"getenv" | b"pop" | b"print"), Mark(b'(')], _) => false,
+        (_, [Mark(b']'), Mark(b'='), rest @ ..]) => may_name_no_gpu(first_item(rest)),
+        ([.., Mark(b'{' | b',')], [Mark(b':'), rest @ ..])
+        | ([.., Mark(b'(' | b',')], [Mark(b'='), rest @ ..])
+        | ([.., Mark(b'(' | b'[')], [Mark(b','), rest @ ..]) => {
+            let value = first_item(rest);
+            // An item that holds the variable's own value is a record of it, as in a log.
+            may_name_no_gpu(value) && !value.iter().any(is_variable)
+        }
+        _ => false,
     };
-    may_name_no_gpu(value).then_some(Hiding::Perhaps)
+    may_hide.then_some(Hiding::Perhaps)
 }
 
-/// `rest` starts with the value, and may go on to further items.
-fn may_name_no_gpu(rest: &[Token]) -> bool {
-    let end = outside_brackets(rest)
+fn first_item<'t, 'a>(items: &'t [Token<'a>]) -> &'t [Token<'a>] {
+    let end = outside_brackets(items)
         .find(|(_, token)| matches!(token, Mark(b',' | b')' | b']' | b'}')))
-        .map_or(rest.len(), |(at, _)| at);
-    (0..end).any(|at| {
-        let is_replacement = matches!(
-            rest[..at],
-            [.., Name(b"replace"), Mark(b'('), _, Mark(b',')]
-        );
-        names_no_gpu(&rest[at]) && !is_replacement
-    })
+        .map_or(items.len(), |(at, _)| at);
+    &items[..end]
+}
+
+fn may_name_no_gpu(value: &[Token]) -> bool {
+    (0..value.len())
+        .any(|at| names_no_gpu(&value[at]) && !is_operand(&value[..at], &value[at + 1..]))
+}
+
+/// Whether the string between these tokens is only compared with a value, or used to build one.
+fn is_operand(before: &[Token], after: &[Token]) -> bool {
+    matches!(
+        (before, after),
+        (
+            [.., Name(b"replace" | b"sub"), Mark(b'('), _, Mark(b',')],
+            _
+        ) | ([.., Mark(b'=' | b'!'), Mark(b'=')], _)
+            | (_, [Mark(b'.'), Name(b"join"), ..])
+    )
 }
 
 fn is_variable(token: &Token) -> bool {

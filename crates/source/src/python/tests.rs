@@ -169,6 +169,11 @@ fn the_gpus_are_hidden_by_a_value_that_names_none() {
         ("NAME = os.environ['NAME'] = ''", SURELY),
         ("os.environ['NAME'] = '0'", NEVER),
         ("os.environ['NAME'] = gpus.replace(' ', '')", NEVER),
+        ("os.environ['NAME'] = re.sub(r'\\s', '', gpus)", NEVER),
+        ("os.environ['NAME'] = ''.join(gpus.split())", NEVER),
+        ("os.environ['NAME'] = g if g != '' else '0'", NEVER),
+        ("info = {'NAME': os.environ.get('NAME', '')}", NEVER),
+        ("os.environ['NAME'] = os.getenv('NAME', '')", PERHAPS),
         ("os.environ.update({'NAME': '0', 'B': ''})", NEVER),
         ("NAME = os.getenv('NAME', '')", NEVER),
         ("print('NAME', '')", NEVER),
@@ -179,6 +184,15 @@ fn the_gpus_are_hidden_by_a_value_that_names_none() {
         let module = parse(source.replace("NAME", "CUDA_VISIBLE_DEVICES").as_bytes());
         let actual = (module.hides_gpus, module.may_hide_gpus);
         assert_eq!(actual, expected, "{source}");
+    }
+}
+
+#[test]
+fn only_the_first_mentions_of_the_variable_in_a_statement_are_read() {
+    for (earlier, is_read) in [(7, true), (8, false)] {
+        let items = "NAME='0', ".repeat(earlier);
+        let source = format!("f({items}NAME='')").replace("NAME", "CUDA_VISIBLE_DEVICES");
+        assert_eq!(parse(source.as_bytes()).may_hide_gpus, is_read, "{source}");
     }
 }
 

@@ -100,10 +100,10 @@ fn many_weak_doubts_do_not_crowd_out_a_strong_one() {
 /// `beta` needs its own cuBLAS, and an old one comes first.
 fn stage_with_old_cublas() -> Stage {
     let mut stage = Stage::new();
-    let (root, site) = (&stage.root, &stage.site);
+    let root = &stage.root;
     stage
         .engines
-        .install(root, site, "beta", "1.0", Build::NeedsNewCublas);
+        .install(root, &stage.site, "beta", "1.0", Build::NeedsNewCublas);
     stage.engines.install_old_cublas(root);
     stage.library_path = Some(stage.absolute(OLD_CUBLAS_DIR));
     stage
@@ -139,16 +139,21 @@ fn an_application_may_open_the_good_copy_of_a_library_first() {
     assert_eq!(stage.certainty_with_volume(&code, token), Certainty::Proven);
 }
 
+/// Python that opens a file, by its path from the module's own directory.
+fn opening(file: &str) -> String {
+    format!("import ctypes, os\nctypes.CDLL(os.path.dirname(__file__) + '/{file}')")
+}
+
 #[test]
 fn another_package_may_load_the_good_copy_of_a_library_first() {
     let stage = stage_with_old_cublas();
     let site = &stage.site;
-    let opening = |file: &str| format!("import ctypes\nctypes.CDLL(__path__[0] + '/{file}')");
     let packages = [
         ("opener", opening("../beta/libcublas.so.12")),
         ("pinned", opening("libpinned.so")),
         ("unpinned", opening("libunpinned.so")),
         ("lazy", String::new()),
+        ("helper", String::new()),
         ("indirect", "import pinned".to_owned()),
         (
             "careful",
@@ -162,10 +167,8 @@ fn another_package_may_load_the_good_copy_of_a_library_first() {
     }
     let submodules = [
         ("modular/gpu.py", "import pinned"),
-        (
-            "lazy/gpu.py",
-            "import ctypes\nctypes.CDLL(__file__[:-6] + 'liblazy.so')",
-        ),
+        ("lazy/gpu.py", &opening("liblazy.so")),
+        ("helper/gpu.py", &opening("../beta/libcublas.so.12")),
     ];
     stage.write(site, &submodules);
     // An RPATH comes before LD_LIBRARY_PATH, and a RUNPATH after it.
@@ -192,6 +195,7 @@ fn another_package_may_load_the_good_copy_of_a_library_first() {
         (Ran, "likely", "import careful, beta"),
         (Ran, "likely", "import modular.gpu, beta"),
         (Ran, "likely", "import lazy.gpu, beta"),
+        (Ran, "likely", "import helper.gpu, beta"),
         (Ran, "likely", &by_itself),
     ]);
 }

@@ -115,6 +115,8 @@ impl<'a> Modules<'a> {
         let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
         for source in self.sources.values() {
             library.is_dynamic |= source.facts.is_dynamic;
+            let stems = source.facts.named().map(str::to_owned);
+            library.may_open.extend(stems);
             for other in source.facts.always().filter(|it| !it.contains('.')) {
                 *counts.entry(other).or_default() += 1;
             }

@@ -154,6 +154,9 @@ fn keep_what_matters(
     library
         .opens
         .retain(|stem| kept.stems.contains(stem.as_str()));
+    library
+        .may_open
+        .retain(|stem| kept.stems.contains(stem.as_str()) && !library.opens.contains(stem));
 }
 
 /// For each library that another imports only in places, and that leads to CUDA code, says in which.
