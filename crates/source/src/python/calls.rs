@@ -1,6 +1,9 @@
 //! Finds the expressions that load code or start it, other than by an `import` statement.
 
-use super::tokens::Token::{self, Mark, Name, Text};
+use super::tokens::{
+    Token::{self, Mark, Name, Text},
+    first_item,
+};
 use cudafit_facts::{
     path,
     software::{
@@ -151,27 +154,21 @@ fn argument<'t, 'a>(tokens: &'t [Token<'a>], wanted: usize) -> &'t [Token<'a>] {
     items(tokens).get(wanted).copied().unwrap_or_default()
 }
 
-fn items<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
+fn items<'t, 'a>(mut tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
     let mut items = Vec::new();
-    let mut start = 0;
-    let mut brackets = 0;
-    for (at, token) in tokens.iter().enumerate() {
-        match token {
-            Mark(b'(' | b'[' | b'{') => brackets += 1,
-            Mark(b')' | b']' | b'}') if brackets > 0 => brackets -= 1,
-            Mark(mark @ (b',' | b')' | b']' | b'}')) if brackets == 0 => {
-                if at > start {
-                    items.push(&tokens[start..at]);
-                }
-                start = at + 1;
-                if *mark != b',' {
-                    break;
-                }
-            }
-            _ => {}
+    loop {
+        let item = first_item(tokens);
+        let [end, rest @ ..] = &tokens[item.len()..] else {
+            return items;
+        };
+        if !item.is_empty() {
+            items.push(item);
         }
+        if *end != Mark(b',') {
+            return items;
+        }
+        tokens = rest;
     }
-    items
 }
 
 /// A list is a command as it stands, and a string is one for the shell.

@@ -2,7 +2,7 @@
 
 use super::tokens::{
     Token::{self, Mark, Name, Text},
-    outside_brackets,
+    first_item,
 };
 
 const VARIABLE: &[u8] = b"CUDA_VISIBLE_DEVICES";
@@ -42,13 +42,6 @@ fn of_mention(before: &[Token], after: &[Token]) -> Option<Hiding> {
         _ => false,
     };
     may_hide.then_some(Hiding::Perhaps)
-}
-
-fn first_item<'t, 'a>(items: &'t [Token<'a>]) -> &'t [Token<'a>] {
-    let end = outside_brackets(items)
-        .find(|(_, token)| matches!(token, Mark(b',' | b')' | b']' | b'}')))
-        .map_or(items.len(), |(at, _)| at);
-    &items[..end]
 }
 
 fn may_name_no_gpu(value: &[Token]) -> bool {

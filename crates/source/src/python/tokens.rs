@@ -51,6 +51,14 @@ pub(super) fn outside_brackets<'t, 'a>(
     })
 }
 
+/// The tokens up to the comma or closing bracket that ends the first item, or all of them if there is none.
+pub(super) fn first_item<'t, 'a>(items: &'t [Token<'a>]) -> &'t [Token<'a>] {
+    let end = outside_brackets(items)
+        .find(|(_, token)| matches!(token, Token::Mark(b',' | b')' | b']' | b'}')))
+        .map_or(items.len(), |(at, _)| at);
+    &items[..end]
+}
+
 struct Lines<'a> {
     source: &'a [u8],
     at: usize,
