@@ -6,13 +6,13 @@ use axum::{
     http::{HeaderMap, Method},
     response::Response,
 };
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt};
 use std::{
     net::TcpListener,
     sync::{Arc, LazyLock, Mutex},
     time::Duration,
 };
-use tokio::runtime::Runtime;
+use tokio::{runtime::Runtime, time::Instant};
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
@@ -40,6 +40,8 @@ pub enum Action {
     /// Waits, and then decides again.
     Stall,
     Delay(Duration),
+    /// Answers after this latency, and sends the body over this line.
+    Throttle(Duration, Line),
     /// Sends this much of the body, and breaks the connection.
     Break(usize),
     /// Passes the request on without its `Range`.
@@ -47,6 +49,50 @@ pub enum Action {
     /// Changes one bit of the body, at this offset.
     Flip(usize),
     Answer(u16, Vec<(&'static str, String)>, Vec<u8>),
+}
+
+/// Carries so many bytes a second. Its clones share them.
+#[derive(Clone)]
+pub struct Line {
+    bytes_per_second: f64,
+    free_at: Arc<Mutex<Instant>>,
+}
+
+impl Line {
+    /// A timer fires late, and the line makes up for that much.
+    const SLACK: Duration = Duration::from_millis(10);
+
+    pub fn new(bytes_per_second: f64) -> Self {
+        Self {
+            bytes_per_second,
+            free_at: Arc::new(Mutex::new(Instant::now())),
+        }
+    }
+
+    /// Books the line, and returns when the bytes will have passed.
+    fn book(&self, bytes: usize) -> Instant {
+        let mut free_at = self.free_at.lock().unwrap();
+        let start = (*free_at).max(Instant::now() - Self::SLACK);
+        *free_at = start + Duration::from_secs_f64(bytes as f64 / self.bytes_per_second);
+        *free_at
+    }
+
+    fn carry(self, upstream: reqwest::Response) -> Body {
+        // A slow line is never silent for long.
+        let most = (self.bytes_per_second / 10.0) as usize;
+        let pieces = upstream.bytes_stream().map_ok(move |chunk| {
+            let starts = (0..chunk.len()).step_by(most);
+            let pieces = starts.map(move |at| Ok(chunk.slice(at..chunk.len().min(at + most))));
+            futures::stream::iter(pieces)
+        });
+        Body::from_stream(pieces.try_flatten().and_then(move |piece| {
+            let passed = self.book(piece.len());
+            async move {
+                tokio::time::sleep_until(passed).await;
+                Ok::<_, reqwest::Error>(piece)
+            }
+        }))
+    }
 }
 
 type Rule = Box<dyn FnMut(&Seen) -> Action + Send>;
@@ -181,7 +227,7 @@ async fn answer(State(shared): State<Arc<Shared>>, request: Request) -> Response
                 });
             return response.status(status).body(body.into()).unwrap();
         }
-        Action::Delay(delay) => tokio::time::sleep(delay).await,
+        Action::Delay(delay) | Action::Throttle(delay, _) => tokio::time::sleep(delay).await,
         Action::IgnoreRange => drop(seen.headers.remove("range")),
         _ => {}
     }
@@ -208,6 +254,7 @@ async fn answer(State(shared): State<Arc<Shared>>, request: Request) -> Response
             };
             Body::from_stream(futures::stream::iter([Ok(start)]).chain(futures::stream::once(end)))
         }
+        Action::Throttle(_, line) => line.carry(upstream),
         _ => Body::from_stream(upstream.bytes_stream()),
     };
     response.body(body).unwrap()

@@ -30,6 +30,20 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
+/// Bytes that do not compress, and that differ with the seed.
+pub fn noise(seed: u64, length: usize) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(length);
+    let mut state = seed;
+    while bytes.len() < length {
+        state = state
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1);
+        bytes.extend_from_slice(&(state ^ (state >> 32)).to_le_bytes());
+    }
+    bytes.truncate(length);
+    bytes
+}
+
 impl Default for Rootfs {
     fn default() -> Self {
         Self {

@@ -1,6 +1,7 @@
 //! Why an image could not be read.
 
 use cudafit_scan::Digest;
+use reqwest::StatusCode;
 use std::{io, path::PathBuf};
 
 #[derive(Debug, thiserror::Error)]
@@ -25,9 +26,11 @@ pub enum Error {
     #[error("{host} answered {status}{detail}")]
     Status {
         host: String,
-        status: reqwest::StatusCode,
+        status: StatusCode,
         detail: String,
     },
+    #[error("{0} sends a document too slowly")]
+    Slow(String),
     #[error("{host} {problem}")]
     Protocol { host: String, problem: &'static str },
     #[error("{what} is not valid: {reason}")]
@@ -80,11 +83,44 @@ impl Error {
     /// Whether the same request might work a moment later.
     pub fn is_transient(&self) -> bool {
         match self {
-            Self::Unreachable { .. } => true,
-            Self::Status { status, .. } => {
-                status.is_server_error() || *status == reqwest::StatusCode::TOO_MANY_REQUESTS
-            }
+            Self::Unreachable { source, .. } => !is_our_refusal(source),
+            Self::Slow(_) => true,
+            Self::Status { status, .. } => is_passing(*status),
             _ => false,
         }
+    }
+
+    /// Whether it comes from the registry's state or the caller's rights, which can change, and not from the image's
+    /// content, which cannot.
+    pub fn is_about_access(&self) -> bool {
+        self.is_transient()
+            || matches!(
+                self,
+                Self::Denied { .. } | Self::NotFound { .. } | Self::Credentials { .. }
+            )
+    }
+}
+
+fn is_passing(status: StatusCode) -> bool {
+    match status {
+        StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT => true,
+        StatusCode::NOT_IMPLEMENTED => false,
+        status => status.is_server_error(),
+    }
+}
+
+/// Whether it was we who refused the host, for its address or its certificate.
+fn is_our_refusal(error: &(dyn std::error::Error + 'static)) -> bool {
+    let is_bad_certificate = matches!(
+        error.downcast_ref(),
+        Some(rustls::Error::InvalidCertificate(_))
+    );
+    if is_bad_certificate || matches!(error.downcast_ref(), Some(Error::Forbidden(_))) {
+        return true;
+    }
+    // The source of an I/O error skips the error that it wraps.
+    match error.downcast_ref::<io::Error>() {
+        Some(error) => error.get_ref().is_some_and(|inner| is_our_refusal(inner)),
+        None => error.source().is_some_and(is_our_refusal),
     }
 }

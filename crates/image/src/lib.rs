@@ -14,12 +14,13 @@ mod registry;
 mod scanner;
 mod settings;
 mod source;
+mod workers;
 
 pub use cache::Cache;
 pub use credentials::{DockerConfig, Keychain, Keyring, ProviderConfig, Providers};
 pub use cudafit_scan::{Digest, REPORT_VERSION};
 pub use error::Error;
 pub use reference::{Reference, is_below};
-pub use registry::{Registries, RegistryOptions, RemoteImage, install_tls_provider};
+pub use registry::{Registries, RegistryOptions, RemoteImage, Traffic, install_tls_provider};
 pub use scanner::{Progress, Scanner};
 pub use source::Source;

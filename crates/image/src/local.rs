@@ -133,7 +133,7 @@ impl Local {
         index.set_manifests(entries_tagged(&index, tag)?);
         let bytes =
             serde_json::to_vec(&index).map_err(|error| Error::malformed(OCI_INDEX, error))?;
-        let platforms = manifest::platforms(self, &Digest::sha256(&bytes), &bytes).await?;
+        let platforms = manifest::platforms(self, &Digest::sha256(&bytes), bytes).await?;
         manifest::image(self, manifest::choose(&platforms, architecture)?).await
     }
 

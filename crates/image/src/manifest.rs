@@ -22,6 +22,10 @@ pub(crate) const DEFAULT_ARCHITECTURE: &str = "amd64";
 /// The most tags or architectures that a message names.
 pub(crate) const MAX_LISTED: usize = 20;
 
+/// Go knows about twenty, and the longest name has 11 letters.
+const MAX_ARCHITECTURES: usize = 32;
+const MAX_ARCHITECTURE_BYTES: usize = 32;
+
 /// Indexes read for one image.
 const MAX_INDEXES: usize = 8;
 
@@ -108,23 +112,70 @@ impl Document {
 }
 
 /// Lists what `top` offers. Attestations and other systems' images are left out.
+///
+/// It keeps no document while it waits for the next, because many names are resolved at once.
 pub(crate) async fn platforms(
     store: &impl Documents,
     top: &Digest,
-    bytes: &[u8],
+    bytes: Vec<u8>,
 ) -> Result<Platforms, Error> {
     let mut platforms = Platforms::new();
-    let mut pending = VecDeque::from([(top.clone(), Document::parse(bytes)?)]);
-    let mut fetched = 0;
-    while let Some((digest, document)) = pending.pop_front() {
-        let index = match document {
+    let mut unread = VecDeque::new();
+    let mut asked = 0;
+    let mut next = (top.clone(), bytes);
+    loop {
+        let (digest, bytes) = next;
+        match Contents::of(bytes)? {
+            Contents::Image { config } => {
+                let architecture = settings(store, &config).await?.architecture;
+                add_platform(&mut platforms, architecture, digest);
+            }
+            Contents::Index(entries) => {
+                for (architecture, digest) in entries {
+                    match architecture {
+                        Some(architecture) => add_platform(&mut platforms, architecture, digest),
+                        None if asked < MAX_INDEXES => {
+                            asked += 1;
+                            unread.push_back(digest);
+                        }
+                        None => {}
+                    }
+                }
+            }
+        }
+        let Some(digest) = unread.pop_front() else {
+            return Ok(platforms);
+        };
+        let bytes = store.verified_manifest(&digest).await?;
+        next = (digest, bytes);
+    }
+}
+
+fn add_platform(platforms: &mut Platforms, architecture: String, digest: Digest) {
+    if platforms.len() < MAX_ARCHITECTURES && architecture.len() <= MAX_ARCHITECTURE_BYTES {
+        platforms.entry(architecture).or_insert(digest);
+    }
+}
+
+/// What a document says about platforms.
+enum Contents {
+    Image {
+        config: Digest,
+    },
+    /// Each with its architecture, if the index names a platform for it.
+    Index(Vec<(Option<String>, Digest)>),
+}
+
+impl Contents {
+    fn of(bytes: Vec<u8>) -> Result<Self, Error> {
+        let index = match Document::parse(&bytes)? {
             Document::Index(index) => index,
             Document::Manifest(manifest) => {
-                let architecture = settings(store, &manifest).await?.architecture;
-                platforms.entry(architecture).or_insert(digest);
-                continue;
+                let config = config_of(&manifest)?;
+                return Ok(Self::Image { config });
             }
         };
+        let mut entries = Vec::new();
         for entry in index.manifests() {
             if is_artifact(entry) {
                 continue;
@@ -132,19 +183,14 @@ pub(crate) async fn platforms(
             let digest = digest_of(entry)?;
             match entry.platform() {
                 Some(platform) if *platform.os() == Os::Linux => {
-                    let architecture = platform.architecture().to_string();
-                    platforms.entry(architecture).or_insert(digest);
+                    entries.push((Some(platform.architecture().to_string()), digest));
                 }
-                None if fetched < MAX_INDEXES => {
-                    fetched += 1;
-                    let nested = Document::parse(&store.verified_manifest(&digest).await?)?;
-                    pending.push_back((digest, nested));
-                }
-                _ => {}
+                Some(_) => {}
+                None => entries.push((None, digest)),
             }
         }
+        Ok(Self::Index(entries))
     }
-    Ok(platforms)
 }
 
 /// Such as a signature, and not an image.
@@ -194,7 +240,7 @@ pub(crate) async fn image(store: &impl Documents, digest: &Digest) -> Result<Ima
     Ok(Image {
         digest: Some(digest.clone()),
         layers: layers.collect::<Result<_, Error>>()?,
-        settings: settings(store, &manifest).await?,
+        settings: settings(store, &config_of(&manifest)?).await?,
     })
 }
 
@@ -207,13 +253,16 @@ fn is_image_config(media_type: &str) -> bool {
     )
 }
 
-async fn settings(store: &impl Documents, manifest: &ImageManifest) -> Result<Settings, Error> {
+fn config_of(manifest: &ImageManifest) -> Result<Digest, Error> {
     let kind = manifest.config().media_type().to_string();
     if !is_image_config(&kind) {
         return Err(malformed(format!(
             "it describes {kind}, and not a container image"
         )));
     }
-    let digest = digest_of(manifest.config())?;
-    Settings::parse(&store.verified_blob(&digest).await?)
+    digest_of(manifest.config())
+}
+
+async fn settings(store: &impl Documents, config: &Digest) -> Result<Settings, Error> {
+    Settings::parse(&store.verified_blob(config).await?)
 }

@@ -1,11 +1,12 @@
 //! Scans an image's layers side by side, through the cache, and merges them into a report.
 
 use crate::{
-    Cache, Error, Keychain, Registries, RemoteImage, Source,
+    Cache, Error, Keychain, Registries, RemoteImage, Source, Traffic,
     cache::Slot,
     local::Local,
     manifest::{self, Blob, Image, MAX_LAYERS},
-    registry::Repository,
+    registry::{Link, Repository},
+    workers::{Share, Workers},
 };
 use cudafit_facts::{Config, Report};
 use cudafit_scan::{Cores, Digest, Layer, Origin, Tree};
@@ -18,7 +19,7 @@ use std::{
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
-use tokio::{sync::Semaphore, task::spawn_blocking};
+use tokio::task::spawn_blocking;
 
 /// How many layers may be finished or under way while an earlier one is still being read.
 const LOOKAHEAD: usize = 16;
@@ -33,15 +34,14 @@ pub struct Progress {
 #[derive(Debug)]
 pub struct Scanner {
     cache: Option<Cache>,
-    per_image: usize,
-    workers: Arc<Semaphore>,
+    workers: Workers,
     cores: Arc<Cores>,
     serves_tenants: bool,
     pub progress: Arc<Progress>,
 }
 
-enum Store {
-    Remote(Arc<Repository>),
+enum Store<'a> {
+    Remote(&'a Repository, Link<'a>),
     Local(Arc<Local>),
 }
 
@@ -50,8 +50,7 @@ impl Scanner {
     pub fn new(cache: Option<Cache>, workers: usize) -> Self {
         Self {
             cache,
-            per_image: workers.max(1),
-            workers: Arc::new(Semaphore::new(workers.max(1))),
+            workers: Workers::shared(workers),
             cores: Arc::default(),
             serves_tenants: false,
             progress: Arc::default(),
@@ -63,10 +62,10 @@ impl Scanner {
     /// A manifest can list anyone's layers, so the repository is asked whether it has each one. A tenant's own
     /// registry would say yes to anything, so entries are also kept apart by registry.
     ///
-    /// The workers are doubled, and one image still gets no more than before, so that a slow one cannot take them all.
+    /// Each image gets one worker of its own, so the caller must bound how many it scans at once.
     pub fn for_tenants(self) -> Self {
-        self.workers.add_permits(self.per_image);
         Self {
+            workers: self.workers.with_one_for_each_image(),
             serves_tenants: true,
             ..self
         }
@@ -121,12 +120,23 @@ impl Scanner {
         remote: &RemoteImage,
         manifest: &Digest,
     ) -> Result<Report, Error> {
-        let image = manifest::image(&*remote.repository, manifest).await?;
-        self.scan_image(&Store::Remote(remote.repository.clone()), image)
+        self.scan_watched(remote, manifest, &Traffic::default())
             .await
     }
 
-    async fn scan_image(&self, store: &Store, image: Image) -> Result<Report, Error> {
+    /// The same, for a caller who watches how fast it goes.
+    pub async fn scan_watched(
+        &self,
+        remote: &RemoteImage,
+        manifest: &Digest,
+        traffic: &Traffic,
+    ) -> Result<Report, Error> {
+        let image = manifest::image(&*remote.repository, manifest).await?;
+        let store = Store::Remote(&remote.repository, Link::new(traffic));
+        self.scan_image(&store, image).await
+    }
+
+    async fn scan_image(&self, store: &Store<'_>, image: Image) -> Result<Report, Error> {
         if image.layers.len() > MAX_LAYERS {
             return Err(cudafit_scan::Error::Limit {
                 what: "layers",
@@ -138,9 +148,9 @@ impl Scanner {
         let total = sizes.fold(0, u64::saturating_add);
         self.progress.total.fetch_add(total, Relaxed);
 
-        let image_share = Semaphore::new(self.per_image);
+        let share = self.workers.share();
         let tree = futures::stream::iter(image.layers)
-            .map(|blob| self.layer(store, blob, &image_share))
+            .map(|blob| self.layer(store, blob, &share))
             .buffered(LOOKAHEAD)
             .try_fold(Tree::default(), apply)
             .await?;
@@ -154,18 +164,15 @@ impl Scanner {
         Ok(spawn_blocking(move || cudafit_scan::report(&tree, origin)).await??)
     }
 
-    async fn layer(
-        &self,
-        store: &Store,
-        blob: Blob,
-        image_share: &Semaphore,
-    ) -> Result<Layer, Error> {
+    async fn layer(&self, store: &Store<'_>, blob: Blob, share: &Share) -> Result<Layer, Error> {
+        // Before the cache's lock, so that other images wait only for a layer that is really being read.
+        let _turn = share.layer().await;
         let Some(cache) = &self.cache else {
-            return self.read_layer(store, &blob, image_share).await;
+            return self.read_layer(store, &blob, share).await;
         };
         // For tenants, a cached layer counts only with the word of the repository that it is asked from.
         let must_confirm = match store {
-            Store::Remote(repository) if self.serves_tenants => Some(repository),
+            Store::Remote(repository, _) if self.serves_tenants => Some(repository),
             _ => None,
         };
         let scope = must_confirm.map_or("", |repository| repository.host());
@@ -184,7 +191,7 @@ impl Scanner {
             self.progress.done.fetch_add(blob.size, Relaxed);
             return Ok(layer);
         }
-        let layer = self.read_layer(store, &blob, image_share).await?;
+        let layer = self.read_layer(store, &blob, share).await?;
         Ok(spawn_blocking(move || {
             slot.store(&layer);
             layer
@@ -195,24 +202,24 @@ impl Scanner {
     /// Dropping the future ends the download, and with it the scan.
     async fn read_layer(
         &self,
-        store: &Store,
+        store: &Store<'_>,
         blob: &Blob,
-        image_share: &Semaphore,
+        share: &Share,
     ) -> Result<Layer, Error> {
-        let _permit = image_share.acquire().await;
         match store {
             Store::Local(local) => {
                 let local = local.clone();
                 let digest = blob.digest.clone();
-                self.scan_on_worker(blob, move || local.open_layer(&digest))
+                self.scan_on_worker(blob, share, move || local.open_layer(&digest))
                     .await
             }
-            Store::Remote(repository) => {
-                let (download, mut reader) = repository.download(blob);
+            Store::Remote(repository, link) => {
+                let (download, mut reader) = repository.download(blob, link);
                 let scan = async {
                     // A registry that hangs holds no worker.
                     reader.first_bytes().await;
-                    self.scan_on_worker(blob, || Ok(Box::new(reader))).await
+                    self.scan_on_worker(blob, share, || Ok(Box::new(reader)))
+                        .await
                 };
                 // If the download fails, that is the cause to report.
                 Ok(futures::future::try_join(download, scan).await?.1)
@@ -223,9 +230,10 @@ impl Scanner {
     async fn scan_on_worker(
         &self,
         blob: &Blob,
+        share: &Share,
         open: impl FnOnce() -> Result<Box<dyn Read + Send>, Error> + Send + 'static,
     ) -> Result<Layer, Error> {
-        let worker = self.workers.clone().acquire_owned().await;
+        let worker = share.worker().await;
         let digest = blob.digest.clone();
         let progress = self.progress.clone();
         let cores = self.cores.clone();

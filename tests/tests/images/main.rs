@@ -3,6 +3,7 @@
 mod cache;
 mod formats;
 mod hostile;
+mod parts;
 mod properties;
 mod registries;
 

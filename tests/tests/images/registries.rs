@@ -150,7 +150,8 @@ fn it_waits_when_told_to_and_resumes_a_broken_download() {
         .iter()
         .filter_map(|seen| seen.header("range").map(str::to_owned))
         .collect();
-    assert_eq!(ranges[..2], ["bytes=700-", "bytes=1400-"]);
+    let expected = [700, 1400].map(|start| format!("bytes={start}-{}", layer.len() - 1));
+    assert_eq!(ranges[..2], expected);
 }
 
 #[test]

@@ -14,6 +14,8 @@ mod response;
 mod retry;
 mod transport;
 
+pub(crate) use download::Link;
+pub use download::Traffic;
 pub use options::RegistryOptions;
 pub(crate) use repository::Repository;
 pub use transport::install_tls_provider;
@@ -144,7 +146,7 @@ impl Registries {
             .clone()
             .unwrap_or_else(|| Digest::sha256(&bytes));
         let bytes = manifest::verified(&digest, bytes)?;
-        let platforms = manifest::platforms(&*repository, &digest, &bytes).await?;
+        let platforms = manifest::platforms(&*repository, &digest, bytes).await?;
         self.platforms
             .insert((name.to_owned(), digest.clone()), platforms.clone());
         Ok(RemoteImage {

@@ -49,6 +49,22 @@ fn may_be_report(entry: &Descriptor) -> bool {
     kind.is_some_and(|kind| matches!(kind.as_ref(), ARTIFACT_TYPE | EMPTY_TYPE))
 }
 
+fn candidates_in(index: ImageIndex) -> Vec<Digest> {
+    let reports = index.manifests().iter().filter(|it| may_be_report(it));
+    let digests = reports.filter_map(|entry| manifest::digest_of(entry).ok());
+    digests.rev().take(MAX_CANDIDATES).collect()
+}
+
+/// The blob of a referrer that holds a report.
+fn report_blob_in(bytes: Vec<u8>) -> Result<Option<Digest>, Error> {
+    let Document::Manifest(referrer) = Document::parse(&bytes)? else {
+        return Ok(None);
+    };
+    let mut layers = referrer.layers().iter();
+    let layer = layers.find(|layer| layer.media_type().as_ref() == ARTIFACT_TYPE);
+    layer.map(manifest::digest_of).transpose()
+}
+
 impl RemoteImage {
     /// Publishes the report of one of the image's manifests, and returns the referrer's digest.
     /// The same report always gives the same referrer.
@@ -76,13 +92,9 @@ impl RemoteImage {
 
     /// The report attached to one of the image's manifests, unless an older scanner wrote it.
     pub async fn attached_report(&self, subject: &Digest) -> Result<Option<Report>, Error> {
-        let Some(index) = self.repository.referrers(subject).await? else {
-            return Ok(None);
-        };
-        let mut candidates = Vec::from_iter(index.manifests());
-        candidates.retain(|entry| may_be_report(entry));
-        for entry in candidates.into_iter().rev().take(MAX_CANDIDATES) {
-            if let Some(report) = self.repository.report_in(entry).await?
+        let index = self.repository.referrers(subject).await?;
+        for referrer in index.map(candidates_in).unwrap_or_default() {
+            if let Some(report) = self.repository.report_in(&referrer).await?
                 && report.scanner >= REPORT_VERSION
                 && report.digest == Some(subject.to_string())
             {
@@ -95,7 +107,7 @@ impl RemoteImage {
 
 impl Repository {
     /// From the referrers API, or else from the fallback tag.
-    async fn referrers(&self, subject: &Digest) -> Result<Option<Box<ImageIndex>>, Error> {
+    async fn referrers(&self, subject: &Digest) -> Result<Option<ImageIndex>, Error> {
         let mut request = self.request(Method::GET, &format!("referrers/{subject}"))?;
         request
             .url
@@ -103,6 +115,10 @@ impl Repository {
             .append_pair("artifactType", ARTIFACT_TYPE);
         let listing = match self.fetch(request, MAX_DOCUMENT).await {
             Ok(bytes) => Some(bytes),
+            // The API may be there, so an empty fallback does not tell that nothing is attached.
+            Err(error @ Error::Status { .. }) if error.is_transient() => {
+                Some(self.fallback_index(subject).await?.ok_or(error)?)
+            }
             Err(Error::NotFound { .. } | Error::Status { .. }) => {
                 self.fallback_index(subject).await?
             }
@@ -112,24 +128,17 @@ impl Repository {
             return Ok(None);
         };
         match Document::parse(&bytes)? {
-            Document::Index(index) => Ok(Some(index)),
+            Document::Index(index) => Ok(Some(*index)),
             Document::Manifest(_) => Ok(None),
         }
     }
 
     /// `None` if the referrer is another tool's, or holds a report that this release cannot read.
-    async fn report_in(&self, referrer: &Descriptor) -> Result<Option<Report>, Error> {
-        let bytes = self
-            .verified_manifest(&manifest::digest_of(referrer)?)
-            .await?;
-        let Document::Manifest(referrer) = Document::parse(&bytes)? else {
+    async fn report_in(&self, referrer: &Digest) -> Result<Option<Report>, Error> {
+        let Some(blob) = report_blob_in(self.verified_manifest(referrer).await?)? else {
             return Ok(None);
         };
-        let mut layers = referrer.layers().iter();
-        let Some(layer) = layers.find(|layer| layer.media_type().as_ref() == ARTIFACT_TYPE) else {
-            return Ok(None);
-        };
-        let content = self.verified_blob(&manifest::digest_of(layer)?).await?;
+        let content = self.verified_blob(&blob).await?;
         Ok(Report::from_json(&content).ok())
     }
 

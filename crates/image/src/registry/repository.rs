@@ -101,17 +101,34 @@ impl Repository {
         response::successful(self.send(request).await?).await
     }
 
-    /// Logs in when asked to, which also renews a token that has expired.
-    async fn send(&self, mut request: Request) -> Result<Response, Error> {
-        let own = self.request(Method::GET, "")?.url.origin();
-        if request.url.origin() == own
+    /// With the login that it has. For a request that can be done without.
+    pub(super) async fn send_without_retries(
+        &self,
+        mut request: Request,
+    ) -> Result<Response, Error> {
+        self.authorize(&mut request)?;
+        self.transport.follow_redirects(request).await
+    }
+
+    fn is_own(&self, url: &Url) -> Result<bool, Error> {
+        Ok(url.origin() == self.request(Method::GET, "")?.url.origin())
+    }
+
+    fn authorize(&self, request: &mut Request) -> Result<(), Error> {
+        if self.is_own(&request.url)?
             && let Some(known) = self.authorization().clone()
         {
             request.headers.insert(AUTHORIZATION, known);
         }
+        Ok(())
+    }
+
+    /// Logs in when asked to, which also renews a token that has expired.
+    async fn send(&self, mut request: Request) -> Result<Response, Error> {
+        self.authorize(&mut request)?;
         let response = self.transport.send(&request).await?;
         // A challenge from wherever we were redirected to gets no credentials.
-        if response.status() != StatusCode::UNAUTHORIZED || response.url().origin() != own {
+        if response.status() != StatusCode::UNAUTHORIZED || !self.is_own(response.url())? {
             return Ok(response);
         }
         let credential = self.credential.as_ref();

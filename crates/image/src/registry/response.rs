@@ -6,9 +6,15 @@ use cudafit_text as text;
 use reqwest::{Response, StatusCode, header::AsHeaderName};
 use serde::Deserialize;
 use std::time::Duration;
+use tokio::sync::Semaphore;
 
 /// For the whole of a manifest, a configuration or a token.
 const DOCUMENT_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Hundreds of names may be resolved at once. Real documents are far smaller than this, and few larger ones are read at
+/// a time.
+const LARGE_DOCUMENT_BYTES: usize = 256 << 10;
+static LARGE_DOCUMENTS: Semaphore = Semaphore::const_new(4);
 
 /// How much of a refusal is read, and how much of its explanation is shown.
 const MAX_REFUSAL_BYTES: u64 = 64 << 10;
@@ -23,14 +29,18 @@ pub(super) fn header(response: &Response, name: impl AsHeaderName) -> Option<&st
 pub(super) async fn read_body(mut response: Response, limit: u64) -> Result<Vec<u8>, Error> {
     match tokio::time::timeout(DOCUMENT_TIMEOUT, read_up_to(&mut response, limit)).await {
         Ok(body) => body,
-        Err(_) => Err(misbehaves(response.url(), "sends a document too slowly")),
+        Err(_) => Err(Error::Slow(host_of(response.url()))),
     }
 }
 
 async fn read_up_to(response: &mut Response, limit: u64) -> Result<Vec<u8>, Error> {
     let broken = unreachable(response.url());
     let mut body = Vec::new();
+    let mut room = None;
     while let Some(chunk) = response.chunk().await.map_err(&broken)? {
+        if room.is_none() && body.len() + chunk.len() > LARGE_DOCUMENT_BYTES {
+            room = Some(LARGE_DOCUMENTS.acquire().await);
+        }
         body.extend_from_slice(&chunk);
         if body.len() as u64 > limit {
             return Err(misbehaves(

@@ -41,6 +41,11 @@ pub(super) fn delay(result: &Result<Response, Error>, retries: u32) -> Option<Du
     }
 }
 
+/// For a request that is not sent again, and that others follow.
+pub(super) fn bounded_wait(response: &Response) -> Duration {
+    retry_after(response).unwrap_or(FIRST_DELAY).min(MAX_DELAY)
+}
+
 /// The header holds seconds or a date.
 fn retry_after(response: &Response) -> Option<Duration> {
     let value = response::header(response, RETRY_AFTER)?;

@@ -5,9 +5,9 @@ use crate::Error;
 use bytes::Bytes;
 use reqwest::{
     Certificate, Client, Method, Response, Url,
-    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION},
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION, RANGE},
 };
-use std::{io, path::Path, sync::OnceLock, time::Duration};
+use std::{io, ops::Range, path::Path, sync::OnceLock, time::Duration};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -47,6 +47,14 @@ impl Request {
         self.headers
             .insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
         self.body = Some(body);
+    }
+
+    /// With its end, since some registries know no open range.
+    pub(super) fn set_range(&mut self, range: &Range<u64>) {
+        let last = range.end.saturating_sub(1);
+        if let Ok(value) = format!("bytes={}-{last}", range.start).parse() {
+            self.headers.insert(RANGE, value);
+        }
     }
 
     fn redirect_to(&mut self, next: Url) -> Result<(), Error> {
@@ -138,7 +146,7 @@ impl Transport {
         }
     }
 
-    async fn follow_redirects(&self, mut request: Request) -> Result<Response, Error> {
+    pub(super) async fn follow_redirects(&self, mut request: Request) -> Result<Response, Error> {
         for _ in 0..=MAX_REDIRECTS {
             let response = self.send_once(&request).await?;
             if !response.status().is_redirection() || !response.headers().contains_key(LOCATION) {

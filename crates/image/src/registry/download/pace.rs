@@ -1,0 +1,213 @@
+//! Decides when several connections are worth a try, how many, and whether they help.
+
+use std::time::{Duration, Instant};
+
+/// Enough to keep a decoder busy from a registry that gives each 20 to 40 MB/s. Each holds one part in memory.
+const MOST_CONNECTIONS: usize = 8;
+
+/// A new connection is slow at first.
+const WARM_UP: Duration = Duration::from_millis(200);
+const ONE_CONNECTION_WINDOW: Duration = Duration::from_millis(300);
+
+/// Long enough to make up for opening the connections.
+const PARTS_WINDOW: Duration = Duration::from_secs(1);
+
+/// A reader that kept us waiting for more of the time than this could not take much more.
+const STARVED_BELOW: f64 = 0.25;
+
+/// Less than this is within the noise of a measurement, and not worth the requests.
+const LEAST_GAIN: f64 = 1.25;
+
+/// Before parts are tried again after they were of no use. It triples each time.
+const FIRST_PAUSE: Duration = Duration::from_secs(10);
+
+/// The same if they did help for a while, or if only their number was too high.
+const SHORT_PAUSE: Duration = Duration::from_secs(1);
+
+/// In bytes a second, of all an image's downloads: a layer may also gain by crowding out its siblings.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Rate(f64);
+
+/// The start of a measurement.
+#[derive(Clone, Copy)]
+pub(super) struct Mark {
+    at: Instant,
+    bytes: u64,
+}
+
+impl Mark {
+    pub(super) fn new(at: Instant, bytes: u64) -> Self {
+        Self { at, bytes }
+    }
+
+    /// `None` until the window is over. The next one then starts.
+    fn rate_over(&mut self, window: Duration, now: Instant, bytes: u64) -> Option<Rate> {
+        let elapsed = now.duration_since(self.at);
+        if elapsed < window {
+            return None;
+        }
+        let rate = Rate((bytes - self.bytes) as f64 / elapsed.as_secs_f64());
+        *self = Self::new(now, bytes);
+        Some(rate)
+    }
+
+    /// Whether parts have been faster than `before` since this mark. `None` until that can be told.
+    pub(super) fn has_gained(&mut self, before: Rate, now: Instant, bytes: u64) -> Option<bool> {
+        let rate = self.rate_over(PARTS_WINDOW, now, bytes)?;
+        Some(rate.0 >= LEAST_GAIN * before.0)
+    }
+}
+
+/// Watches one connection.
+pub(super) struct Meter {
+    opened: Instant,
+    mark: Option<Mark>,
+    waited: Duration,
+}
+
+impl Meter {
+    pub(super) fn new(opened: Instant) -> Self {
+        Self {
+            opened,
+            mark: None,
+            waited: Duration::ZERO,
+        }
+    }
+
+    pub(super) fn waited_for_reader(&mut self, time: Duration) {
+        self.waited += time;
+    }
+
+    /// At the end of each window in which the network, and not the reader, was the limit.
+    pub(super) fn rate_if_starved(&mut self, now: Instant, bytes: u64) -> Option<Rate> {
+        let Some(mark) = &mut self.mark else {
+            if now.duration_since(self.opened) >= WARM_UP {
+                self.mark = Some(Mark::new(now, bytes));
+                self.waited = Duration::ZERO;
+            }
+            return None;
+        };
+        let elapsed = now.duration_since(mark.at);
+        let rate = mark.rate_over(ONE_CONNECTION_WINDOW, now, bytes)?;
+        let waited = std::mem::take(&mut self.waited);
+        if waited < elapsed.mul_f64(STARVED_BELOW) {
+            Some(rate)
+        } else {
+            None
+        }
+    }
+}
+
+/// Why parts were given up.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Setback {
+    RangeIgnored,
+    /// With the wait that the server asked for.
+    TooManyRequests(Duration),
+    NoGain,
+    Failed,
+}
+
+/// What an image's downloads have learned about their server.
+pub(super) struct Pace {
+    connections: usize,
+    not_before: Option<Instant>,
+    next_pause: Duration,
+}
+
+impl Default for Pace {
+    fn default() -> Self {
+        Self {
+            connections: MOST_CONNECTIONS,
+            not_before: None,
+            next_pause: FIRST_PAUSE,
+        }
+    }
+}
+
+impl Pace {
+    pub(super) fn connections(&self) -> usize {
+        self.connections
+    }
+
+    pub(super) fn allows_parts(&self, now: Instant) -> bool {
+        self.connections > 1 && self.not_before.is_none_or(|time| now >= time)
+    }
+
+    pub(super) fn note_gain(&mut self) {
+        self.next_pause = SHORT_PAUSE;
+    }
+
+    pub(super) fn note(&mut self, setback: Setback, now: Instant) {
+        match setback {
+            Setback::RangeIgnored => self.connections = 1,
+            Setback::TooManyRequests(wait) => {
+                self.connections /= 2;
+                self.not_before = Some(now + wait + SHORT_PAUSE);
+            }
+            Setback::NoGain | Setback::Failed => {
+                self.not_before = Some(now + self.next_pause);
+                self.next_pause *= 3;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    #[test]
+    fn a_connection_is_the_limit_only_if_the_reader_hardly_kept_it_waiting() {
+        for (waited_millis, expected) in [(0, Some(Rate(500.0))), (400, None)] {
+            let opened = Instant::now();
+            let mut meter = Meter::new(opened);
+            // Neither the waits nor the bytes of the warm-up count.
+            meter.waited_for_reader(SECOND);
+            assert_eq!(meter.rate_if_starved(opened + WARM_UP / 2, 10), None);
+            assert_eq!(meter.rate_if_starved(opened + WARM_UP, 100), None);
+            meter.waited_for_reader(Duration::from_millis(waited_millis));
+            let rate = meter.rate_if_starved(opened + WARM_UP + SECOND, 600);
+            assert_eq!(rate, expected);
+        }
+    }
+
+    #[test]
+    fn parts_must_be_clearly_faster() {
+        let start = Instant::now();
+        for (elapsed, bytes, expected) in [
+            (SECOND / 2, 9000, None),
+            (SECOND, 1200, Some(false)),
+            (SECOND, 1300, Some(true)),
+            (2 * SECOND, 2400, Some(false)),
+        ] {
+            let gain = Mark::new(start, 0).has_gained(Rate(1000.0), start + elapsed, bytes);
+            assert_eq!(gain, expected, "{bytes} in {elapsed:?}");
+        }
+    }
+
+    #[test]
+    fn each_setback_leads_to_fewer_or_later_tries() {
+        use Setback::{Failed, NoGain, RangeIgnored, TooManyRequests};
+        let limited = TooManyRequests(5 * SECOND);
+        let now = Instant::now();
+        for (setbacks, connections, pause_seconds) in [
+            (vec![], 8, Some(0)),
+            (vec![RangeIgnored], 1, None),
+            (vec![limited], 4, Some(6)),
+            (vec![limited; 3], 1, None),
+            (vec![NoGain], 8, Some(10)),
+            (vec![NoGain, Failed], 8, Some(30)),
+        ] {
+            let mut pace = Pace::default();
+            for setback in &setbacks {
+                pace.note(*setback, now);
+            }
+            let pause = (0..100).find(|seconds| pace.allows_parts(now + *seconds * SECOND));
+            let actual = (pace.connections(), pause);
+            assert_eq!(actual, (connections, pause_seconds), "{setbacks:?}");
+        }
+    }
+}
