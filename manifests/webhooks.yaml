@@ -31,6 +31,37 @@ webhooks:
               name.startsWith('nvidia.com/') || (name.startsWith('deviceclass.') && name.endsWith('.nvidia.com')))) ||
             (object.spec.?runtimeClassName.orValue('').startsWith('nvidia') &&
               c.?env.orValue([]).exists(e, e.name == 'NVIDIA_VISIBLE_DEVICES')))
+  # It puts our steering back into a pod that is applied again, whose manifest lacks it.
+  - name: reapply.cudafit.dev
+    admissionReviewVersions: [v1]
+    failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 5
+    clientConfig:
+      service: {name: cudafit, namespace: "cudafit", path: /mutate/pods}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["cudafit","kube-system","kube-public","kube-node-lease","gpu-operator","nvidia-gpu-operator"]
+        - {key: cudafit.dev/mode, operator: NotIn, values: ["off"]}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods]}
+    matchConditions:
+      - name: may-lose-steering
+        expression: |-
+          !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'cudafit.dev/inspection') && (
+            object.spec.?affinity != oldObject.spec.?affinity ||
+            (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image) !=
+            (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).map(c, c.image))
+      - name: uses-a-gpu
+        expression: |-
+          (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
+            c.?resources.?claims.hasValue() ||
+            [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(amounts, amounts.exists(name,
+              name.startsWith('nvidia.com/') || (name.startsWith('deviceclass.') && name.endsWith('.nvidia.com')))) ||
+            (object.spec.?runtimeClassName.orValue('').startsWith('nvidia') &&
+              c.?env.orValue([]).exists(e, e.name == 'NVIDIA_VISIBLE_DEVICES')))
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

@@ -2,7 +2,7 @@
 
 use crate::output;
 use anyhow::Context;
-use cudafit_cluster::names::is_object_name;
+use cudafit_cluster::{decode::Decoded, names::is_object_name};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Api, Client, Config,
@@ -10,7 +10,13 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 use serde::de::DeserializeOwned;
-use std::{cell::RefCell, collections::BTreeSet, fmt::Debug, path::PathBuf, time::Duration};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    fmt::Debug,
+    path::PathBuf,
+    time::Duration,
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const READ_TIMEOUT: Duration = Duration::from_secs(70);
@@ -52,6 +58,8 @@ pub(crate) struct Cluster {
     pub(crate) client: Client,
     pub(crate) namespace: String,
     missing_rights: RefCell<BTreeSet<String>>,
+    /// For each kind, the objects that cannot be read.
+    skipped: RefCell<BTreeMap<String, BTreeSet<String>>>,
 }
 
 impl ClusterFlags {
@@ -68,6 +76,7 @@ impl ClusterFlags {
             client: Client::try_from(config)?,
             namespace,
             missing_rights: RefCell::default(),
+            skipped: RefCell::default(),
         })
     }
 
@@ -168,13 +177,53 @@ impl Cluster {
         }
     }
 
-    /// Hands each object with these labels to `visit`. It returns `false` if the right is missing.
+    /// `None`, with a warning, for an object that cannot be read.
+    pub(crate) fn readable<K>(&self, kind: &ApiResource, object: Decoded<K>) -> Option<K> {
+        let error = match object.0 {
+            Ok(object) => return Some(object),
+            Err(unreadable) => unreadable.to_string(),
+        };
+        let mut skipped = self.skipped.borrow_mut();
+        if skipped
+            .entry(kind.kind.clone())
+            .or_default()
+            .insert(error.clone())
+        {
+            output::warn(&format!("skipping an object: {} {error}", kind.kind));
+        }
+        None
+    }
+
+    pub(crate) fn has_skipped(&self, kind: &ApiResource) -> bool {
+        self.skipped.borrow().contains_key(&kind.kind)
+    }
+
+    /// Hands each readable object with these labels to `visit`. It returns `false` if the right is missing.
     pub(crate) async fn list<K>(
         &self,
-        api: Api<K>,
+        api: Api<Decoded<K>>,
         kind: &ApiResource,
         selector: Option<&str>,
-        visit: impl FnMut(K),
+        mut visit: impl FnMut(K),
+    ) -> anyhow::Result<bool>
+    where
+        K: kube::Resource + Clone + DeserializeOwned + Debug,
+    {
+        let listing = self.list_all(api, kind, selector, |object| {
+            if let Some(object) = self.readable(kind, object) {
+                visit(object);
+            }
+        });
+        listing.await
+    }
+
+    /// The same, with those that cannot be read.
+    pub(crate) async fn list_all<K>(
+        &self,
+        api: Api<Decoded<K>>,
+        kind: &ApiResource,
+        selector: Option<&str>,
+        visit: impl FnMut(Decoded<K>),
     ) -> anyhow::Result<bool>
     where
         K: kube::Resource + Clone + DeserializeOwned + Debug,
@@ -190,14 +239,18 @@ impl Cluster {
     }
 
     /// `None` stands for all namespaces, or for a kind that has none.
-    pub(crate) fn api(&self, kind: &ApiResource, namespace: Option<&str>) -> Api<DynamicObject> {
+    pub(crate) fn api(
+        &self,
+        kind: &ApiResource,
+        namespace: Option<&str>,
+    ) -> Api<Decoded<DynamicObject>> {
         match namespace {
             Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, kind),
             None => Api::all_with(self.client.clone(), kind),
         }
     }
 
-    pub(crate) fn pods(&self, namespace: Option<&str>) -> Api<Pod> {
+    pub(crate) fn pods(&self, namespace: Option<&str>) -> Api<Decoded<Pod>> {
         match namespace {
             Some(namespace) => Api::namespaced(self.client.clone(), namespace),
             None => Api::all(self.client.clone()),

@@ -10,6 +10,7 @@ use anyhow::Context;
 use cudafit_cluster::{
     Interner,
     crd::GpuNode,
+    decode::Decoded,
     fleet::{
         FactSource, Facts, Fleet, NodeName, NodeReader, NodeRecord, NodeStates, Place, ProbeRecord,
         Profile, Silences, SliceRecord, Sources,
@@ -81,7 +82,7 @@ impl Inventory {
     /// With a selector, only the nodes that have those labels.
     pub(crate) async fn read(
         cluster: &Cluster,
-        rules: Rules,
+        mut rules: Rules,
         selector: Option<&str>,
     ) -> anyhow::Result<Self> {
         let (nodes, probes, slices) = tokio::try_join!(
@@ -100,6 +101,12 @@ impl Inventory {
                 "the operator's Fleet cannot be read, so the default settings apply and no pools are known",
             );
         }
+        // A node that we cannot see may be the one that fits.
+        let kinds = [
+            ApiResource::erase::<Node>(&()),
+            ApiResource::erase::<ResourceSlice>(&()),
+        ];
+        rules.is_complete &= !kinds.iter().any(|kind| cluster.has_skipped(kind));
         let sources = Sources {
             nodes: &nodes,
             probes: probes.as_ref(),
@@ -191,11 +198,12 @@ async fn read_probes(cluster: &Cluster) -> anyhow::Result<Option<Records<ProbeRe
     let api = Api::all(cluster.client.clone());
     let mut profiles = Interner::default();
     let mut probes = Records::new();
-    let listing = for_each(&api, ListParams::default(), |probe: GpuNode| {
-        probes.insert(
-            probe.name_any().into(),
-            Arc::new(ProbeRecord::of(&probe.spec, &mut profiles)),
-        );
+    let kind = ApiResource::erase::<GpuNode>(&());
+    let listing = for_each(&api, ListParams::default(), |probe: Decoded<GpuNode>| {
+        if let Some(probe) = cluster.readable(&kind, probe) {
+            let record = ProbeRecord::of(&probe.spec, &mut profiles);
+            probes.insert(probe.name_any().into(), Arc::new(record));
+        }
     });
     let is_listed = if_available(listing.await)
         .context("cannot list the GpuNodes")?
@@ -207,8 +215,10 @@ async fn read_slices(cluster: &Cluster) -> anyhow::Result<Vec<SliceRecord>> {
     let api = Api::all(cluster.client.clone());
     let of_nvidia = ListParams::default().fields(SliceRecord::SELECTOR);
     let mut slices = Vec::new();
-    let listing = for_each(&api, of_nvidia, |slice: ResourceSlice| {
-        slices.extend(SliceRecord::of(&slice))
+    let kind = ApiResource::erase::<ResourceSlice>(&());
+    let listing = for_each(&api, of_nvidia, |slice: Decoded<ResourceSlice>| {
+        let slice = cluster.readable(&kind, slice);
+        slices.extend(slice.as_ref().and_then(SliceRecord::of))
     });
     if_available(listing.await).context("cannot list the ResourceSlices")?;
     Ok(slices)

@@ -199,11 +199,14 @@ impl<'a> Judges<'a> {
         )
     }
 
-    pub(crate) fn containers(
-        &self,
+    pub(crate) fn containers<'r>(
+        &'r self,
         namespace: &str,
-        request: &GpuRequest,
-    ) -> Reading<'_, Vec<JudgedContainer>> {
+        request: &'r GpuRequest,
+    ) -> Reading<'r, Vec<JudgedContainer>> {
+        if let Some(refusal) = &request.refusal {
+            return Reading::Failed(refusal);
+        }
         let mut judged = Vec::new();
         for container in request
             .containers
@@ -227,7 +230,11 @@ impl<'a> Judges<'a> {
         }
     }
 
-    pub(crate) fn pod(&self, namespace: &str, request: &GpuRequest) -> Reading<'_, JudgedPod> {
+    pub(crate) fn pod<'r>(
+        &'r self,
+        namespace: &str,
+        request: &'r GpuRequest,
+    ) -> Reading<'r, JudgedPod> {
         let containers = self.containers(namespace, request);
         containers
             .map(|containers| JudgedPod::new(containers, &request.selector, &self.inventory.fleet))
@@ -249,6 +256,7 @@ impl<'a> Judges<'a> {
         let situation = Situation {
             policy: &self.inventory.rules.policy,
             mode: *self.modes.get(namespace)?,
+            deadline: None,
             fleet: &self.inventory.fleet,
             node: template
                 .traits

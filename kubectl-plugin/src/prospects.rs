@@ -276,7 +276,7 @@ impl<'a> Prospects<'a> {
 
 /// In some mode. Like the verdict, what is kept off does not depend on the namespace's.
 pub(crate) fn may_be_steered(template: &Template) -> bool {
-    admission::may_mutate(&template.traits, Mode::Steer)
+    admission::may_mutate(&template.traits, &template.request, Mode::Steer)
 }
 
 pub(crate) fn describe_forecast(forecast: Forecast) -> &'static str {

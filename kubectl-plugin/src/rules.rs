@@ -38,10 +38,11 @@ impl Default for Rules {
 
 impl Rules {
     pub(crate) async fn read(cluster: &Cluster) -> anyhow::Result<Self> {
-        let api = cluster.api(&ApiResource::erase::<PublishedFleet>(&()), None);
+        let kind = ApiResource::erase::<PublishedFleet>(&());
+        let api = cluster.api(&kind, None);
         let fleet = match get_named(&api, names::MANAGER).await {
-            Ok(Some(fleet)) => fleet,
-            Ok(None) => return Ok(Self::default()),
+            Ok(Some(fleet)) => cluster.readable(&kind, fleet),
+            Ok(None) => None,
             Err(kube::Error::Api(status)) if status.code == 403 => {
                 return Ok(Self {
                     are_forbidden: true,
@@ -49,6 +50,9 @@ impl Rules {
                 });
             }
             Err(error) => return Err(error).context("cannot get the operator's Fleet"),
+        };
+        let Some(fleet) = fleet else {
+            return Ok(Self::default());
         };
         Ok(Self::of_spec(&fleet.data["spec"]).unwrap_or_else(|error| {
             output::warn(&format!(

@@ -1,7 +1,10 @@
 //! Writes this node's `GpuNode`: on a change, and otherwise only to show that the probe is alive.
 
 use anyhow::Context;
-use cudafit_cluster::crd::{GpuNode, GpuNodeSpec};
+use cudafit_cluster::{
+    crd::{GpuNode, GpuNodeSpec},
+    decode::Decoded,
+};
 use k8s_openapi::api::core::v1::Node;
 use kube::{
     Api, Client, Resource,
@@ -75,13 +78,13 @@ impl Publisher {
     }
 
     async fn write(&self, report: GpuNodeSpec) -> anyhow::Result<()> {
-        let node = Api::<Node>::all(self.client.clone())
+        let node = Api::<Decoded<Node>>::all(self.client.clone())
             .get(&self.node)
             .await?;
         let mut object = GpuNode::new(&self.node, report);
         object.metadata.owner_references = node.owner_ref(&()).map(|owner| vec![owner]);
         let force = PatchParams::apply("cudafit-node-probe").force();
-        Api::<GpuNode>::all(self.client.clone())
+        Api::<Decoded<GpuNode>>::all(self.client.clone())
             .patch(&self.node, &force, &Patch::Apply(object))
             .await?;
         Ok(())

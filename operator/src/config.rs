@@ -3,6 +3,7 @@
 use anyhow::{Context, anyhow, ensure};
 use cudafit_cluster::{
     fleet::Pool,
+    names,
     policy::{EvictionPolicy, HealthPolicy, Likely, Mode, Policy, ScanPolicy},
     yaml,
 };
@@ -67,6 +68,8 @@ section!(Config {
 section!(Scans {
     #[serde(with = "humantime_serde")]
     deadline: Duration = ScanPolicy::default().deadline,
+    #[serde(with = "humantime_serde")]
+    bare_pod_deadline: Option<Duration> = None,
     hold_on_failure: bool = ScanPolicy::default().hold_on_failure,
     workers: usize = 2,
     #[serde(with = "humantime_serde")]
@@ -192,6 +195,17 @@ impl Registries {
 }
 
 impl Fleet {
+    /// They are no error, since they only cannot be steered by.
+    fn warn_of_invalid_labels(&self) {
+        for pool in &self.pools {
+            for (key, value) in &pool.labels {
+                if !names::is_label(key, value) {
+                    tracing::warn!(pool = pool.name, key, value, "no node can have this label");
+                }
+            }
+        }
+    }
+
     pub(crate) fn pools(&self) -> Vec<Pool> {
         let pools = self.pools.iter().map(|pool| Pool {
             name: pool.name.clone(),
@@ -215,6 +229,7 @@ impl Config {
     fn parse(bytes: &[u8]) -> anyhow::Result<Self> {
         let config: Self = yaml::from_slice(bytes)?;
         config.validate()?;
+        config.fleet.warn_of_invalid_labels();
         Ok(config)
     }
 
@@ -286,6 +301,7 @@ impl Config {
             trust_reports_from: self.registries.trust_reports_from.clone(),
             scans: ScanPolicy {
                 deadline: self.scans.deadline,
+                bare_pod_deadline: self.scans.bare_pod_deadline,
                 hold_on_failure: self.scans.hold_on_failure,
                 keep_reports: self.scans.keep_reports,
             },

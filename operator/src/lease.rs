@@ -2,25 +2,31 @@
 //!
 //! A lease has lapsed when we have seen it unchanged for its duration, so clocks need not agree.
 
-use cudafit_cluster::names;
+use cudafit_cluster::{decode::Decoded, names};
 use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
     apimachinery::pkg::apis::meta::v1::MicroTime,
     jiff::Timestamp,
 };
 use kube::{
-    Api, Client,
+    Api, Client, ResourceExt,
     api::{DeleteParams, ListParams, ObjectMeta, PostParams, Preconditions},
 };
-use std::{hash::BuildHasher, time::Duration};
+use std::{collections::BTreeMap, hash::BuildHasher, time::Duration};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+
+/// The annotation by which a holder says that it cannot do its work.
+const UNABLE: &str = "cudafit.dev/unable";
+
 const ABANDONED: Duration = Duration::from_secs(3600);
 
 #[derive(Clone)]
 pub(crate) struct Leases {
-    api: Api<Lease>,
+    api: Api<Decoded<Lease>>,
+    client: Client,
+    namespace: String,
     identity: String,
     duration: Duration,
 }
@@ -31,6 +37,8 @@ pub(crate) struct Lock {
     /// The last version seen, and since when.
     seen: Option<(Option<String>, Instant)>,
     is_held: bool,
+    /// What the holder has said when the lease was last seen.
+    holder_is_able: bool,
 }
 
 impl Leases {
@@ -38,7 +46,9 @@ impl Leases {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| names::MANAGER.to_owned());
         let identity = format!("{host}_{:016x}", std::hash::RandomState::new().hash_one(()));
         Self {
-            api: Api::namespaced(client, namespace),
+            api: Api::namespaced(client.clone(), namespace),
+            client,
+            namespace: namespace.to_owned(),
             identity,
             duration,
         }
@@ -50,6 +60,7 @@ impl Leases {
             name: format!("cudafit-{name}"),
             seen: None,
             is_held: false,
+            holder_is_able: true,
         }
     }
 
@@ -65,14 +76,10 @@ impl Leases {
 
     async fn delete_renewed_before(&self, limit: Timestamp) -> kube::Result<()> {
         let ours = ListParams::default().labels(&format!("{MANAGED_BY}={}", names::MANAGER));
-        for Lease { metadata, spec } in self.api.list(&ours).await? {
-            let renewed = spec.and_then(|spec| spec.renew_time);
-            if renewed.is_none_or(|at| at.0 < limit) {
-                self.delete(
-                    &metadata.name.unwrap_or_default(),
-                    metadata.resource_version,
-                )
-                .await?;
+        for lease in self.api.list(&ours).await? {
+            if spec_of(&lease).renew_time.is_none_or(|at| at.0 < limit) {
+                self.delete(&lease.name_any(), lease.resource_version())
+                    .await?;
             }
         }
         Ok(())
@@ -87,14 +94,31 @@ impl Leases {
     }
 }
 
+/// One that cannot be read is nobody's.
+fn spec_of(lease: &Decoded<Lease>) -> LeaseSpec {
+    let spec = lease.ok().and_then(|lease| lease.spec.clone());
+    spec.unwrap_or_default()
+}
+
 impl Lock {
     pub(crate) fn retry_period(&self) -> Duration {
         self.leases.duration / 6
     }
 
+    pub(crate) fn holder_is_able(&self) -> bool {
+        self.holder_is_able
+    }
+
     /// Takes or renews the lease. `None` if the API server did not tell.
     pub(crate) async fn try_hold(&mut self) -> Option<bool> {
-        self.is_held = match timeout(self.leases.duration / 3, self.write()).await.ok()? {
+        self.hold_as(true).await
+    }
+
+    async fn hold_as(&mut self, is_able: bool) -> Option<bool> {
+        self.is_held = match timeout(self.leases.duration / 3, self.write(is_able))
+            .await
+            .ok()?
+        {
             Ok(is_held) => is_held,
             Err(kube::Error::Api(status)) if status.code == 409 => false,
             Err(error) => {
@@ -105,64 +129,71 @@ impl Lock {
         Some(self.is_held)
     }
 
-    async fn write(&mut self) -> kube::Result<bool> {
-        let Leases {
-            api,
-            identity,
-            duration,
-        } = &self.leases;
-        let spec = Some(LeaseSpec {
-            holder_identity: Some(identity.clone()),
-            lease_duration_seconds: Some(duration.as_secs() as i32),
-            renew_time: Some(MicroTime(Timestamp::now())),
-            ..LeaseSpec::default()
-        });
-        let written = match api.get_opt(&self.name).await? {
-            None => {
-                let labels = Some([(MANAGED_BY.to_owned(), names::MANAGER.to_owned())].into());
-                let metadata = ObjectMeta {
-                    name: Some(self.name.clone()),
-                    labels,
-                    ..ObjectMeta::default()
-                };
-                api.create(&PostParams::default(), &Lease { metadata, spec })
+    async fn write(&mut self, is_able: bool) -> kube::Result<bool> {
+        let present = self.leases.api.get_opt(&self.name).await?;
+        if present.as_ref().is_some_and(|it| self.is_anothers(it)) {
+            return Ok(false);
+        }
+        let mut lease = self.as_ours(is_able);
+        let api: Api<Lease> = Api::namespaced(self.leases.client.clone(), &self.leases.namespace);
+        let written = match present {
+            None => api.create(&PostParams::default(), &lease).await?,
+            Some(present) => {
+                present.prepare_replacement(&mut lease.metadata);
+                api.replace(&self.name, &PostParams::default(), &lease)
                     .await?
-            }
-            Some(Lease {
-                metadata,
-                spec: current,
-            }) => {
-                let current = current.unwrap_or_default();
-                self.seen
-                    .take_if(|(version, _)| *version != metadata.resource_version);
-                let (_, since) = self
-                    .seen
-                    .get_or_insert_with(|| (metadata.resource_version.clone(), Instant::now()));
-                let has_lapsed = since.elapsed().as_secs()
-                    >= current.lease_duration_seconds.unwrap_or(0).max(0) as u64;
-                if current.holder_identity.as_ref() != Some(identity) && !has_lapsed {
-                    return Ok(false);
-                }
-                api.replace(
-                    &self.name,
-                    &PostParams::default(),
-                    &Lease { metadata, spec },
-                )
-                .await?
             }
         };
         self.seen = Some((written.metadata.resource_version, Instant::now()));
+        self.holder_is_able = is_able;
         Ok(true)
     }
 
+    /// Whether another holds it, and it has not lapsed.
+    fn is_anothers(&mut self, lease: &Decoded<Lease>) -> bool {
+        let version = lease.resource_version();
+        self.seen.take_if(|(seen, _)| *seen != version);
+        let (_, since) = self.seen.get_or_insert_with(|| (version, Instant::now()));
+        self.holder_is_able = !lease.annotations().contains_key(UNABLE);
+        let spec = spec_of(lease);
+        let seconds = spec.lease_duration_seconds.unwrap_or(0).max(0) as u64;
+        spec.holder_identity.as_ref() != Some(&self.leases.identity)
+            && since.elapsed().as_secs() < seconds
+    }
+
+    fn as_ours(&self, is_able: bool) -> Lease {
+        let mut annotations = BTreeMap::new();
+        if !is_able {
+            annotations.insert(UNABLE.to_owned(), "true".to_owned());
+        }
+        let metadata = ObjectMeta {
+            name: Some(self.name.clone()),
+            labels: Some([(MANAGED_BY.to_owned(), names::MANAGER.to_owned())].into()),
+            annotations: Some(annotations),
+            ..ObjectMeta::default()
+        };
+        let spec = LeaseSpec {
+            holder_identity: Some(self.leases.identity.clone()),
+            lease_duration_seconds: Some(self.leases.duration.as_secs() as i32),
+            renew_time: Some(MicroTime(Timestamp::now())),
+            ..LeaseSpec::default()
+        };
+        Lease {
+            metadata,
+            spec: Some(spec),
+        }
+    }
+
     /// Renews the lease, and returns before anyone else could take it if that stops working.
-    pub(crate) async fn keep(&mut self) {
+    ///
+    /// Each renewal tells the others what `is_able` says.
+    pub(crate) async fn keep(&mut self, is_able: impl Fn() -> bool) {
         let margin = self.leases.duration * 2 / 3;
         let mut until = Instant::now() + margin;
         while Instant::now() < until {
             sleep(self.retry_period()).await;
             let asked = Instant::now();
-            match timeout_at(until, self.try_hold()).await {
+            match timeout_at(until, self.hold_as(is_able())).await {
                 Ok(Some(true)) => until = asked + margin,
                 Ok(None) => {}
                 Ok(Some(false)) | Err(_) => return,
@@ -175,12 +206,11 @@ impl Lock {
         let release = async {
             // A renewal may have been cut short after it was written.
             let lease = self.leases.api.get(&self.name).await.ok()?;
-            lease
-                .spec?
+            spec_of(&lease)
                 .holder_identity
                 .filter(|holder| *holder == self.leases.identity)?;
             self.leases
-                .delete(&self.name, lease.metadata.resource_version)
+                .delete(&self.name, lease.resource_version())
                 .await
                 .ok()
         };

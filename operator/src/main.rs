@@ -1,16 +1,22 @@
 //! `cudafit-operator`: the admission webhooks and the controllers behind them.
 //!
-//! Each gathers (`watch`, `images`, `judging`), asks `cudafit_cluster::plan` what to do, and applies the answer.
+//! Each gathers (`watch`, `images`, `reports`, `scans`, `judging`), asks `cudafit_cluster::plan` what to do, and applies the answer.
 
 mod allocator;
 mod cli;
 mod config;
 mod controllers;
+mod failures;
+mod gating;
 mod images;
 mod judging;
+mod lanes;
 mod lease;
+mod lookups;
 mod metrics;
+mod reports;
 mod run;
+mod scans;
 mod single_flight;
 mod status;
 mod tls;
@@ -18,6 +24,7 @@ mod turns;
 mod uninstall;
 mod watch;
 mod webhooks;
+mod weighed;
 
 use clap::Parser;
 use std::process::ExitCode;

@@ -23,6 +23,9 @@ pub(crate) struct Metrics {
     pub(crate) pods: Labelled<1, Gauge>,
     pub(crate) nodes: Labelled<1, Gauge>,
     pub(crate) leader: Gauge,
+    pub(crate) gating: Gauge,
+    pub(crate) scan_queue: Labelled<1, Gauge>,
+    pub(crate) unreadable: Family<[(&'static str, String); 1], Counter>,
 }
 
 fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
@@ -87,6 +90,24 @@ impl Metrics {
                 "leader",
                 "1 on the replica that runs the controllers",
                 Gauge::default(),
+            ),
+            gating: add(
+                to,
+                "gating",
+                "1 while this replica gates pods, which needs a leader that can ungate them",
+                Gauge::default(),
+            ),
+            scan_queue: add(
+                to,
+                "scan_queue",
+                "Scans in this replica's queue, by state",
+                Family::default(),
+            ),
+            unreadable: add(
+                to,
+                "unreadable_objects",
+                "Times that a watch has skipped an object that cannot be read, by kind",
+                Family::default(),
             ),
             registry,
         }

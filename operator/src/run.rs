@@ -3,13 +3,16 @@
 use crate::{
     config::Config,
     controllers::Controllers,
-    images::{Images, Reports},
+    gating::Gating,
+    images::{Images, Resolver},
     judging::Judges,
     lease::Leases,
     metrics::Metrics,
+    reports::Reports,
+    scans::{Scans, Worker},
     status, tls,
     watch::{Inventory, Snapshots},
-    webhooks::{self, Webhooks},
+    webhooks::{self, Rehearsals, Webhooks},
 };
 use anyhow::Context;
 use axum_server::tls_rustls::RustlsConfig;
@@ -61,16 +64,26 @@ pub(crate) async fn run(client: Client, config: Config, flags: Flags) -> anyhow:
     let policy = Arc::new(config.policy(&flags.namespace));
     let metrics = Arc::new(Metrics::new());
     let leases = Leases::new(client.clone(), &flags.namespace, config.lease_duration);
+    let reports = Arc::new(Reports::new(&client, &config, &policy));
     let layer_cache = flags.layer_cache.as_deref();
-    let reports = Reports::new(
-        &client,
-        config.clone(),
-        &policy,
+    let worker = Worker::new(
+        &config,
         layer_cache,
+        reports.clone(),
         leases.clone(),
         metrics.clone(),
     );
-    let images = Images::new(client.clone(), config.clone(), &flags.namespace, reports)?;
+    let images = Images {
+        resolver: Resolver::new(
+            client.clone(),
+            config.clone(),
+            &flags.namespace,
+            reports.clone(),
+        )?,
+        reports,
+        scans: Scans::start(worker, config.scans.workers, metrics.clone()),
+        remember: config.scans.remember_tags,
+    };
     let judges = Arc::new(Judges::new(client.clone(), images, policy.clone()));
 
     let webhook_listener = bind(flags.listen)?;
@@ -102,7 +115,10 @@ pub(crate) async fn run(client: Client, config: Config, flags: Flags) -> anyhow:
         () = &mut stop => return Ok(()),
     };
 
+    let gating = Gating::start(config.lease_duration, metrics.clone());
     let webhooks = Webhooks {
+        gating: gating.clone(),
+        rehearsals: Rehearsals::new(client.clone()),
         policy: policy.clone(),
         snapshots: snapshots.clone(),
         judges: judges.clone(),
@@ -125,6 +141,7 @@ pub(crate) async fn run(client: Client, config: Config, flags: Flags) -> anyhow:
         snapshots,
         judges,
         leases,
+        gating,
         metrics,
     };
     controllers.lead_until(stop).await;

@@ -52,15 +52,6 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Clone + Send + Sync + 'sta
         }
         task.borrow().as_ref().map(|(_, answer)| answer.clone())
     }
-
-    /// The remembered answer. It starts no work.
-    pub(crate) fn peek(&self, key: &K) -> Option<V> {
-        self.tasks
-            .get(key)?
-            .borrow()
-            .as_ref()
-            .map(|(_, answer)| answer.clone())
-    }
 }
 
 fn is_usable<V>(task: &Task<V>, holds: impl Fn(Duration, &V) -> bool) -> bool {

@@ -2,7 +2,7 @@
 
 use crate::{lease::Leases, tls};
 use anyhow::Context;
-use cudafit_cluster::{condition, fleet::PublishedFleet, names, pod};
+use cudafit_cluster::{condition, decode::Decoded, fleet::PublishedFleet, names, pod};
 use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::{
     admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
@@ -75,11 +75,11 @@ async fn stop_operator(client: &Client, namespace: &str) -> kube::Result<()> {
             .delete(names::MANAGER, &DeleteParams::background())
             .await,
     )?;
-    let pods: Api<Pod> = Api::namespaced(client.clone(), namespace);
+    let pods: Api<Decoded<Pod>> = Api::namespaced(client.clone(), namespace);
     let replicas = ListParams::default()
         .labels("app.kubernetes.io/name=cudafit,app.kubernetes.io/component=operator");
     while !pods
-        .list_metadata(&replicas.clone().fields("status.phase=Running"))
+        .list(&replicas.clone().fields("status.phase=Running"))
         .await?
         .items
         .is_empty()
@@ -108,8 +108,10 @@ where
     }
 }
 
-async fn clean_pod(client: &Client, pod: Pod) -> kube::Result<()> {
-    let api: Api<Pod> = Api::namespaced(client.clone(), &pod.namespace().unwrap_or_default());
+async fn clean_pod(client: &Client, pod: Decoded<Pod>) -> kube::Result<()> {
+    let pod = pod.0.unwrap_or_else(|unreadable| pod::outline(&unreadable));
+    let api: Api<Decoded<Pod>> =
+        Api::namespaced(client.clone(), &pod.namespace().unwrap_or_default());
     if pod::is_gated(&pod) {
         api.patch(
             &pod.name_any(),
@@ -129,14 +131,15 @@ async fn clean_pod(client: &Client, pod: Pod) -> kube::Result<()> {
     Ok(())
 }
 
-async fn clean_node(client: &Client, node: Node) -> kube::Result<()> {
-    let api: Api<Node> = Api::all(client.clone());
+async fn clean_node(client: &Client, node: Decoded<Node>) -> kube::Result<()> {
+    let api: Api<Decoded<Node>> = Api::all(client.clone());
     let name = node.name_any();
     let plain = PatchParams::default();
-    let mut taints = node
-        .spec
-        .iter()
-        .flat_map(|spec| spec.taints.iter().flatten());
+    if let Err(error) = &node.0 {
+        tracing::warn!(kind = "Node", %error, "leaving its taints as they are");
+    }
+    let specs = node.ok().into_iter().flat_map(|node| &node.spec);
+    let mut taints = specs.flat_map(|spec| spec.taints.iter().flatten());
     if let Some(at) = taints.position(|taint| taint.key == names::UNHEALTHY_TAINT) {
         let test = json!({ "op": "test", "path": format!("/spec/taints/{at}/key"), "value": names::UNHEALTHY_TAINT });
         let remove = json!({ "op": "remove", "path": format!("/spec/taints/{at}") });

@@ -8,6 +8,19 @@ groups:
         annotations:
           summary: No cudafit replica leads, so gated GPU pods are not released.
           description: Restore the operator, or run `kubectl cudafit ungate -A`.
+      - alert: CudafitCannotUngate
+        expr: min(cudafit_gating) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No leader can ungate pods, so pods of new images are no longer gated, and go unjudged.
+          description: The operator's log says why. `kubectl cudafit ungate -A` releases the pods that were gated before.
+      - alert: CudafitPodsStuck
+        expr: sum(cudafit_pods{state="stuck"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The API server refuses to take cudafit's gate off {{ $value }} pods. Their conditions say why.
       - alert: CudafitHealthSteeringSuspended
         expr: max(cudafit_nodes{health="suspect"}) > 0
         for: 1m

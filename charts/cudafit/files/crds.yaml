@@ -316,6 +316,9 @@ spec:
                       holdOnFailure: false
                       keepReports: 30days
                     properties:
+                      barePodDeadline:
+                        nullable: true
+                        type: string
                       deadline:
                         default: 10m
                         type: string

@@ -3,7 +3,7 @@ operator:
   ClusterRole:
     - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list, watch, patch]}
     - {apiGroups: [""], resources: [nodes/status, pods/status], verbs: [patch]}
-    # An admission policy limits the creation of pods to the dry run before an eviction.
+    # An admission policy limits the creation of pods to dry runs, which try a patch or a replacement.
     - {apiGroups: [""], resources: [pods, pods/eviction, events], verbs: [create]}
     - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
     - {apiGroups: [""], resources: [secrets, serviceaccounts, replicationcontrollers], verbs: [get]}

@@ -16,6 +16,21 @@ webhooks:
       - name: uses-a-gpu
         expression: |-
           {{- include "cudafit.usesGpu" "object.spec" | nindent 10 }}
+  # It puts our steering back into a pod that is applied again, whose manifest lacks it.
+  - name: reapply.cudafit.dev
+    {{- include "cudafit.webhook" (list . "/mutate/pods") | nindent 4 }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods]}
+    matchConditions:
+      - name: may-lose-steering
+        expression: |-
+          !oldObject.spec.?schedulingGates.orValue([]).exists(g, g.name == 'cudafit.dev/inspection') && (
+            object.spec.?affinity != oldObject.spec.?affinity ||
+            (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image) !=
+            (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).map(c, c.image))
+      - name: uses-a-gpu
+        expression: |-
+          {{- include "cudafit.usesGpu" "object.spec" | nindent 10 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

@@ -27,6 +27,7 @@ pub enum PodReason {
     Stranded,
     ScanFailed,
     NotSteered,
+    CannotUngate,
     NotJudged,
     Incompatible,
 }

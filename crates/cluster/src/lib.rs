@@ -13,6 +13,7 @@
 
 pub mod condition;
 pub mod crd;
+pub mod decode;
 pub mod definitions;
 pub mod fleet;
 pub mod names;

@@ -27,8 +27,11 @@ pub const EXEMPT_NAMESPACES: [&str; 5] = [
     "nvidia-gpu-operator",
 ];
 
-/// The namespace label.
+/// A namespace label.
 pub const MODE: &str = "cudafit.dev/mode";
+
+/// A namespace label, and a pod annotation.
+pub const DEADLINE: &str = "cudafit.dev/deadline";
 
 // Pod annotations.
 pub const SKIP: &str = "cudafit.dev/skip";
@@ -78,8 +81,44 @@ pub fn is_object_name(name: &str) -> bool {
             .all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.'))
 }
 
+/// Whether the API server takes this key and value in a selector.
+pub fn is_label(key: &str, value: &str) -> bool {
+    const MAX_PREFIX_BYTES: usize = 253;
+    let (prefix, name) = key.split_once('/').unwrap_or(("a", key));
+    let is_domain = prefix.len() <= MAX_PREFIX_BYTES
+        && !prefix.contains(|c: char| c == '_' || c.is_ascii_uppercase())
+        && prefix.split('.').all(is_label_word);
+    is_domain && is_label_word(name) && (value.is_empty() || is_label_word(value))
+}
+
+fn is_label_word(word: &str) -> bool {
+    const MAX_BYTES: usize = 63;
+    let is_plain = |c: char| c.is_ascii_alphanumeric();
+    word.len() <= MAX_BYTES
+        && word.starts_with(is_plain)
+        && word.ends_with(is_plain)
+        && word.chars().all(|c| is_plain(c) || "-_.".contains(c))
+}
+
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_label_is_what_the_api_server_takes() {
+        let long = "a".repeat(64);
+        for (key, value, expected) in [
+            ("karpenter.sh/nodepool", "gpu_a100.x-1", true),
+            ("Pool", "", true),
+            ("pool", "two words", false),
+            ("pool", "-a", false),
+            ("pool", &long, false),
+            ("a/b/c", "x", false),
+            ("Example.com/pool", "x", false),
+            ("/pool", "x", false),
+        ] {
+            assert_eq!(super::is_label(key, value), expected, "{key}={value}");
+        }
+    }
+
     #[test]
     fn a_name_cannot_leave_its_namespace() {
         assert!(super::is_object_name("pull.team-1"));

@@ -80,6 +80,9 @@ pub struct ScanPolicy {
     #[serde(with = "humantime_serde")]
     #[schemars(with = "String")]
     pub deadline: Duration,
+    #[serde(with = "humantime_serde", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub bare_pod_deadline: Option<Duration>,
     pub hold_on_failure: bool,
     #[serde(with = "humantime_serde")]
     #[schemars(with = "String")]
@@ -137,6 +140,7 @@ impl Default for ScanPolicy {
     fn default() -> Self {
         Self {
             deadline: 10 * MINUTE,
+            bare_pod_deadline: None,
             hold_on_failure: false,
             keep_reports: 30 * DAY,
         }
@@ -179,6 +183,11 @@ fn known_codes<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Seve
 fn known_or_default<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Likely, D::Error> {
     let value = serde_json::Value::deserialize(deserializer)?;
     Ok(Likely::deserialize(value).unwrap_or_default())
+}
+
+/// The value of [`names::DEADLINE`].
+pub fn parse_deadline(text: &str) -> Option<Duration> {
+    humantime_serde::re::humantime::parse_duration(text).ok()
 }
 
 impl Policy {

@@ -105,6 +105,15 @@ impl TestNode {
         }
     }
 
+    /// Its probe has found no driver, and so no GPU.
+    pub(crate) fn without_driver(self) -> Self {
+        let probe = json!({ "schemaVersion": 1, "state": State::DriverNotLoaded, "probedAt": NOW.to_string() });
+        Self {
+            probe: Some(probe),
+            ..self
+        }
+    }
+
     /// A ResourceSlice shows an L4.
     pub(crate) fn sliced(self) -> Self {
         let attributes = json!({
@@ -225,7 +234,7 @@ impl Cluster {
         let request = GpuRequest::of_pod(&pod, &self.policy).unwrap();
         let mut containers = Vec::new();
         for container in &request.containers {
-            let report = report(&container.image);
+            let report = report(container.image.split('@').next().unwrap());
             let image = ImageJudge::new([("amd64", Some(&report))], &container.start, &self.policy);
             containers.push(JudgedContainer {
                 name: container.name.clone(),
@@ -274,6 +283,7 @@ impl Case {
         Situation {
             policy: &self.policy,
             mode: self.policy.mode,
+            deadline: None,
             fleet: &self.fleet,
             node: self
                 .summary
@@ -288,7 +298,9 @@ impl Case {
     /// The pod with its steering.
     pub(crate) fn steered(&self) -> Value {
         let mut pod = serde_json::to_value(&self.pod).unwrap();
-        let patch = Steering::of(&self.judged, &self.fleet).patch(&self.pod, &[]);
+        let patch = Steering::of(&self.judged, &self.fleet)
+            .patch(&self.pod, &[])
+            .unwrap();
         json_patch::patch(&mut pod, &patch).unwrap();
         pod
     }
@@ -349,10 +361,12 @@ pub(crate) fn conditions(all: &[[&str; 3]]) -> Value {
 }
 
 pub(crate) fn failed(is_transient: bool) -> Unread {
-    Unread::Failed(ReadFailure {
-        message: "no such image".into(),
-        is_transient,
-    })
+    Unread::Failed(ReadFailure::new("no such image", is_transient))
+}
+
+/// The status of a container whose node has pulled its image, with this ID.
+pub(crate) fn pulled(image_id: &str) -> Value {
+    json!({ "status": { "containerStatuses": [{ "name": "main", "imageID": image_id }] } })
 }
 
 pub(crate) fn affinity(terms: Value) -> Affinity {

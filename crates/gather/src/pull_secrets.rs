@@ -6,6 +6,9 @@ use cudafit_image::Keyring;
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::{Api, Client};
 
+/// Each takes a request. A pod's own are bounded by its budget.
+const MAX_OF_ACCOUNT: usize = 128;
+
 /// Everything that decides which credentials a pod has.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Access {
@@ -36,6 +39,7 @@ impl Access {
                     .image_pull_secrets
                     .into_iter()
                     .flatten()
+                    .take(MAX_OF_ACCOUNT)
                     .map(|secret| secret.name),
             );
         }

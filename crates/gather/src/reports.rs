@@ -80,7 +80,8 @@ impl ReportFinder {
         Ok(attached.filter(|attached| attached != known))
     }
 
-    async fn attached(
+    /// `None` also in a repository that is not trusted.
+    pub async fn attached(
         &self,
         repository: &str,
         image: &RemoteImage,

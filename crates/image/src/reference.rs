@@ -14,7 +14,7 @@ const MAX_QUOTED_CHARS: usize = 200;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Reference {
-    pub(crate) registry: String,
+    pub registry: String,
     pub(crate) repository: String,
     tag: Option<String>,
     pub digest: Option<Digest>,

@@ -171,7 +171,7 @@ impl<'a> Audit<'a> {
         }
     }
 
-    fn verdict_on(&mut self, pod: &GpuPod, node: &str) -> Option<Verdict> {
+    fn verdict_on(&mut self, pod: &'a GpuPod, node: &str) -> Option<Verdict> {
         let containers = match self.judges.containers(&self.name.namespace, &pod.request) {
             Reading::NoGpu => return None,
             Reading::Failed(error) => {
@@ -191,7 +191,7 @@ impl<'a> Audit<'a> {
         Some(verdict)
     }
 
-    fn add_template(&mut self, template: &Template, makes_pods: bool) {
+    fn add_template(&mut self, template: &'a Template, makes_pods: bool) {
         let namespace = &self.name.namespace;
         match self.judges.pod(namespace, &template.request) {
             Reading::NoGpu => {}

@@ -92,7 +92,8 @@ async fn gated_pods(
     let api = cluster.pods(flags.named_namespace(scope.all_namespaces));
     let kind = ApiResource::erase::<Pod>(&());
     let mut gated = Vec::new();
-    let listing = cluster.list(api, &kind, scope.selector.as_deref(), |pod| {
+    let listing = cluster.list_all(api, &kind, scope.selector.as_deref(), |pod| {
+        let pod = pod.0.unwrap_or_else(|unreadable| pod::outline(&unreadable));
         if pod::is_gated(&pod) {
             gated.push(Gated {
                 namespace: pod.namespace().unwrap_or_default(),

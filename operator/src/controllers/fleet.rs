@@ -2,6 +2,7 @@
 
 use crate::watch::Snapshots;
 use cudafit_cluster::{
+    decode::Decoded,
     fleet::{FleetSpec, Pool, PublishedFleet},
     names,
     policy::Policy,
@@ -43,23 +44,20 @@ async fn publish(client: &Client, spec: FleetSpec) -> kube::Result<()> {
     let kind = ApiResource::erase::<PublishedFleet>(&());
     let api: Api<DynamicObject> = Api::all_with(client.clone(), &kind);
     let wanted = json!({ "spec": spec });
-    match api.get_opt(names::MANAGER).await? {
-        Some(present) if present.data == wanted => {}
-        Some(present) => {
-            api.replace(
-                names::MANAGER,
-                &PostParams::default(),
-                &present.data(wanted),
-            )
-            .await?;
+    let stored: Api<Decoded<DynamicObject>> = Api::all_with(client.clone(), &kind);
+    let mut object = DynamicObject::new(names::MANAGER, &kind).data(wanted);
+    let options = PostParams::default();
+    let Some(present) = stored.get_opt(names::MANAGER).await? else {
+        return api.create(&options, &object).await.map(drop);
+    };
+    if let Some(readable) = present.ok() {
+        if readable.data == object.data {
+            return Ok(());
         }
-        None => {
-            api.create(
-                &PostParams::default(),
-                &DynamicObject::new(names::MANAGER, &kind).data(wanted),
-            )
-            .await?;
-        }
+        object.metadata = readable.metadata.clone();
     }
-    Ok(())
+    present.prepare_replacement(&mut object.metadata);
+    api.replace(names::MANAGER, &options, &object)
+        .await
+        .map(drop)
 }

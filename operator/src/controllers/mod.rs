@@ -1,5 +1,6 @@
 //! The controllers. They run on the leader alone, and start afresh from the cluster's state with each new leader.
 
+mod ability;
 mod error;
 mod events;
 mod fleet;
@@ -8,11 +9,13 @@ mod nodes;
 mod pods;
 
 use crate::{
+    gating::Gating,
     judging::Judges,
     lease::{Leases, Lock},
     metrics::Metrics,
     watch::Snapshots,
 };
+use ability::Ability;
 use cudafit_cluster::{fleet::Pool, policy::Policy};
 use kube::Client;
 use std::sync::Arc;
@@ -25,6 +28,7 @@ pub(crate) struct Controllers {
     pub(crate) snapshots: Snapshots,
     pub(crate) judges: Arc<Judges>,
     pub(crate) leases: Leases,
+    pub(crate) gating: Arc<Gating>,
     pub(crate) metrics: Arc<Metrics>,
 }
 
@@ -40,23 +44,39 @@ impl Controllers {
 
     async fn campaign(&self, lock: &mut Lock) {
         loop {
-            if lock.try_hold().await == Some(true) {
-                tracing::info!("leading");
-                self.metrics.leader.set(1);
-                // Dropping the set stops them all.
-                let mut running = self.start();
-                tokio::select! {
-                    () = lock.keep() => tracing::warn!("no longer leading"),
-                    _ = running.join_next() => tracing::error!("a controller stopped; starting them again"),
-                }
-                self.metrics.leader.set(0);
-                self.metrics.pods.clear();
+            match lock.try_hold().await {
+                Some(true) => self.lead(lock).await,
+                Some(false) if lock.holder_is_able() => self.gating.note_able_leader(),
+                Some(false) | None => {}
             }
             tokio::time::sleep(lock.retry_period()).await;
         }
     }
 
-    fn start(&self) -> JoinSet<()> {
+    async fn lead(&self, lock: &mut Lock) {
+        tracing::info!("leading");
+        self.metrics.leader.set(1);
+        let ability = Arc::new(Ability::default());
+        // Dropping the set stops them all.
+        let mut running = self.start(&ability);
+        tokio::select! {
+            () = lock.keep(|| self.can_ungate(&ability)) => tracing::warn!("no longer leading"),
+            _ = running.join_next() => tracing::error!("a controller stopped; starting them again"),
+        }
+        self.metrics.leader.set(0);
+        self.metrics.pods.clear();
+    }
+
+    /// It also tells this replica's own webhook.
+    fn can_ungate(&self, ability: &Ability) -> bool {
+        let can_ungate = ability.can_ungate();
+        if can_ungate {
+            self.gating.note_able_leader();
+        }
+        can_ungate
+    }
+
+    fn start(&self, ability: &Arc<Ability>) -> JoinSet<()> {
         let Self {
             client,
             policy,
@@ -65,6 +85,7 @@ impl Controllers {
             judges,
             leases,
             metrics,
+            ..
         } = self;
         let reconciler = pods::Reconciler::new(
             client.clone(),
@@ -74,7 +95,7 @@ impl Controllers {
             metrics.clone(),
         );
         let mut running = JoinSet::new();
-        running.spawn(pods::run(reconciler));
+        running.spawn(pods::run(reconciler, ability.clone()));
         running.spawn(nodes::run(
             client.clone(),
             policy.clone(),

@@ -1,8 +1,11 @@
 //! The credentials with which one pod's images may be read: its own, and those of the operator's that serve it.
 
-use crate::config::{Config, CredentialProviders};
+use crate::{
+    config::{Config, CredentialProviders},
+    failures::Failure,
+};
 use anyhow::Context;
-use cudafit_cluster::{plan::ReadFailure, yaml};
+use cudafit_cluster::yaml;
 use cudafit_gather::pull_secrets::{self, Access};
 use cudafit_image::{Keychain, Keyring, Providers};
 use kube::Client;
@@ -37,12 +40,12 @@ impl Credentials {
         })
     }
 
-    pub(super) async fn keychain(&self, access: &Access) -> Result<Keychain, ReadFailure> {
+    pub(super) async fn keychain(&self, access: &Access) -> Result<Keychain, Failure> {
         let mut keychain = Keychain::default();
         for name in access
             .secret_names(&self.client)
             .await
-            .map_err(ReadFailure::transient)?
+            .map_err(|error| Failure::of_api("the service account", &error))?
         {
             keychain
                 .keyrings
@@ -63,16 +66,10 @@ impl Credentials {
         Ok(keychain)
     }
 
-    async fn keyring(&self, namespace: &str, name: &str) -> Result<Option<Keyring>, ReadFailure> {
+    async fn keyring(&self, namespace: &str, name: &str) -> Result<Option<Keyring>, Failure> {
         pull_secrets::keyring(&self.client, namespace, name)
             .await
-            .map_err(|error| match error {
-                kube::Error::Api(status) => {
-                    ReadFailure::transient(format!("cannot get a pull secret: {}", status.reason))
-                }
-                // Other errors may quote the answer.
-                _ => ReadFailure::transient("cannot get a pull secret from the API server"),
-            })
+            .map_err(|error| Failure::of_api("a pull secret", &error))
     }
 }
 

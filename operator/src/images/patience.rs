@@ -1,6 +1,7 @@
 //! How far a caller will go for an answer about an image. Nobody waits for a scan.
 
-use crate::turns::Priority;
+use crate::{scans::Demand, turns::Priority};
+use cudafit_cluster::pod::{PodSummary, Stage};
 use std::time::Duration;
 use tokio::time::Instant;
 
@@ -9,23 +10,43 @@ pub(crate) struct Patience {
     pub(crate) until: Instant,
     /// What a registry said before this is asked again.
     pub(crate) asked_after: Option<Instant>,
-    pub(crate) may_scan: bool,
+    /// While the registry fails, a name stands for what it last stood for.
+    pub(crate) takes_last_known: bool,
+    /// With none, no scan is started.
+    pub(crate) demand: Option<Demand>,
     pub(crate) priority: Priority,
 }
 
 impl Patience {
     /// A reconcile's: it starts what is needed, and waits for no registry.
-    pub(crate) fn none() -> Self {
+    pub(crate) fn for_pod(pod: &PodSummary) -> Self {
+        let is_gated = pod.stage() == Stage::Gated;
+        let demand = if is_gated {
+            Demand::GatedPod
+        } else {
+            Demand::OtherPod
+        };
         Self {
             until: Instant::now(),
             asked_after: None,
-            may_scan: true,
+            // So that a held pod still goes on when a node that fits joins.
+            takes_last_known: is_gated && pod.is_marked_unfit(),
+            demand: Some(demand),
             priority: Priority::Background,
         }
     }
 
+    /// For what is at hand.
+    pub(super) fn at_once(self) -> Self {
+        Self {
+            until: Instant::now(),
+            asked_after: None,
+            ..self
+        }
+    }
+
     /// Whether a registry's answer of this age is recent enough for the caller.
-    pub(super) fn accepts(&self, age: Duration) -> bool {
+    pub(crate) fn accepts(&self, age: Duration) -> bool {
         self.asked_after.is_none_or(|after| age <= after.elapsed())
     }
 }

@@ -1,192 +1,147 @@
-//! Resolves image names, remembers what they stood for, and collects the report of each build.
+//! Resolves image names, and remembers what they stood for.
 
-use super::{
-    credentials::Credentials,
-    patience::Patience,
-    reports::{Loaded, Remote, Reports, failure_of},
+use super::{Asker, credentials::Credentials};
+use crate::{
+    config::Config,
+    failures::Failure,
+    lanes::Lanes,
+    lookups::Lookups,
+    reports::{Build, Remote, Reports},
 };
-use crate::{config::Config, single_flight::SingleFlight};
 use anyhow::Context;
-use cudafit_cluster::{
-    fleet::Fleet,
-    plan::{ReadFailure, Unread},
-};
+use cudafit_cluster::{fleet::Fleet, plan::Unread};
 use cudafit_gather::pull_secrets::Access;
-use cudafit_image::{Digest, Reference, Registries};
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use cudafit_image::{Reference, Registries};
+use moka::{policy::EvictionPolicy, sync::Cache};
+use std::{sync::Arc, time::Duration};
+use tokio::{sync::Semaphore, time::Instant};
 
-/// A failure is remembered for long enough that every waiting pod sees it.
-const FAILURE_MEMORY: Duration = Duration::from_secs(3);
-const RESOLVE_TIMEOUT: Duration = Duration::from_secs(90);
+/// Each takes a connection. One registry that hangs, or one tenant with many, leaves room for the others.
+const AT_ONCE: usize = 256;
+const AT_ONCE_PER_NAMESPACE: usize = 128;
+const AT_ONCE_PER_NAMESPACE_AND_REGISTRY: usize = 64;
 
-pub(crate) struct Image {
-    repository: String,
-    pub(crate) digest: Digest,
-    /// By architecture. `None` for a build that no node could need.
-    pub(crate) builds: Vec<(String, Option<Arc<Loaded>>)>,
-}
+const MAX_LAST_KNOWN: u64 = 8192;
 
-/// Equal for images that get equal verdicts. The digest alone would not do, because a report can be corrected.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(crate) struct ImageId {
-    repository: String,
-    digest: Digest,
-    fingerprints: Vec<Option<u128>>,
-}
+/// A held pod asks far more often.
+const FORGET_WHEN_IDLE: Duration = Duration::from_secs(600);
 
-impl Image {
-    pub(crate) fn id(&self) -> ImageId {
-        let reports = self.builds.iter().map(|(_, loaded)| loaded.as_ref());
-        ImageId {
-            repository: self.repository.clone(),
-            digest: self.digest.clone(),
-            fingerprints: reports
-                .map(|loaded| loaded.map(|loaded| loaded.fingerprint))
-                .collect(),
-        }
-    }
-}
+/// So that whoever gets the resolution usually has its reports at hand too.
+const WAIT_FOR_REPORTS: Duration = Duration::from_secs(1);
 
 /// A name means something only together with the credentials that it is asked with.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Query {
-    access: Access,
-    name: String,
+pub(super) struct Query {
+    pub(super) access: Access,
+    pub(super) name: String,
 }
 
-struct Resolved {
-    remote: Arc<Remote>,
-    /// The reports that needed no scan at the time.
-    existing: BTreeMap<Digest, Arc<Loaded>>,
+pub(super) struct Resolved {
+    pub(super) remote: Arc<Remote>,
+    /// By architecture.
+    pub(super) builds: Vec<(String, Build)>,
 }
 
-type Resolution = Result<Arc<Resolved>, ReadFailure>;
-
-pub(crate) struct Images {
+pub(crate) struct Resolver {
     remember: Duration,
-    resolver: Arc<Resolver>,
-    resolutions: SingleFlight<Query, Resolution>,
+    resolutions: Lookups<Query, Arc<Resolved>>,
+    work: Arc<Work>,
 }
 
-impl Images {
+struct Work {
+    registries: Registries,
+    credentials: Credentials,
+    reports: Arc<Reports>,
+    last_known: Cache<Query, Arc<Resolved>>,
+    by_registry: Lanes<(String, String)>,
+    by_namespace: Lanes<String>,
+    in_all: Semaphore,
+}
+
+impl Resolver {
     pub(crate) fn new(
         client: kube::Client,
         config: Arc<Config>,
         own_namespace: &str,
-        reports: Reports,
+        reports: Arc<Reports>,
     ) -> anyhow::Result<Self> {
         let remember = config.scans.remember_tags;
-        let resolver = Resolver {
+        let last_known = Cache::builder()
+            .max_capacity(MAX_LAST_KNOWN)
+            .eviction_policy(EvictionPolicy::lru())
+            .time_to_idle(FORGET_WHEN_IDLE);
+        let work = Work {
             registries: Registries::new(config.registries.options())
                 .context("registries.caFiles")?,
             credentials: Credentials::new(client, config, own_namespace)?,
-            reports: Arc::new(reports),
+            reports,
+            last_known: last_known.build(),
+            by_registry: Lanes::new(AT_ONCE_PER_NAMESPACE_AND_REGISTRY),
+            by_namespace: Lanes::new(AT_ONCE_PER_NAMESPACE),
+            in_all: Semaphore::new(AT_ONCE),
         };
         Ok(Self {
             remember,
-            resolver: Arc::new(resolver),
-            resolutions: SingleFlight::new(remember + RESOLVE_TIMEOUT),
+            resolutions: Lookups::new("the registry", remember),
+            work: Arc::new(work),
         })
     }
 
-    pub(crate) async fn find(
+    pub(super) async fn resolve(
         &self,
-        access: &Access,
-        name: &str,
-        fleet: &Arc<Fleet>,
-        patience: Patience,
-    ) -> Result<Image, Unread> {
-        let query = Query {
-            access: access.clone(),
-            name: name.to_owned(),
+        query: &Query,
+        asker: Asker<'_>,
+    ) -> Result<Arc<Resolved>, Unread> {
+        let ask = || {
+            self.work
+                .clone()
+                .resolve(query.clone(), asker.fleet.clone())
         };
-        let resolution = self.resolutions.get(
-            &query,
-            patience.until,
-            |age, resolution| self.still_holds(age, resolution, patience),
-            || {
-                self.resolver
-                    .clone()
-                    .resolve_in_time(query.clone(), fleet.clone())
-            },
-        );
-        let resolved = resolution
+        self.resolutions
+            .get(query, asker.patience, |_| self.remember, ask)
             .await
-            .ok_or(Unread::Pending)?
-            .map_err(Unread::Failed)?;
-        let remote = &resolved.remote;
-        let reports = &self.resolver.reports;
+    }
 
-        // Every scan is started before any is found to be missing.
+    pub(super) fn last_known(&self, query: &Query) -> Option<Arc<Resolved>> {
+        self.work.last_known.get(query)
+    }
+}
+
+impl Work {
+    async fn resolve(
+        self: Arc<Self>,
+        query: Query,
+        fleet: Arc<Fleet>,
+    ) -> Result<Arc<Resolved>, Failure> {
+        let remote = Arc::new(Box::pin(self.ask_registry(&query)).await?);
+        let until = Instant::now() + WAIT_FOR_REPORTS;
         let mut builds = Vec::new();
         for (architecture, digest) in &remote.image.platforms {
-            let report = match resolved.existing.get(digest) {
-                Some(known) => reports
-                    .newest(remote, digest, known, patience)
-                    .await
-                    .map(Some),
-                None if !fleet.may_use(architecture) => Ok(None),
-                None => reports
-                    .scanned(remote, digest, patience.may_scan)
-                    .await
-                    .map(Some),
-            };
-            builds.push(report.map(|report| (architecture.clone(), report)));
+            let build = Build::new(&remote, digest);
+            if fleet.may_use(architecture) {
+                self.reports.refresh(&build, until).await;
+            }
+            builds.push((architecture.clone(), build));
         }
-        Ok(Image {
-            repository: remote.repository.clone(),
-            digest: remote.image.digest.clone(),
-            builds: builds.into_iter().collect::<Result<_, _>>()?,
-        })
+        let resolved = Arc::new(Resolved { remote, builds });
+        self.last_known.insert(query, resolved.clone());
+        Ok(resolved)
     }
 
-    fn still_holds(&self, age: Duration, resolution: &Resolution, patience: Patience) -> bool {
-        let lifetime = if resolution.is_ok() {
-            self.remember
-        } else {
-            FAILURE_MEMORY
-        };
-        age < lifetime && patience.accepts(age)
-    }
-}
+    async fn ask_registry(&self, query: &Query) -> Result<Remote, Failure> {
+        let reference: Reference = query.name.parse()?;
+        let namespace = &query.access.namespace;
+        let lane = (namespace.clone(), reference.registry.clone());
+        let _of_registry = self.by_registry.enter(lane).await;
+        let _of_namespace = self.by_namespace.enter(namespace.clone()).await;
+        let _of_all = self.in_all.acquire().await;
 
-struct Resolver {
-    registries: Registries,
-    credentials: Credentials,
-    reports: Arc<Reports>,
-}
-
-impl Resolver {
-    async fn resolve_in_time(self: Arc<Self>, query: Query, fleet: Arc<Fleet>) -> Resolution {
-        match tokio::time::timeout(RESOLVE_TIMEOUT, self.resolve(&query, &fleet)).await {
-            Ok(resolution) => resolution,
-            Err(_) => Err(ReadFailure::transient(
-                "the registry did not answer in time",
-            )),
-        }
-    }
-
-    async fn resolve(&self, query: &Query, fleet: &Fleet) -> Resolution {
-        let reference: Reference = query.name.parse().map_err(failure_of)?;
         let keychain = self.credentials.keychain(&query.access).await?;
-        let image = self
-            .registries
-            .resolve(&reference, &keychain)
-            .await
-            .map_err(failure_of)?;
-        let remote = Arc::new(Remote {
+        let image = self.registries.resolve(&reference, &keychain).await?;
+        Ok(Remote {
             repository: reference.name(),
             reference,
             image,
-        });
-        let mut existing = BTreeMap::new();
-        for (architecture, digest) in &remote.image.platforms {
-            if fleet.may_use(architecture)
-                && let Some(report) = self.reports.existing(&remote, digest).await
-            {
-                existing.insert(digest.clone(), report);
-            }
-        }
-        Ok(Arc::new(Resolved { remote, existing }))
+        })
     }
 }

@@ -1,17 +1,42 @@
 //! Judges a pod's containers, and keeps the judge of each image and start for the pods that share them.
 
-use super::cache;
-use crate::images::{Image, ImageId};
+use super::FORGET_WHEN_IDLE;
+use crate::{
+    images::{Image, ImageId},
+    weighed::{self, Weighed, WeighedCache},
+};
 use cudafit_cluster::{
     placement::{ImageJudge, JudgedContainer},
     pod::{GpuContainer, GpuRequest},
     policy::Policy,
 };
 use cudafit_compat::Container;
-use moka::sync::Cache;
 use std::sync::Arc;
 
-const MAX_IMAGE_JUDGES: u64 = 512;
+const JUDGES_MIB: u32 = 32;
+
+/// For its tables and its key, however small the report.
+const LEAST_JUDGE_BYTES: usize = 4 << 10;
+
+struct Known {
+    judge: Arc<ImageJudge>,
+    bytes: usize,
+}
+
+impl Weighed for Known {
+    fn bytes(&self) -> usize {
+        self.bytes
+    }
+}
+
+/// Roughly the memory of a request's judges. Each keeps about as much as its reports take as JSON.
+pub(super) fn weight(request: &GpuRequest, images: &[Option<Image>]) -> usize {
+    let judges = images
+        .iter()
+        .flatten()
+        .map(|it| LEAST_JUDGE_BYTES + it.json_bytes());
+    judges.sum::<usize>() + request.weight()
+}
 
 #[derive(PartialEq, Eq, Hash)]
 struct Key {
@@ -32,14 +57,16 @@ impl Key {
 #[derive(Clone)]
 pub(super) struct ContainerJudges {
     policy: Arc<Policy>,
-    known: Cache<Key, Arc<ImageJudge>>,
+    known: WeighedCache<Key, Known>,
 }
 
 impl ContainerJudges {
     pub(super) fn new(policy: Arc<Policy>) -> Self {
         Self {
             policy,
-            known: cache(MAX_IMAGE_JUDGES),
+            known: weighed::cache(JUDGES_MIB)
+                .time_to_idle(FORGET_WHEN_IDLE)
+                .build(),
         }
     }
 
@@ -51,8 +78,8 @@ impl ContainerJudges {
     ) -> Option<Vec<JudgedContainer>> {
         let mut containers = Vec::new();
         for (container, image) in with_gpus(request, images) {
-            let judge = self.known.get(&Key::of(image, container))?;
-            containers.push(judged_container(container, image, judge));
+            let known = self.known.get(&Key::of(image, container))?;
+            containers.push(judged_container(container, image, known.judge.clone()));
         }
         Some(containers)
     }
@@ -63,13 +90,17 @@ impl ContainerJudges {
         request: &GpuRequest,
         images: &[Option<Image>],
     ) -> Vec<JudgedContainer> {
+        // Each is charged an even share, so that all of one pod's fit into the cache together.
+        let bytes =
+            weight(request, images).min((JUDGES_MIB << 20) as usize / 2) / images.len().max(1);
         let mut containers = Vec::new();
         for (container, image) in with_gpus(request, images) {
             let key = Key::of(image, container);
-            let judge = self
-                .known
-                .get_with(key, || self.new_judge(image, container));
-            containers.push(judged_container(container, image, judge));
+            let known = self.known.get_with(key, || {
+                let judge = self.new_judge(image, container);
+                Arc::new(Known { judge, bytes })
+            });
+            containers.push(judged_container(container, image, known.judge.clone()));
         }
         containers
     }

@@ -1,44 +1,45 @@
 //! Gathers a pod's claims and images, has them judged, and remembers the answer. Webhooks and controllers both ask here.
 
+mod claims;
 mod containers;
+mod placement;
+
+pub(crate) use placement::{Placement, judged};
 
 use crate::{
-    images::{Image, ImageId, Images, Patience},
-    single_flight::SingleFlight,
-    turns::{Priority, Turns},
+    images::{Asker, Image, ImageId, Images, Patience},
+    turns::{Priority, Ticket, Turns},
     watch::Snapshot,
+    weighed::{self, WeighedCache},
 };
+use claims::Claims;
 use containers::ContainerJudges;
 use cudafit_cluster::{
-    fleet::Fleet,
-    placement::{JudgedContainer, JudgedPod, Steering},
+    placement::JudgedContainer,
     plan::{ReadFailure, Unread},
-    pod::{Claim, GpuContainer, GpuRequest},
+    pod::{GpuContainer, GpuRequest},
     policy::Policy,
 };
-use cudafit_gather::{claims, pull_secrets::Access};
+use cudafit_gather::pull_secrets::Access;
 use cudafit_text as text;
-use k8s_openapi::api::core::v1::Pod;
 use kube::Client;
-use moka::{policy::EvictionPolicy, sync::Cache};
-use std::{hash::Hash, sync::Arc, time::Duration};
+use std::{
+    hash::{BuildHasher, Hash, RandomState},
+    sync::Arc,
+    time::Duration,
+};
+use tokio::time::Instant;
 
-const CLAIM_MEMORY: Duration = Duration::from_secs(30);
-
-/// A claim may be applied just after its pod.
-const MISSING_CLAIM_MEMORY: Duration = Duration::from_secs(3);
-
-const MAX_PLACEMENTS: u64 = 256;
+const PLACEMENTS_MIB: u32 = 32;
 const FORGET_WHEN_IDLE: Duration = Duration::from_secs(600);
+
+/// How long a judgement is waited for, after the registries. Most take a few milliseconds. A pod whose judgement is late
+/// is gated, or asks again.
+const WAIT_AT_ADMISSION: Duration = Duration::from_secs(1);
+const WAIT_IN_BACKGROUND: Duration = Duration::from_millis(50);
 
 /// The name is a tenant's, and goes into a condition.
 const MAX_IMAGE_NAME_BYTES: usize = 200;
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct ClaimKey {
-    namespace: String,
-    claim: Claim,
-}
 
 #[derive(PartialEq, Eq, Hash)]
 struct PlacementKey {
@@ -47,78 +48,44 @@ struct PlacementKey {
     images: Vec<Option<ImageId>>,
 }
 
-/// Where a pod fits, and what keeps it there.
-pub(crate) struct Placement {
-    pub(crate) judged: JudgedPod,
-    steering: Steering,
-}
-
-impl Placement {
-    fn new(containers: Vec<JudgedContainer>, request: &GpuRequest, fleet: &Fleet) -> Self {
-        let judged = JudgedPod::new(containers, &request.selector, fleet);
-        let steering = Steering::of(&judged, fleet);
-        Self { judged, steering }
-    }
-
-    pub(crate) fn patch(&self, pod: &Pod, policy: &Policy) -> json_patch::Patch {
-        let pinned = if policy.pin_digests {
-            &self.judged.containers[..]
-        } else {
-            &[]
-        };
-        self.steering.patch(pod, pinned)
-    }
-}
-
-/// A placement as a plan takes it.
-pub(crate) fn judged(placement: &Result<Arc<Placement>, Unread>) -> Result<&JudgedPod, &Unread> {
-    placement.as_ref().map(|placement| &placement.judged)
+/// What is to be judged, and for whom.
+#[derive(Clone, Copy)]
+pub(crate) struct Subject<'a> {
+    pub(crate) namespace: &'a str,
+    pub(crate) request: &'a GpuRequest,
+    /// The one that it names, or has been given.
+    pub(crate) node: Option<&'a str>,
+    pub(crate) snapshot: &'a Snapshot,
+    pub(crate) patience: Patience,
 }
 
 pub(crate) struct Judges {
-    client: Client,
     images: Images,
-    /// Whether a claim is for a GPU. `None` if it could not be read.
-    claims: SingleFlight<ClaimKey, Option<bool>>,
+    claims: Claims,
     container_judges: ContainerJudges,
-    placements: Cache<PlacementKey, Arc<Placement>>,
+    placements: WeighedCache<PlacementKey, Placement>,
     turns: Turns,
-}
-
-fn cache<K: Hash + Eq + Send + Sync + 'static, V: Clone + Send + Sync + 'static>(
-    capacity: u64,
-) -> Cache<K, V> {
-    let builder = Cache::builder()
-        .max_capacity(capacity)
-        .eviction_policy(EvictionPolicy::lru());
-    builder.time_to_idle(FORGET_WHEN_IDLE).build()
+    hasher: RandomState,
 }
 
 impl Judges {
     pub(crate) fn new(client: Client, images: Images, policy: Arc<Policy>) -> Self {
+        let placements = weighed::cache(PLACEMENTS_MIB).time_to_idle(FORGET_WHEN_IDLE);
         Self {
-            client,
             images,
-            claims: SingleFlight::new(CLAIM_MEMORY),
+            claims: Claims::new(client),
             container_judges: ContainerJudges::new(policy),
-            placements: cache(MAX_PLACEMENTS),
+            placements: placements.build(),
             turns: Turns::new(),
+            hasher: RandomState::new(),
         }
     }
 
-    pub(crate) async fn place(
-        &self,
-        namespace: &str,
-        request: &GpuRequest,
-        snapshot: &Snapshot,
-        patience: Patience,
-    ) -> Result<Arc<Placement>, Unread> {
-        let images = self
-            .images_of(namespace, request, snapshot, patience)
-            .await?;
+    pub(crate) async fn place(&self, subject: Subject<'_>) -> Result<Arc<Placement>, Unread> {
+        let images = self.images_of(subject).await?;
         let key = PlacementKey {
-            fleet_generation: snapshot.generation,
-            request: request.clone(),
+            fleet_generation: subject.snapshot.generation,
+            request: subject.request.clone(),
             images: images
                 .iter()
                 .map(|image| image.as_ref().map(Image::id))
@@ -129,80 +96,89 @@ impl Judges {
         }
         let placements = self.placements.clone();
         let judges = self.container_judges.clone();
-        let request = request.clone();
-        let fleet = snapshot.fleet.clone();
-        let placement = self.turns.run(patience.priority, move || {
+        let request = subject.request.clone();
+        let fleet = subject.snapshot.fleet.clone();
+        let placement = self.turns.run(self.ticket(subject), move || {
             placements.get_with(key, || {
                 let containers = judges.judge(&request, &images);
-                Arc::new(Placement::new(containers, &request, &fleet))
+                let bytes = containers::weight(&request, &images);
+                Arc::new(Placement::new(containers, &request, &fleet, bytes))
             })
         });
-        Ok(placement.await)
+        placement.await.ok_or(Unread::Pending)
     }
 
     /// For a pod that has its node, and so needs no placement.
     pub(crate) async fn containers(
         &self,
-        namespace: &str,
-        request: &GpuRequest,
-        snapshot: &Snapshot,
+        subject: Subject<'_>,
     ) -> Result<Vec<JudgedContainer>, Unread> {
-        let images = self
-            .images_of(namespace, request, snapshot, Patience::none())
-            .await?;
-        if let Some(containers) = self.container_judges.already_judged(request, &images) {
+        let images = self.images_of(subject).await?;
+        let judges = self.container_judges.clone();
+        if let Some(containers) = judges.already_judged(subject.request, &images) {
             return Ok(containers);
         }
-        let judges = self.container_judges.clone();
-        let request = request.clone();
-        let containers = self.turns.run(Priority::Background, move || {
-            judges.judge(&request, &images)
-        });
-        Ok(containers.await)
+        let request = subject.request.clone();
+        let work = move || judges.judge(&request, &images);
+        let containers = self.turns.run(self.ticket(subject), work).await;
+        containers.ok_or(Unread::Pending)
+    }
+
+    fn ticket<'a>(&self, subject: Subject<'a>) -> Ticket<'a> {
+        let Patience {
+            priority, until, ..
+        } = subject.patience;
+        let wait = match priority {
+            Priority::Admission => WAIT_AT_ADMISSION,
+            Priority::Background => WAIT_IN_BACKGROUND,
+        };
+        Ticket {
+            priority,
+            namespace: subject.namespace,
+            work: self.hasher.hash_one(subject.request),
+            until: until.max(Instant::now()) + wait,
+        }
     }
 
     /// One for each of the request's containers. `None` if it gets no GPU.
-    async fn images_of(
-        &self,
-        namespace: &str,
-        request: &GpuRequest,
-        snapshot: &Snapshot,
-        patience: Patience,
-    ) -> Result<Vec<Option<Image>>, Unread> {
-        let access = Access::of(namespace, request);
-        let lookups = request
-            .containers
-            .iter()
-            .map(|container| self.image(&access, container, snapshot, patience));
+    async fn images_of(&self, subject: Subject<'_>) -> Result<Vec<Option<Image>>, Unread> {
+        let Subject {
+            request, snapshot, ..
+        } = subject;
+        if let Some(refusal) = &request.refusal {
+            return Err(Unread::Failed(ReadFailure::lasting(refusal)));
+        }
+        let node = subject.node.and_then(|name| snapshot.nodes.get(name));
+        let asker = Asker {
+            access: &Access::of(subject.namespace, request),
+            selector: &request.selector,
+            architecture: node.map(|node| node.place.architecture()),
+            fleet: &snapshot.fleet,
+            patience: subject.patience,
+        };
+        let lookups = request.containers.iter().map(|it| self.image(it, asker));
         let images = futures::future::join_all(lookups).await;
-        // One failure settles it, whatever the other scans will say.
-        for image in &images {
-            if let Err(failed @ Unread::Failed(_)) = image {
-                return Err(failed.clone());
-            }
+        let unread = images.iter().filter_map(|image| image.as_ref().err());
+        if let Some(gravest) = unread.max_by_key(|unread| gravity(unread)) {
+            return Err(gravest.clone());
         }
         images.into_iter().collect()
     }
 
     async fn image(
         &self,
-        access: &Access,
         container: &GpuContainer,
-        snapshot: &Snapshot,
-        patience: Patience,
+        asker: Asker<'_>,
     ) -> Result<Option<Image>, Unread> {
-        let mut has_gpu = container.claims.is_empty();
-        for claim in &container.claims {
-            has_gpu |= self.is_for_gpu(&access.namespace, claim, patience).await?;
-        }
-        if !has_gpu {
+        let namespace = &asker.access.namespace;
+        if !self
+            .claims
+            .give_gpu(namespace, container, asker.patience)
+            .await?
+        {
             return Ok(None);
         }
-        match self
-            .images
-            .find(access, &container.image, &snapshot.fleet, patience)
-            .await
-        {
+        match self.images.find(&container.image, asker).await {
             Err(Unread::Failed(failure)) => {
                 let name = text::printable(&container.image);
                 let name = text::shorten(&name, MAX_IMAGE_NAME_BYTES);
@@ -212,37 +188,15 @@ impl Judges {
             found => found.map(Some),
         }
     }
-
-    /// A claim that cannot be read is taken to be for some other device.
-    async fn is_for_gpu(
-        &self,
-        namespace: &str,
-        claim: &Claim,
-        patience: Patience,
-    ) -> Result<bool, Unread> {
-        let key = ClaimKey {
-            namespace: namespace.to_owned(),
-            claim: claim.clone(),
-        };
-        let answer = self
-            .claims
-            .get(&key, patience.until, claim_still_holds, || {
-                read_claim(self.client.clone(), key.clone())
-            });
-        Ok(answer.await.ok_or(Unread::Pending)? == Some(true))
-    }
 }
 
-async fn read_claim(client: Client, key: ClaimKey) -> Option<bool> {
-    claims::is_for_gpu(&client, &key.namespace, &key.claim)
-        .await
-        .ok()?
-}
-
-fn claim_still_holds(age: Duration, answer: &Option<bool>) -> bool {
-    age < if answer.is_some() {
-        CLAIM_MEMORY
-    } else {
-        MISSING_CLAIM_MEMORY
+/// A lasting failure settles it, whatever the other images will say. A scan comes next, since it must be asked for soon
+/// again.
+fn gravity(unread: &Unread) -> u8 {
+    match unread {
+        Unread::Pending => 0,
+        Unread::Failed(failure) if failure.is_transient => 1,
+        Unread::Scanning { .. } => 2,
+        Unread::Failed(_) => 3,
     }
 }

@@ -2,13 +2,15 @@
 
 use super::{
     autoscalers,
-    snapshot::{Snapshot, Snapshots},
+    events::events,
+    snapshot::{NamespaceLabels, Snapshot, Snapshots},
     store::Store,
 };
 use crate::{config, metrics::Metrics};
 use cudafit_cluster::{
     Interner,
     crd::GpuNode,
+    decode::Decoded,
     fleet::{
         Fleet, Health, NodeReader, NodeRecord, NodeStates, Pool, ProbeRecord, Silences,
         SliceRecord, Sources,
@@ -16,8 +18,14 @@ use cudafit_cluster::{
     names,
     policy::Policy,
 };
-use k8s_openapi::{api::core::v1::Namespace, jiff::Timestamp};
-use kube::{Api, Client, ResourceExt, runtime::watcher};
+use k8s_openapi::{
+    api::{
+        core::v1::{Namespace, Node},
+        resource::v1::ResourceSlice,
+    },
+    jiff::Timestamp,
+};
+use kube::{Client, ResourceExt, runtime::watcher};
 use std::{sync::Arc, time::Duration};
 use tokio::sync::{Notify, watch};
 
@@ -36,7 +44,7 @@ pub(crate) struct Inventory {
     nodes: Store<NodeRecord>,
     probes: Store<ProbeRecord>,
     slices: Store<SliceRecord>,
-    mode_labels: Store<String>,
+    namespaces: Store<NamespaceLabels>,
     has_autoscaler: watch::Sender<Option<bool>>,
     changed: Arc<Notify>,
 }
@@ -57,7 +65,7 @@ impl Inventory {
             nodes: Store::new(&changed),
             probes: Store::new(&changed),
             slices: Store::new(&changed),
-            mode_labels: Store::new(&changed),
+            namespaces: Store::new(&changed),
             has_autoscaler: watch::Sender::new(None),
             changed,
         };
@@ -72,25 +80,21 @@ impl Inventory {
         let all = watcher::Config::default();
         let mut reader = NodeReader::default();
         let mut profiles = Interner::default();
+        let nodes = events::<Node>(&client, all.clone(), &self.metrics);
+        let probes = events::<GpuNode>(&client, all.clone(), &self.metrics);
+        let of_nvidia = all.clone().fields(SliceRecord::SELECTOR);
+        let slices = events::<ResourceSlice>(&client, of_nvidia, &self.metrics);
+        let namespaces = events::<Namespace>(&client, all, &self.metrics);
         tokio::join!(
             self.nodes
-                .follow(Api::all(client.clone()), all.clone(), |node| Some(
-                    reader.read(node)
-                )),
-            self.probes
-                .follow(Api::all(client.clone()), all.clone(), |probe: &GpuNode| {
-                    Some(ProbeRecord::of(&probe.spec, &mut profiles))
-                }),
-            self.slices.follow(
-                Api::all(client.clone()),
-                all.clone().fields(SliceRecord::SELECTOR),
-                SliceRecord::of
-            ),
-            self.mode_labels.follow(
-                Api::all(client.clone()),
-                all.clone().labels(names::MODE),
-                mode_label
-            ),
+                .follow(nodes, |node| Some(reader.read(node.ok()?))),
+            self.probes.follow(probes, |probe| Some(ProbeRecord::of(
+                &probe.ok()?.spec,
+                &mut profiles
+            ))),
+            self.slices
+                .follow(slices, |slice| SliceRecord::of(slice.ok()?)),
+            self.namespaces.follow(namespaces, labels_of),
             autoscalers::follow(&client, |is_present| self.note_autoscaler(is_present)),
         );
     }
@@ -123,7 +127,7 @@ impl Inventory {
         self.nodes.is_synced()
             && self.probes.is_synced()
             && self.slices.is_synced()
-            && self.mode_labels.is_synced()
+            && self.namespaces.is_synced()
             && self.has_autoscaler.borrow().is_some()
     }
 
@@ -138,18 +142,20 @@ impl Inventory {
 
         // Whoever declares pools declares all of them.
         let may_grow = *self.has_autoscaler.borrow() == Some(true) && self.pools.is_empty();
+        // A node that we cannot see may be the one that fits.
+        let sees_all = !self.nodes.has_skipped_any() && !self.slices.has_skipped_any();
         let fleet = Fleet::of(
             &nodes,
             &self.pools,
             self.policy.runtime,
-            self.is_complete.unwrap_or(!may_grow),
+            sees_all && self.is_complete.unwrap_or(!may_grow),
         );
         let is_new = previous.generation == 0 || fleet != *previous.fleet;
         Snapshot {
             generation: previous.generation + u64::from(is_new),
             fleet: Arc::new(fleet),
             nodes,
-            mode_labels: self.mode_labels.records().clone(),
+            namespaces: self.namespaces.records().clone(),
         }
     }
 
@@ -172,8 +178,13 @@ impl Inventory {
     }
 }
 
-fn mode_label(namespace: &Namespace) -> Option<String> {
-    namespace.labels().get(names::MODE).cloned()
+/// Also of one that cannot be read otherwise, since its label may switch cudafit off.
+fn labels_of(namespace: &Decoded<Namespace>) -> Option<NamespaceLabels> {
+    let labels = NamespaceLabels {
+        mode: namespace.labels().get(names::MODE).cloned(),
+        deadline: namespace.labels().get(names::DEADLINE).cloned(),
+    };
+    (labels != NamespaceLabels::default()).then_some(labels)
 }
 
 fn count(nodes: &NodeStates, health: Health) -> usize {

@@ -3,7 +3,7 @@
 use cudafit_cluster::{
     fleet::{Fleet, NodeStates},
     plan::Situation,
-    policy::Policy,
+    policy::{Policy, parse_deadline},
 };
 use k8s_openapi::jiff::Timestamp;
 use std::{collections::BTreeMap, sync::Arc};
@@ -16,13 +16,23 @@ pub(crate) struct Snapshot {
     pub(crate) generation: u64,
     pub(crate) fleet: Arc<Fleet>,
     pub(crate) nodes: NodeStates,
-    /// Of the namespaces that have one.
-    pub(crate) mode_labels: BTreeMap<Arc<str>, Arc<String>>,
+    /// Those that have any of our labels.
+    pub(crate) namespaces: BTreeMap<Arc<str>, Arc<NamespaceLabels>>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct NamespaceLabels {
+    pub(super) mode: Option<String>,
+    pub(super) deadline: Option<String>,
 }
 
 impl Snapshot {
     pub(crate) fn mode_label(&self, namespace: &str) -> Option<&str> {
-        self.mode_labels.get(namespace).map(|label| label.as_str())
+        self.namespaces.get(namespace)?.mode.as_deref()
+    }
+
+    pub(crate) fn deadline_label(&self, namespace: &str) -> Option<&str> {
+        self.namespaces.get(namespace)?.deadline.as_deref()
     }
 
     /// For a pod in this namespace, which may name a node.
@@ -35,6 +45,7 @@ impl Snapshot {
         Situation {
             policy,
             mode: policy.mode_in(namespace, self.mode_label(namespace)),
+            deadline: self.deadline_label(namespace).and_then(parse_deadline),
             fleet: &self.fleet,
             node: node.and_then(|name| self.nodes.get(name)),
             now: Timestamp::now(),

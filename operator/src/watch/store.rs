@@ -1,14 +1,10 @@
 //! Keeps a record of each object of one cluster-scoped kind. Unlike kube's store, it signals only when a record changes.
 
-use futures::StreamExt;
-use kube::{
-    Api, Resource, ResourceExt,
-    runtime::{WatchStreamExt, watcher},
-};
-use serde::de::DeserializeOwned;
+use cudafit_cluster::decode::Decoded;
+use futures::{Stream, StreamExt};
+use kube::{Resource, ResourceExt, runtime::watcher};
 use std::{
     collections::{BTreeMap, HashSet},
-    fmt::Debug,
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -16,13 +12,12 @@ use std::{
 };
 use tokio::sync::Notify;
 
-/// A page of whole objects is the peak of our memory.
-pub(crate) const PAGE_SIZE: u32 = 100;
-
 type Name = Arc<str>;
 
 pub(super) struct Store<Record> {
     records: Mutex<BTreeMap<Name, Arc<Record>>>,
+    /// Those that cannot be read.
+    skipped: Mutex<HashSet<Name>>,
     is_synced: AtomicBool,
     changed: Arc<Notify>,
 }
@@ -31,6 +26,7 @@ impl<Record: PartialEq> Store<Record> {
     pub(super) fn new(changed: &Arc<Notify>) -> Self {
         Self {
             records: Mutex::default(),
+            skipped: Mutex::default(),
             is_synced: AtomicBool::new(false),
             changed: changed.clone(),
         }
@@ -44,31 +40,37 @@ impl<Record: PartialEq> Store<Record> {
         self.is_synced.load(Relaxed)
     }
 
+    pub(super) fn has_skipped_any(&self) -> bool {
+        !self.skipped().is_empty()
+    }
+
+    fn skipped(&self) -> MutexGuard<'_, HashSet<Name>> {
+        self.skipped.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Runs for ever. While the API server is away, the last known state stays.
-    pub(super) async fn follow<K>(
+    pub(super) async fn follow<K: Resource<DynamicType = ()>>(
         &self,
-        api: Api<K>,
-        config: watcher::Config,
-        mut record_of: impl FnMut(&K) -> Option<Record>,
-    ) where
-        K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
-    {
+        mut events: impl Stream<Item = watcher::Result<watcher::Event<Decoded<K>>>> + Unpin,
+        mut record_of: impl FnMut(&Decoded<K>) -> Option<Record>,
+    ) {
         let mut unlisted = HashSet::new();
-        let mut events = watcher(api, config.page_size(PAGE_SIZE))
-            .default_backoff()
-            .boxed();
         while let Some(event) = events.next().await {
             match event {
-                Ok(watcher::Event::Init) => unlisted = self.records().keys().cloned().collect(),
+                Ok(watcher::Event::Init) => {
+                    unlisted = self.skipped().clone();
+                    unlisted.extend(self.records().keys().cloned());
+                }
                 Ok(watcher::Event::InitApply(object) | watcher::Event::Apply(object)) => {
                     let name = Name::from(object.name_any());
                     unlisted.remove(&name);
+                    self.note_skipped(&name, object.0.is_err());
                     self.set(name, record_of(&object));
                 }
-                Ok(watcher::Event::Delete(object)) => self.set(object.name_any().into(), None),
+                Ok(watcher::Event::Delete(object)) => self.remove(object.name_any().into()),
                 Ok(watcher::Event::InitDone) => {
                     for name in std::mem::take(&mut unlisted) {
-                        self.set(name, None);
+                        self.remove(name);
                     }
                     self.is_synced.store(true, Relaxed);
                 }
@@ -82,6 +84,22 @@ impl<Record: PartialEq> Store<Record> {
                     tracing::warn!(%error, kind = %K::kind(&()), "cannot watch; trying again")
                 }
             }
+        }
+    }
+
+    fn remove(&self, name: Name) {
+        self.note_skipped(&name, false);
+        self.set(name, None);
+    }
+
+    fn note_skipped(&self, name: &Name, is_skipped: bool) {
+        let has_changed = if is_skipped {
+            self.skipped().insert(name.clone())
+        } else {
+            self.skipped().remove(name)
+        };
+        if has_changed {
+            self.changed.notify_one();
         }
     }
 

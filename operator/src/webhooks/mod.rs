@@ -1,9 +1,11 @@
 //! Serves the webhooks. Whatever goes wrong here, the API server lets the object through.
 
 mod pods;
+mod rehearsal;
 mod review;
 mod workloads;
 
+pub(crate) use rehearsal::Rehearsals;
 pub(crate) use review::Webhooks;
 
 use axum::{
@@ -16,6 +18,7 @@ use axum_server::{
     accept::NoDelayAcceptor,
     tls_rustls::{RustlsAcceptor, RustlsConfig},
 };
+use cudafit_cluster::decode::Decoded;
 use k8s_openapi::api::core::v1::Pod;
 use kube::core::{
     DynamicObject,
@@ -55,7 +58,7 @@ pub(crate) async fn serve(
 
 async fn mutate_pod(
     State(webhooks): State<Arc<Webhooks>>,
-    Json(body): Json<AdmissionReview<Pod>>,
+    Json(body): Json<AdmissionReview<Decoded<Pod>>>,
 ) -> Answer {
     let Some(review) = Review::new(&webhooks, body) else {
         return no_request();
@@ -66,7 +69,7 @@ async fn mutate_pod(
 
 async fn validate_pod(
     State(webhooks): State<Arc<Webhooks>>,
-    Json(body): Json<AdmissionReview<Pod>>,
+    Json(body): Json<AdmissionReview<Decoded<Pod>>>,
 ) -> Answer {
     let Some(review) = Review::new(&webhooks, body) else {
         return no_request();
@@ -77,7 +80,7 @@ async fn validate_pod(
 
 async fn validate_workload(
     State(webhooks): State<Arc<Webhooks>>,
-    Json(body): Json<AdmissionReview<DynamicObject>>,
+    Json(body): Json<AdmissionReview<Decoded<DynamicObject>>>,
 ) -> Answer {
     let Some(review) = Review::new(&webhooks, body) else {
         return no_request();

@@ -1,56 +1,96 @@
 //! The two webhooks for pods. `None` lets the pod through as it is.
 
-use super::review::{Outcome, Response, Review, WAIT};
+use super::{
+    rehearsal::Reception,
+    review::{Outcome, Response, Review, WAIT},
+};
 use crate::judging::judged;
 use cudafit_cluster::{
-    plan::admission::{self, Mutation, Question},
+    placement::restoring_patch,
+    plan::{
+        Notice,
+        admission::{self, Mutation, Question},
+    },
     pod::{self, GpuRequest, PodTraits},
 };
 use k8s_openapi::api::core::v1::Pod;
-use kube::core::admission::Operation;
 use std::time::Duration;
 
 pub(super) async fn mutate(review: &Review<'_, Pod>) -> Option<Response> {
-    let pod = review.request.object.as_ref()?;
-    let traits = PodTraits::of(pod);
+    let pod = review.object()?;
     let situation = review.situation(None)?;
-    if review.request.operation != Operation::Create
-        || !admission::may_mutate(&traits, situation.mode)
-    {
+    if let Some(stored) = review.old_object() {
+        let patch = restoring_patch(stored, pod, situation.policy.pin_digests);
+        return (!patch.is_empty()).then(|| Outcome::Restored(patch).into());
+    }
+    let traits = PodTraits::of(pod);
+    let request = GpuRequest::of_pod(pod, situation.policy)?;
+    if review.is_update() || !admission::may_mutate(&traits, &request, situation.mode) {
         return None;
     }
-    let request = GpuRequest::of_pod(pod, situation.policy)?;
-    let placement = review.place(&request, WAIT, |placement| {
+    let placement = review.place(&request, None, WAIT, |placement| {
         admission::mutation(&traits, Ok(&placement.judged), situation.mode)
-            == Mutation::LeaveToBeRejected
+            == Mutation::GateToBeRejected
     });
     let placement = placement.await;
 
-    let outcome = match admission::mutation(&traits, judged(&placement), situation.mode) {
-        Mutation::Leave | Mutation::LeaveToBeRejected => Outcome::Allowed,
-        Mutation::Gate => Outcome::Gated(pod::patch::gate(pod)),
-        Mutation::Steer => {
-            let patch = placement.ok()?.patch(pod, situation.policy);
-            if patch.is_empty() {
-                Outcome::Allowed
-            } else {
-                Outcome::Steered(patch)
-            }
+    let mut mutation = admission::mutation(&traits, judged(&placement), situation.mode);
+    if !review.may_gate() {
+        mutation = mutation.without_gate(placement.is_ok());
+    }
+    match mutation {
+        Mutation::Leave => None,
+        Mutation::Gate | Mutation::GateToBeRejected => Some(gate(review, pod).await),
+        Mutation::Steer => match placement.ok()?.patch(pod, situation.policy) {
+            Ok(patch) if patch.is_empty() => None,
+            Ok(patch) => Some(steer(review, pod, patch).await),
+            Err(too_many) => Some(leave_to_controller(review, pod, &too_many.to_string()).await),
+        },
+    }
+}
+
+async fn steer(review: &Review<'_, Pod>, pod: &Pod, patch: json_patch::Patch) -> Response {
+    match review.rehearse(pod, &patch).await {
+        Reception::Accepted => Outcome::Steered(patch).into(),
+        Reception::Refused(refusal) => leave_to_controller(review, pod, &refusal).await,
+        Reception::Unknown => {
+            leave_to_controller(review, pod, "a dry run of it was not answered in time").await
         }
-    };
-    Some(Response {
-        outcome,
-        warnings: Vec::new(),
-    })
+    }
+}
+
+/// The controller can try the steering at no risk to the pod, and leaves a condition if it is refused.
+async fn leave_to_controller(review: &Review<'_, Pod>, pod: &Pod, obstacle: &str) -> Response {
+    if review.may_gate() {
+        return gate(review, pod).await;
+    }
+    Response::warning(Notice::NotSteered(obstacle.to_owned()))
+}
+
+/// Unless the gate, and nothing else, would have the pod refused.
+async fn gate(review: &Review<'_, Pod>, pod: &Pod) -> Response {
+    let patch = pod::patch::gate(pod);
+    if let Reception::Refused(refusal) = review.rehearse(pod, &patch).await
+        && review.rehearse(pod, &json_patch::Patch::default()).await == Reception::Accepted
+    {
+        return Response::warning(Notice::NotSteered(refusal.to_string()));
+    }
+    Outcome::Gated(patch).into()
 }
 
 pub(super) async fn validate(review: &Review<'_, Pod>) -> Option<Response> {
-    let pod = review.request.object.as_ref()?;
-    let old = review.request.old_object.as_ref();
-    let situation = review.situation(pod::node_of(pod))?;
+    let node = review.object().and_then(pod::node_of);
+    let situation = review.situation(node)?;
+    let Some(pod) = review.object() else {
+        return review.warning_of_unreadable();
+    };
+    let old = review.old_object();
+    if review.is_update() && old.is_none() {
+        return None;
+    }
     let question = Question::of_pod(pod, old, situation.policy, situation.mode)?;
-    // The mutating webhook has waited already for a pod that it gated.
-    let wait = if pod::is_gated(pod) {
+    // The mutating webhook has waited already for a pod that it gated, but perhaps on another replica.
+    let wait = if pod::is_gated(pod) && !question.may_reject {
         Duration::ZERO
     } else {
         WAIT

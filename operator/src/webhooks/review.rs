@@ -1,27 +1,32 @@
 //! One admission request: what is gathered for its plan, and how the answer is written.
 
+use super::rehearsal::{Reception, Rehearsals, is_rehearsal};
 use crate::{
+    gating::Gating,
     images::Patience,
-    judging::{Judges, Placement, judged},
+    judging::{Judges, Placement, Subject, judged},
     metrics::Metrics,
+    scans::Demand,
     turns::Priority,
     watch::{Snapshot, Snapshots},
 };
 use cudafit_cluster::{
+    decode::Decoded,
     names,
     plan::{
         Situation, Unread,
         admission::{Question, Validation},
     },
     pod::GpuRequest,
-    policy::{Mode, Policy},
+    policy::{Mode, Policy, parse_deadline},
 };
 use cudafit_text as text;
+use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Resource,
     core::{
         DynamicObject,
-        admission::{AdmissionRequest, AdmissionResponse, AdmissionReview},
+        admission::{AdmissionRequest, AdmissionResponse, AdmissionReview, Operation},
     },
 };
 use std::{sync::Arc, time::Duration};
@@ -29,6 +34,9 @@ use tokio::time::Instant;
 
 /// The longest that a request waits for registries.
 pub(super) const WAIT: Duration = Duration::from_secs(2);
+
+/// The same for everything. The API server gives a webhook 5 s.
+const WAIT_IN_ALL: Duration = Duration::from_secs(4);
 
 /// The API server cuts warnings short beyond 4096 characters in all.
 const MAX_WARNINGS: usize = 12;
@@ -38,6 +46,8 @@ pub(crate) struct Webhooks {
     pub(crate) policy: Arc<Policy>,
     pub(crate) snapshots: Snapshots,
     pub(crate) judges: Arc<Judges>,
+    pub(crate) gating: Arc<Gating>,
+    pub(crate) rehearsals: Rehearsals,
     pub(crate) metrics: Arc<Metrics>,
 }
 
@@ -53,18 +63,37 @@ pub(super) enum Outcome {
     Allowed,
     Steered(json_patch::Patch),
     Gated(json_patch::Patch),
+    Restored(json_patch::Patch),
     Rejected(String),
+}
+
+impl Response {
+    pub(super) fn warning(text: impl ToString) -> Self {
+        Self {
+            outcome: Outcome::Allowed,
+            warnings: vec![text.to_string()],
+        }
+    }
+}
+
+impl From<Outcome> for Response {
+    fn from(outcome: Outcome) -> Self {
+        Self {
+            outcome,
+            warnings: Vec::new(),
+        }
+    }
 }
 
 pub(super) struct Review<'a, K: Resource> {
     webhooks: &'a Webhooks,
-    pub(super) request: AdmissionRequest<K>,
+    pub(super) request: AdmissionRequest<Decoded<K>>,
     snapshot: Arc<Snapshot>,
     arrived: Instant,
 }
 
 impl<'a, K: Resource> Review<'a, K> {
-    pub(super) fn new(webhooks: &'a Webhooks, body: AdmissionReview<K>) -> Option<Self> {
+    pub(super) fn new(webhooks: &'a Webhooks, body: AdmissionReview<Decoded<K>>) -> Option<Self> {
         Some(Self {
             webhooks,
             request: body.try_into().ok()?,
@@ -77,12 +106,55 @@ impl<'a, K: Resource> Review<'a, K> {
         self.request.namespace.as_deref().unwrap_or_default()
     }
 
-    /// `None` in a namespace where cudafit is off.
+    /// `None` if it cannot be read.
+    pub(super) fn object(&self) -> Option<&K> {
+        self.request.object.as_ref()?.ok()
+    }
+
+    pub(super) fn old_object(&self) -> Option<&K> {
+        self.request.old_object.as_ref()?.ok()
+    }
+
+    pub(super) fn is_update(&self) -> bool {
+        self.request.operation == Operation::Update
+    }
+
+    pub(super) fn warning_of_unreadable(&self) -> Option<Response> {
+        let unreadable = self.request.object.as_ref()?.0.as_ref().err()?;
+        Some(Response::warning(format!(
+            "it is neither judged nor steered, because it cannot be read: {}",
+            unreadable.problem
+        )))
+    }
+
+    pub(super) fn may_gate(&self) -> bool {
+        self.webhooks.gating.is_on()
+    }
+
+    pub(super) async fn rehearse(&self, pod: &Pod, patch: &json_patch::Patch) -> Reception {
+        let rehearsals = &self.webhooks.rehearsals;
+        let until = self.arrived + WAIT_IN_ALL;
+        rehearsals
+            .reception(self.namespace(), pod, patch, until)
+            .await
+    }
+
+    /// The leader asks for the scans that pods need, and stops them when the pods are gone. A workload's scan is started
+    /// here, so that it may be done before its first pod comes. So is that of a pod that no leader will see.
+    fn demand(&self) -> Option<Demand> {
+        let is_left_to_leader = self.request.kind.kind == "Pod" && self.may_gate();
+        if self.request.dry_run || is_left_to_leader {
+            return None;
+        }
+        Some(Demand::Workload(self.webhooks.policy.scans.deadline))
+    }
+
+    /// `None` in a namespace where cudafit is off, and for our own rehearsals.
     pub(super) fn situation(&self, node: Option<&str>) -> Option<Situation<'_>> {
         let situation = self
             .snapshot
             .situation(&self.webhooks.policy, self.namespace(), node);
-        if situation.mode == Mode::Off {
+        if situation.mode == Mode::Off || is_rehearsal(&self.request) {
             None
         } else {
             Some(situation)
@@ -94,26 +166,29 @@ impl<'a, K: Resource> Review<'a, K> {
     pub(super) async fn place(
         &self,
         request: &GpuRequest,
+        node: Option<&str>,
         wait: Duration,
         would_reject: impl Fn(&Placement) -> bool,
     ) -> Result<Arc<Placement>, Unread> {
-        let judges = &self.webhooks.judges;
-        let mut patience = Patience {
-            until: self.arrived + wait,
-            asked_after: None,
-            may_scan: !self.request.dry_run,
-            priority: Priority::Admission,
+        let mut subject = Subject {
+            namespace: self.namespace(),
+            request,
+            node,
+            snapshot: &self.snapshot,
+            patience: Patience {
+                until: self.arrived + wait,
+                asked_after: None,
+                takes_last_known: false,
+                demand: self.demand(),
+                priority: Priority::Admission,
+            },
         };
-        let placement = judges
-            .place(self.namespace(), request, &self.snapshot, patience)
-            .await?;
+        let placement = self.webhooks.judges.place(subject).await?;
         if !would_reject(&placement) {
             return Ok(placement);
         }
-        patience.asked_after = Some(self.arrived);
-        judges
-            .place(self.namespace(), request, &self.snapshot, patience)
-            .await
+        subject.patience.asked_after = Some(self.arrived);
+        self.webhooks.judges.place(subject).await
     }
 
     pub(super) async fn validate(
@@ -122,7 +197,8 @@ impl<'a, K: Resource> Review<'a, K> {
         situation: &Situation<'_>,
         wait: Duration,
     ) -> Response {
-        let placement = self.place(&question.request, wait, |placement| {
+        let node = situation.node.map(|node| node.place.name.as_str());
+        let placement = self.place(&question.request, node, wait, |placement| {
             question.may_reject
                 && matches!(
                     question.answer(Ok(&placement.judged), situation),
@@ -140,7 +216,7 @@ impl<'a, K: Resource> Review<'a, K> {
         response
     }
 
-    /// What is wrong with the annotations, and with the namespace's label.
+    /// What is wrong with the annotations, and with the namespace's labels.
     pub(super) fn mistakes(&self, request: &GpuRequest) -> Vec<String> {
         let mut mistakes = request.mistakes.clone();
         if let Some(label) = self.snapshot.mode_label(self.namespace())
@@ -149,6 +225,14 @@ impl<'a, K: Resource> Review<'a, K> {
             let key = names::MODE;
             mistakes.push(format!(
                 "the namespace's label {key}={label} is no mode, so pods are at most audited"
+            ));
+        }
+        if let Some(label) = self.snapshot.deadline_label(self.namespace())
+            && parse_deadline(label).is_none()
+        {
+            let key = names::DEADLINE;
+            mistakes.push(format!(
+                "the namespace's label {key}={label} is no time such as 30s or 5m, so it does not count"
             ));
         }
         mistakes
@@ -165,6 +249,7 @@ impl<'a, K: Resource> Review<'a, K> {
             Outcome::Allowed => ("warned", allowed),
             Outcome::Steered(patch) => ("steered", patched(allowed, patch)),
             Outcome::Gated(patch) => ("gated", patched(allowed, patch)),
+            Outcome::Restored(patch) => ("restored", patched(allowed, patch)),
             Outcome::Rejected(reason) => {
                 tracing::info!(
                     namespace = self.namespace(),
@@ -177,6 +262,9 @@ impl<'a, K: Resource> Review<'a, K> {
         };
         if !response.warnings.is_empty() {
             answer.warnings = Some(warning_lines(&response.warnings));
+        }
+        if is_rehearsal(&self.request) {
+            return answer.into_review();
         }
         let metrics = &self.webhooks.metrics;
         metrics

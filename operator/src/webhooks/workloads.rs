@@ -10,11 +10,13 @@ use kube::core::DynamicObject;
 
 /// `None` lets the workload through with nothing said.
 pub(super) async fn validate(review: &Review<'_, DynamicObject>) -> Option<Response> {
-    let object = review.request.object.as_ref()?;
+    let situation = review.situation(None)?;
+    let Some(object) = review.object() else {
+        return review.warning_of_unreadable();
+    };
     if object.metadata.deletion_timestamp.is_some() {
         return None;
     }
-    let situation = review.situation(None)?;
     let kind = &review.request.kind.kind;
     let workload = Workload {
         kind,
@@ -22,11 +24,12 @@ pub(super) async fn validate(review: &Review<'_, DynamicObject>) -> Option<Respo
         request: request_of(kind, object, situation.policy)?,
     };
     let old = review
-        .request
-        .old_object
-        .as_ref()
+        .old_object()
         .and_then(|old| request_of(kind, old, situation.policy));
-    let question = Question::of_workload(workload, old.as_ref(), situation.policy, situation.mode)?;
+    let mut question =
+        Question::of_workload(workload, old.as_ref(), situation.policy, situation.mode)?;
+    // The update may be what repairs it.
+    question.may_reject &= !review.is_update() || review.old_object().is_some();
     let mut response = review.validate(&question, &situation, WAIT).await;
     response
         .warnings

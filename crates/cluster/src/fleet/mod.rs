@@ -17,6 +17,7 @@ pub use records::{Marks, NodeReader, NodeRecord, ProbeRecord, SliceRecord};
 pub use resources::Resources;
 pub use sources::{NodeName, NodeState, NodeStates, Silences, Sources};
 
+use crate::pod::Selector;
 use cudafit_compat::{Finding, RuntimeMode};
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -127,14 +128,69 @@ impl Fleet {
         }
     }
 
+    fn may_gain_nodes(&self) -> bool {
+        !self.is_complete || self.groups.is_empty()
+    }
+
     /// Whether an image's build for this architecture could be needed.
     pub fn may_use(&self, architecture: &str) -> bool {
-        let may_gain_nodes = !self.is_complete || self.groups.is_empty();
-        if may_gain_nodes && matches!(architecture, "amd64" | "arm64") {
+        if self.may_gain_nodes() && matches!(architecture, "amd64" | "arm64") {
             return true;
         }
         self.groups
             .iter()
             .any(|group| group.profile.architecture == architecture)
+    }
+
+    /// The same for one pod.
+    pub fn may_use_for(&self, selector: &Selector, architecture: &str) -> bool {
+        let own = selector.unsteered();
+        if !self.may_use(architecture) || !own.allows_architecture(architecture) {
+            return false;
+        }
+        if self.may_gain_nodes() {
+            return true;
+        }
+        let probed = self.groups.iter().flat_map(|group| &group.places);
+        let mut selects_any = false;
+        for place in probed.chain(&self.unprobed).filter(|it| own.selects(it)) {
+            if place.architecture() == architecture {
+                return true;
+            }
+            selects_any = true;
+        }
+        // Its nodes are yet to join.
+        !selects_any
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{names::ARCHITECTURE, testing::*};
+    use serde_json::json;
+
+    #[test]
+    fn a_pod_needs_only_the_builds_for_the_nodes_that_it_can_select() {
+        let nodes = [
+            node("x", "H100").labelled(ARCHITECTURE, "amd64"),
+            node("grace", "H100").labelled(ARCHITECTURE, "arm64"),
+        ];
+        let host = "kubernetes.io/hostname";
+        for (key, operator, value, is_complete, expected) in [
+            ("zone", "NotIn", "a", true, "amd64 arm64"),
+            (ARCHITECTURE, "In", "amd64", true, "amd64"),
+            (ARCHITECTURE, "NotIn", "amd64", false, "arm64"),
+            (host, "In", "grace", true, "arm64"),
+            (host, "In", "grace", false, "amd64 arm64"),
+            (host, "In", "absent", true, "amd64 arm64"),
+        ] {
+            let mut cluster = Cluster::of(nodes.clone());
+            cluster.is_complete = is_complete;
+            let selector =
+                selector(json!([{ "key": key, "operator": operator, "values": [value] }]));
+            let mut needed = vec!["amd64", "arm64", "s390x"];
+            needed.retain(|it| cluster.fleet().may_use_for(&selector, it));
+            assert_eq!(needed.join(" "), expected, "{key} {operator} {value}");
+        }
     }
 }

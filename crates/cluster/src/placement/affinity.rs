@@ -15,18 +15,31 @@ const PREFERENCE_WEIGHT: i32 = 50;
 /// It ranks a likely failure below other warnings. With the first weight it is still less than the most.
 const LIKELY_FAILURE_WEIGHT: i32 = 25;
 
+/// The exclusions are repeated in each of a pod's terms, and the pod must still fit into etcd.
+const MAX_ADDED_BYTES: usize = 128 << 10;
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("our exclusions in each of its {terms} node affinity terms would make it too large")]
+pub struct TooManyTerms {
+    terms: usize,
+}
+
 impl Steering {
     /// Adds the node affinity that the pod lacks, and to each of `pinned` the digest that was judged.
-    pub fn patch(&self, pod: &Pod, pinned: &[JudgedContainer]) -> json_patch::Patch {
+    pub fn patch(
+        &self,
+        pod: &Pod,
+        pinned: &[JudgedContainer],
+    ) -> Result<json_patch::Patch, TooManyTerms> {
         let Some(spec) = &pod.spec else {
-            return json_patch::Patch::default();
+            return Ok(json_patch::Patch::default());
         };
+        self.check_size(spec.affinity.as_ref())?;
         let mut operations = Vec::new();
-        if let Some(affinity) = self.applied_to(spec.affinity.as_ref()) {
-            operations.push(match spec.affinity {
-                Some(_) => patch::add("/spec/affinity/nodeAffinity", affinity.node_affinity),
-                None => patch::add("/spec/affinity", affinity),
-            });
+        if let Some(affinity) = self.applied_to(spec.affinity.as_ref())
+            && let Some(of_nodes) = &affinity.node_affinity
+        {
+            operations.push(patch::set_node_affinity(spec, of_nodes));
         }
         operations.extend(pins(
             "initContainers",
@@ -34,7 +47,24 @@ impl Steering {
             pinned,
         ));
         operations.extend(pins("containers", &spec.containers, pinned));
-        patch::of_operations(operations)
+        Ok(patch::of_operations(operations))
+    }
+
+    fn check_size(&self, affinity: Option<&Affinity>) -> Result<(), TooManyTerms> {
+        let of_nodes = affinity.and_then(|it| it.node_affinity.as_ref());
+        let required = of_nodes.and_then(|it| {
+            it.required_during_scheduling_ignored_during_execution
+                .as_ref()
+        });
+        let Some(required) = required else {
+            return Ok(());
+        };
+        let terms = required.node_selector_terms.len();
+        let each = serde_json::to_vec(&self.exclusions()).unwrap_or_default();
+        if terms * each.len() > MAX_ADDED_BYTES {
+            return Err(TooManyTerms { terms });
+        }
+        Ok(())
     }
 
     /// The pod's affinity with this added, or `None` if it holds all of it already.
@@ -62,7 +92,7 @@ impl Steering {
         }
     }
 
-    fn add_exclusions(&self, nodes: &mut NodeAffinity) {
+    fn exclusions(&self) -> Vec<NodeSelectorRequirement> {
         let mut exclusions: Vec<_> = self
             .excluded
             .iter()
@@ -70,7 +100,11 @@ impl Steering {
             .collect();
         // Our own labels come first, so that they mark where our additions start.
         exclusions.sort_by_key(|exclusion| !exclusion.key.starts_with(names::PREFIX));
+        exclusions
+    }
 
+    fn add_exclusions(&self, nodes: &mut NodeAffinity) {
+        let exclusions = self.exclusions();
         let Some(required) = &mut nodes.required_during_scheduling_ignored_during_execution else {
             let required = NodeSelector {
                 node_selector_terms: vec![term_of(exclusions)],
@@ -85,13 +119,18 @@ impl Steering {
             .filter(|term| !is_empty(term))
         {
             let expressions = term.match_expressions.get_or_insert_default();
-            for exclusion in &exclusions {
-                if !expressions.contains(exclusion) {
-                    expressions.push(exclusion.clone());
-                }
+            // All or none, because only together are they known for ours.
+            if !exclusions.iter().all(|it| expressions.contains(it)) {
+                expressions.extend_from_slice(&exclusions);
             }
         }
     }
+}
+
+pub(super) fn is_our_preference(term: &PreferredSchedulingTerm) -> bool {
+    let expressions = term.preference.match_expressions.as_deref();
+    matches!(term.weight, PREFERENCE_WEIGHT | LIKELY_FAILURE_WEIGHT)
+        && matches!(expressions, Some([only]) if only.key == names::PROFILE && only.operator == "NotIn")
 }
 
 fn prefer_others(nodes: &mut NodeAffinity, profiles: &BTreeSet<String>, weight: i32) {
@@ -147,8 +186,19 @@ fn pins(list: &str, containers: &[Container], pinned: &[JudgedContainer]) -> Vec
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::affinity;
+    use crate::testing::{Cluster, TORCH, affinity, pod};
     use serde_json::json;
+
+    #[test]
+    fn a_pod_with_very_many_terms_is_not_made_larger() {
+        let term = json!({ "matchExpressions": [{ "key": "zone", "operator": "DoesNotExist" }] });
+        for (terms, expected) in [(100, None), (2000, Some(TooManyTerms { terms: 2000 }))] {
+            let own = json!({ "spec": { "affinity": affinity(json!(vec![&term; terms])) } });
+            let case = Cluster::of_models(&["P100", "H100"]).case(pod(TORCH, &[own]));
+            let patch = Steering::of(&case.judged, &case.fleet).patch(&case.pod, &[]);
+            assert_eq!(patch.err(), expected);
+        }
+    }
 
     #[test]
     fn every_term_but_an_empty_one_is_narrowed_once() {

@@ -234,7 +234,8 @@ impl Unfit {
 impl Alternative {
     fn of(group: &Group, containers: &[JudgedContainer], selector: &Selector) -> Option<Self> {
         let assessment = Assessment::of(containers, &group.profile)?;
-        if !assessment.fits {
+        let architecture = &group.profile.architecture;
+        if !assessment.fits || !containers.iter().all(|it| it.image.has_read(architecture)) {
             return None;
         }
         Some(Self {

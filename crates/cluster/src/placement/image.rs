@@ -73,6 +73,10 @@ impl ImageJudge {
         }
     }
 
+    pub(super) fn has_read(&self, architecture: &str) -> bool {
+        matches!(self.builds.get(architecture), Some(Some(_)))
+    }
+
     /// Those of its first build that was read.
     pub fn grounds(&self) -> Grounds {
         self.judges().next().map(Judge::grounds).unwrap_or_default()

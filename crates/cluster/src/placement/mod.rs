@@ -6,13 +6,16 @@ mod fit;
 mod grade;
 mod image;
 mod likely;
+mod reapply;
 mod steering;
 
+pub use affinity::TooManyTerms;
 pub use assessment::Assessment;
 pub use fit::{Alternative, Fit, JudgedPod, Misfit, Unfit};
 pub use grade::{Grade, deciding_findings, rank};
 pub use image::{ImageJudge, JudgedContainer};
 pub use likely::Risk;
+pub use reapply::restoring_patch;
 pub use steering::Steering;
 
 #[cfg(test)]

@@ -128,6 +128,8 @@ fn telling_label<'a>(pool: &'a Place, fitting: &[&Group]) -> Option<(&'a str, &'
     let candidates = pool
         .labels
         .iter()
+        // An administrator wrote them, and an invalid one would make the API server refuse the pod.
+        .filter(|(key, value)| names::is_label(key, value))
         .filter(|(key, value)| !is_general(key) && !any_has_label(fitting, key, value));
     candidates.min_by_key(|(key, _)| vagueness(key))
 }

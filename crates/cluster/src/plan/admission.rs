@@ -19,16 +19,19 @@ const REJECTABLE_KINDS: [&str; 4] = ["Deployment", "StatefulSet", "Job", "CronJo
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mutation {
     Leave,
-    /// The validating webhook will reject it.
-    LeaveToBeRejected,
+    /// The validating webhook will reject it. If that cannot confirm the verdict in time, the pod is held.
+    GateToBeRejected,
     Gate,
     Steer,
 }
 
 /// Whether the mutating webhook has anything to do with a new pod.
-pub fn may_mutate(pod: &PodTraits, mode: Mode) -> bool {
+pub fn may_mutate(pod: &PodTraits, request: &GpuRequest, mode: Mode) -> bool {
     // A pod that names its node cannot be gated, and its kubelet would fail it for an affinity that does not match.
-    mode >= Mode::Steer && pod.node.is_none() && !pod.belongs_to_its_node && !pod.is_gated
+    request.limit(mode) >= Mode::Steer
+        && pod.node.is_none()
+        && !pod.belongs_to_its_node
+        && !pod.is_gated
 }
 
 /// For a pod that [`may_mutate`] accepts.
@@ -39,8 +42,19 @@ pub fn mutation(pod: &PodTraits, judged: Result<&JudgedPod, &Unread>, mode: Mode
         Ok(Fit::Nowhere(_)) if mode < Mode::Enforce => Mutation::Leave,
         // A rejection would put its controller into a long back-off.
         Ok(Fit::Nowhere(_)) if pod.has_controller => Mutation::Gate,
-        Ok(Fit::Nowhere(_)) => Mutation::LeaveToBeRejected,
+        Ok(Fit::Nowhere(_)) => Mutation::GateToBeRejected,
         Ok(_) => Mutation::Steer,
+    }
+}
+
+impl Mutation {
+    /// For when no leader could take a gate off. Steering holds a pod as well as that, and needs no leader to end.
+    pub fn without_gate(self, is_judged: bool) -> Self {
+        match self {
+            Self::Gate if is_judged => Self::Steer,
+            Self::Gate | Self::GateToBeRejected => Self::Leave,
+            Self::Leave | Self::Steer => self,
+        }
     }
 }
 
@@ -73,19 +87,20 @@ impl Question {
         if crate::pod::is_gated(old) {
             return None;
         }
+        // An unchanged image is never in the way of an update.
+        let request = request.changed_since(&GpuRequest::of_pod(old, policy)?)?;
         Some(Self {
-            // An unchanged image is never in the way of an update.
-            request: request.changed_since(&GpuRequest::of_pod(old, policy)?)?,
             names_node: traits.node.is_some(),
-            may_reject: is_enforced(&traits, mode),
+            may_reject: is_enforced(&traits, &request, mode),
+            request,
         })
     }
 
     pub(super) fn of_new_pod(request: GpuRequest, pod: &PodTraits, mode: Mode) -> Self {
         Self {
-            request,
             names_node: pod.node.is_some(),
-            may_reject: is_enforced(pod, mode) && !pod.has_controller,
+            may_reject: is_enforced(pod, &request, mode) && !pod.has_controller,
+            request,
         }
     }
 
@@ -100,7 +115,7 @@ impl Question {
             return None;
         }
         let may_reject = policy.reject_workloads
-            && mode == Mode::Enforce
+            && workload.request.limit(mode) == Mode::Enforce
             && REJECTABLE_KINDS.contains(&workload.kind)
             // Neither a CronJob's Job, nor the node selector that a queue adds when it resumes one.
             && !workload.has_controller
@@ -115,7 +130,7 @@ impl Question {
     pub fn answer(&self, judged: Result<&JudgedPod, &Unread>, situation: &Situation) -> Validation {
         let judged = match judged {
             Ok(judged) => judged,
-            Err(Unread::Pending) => return Validation::Allow,
+            Err(Unread::Pending | Unread::Scanning { .. }) => return Validation::Allow,
             Err(Unread::Failed(failure)) => {
                 return Validation::Warn(Objection::Unreadable(failure.clone()));
             }
@@ -135,8 +150,8 @@ impl Question {
     }
 }
 
-fn is_enforced(pod: &PodTraits, mode: Mode) -> bool {
-    mode == Mode::Enforce && !pod.belongs_to_its_node && !pod.is_gated
+fn is_enforced(pod: &PodTraits, request: &GpuRequest, mode: Mode) -> bool {
+    request.limit(mode) == Mode::Enforce && !pod.belongs_to_its_node
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -61,7 +61,7 @@ pub fn plan<'a>(
         };
         return BoundPlan::Stay(Action::Mark(notice).again_after(RETRY_EVICTION));
     }
-    match eviction::check_summary(pod, containers, situation) {
+    match eviction::check_summary(pod, &on_node, containers, situation) {
         Ok(()) => BoundPlan::Evict {
             on_node,
             containers,
@@ -72,7 +72,7 @@ pub fn plan<'a>(
 
 fn await_images(unread: &Unread) -> Plan {
     let delay = match unread {
-        Unread::Pending => WHILE_READING,
+        Unread::Pending | Unread::Scanning { .. } => WHILE_READING,
         Unread::Failed(failure) if failure.is_transient => AFTER_TRANSIENT_FAILURE,
         Unread::Failed(_) => AFTER_FAILURE,
     };

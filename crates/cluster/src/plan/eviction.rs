@@ -3,7 +3,11 @@
 //! The checks come in steps, each of which needs one more answer from the API server. What can be told from memory
 //! is first, because after a bad driver upgrade thousands of pods pass here.
 
-use super::{notice::Spared, owner::Owner, situation::Situation};
+use super::{
+    notice::{OnNode, Spared},
+    owner::Owner,
+    situation::Situation,
+};
 use crate::{
     fleet::{Fleet, Health, Place},
     placement::{Assessment, JudgedContainer},
@@ -56,10 +60,15 @@ impl Ledger {
 /// The first step, which the plan for a bound pod takes.
 pub(super) fn check_summary(
     pod: &PodSummary,
+    on_node: &OnNode,
     containers: &[JudgedContainer],
     situation: &Situation,
 ) -> Result<(), Spared> {
     let policy = &situation.policy.eviction;
+    // First, because it also puts the mark in doubt.
+    if !knows_digest(pod, &on_node.assessment.container) {
+        return Err(Spared::DigestUnknown);
+    }
     if !policy.enabled || situation.mode != Mode::Enforce {
         return Err(Spared::EvictionIsOff);
     }
@@ -81,6 +90,11 @@ pub(super) fn check_summary(
         return Err(Spared::NoPlace);
     }
     Ok(())
+}
+
+fn knows_digest(pod: &PodSummary, container: &str) -> bool {
+    let mut containers = pod.request.iter().flat_map(|it| &it.containers);
+    containers.any(|it| it.name == container && it.names_digest())
 }
 
 pub fn check_rate(ledger: &Ledger, policy: &EvictionPolicy, now: Timestamp) -> Result<(), Spared> {
@@ -131,7 +145,8 @@ pub fn check_replacement(
     let may_return = situation
         .node
         .is_none_or(|node| selector.selects(&node.place));
-    if may_return && !pod::is_gated(admitted) {
+    // A gated one may be released unjudged, as when its tag has been deleted.
+    if may_return {
         return Err(Spared::ReplacementNotSteered);
     }
     // Its affinity also tells whether it is kept off the places where failure is likely.

@@ -71,19 +71,19 @@ pub fn of(arrival: &Arrival, judged: &JudgedPod, situation: &Situation) -> Forec
     }) {
         return Forecast::Reject;
     }
-    if !admission::may_mutate(pod, mode) {
+    if !admission::may_mutate(pod, request, mode) {
         return Forecast::Admit;
     }
     match admission::mutation(pod, at_admission, mode) {
         Mutation::Leave => Forecast::Admit,
-        Mutation::LeaveToBeRejected => Forecast::Reject,
+        Mutation::GateToBeRejected => Forecast::Reject,
         Mutation::Steer => Forecast::Steer,
-        Mutation::Gate => of_gated(judged, mode),
+        Mutation::Gate => of_gated(judged, request, mode),
     }
 }
 
-fn of_gated(judged: &JudgedPod, mode: Mode) -> Forecast {
-    match gated::settle(judged, mode).action {
+fn of_gated(judged: &JudgedPod, request: &GpuRequest, mode: Mode) -> Forecast {
+    match gated::settle(judged, request, mode).action {
         Action::Release(_) => Forecast::Admit,
         Action::SteerAndRelease(_) => Forecast::Steer,
         Action::Nothing | Action::Mark(_) => Forecast::Hold,

@@ -2,15 +2,16 @@
 
 use super::{
     action::{Action, Plan},
-    notice::{Notice, ScanFailure},
-    situation::{Situation, Unread},
+    notice::{HeldImages, Notice, ScanFailure},
+    situation::{ReadFailure, Situation, Unread},
 };
 use crate::{
+    condition::PodReason,
     placement::{Fit, JudgedPod},
-    pod::PodSummary,
+    pod::{GpuRequest, PodSummary},
     policy::Mode,
 };
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 /// Someone is waiting for this pod.
 const WHILE_READING: Duration = Duration::from_millis(200);
@@ -24,31 +25,45 @@ const NEW_LEADERS_GRACE: Duration = Duration::from_secs(30);
 /// A held pod's tag may be moved to an image that fits.
 const WHILE_HELD: Duration = Duration::from_secs(15);
 
+/// For a pod that is held past its deadline. A scan goes on only while it is asked for.
+const WHILE_OVERDUE: Duration = Duration::from_secs(1);
+
 /// `leading_for` is how long this replica has been running the controllers.
 pub fn plan(
     pod: &PodSummary,
+    request: &GpuRequest,
     judged: Result<&JudgedPod, &Unread>,
     situation: &Situation,
     leading_for: Duration,
 ) -> Plan {
-    let is_held = situation.mode == Mode::Enforce && pod.is_marked_unfit();
+    let wait = Wait {
+        pod,
+        situation,
+        deadline: situation.deadline_of(pod),
+        leading_for,
+    };
     match judged {
-        Ok(judged) => settle(judged, situation.mode),
-        Err(Unread::Pending) if pod.is_marked_unfit() => Action::Nothing.again_after(WHILE_READING),
-        Err(Unread::Pending) => await_scan(pod, situation, leading_for),
-        Err(Unread::Failed(failure)) if is_held && failure.is_transient => {
+        Ok(judged) => settle(judged, request, situation.mode),
+        Err(Unread::Pending) => wait.go_on(Duration::ZERO, None),
+        Err(Unread::Scanning {
+            lasted,
+            last_failure,
+        }) => wait.go_on(*lasted, last_failure.clone()),
+        // Nothing says that its names now stand for other images, so the proof stands.
+        Err(Unread::Failed(failure))
+            if !failure.is_of_scan && is_held_on_proof(pod, request, situation) =>
+        {
             Action::Nothing.again_after(WHILE_HELD)
         }
-        Err(Unread::Failed(failure)) => {
-            give_up(ScanFailure::Unreadable(failure.clone()), situation)
-        }
+        Err(Unread::Failed(failure)) => wait.after(failure),
     }
 }
 
-pub(super) fn settle(judged: &JudgedPod, mode: Mode) -> Plan {
+pub(super) fn settle(judged: &JudgedPod, request: &GpuRequest, mode: Mode) -> Plan {
     let notice = match &judged.fit {
         Fit::Nowhere(misfit) if mode == Mode::Enforce => {
-            return Action::Mark(Notice::NothingFits(misfit.clone())).again_after(WHILE_HELD);
+            let notice = Notice::Held(misfit.clone(), HeldImages::of(request));
+            return Action::Mark(notice).again_after(WHILE_HELD);
         }
         // Steering would keep it waiting for ever, which only `enforce` may do.
         Fit::Nowhere(misfit) => return Action::Release(Notice::NothingFits(misfit.clone())).once(),
@@ -56,6 +71,9 @@ pub(super) fn settle(judged: &JudgedPod, mode: Mode) -> Plan {
         Fit::NotYet(misfit) => Notice::NothingFitsYet(misfit.clone()),
         Fit::Degraded(assessment) => Notice::Degraded(assessment.clone()),
         Fit::LikelyToFail(risks) => Notice::LikelyToFail(risks.clone()),
+        Fit::Compatible | Fit::Unknown if judged.containers.is_empty() => {
+            return Action::Release(Notice::NoGpu).once();
+        }
         Fit::Compatible | Fit::Unknown => Notice::Steered {
             unmatched_uses: judged.unmatched_uses(),
         },
@@ -63,24 +81,82 @@ pub(super) fn settle(judged: &JudgedPod, mode: Mode) -> Plan {
     Action::SteerAndRelease(notice).once()
 }
 
-fn await_scan(pod: &PodSummary, situation: &Situation, leading_for: Duration) -> Plan {
-    let deadline = situation.policy.scans.deadline;
-    let age = Duration::try_from(situation.now.duration_since(pod.created)).unwrap_or_default();
-    if age >= deadline && leading_for >= NEW_LEADERS_GRACE.min(deadline) {
-        return give_up(ScanFailure::PastDeadline(deadline), situation);
-    }
-    if age < EXPLAIN_AFTER.min(deadline) {
-        return Action::Nothing.again_after(WHILE_READING);
-    }
-    Action::Mark(Notice::Inspecting).again_after(WHILE_READING)
+/// A gated pod's images can be changed. Its mark names those that were judged, so that this outlasts a leader.
+fn is_held_on_proof(pod: &PodSummary, request: &GpuRequest, situation: &Situation) -> bool {
+    let names = HeldImages::of(request).to_string();
+    let mark = pod.condition.as_ref();
+    situation.mode == Mode::Enforce
+        && mark
+            .is_some_and(|it| it.reason == PodReason::NothingFits && it.message.ends_with(&names))
 }
 
-fn give_up(failure: ScanFailure, situation: &Situation) -> Plan {
-    let is_held = situation.mode == Mode::Enforce && situation.policy.scans.hold_on_failure;
-    let notice = Notice::ScanFailed { failure, is_held };
-    if is_held {
-        Action::Mark(notice).again_after(WHILE_HELD)
-    } else {
-        Action::Release(notice).once()
+/// One pod's wait for its images.
+struct Wait<'a> {
+    pod: &'a PodSummary,
+    situation: &'a Situation<'a>,
+    deadline: Duration,
+    leading_for: Duration,
+}
+
+impl Wait<'_> {
+    fn after(&self, failure: &ReadFailure) -> Plan {
+        // Where a registry has been down for a whole deadline, waiting again would only delay each new pod.
+        if !failure.is_transient || failure.lasted >= self.deadline || self.is_over(failure.lasted)
+        {
+            return self.give_up(ScanFailure::Unreadable(failure.clone()));
+        }
+        self.explain(Some(failure.message.clone()))
+    }
+
+    /// `lasted` is how long the present attempts have taken.
+    fn go_on(&self, lasted: Duration, last_failure: Option<Arc<str>>) -> Plan {
+        if self.is_over(lasted) {
+            return self.give_up(ScanFailure::PastDeadline {
+                deadline: self.deadline,
+                last_failure,
+            });
+        }
+        self.explain(last_failure)
+    }
+
+    fn is_over(&self, lasted: Duration) -> bool {
+        // Such a pod has been judged once, and its wait for another answer starts afresh.
+        let was_judged =
+            self.pod.is_marked_unfit() || self.pod.reason() == Some(PodReason::CannotUngate);
+        let waited = if was_judged {
+            lasted
+        } else {
+            self.pod.age(self.situation.now)
+        };
+        waited >= self.deadline && self.leading_for >= NEW_LEADERS_GRACE.min(self.deadline)
+    }
+
+    fn explain(&self, failure: Option<Arc<str>>) -> Plan {
+        let is_news = match self.pod.reason() {
+            None => self.pod.age(self.situation.now) >= EXPLAIN_AFTER.min(self.deadline),
+            Some(PodReason::Inspecting) => failure.is_some(),
+            Some(_) => false,
+        };
+        let action = if is_news {
+            Action::Mark(Notice::Inspecting { failure })
+        } else {
+            Action::Nothing
+        };
+        action.again_after(WHILE_READING)
+    }
+
+    fn give_up(&self, failure: ScanFailure) -> Plan {
+        let Situation { mode, policy, .. } = self.situation;
+        let is_held = *mode == Mode::Enforce && policy.scans.hold_on_failure;
+        let again = match failure {
+            ScanFailure::PastDeadline { .. } => WHILE_OVERDUE,
+            ScanFailure::Unreadable(_) => WHILE_HELD,
+        };
+        let notice = Notice::ScanFailed { failure, is_held };
+        if is_held {
+            Action::Mark(notice).again_after(again)
+        } else {
+            Action::Release(notice).once()
+        }
     }
 }

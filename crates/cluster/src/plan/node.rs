@@ -106,11 +106,9 @@ fn outdated_labels(state: &NodeState, place: &Place) -> BTreeMap<&'static str, O
 
 fn taints_of(state: &NodeState, place: &Place, policy: &HealthPolicy) -> Vec<Taint> {
     let mut taints = place.taints.clone();
-    let is_probed = state
-        .probe
-        .as_ref()
-        .is_some_and(|probe| probe.state != State::NotProbed);
-    if is_probed && let Some(startup) = &policy.startup_taint {
+    if has_started(state)
+        && let Some(startup) = &policy.startup_taint
+    {
         taints.retain(|taint| taint.key != *startup);
     }
     let should_taint = policy.taint && state.health == Some(Health::Unhealthy);
@@ -127,6 +125,15 @@ fn taints_of(state: &NodeState, place: &Place, policy: &HealthPolicy) -> Vec<Tai
         });
     }
     taints
+}
+
+/// A new node's probe often reports before the driver is there, and the node then has no profile yet.
+fn has_started(state: &NodeState) -> bool {
+    match state.probe.as_ref().map(|probe| probe.state) {
+        None | Some(State::NotProbed) => false,
+        Some(State::DriverNotLoaded) => state.profile().is_some(),
+        Some(_) => true,
+    }
 }
 
 /// Only nodes with a probe have one.

@@ -5,15 +5,20 @@ use crate::{
     condition::{Condition, PodReason, Status},
     fleet::Profile,
     placement::{Assessment, Misfit, Risk},
-    pod::Exclusion,
+    pod::{Exclusion, GpuRequest},
 };
 use cudafit_compat::Finding;
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Notice {
-    Inspecting,
+    Inspecting {
+        /// Of the last attempt.
+        failure: Option<Arc<str>>,
+    },
     NotJudged,
+    /// Its claims are for other devices, or do not exist.
+    NoGpu,
     Steered {
         unmatched_uses: Vec<Finding>,
     },
@@ -22,6 +27,8 @@ pub enum Notice {
     /// An earlier objection no longer holds.
     Fits,
     NothingFits(Misfit),
+    /// Nothing fits, and it stays gated.
+    Held(Misfit, HeldImages),
     NothingFitsYet(Misfit),
     /// Every node that fits is unhealthy.
     NodeUnhealthy {
@@ -41,8 +48,10 @@ pub enum Notice {
         failure: ScanFailure,
         is_held: bool,
     },
-    /// The API server refused the steering, with this message.
+    /// With the reason, which may be the API server's.
     NotSteered(String),
+    /// The API server refused to take our gate off, with this message.
+    CannotUngate(String),
     Incompatible {
         on_node: OnNode,
         spared: Option<Spared>,
@@ -52,7 +61,21 @@ pub enum Notice {
 #[derive(Debug, Clone, PartialEq)]
 pub enum ScanFailure {
     Unreadable(ReadFailure),
-    PastDeadline(Duration),
+    PastDeadline {
+        deadline: Duration,
+        last_failure: Option<Arc<str>>,
+    },
+}
+
+/// The names of a held pod's images.
+#[derive(Debug, Clone, PartialEq)]
+pub struct HeldImages(pub(crate) BTreeSet<String>);
+
+impl HeldImages {
+    pub(super) fn of(request: &GpuRequest) -> Self {
+        let containers = request.containers.iter();
+        Self(containers.map(|it| it.image.clone()).collect())
+    }
 }
 
 /// How a pod fares on the node that it names.
@@ -79,6 +102,7 @@ pub enum Fate {
 pub enum Spared {
     EvictionIsOff,
     Ready,
+    DigestUnknown,
     BelongsToItsNode,
     NoController,
     NoPlace,
@@ -101,18 +125,19 @@ pub enum Spared {
 impl Notice {
     pub fn reason(&self) -> PodReason {
         match self {
-            Self::Inspecting => PodReason::Inspecting,
-            Self::NotJudged => PodReason::NotJudged,
+            Self::Inspecting { .. } => PodReason::Inspecting,
+            Self::NotJudged | Self::NoGpu => PodReason::NotJudged,
             Self::Steered { .. } => PodReason::Steered,
             Self::Degraded(_) | Self::LikelyToFail(_) => PodReason::Degraded,
             Self::Fits => PodReason::Fits,
-            Self::NothingFits(_) => PodReason::NothingFits,
+            Self::NothingFits(_) | Self::Held(..) => PodReason::NothingFits,
             Self::NothingFitsYet(_) => PodReason::NothingFitsYet,
             Self::NodeUnhealthy { .. } => PodReason::NodeUnhealthy,
             Self::StaleAffinity { .. } => PodReason::StaleAffinity,
             Self::Stranded { .. } => PodReason::Stranded,
             Self::ScanFailed { .. } => PodReason::ScanFailed,
             Self::NotSteered(_) => PodReason::NotSteered,
+            Self::CannotUngate(_) => PodReason::CannotUngate,
             Self::Incompatible { .. } => PodReason::Incompatible,
         }
     }
@@ -122,11 +147,14 @@ impl Notice {
             Self::Steered { .. } | Self::Degraded(_) | Self::LikelyToFail(_) | Self::Fits => {
                 Status::True
             }
-            Self::Inspecting
+            Self::Inspecting { .. }
             | Self::NotJudged
+            | Self::NoGpu
+            | Self::CannotUngate(_)
             | Self::NotSteered(_)
             | Self::ScanFailed { is_held: false, .. } => Status::Unknown,
             Self::NothingFits(_)
+            | Self::Held(..)
             | Self::NothingFitsYet(_)
             | Self::NodeUnhealthy { .. }
             | Self::StaleAffinity { .. }

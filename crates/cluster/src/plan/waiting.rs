@@ -33,8 +33,11 @@ pub fn plan<'a>(
 ) -> WaitingPlan<'a> {
     let judged = match judged {
         Ok(judged) => judged,
-        Err(Unread::Pending) => {
+        Err(Unread::Pending | Unread::Scanning { .. }) => {
             return WaitingPlan::Stay(Action::Nothing.again_after(WHILE_READING));
+        }
+        Err(Unread::Failed(failure)) if failure.is_transient => {
+            return WaitingPlan::Stay(Action::Nothing.again_after(WHILE_WAITING));
         }
         Err(Unread::Failed(_)) => {
             return WaitingPlan::Stay(Action::Nothing.again_after(AFTER_FAILURE));

@@ -2,9 +2,12 @@
 
 pub mod patch;
 
+mod annotations;
+mod budget;
 mod claim;
 mod fields;
 mod needs;
+mod outline;
 mod request;
 mod selector;
 mod start;
@@ -14,7 +17,9 @@ mod template;
 pub use claim::Claim;
 pub use fields::{PodTraits, condition, controller_of, is_gated, is_static, node_of};
 pub(crate) use needs::Reach;
+pub use outline::outline;
 pub use request::{GpuContainer, GpuRequest};
+pub(crate) use selector::start_of_steering;
 pub use selector::{Exclusion, Selector};
 pub use summary::{PodSummary, Stage};
 pub use template::{KeyPath, Malformed, Template, typed};

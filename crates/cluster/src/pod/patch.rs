@@ -3,7 +3,7 @@
 use super::fields::gate_position;
 use crate::names;
 use json_patch::Patch;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{NodeAffinity, Pod, PodSpec};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
@@ -14,6 +14,13 @@ pub fn of_operations(operations: Vec<Value>) -> Patch {
 
 pub(crate) fn add(path: &str, value: impl serde::Serialize) -> Value {
     json!({ "op": "add", "path": path, "value": value })
+}
+
+pub(crate) fn set_node_affinity(spec: &PodSpec, affinity: &NodeAffinity) -> Value {
+    match spec.affinity {
+        Some(_) => add("/spec/affinity/nodeAffinity", affinity),
+        None => add("/spec/affinity", json!({ "nodeAffinity": affinity })),
+    }
 }
 
 pub fn gate(pod: &Pod) -> Patch {

@@ -1,35 +1,62 @@
 //! What a pod asks for: its GPU containers, and the nodes that it allows itself.
 
-use super::{claim::Claim, selector::Selector, start};
-use crate::{names, policy::Policy};
-use cudafit_compat::{Code, Container};
+use super::{
+    annotations::Annotations,
+    budget::{Cost, TOO_LARGE},
+    claim::Claim,
+    selector::Selector,
+    start,
+};
+use crate::{
+    names,
+    policy::{Mode, Policy},
+};
+use cudafit_compat::Container;
 use cudafit_facts::relevance::is_judged_variable;
 use k8s_openapi::api::core::v1::{self as core, ContainerStatus, PodSpec};
 use kube::api::ObjectMeta;
-use std::collections::BTreeSet;
+use std::time::Duration;
+
+const NEVER_PULLS: &str = "with imagePullPolicy Never and no digest, a node may run another image than the registry has, so this pod only gets warnings";
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct GpuContainer {
     pub name: String,
     pub image: String,
+    /// Its node has the image already, from wherever.
+    never_pulls: bool,
     pub start: Container,
     /// If there are any, it gets a GPU only if one of them is for a GPU.
     pub claims: Vec<Claim>,
 }
 
 /// The replicas of a workload have equal requests, unless they differ in a variable, so one decision serves them all.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct GpuRequest {
     pub containers: Vec<GpuContainer>,
     pub selector: Selector,
     pub pull_secrets: Vec<String>,
     /// For a pod template that names no pull secrets: its pods will get this account's.
     pub service_account: Option<String>,
-    /// What is wrong with its annotations.
+    /// How long it is willing to be gated.
+    pub(crate) deadline: Option<Duration>,
+    /// What is wrong with its annotations, and what else its author should know.
     pub mistakes: Vec<String>,
+    /// Why it cannot be judged, whatever its images are. It then lists no containers.
+    pub refusal: Option<String>,
 }
 
 impl GpuContainer {
+    /// A tag may stand for one image in the registry and for another on a node.
+    pub(crate) fn names_digest(&self) -> bool {
+        self.image.contains('@')
+    }
+
+    /// Whether the registry's image may have nothing to do with the one that it runs.
+    fn is_unverifiable(&self) -> bool {
+        self.never_pulls && !self.names_digest()
+    }
+
     /// Without its user, and without the variables that matter only if a script reads them.
     fn essentials(&self) -> Self {
         let mut essentials = self.clone();
@@ -43,6 +70,28 @@ impl GpuContainer {
 }
 
 impl GpuRequest {
+    pub(super) fn refused(reason: String) -> Self {
+        Self {
+            refusal: Some(reason),
+            ..Self::default()
+        }
+    }
+
+    /// How far cudafit goes with it in a namespace of this mode.
+    pub fn limit(&self, mode: Mode) -> Mode {
+        if self.containers.iter().any(GpuContainer::is_unverifiable) {
+            mode.min(Mode::Audit)
+        } else {
+            mode
+        }
+    }
+
+    /// Roughly its size in memory.
+    pub fn weight(&self) -> usize {
+        let starts = self.containers.iter().map(|it| start::weight(&it.start));
+        starts.sum::<usize>() + self.selector.weight()
+    }
+
     /// Whether they differ at most in settings such as a log level.
     pub(crate) fn runs_the_same_as(&self, other: &Self) -> bool {
         let own = self.containers.iter().map(GpuContainer::essentials);
@@ -91,6 +140,7 @@ impl GpuRequest {
                 .iter()
                 .any(|old| old.name == new.name && old.image == new.image)
         });
+        self.refusal = None;
         self.unless_empty()
     }
 
@@ -108,25 +158,34 @@ impl GpuRequest {
             .iter()
             .flatten()
             .chain(&spec.containers);
-        let request = Self {
-            containers: all
-                .filter_map(|container| gpu_container(spec, container, &annotations))
+        let with_gpus = Vec::from_iter(all.filter(|container| may_get_gpu(spec, container)));
+        if with_gpus.is_empty() {
+            return None;
+        }
+        let Some(left) = Cost::of(spec, &with_gpus, &annotations.uses).left() else {
+            return Some(Self::refused(TOO_LARGE.to_owned()));
+        };
+        let room = left / with_gpus.len();
+        let secrets = spec.image_pull_secrets.iter().flatten();
+        let mut request = Self {
+            containers: with_gpus
+                .iter()
+                .filter_map(|container| gpu_container(spec, container, &annotations, room))
                 .collect(),
             selector: Selector::of(spec),
-            pull_secrets: spec
-                .image_pull_secrets
-                .iter()
-                .flatten()
-                .map(|secret| secret.name.clone())
-                .collect(),
-            service_account: None,
+            pull_secrets: secrets.map(|secret| secret.name.clone()).collect(),
+            deadline: annotations.deadline,
             mistakes: annotations.mistakes,
+            ..Self::default()
         };
+        if request.containers.iter().any(GpuContainer::is_unverifiable) {
+            request.mistakes.push(NEVER_PULLS.to_owned());
+        }
         request.unless_empty()
     }
 
     fn unless_empty(self) -> Option<Self> {
-        if self.containers.is_empty() {
+        if self.containers.is_empty() && self.refusal.is_none() {
             None
         } else {
             Some(self)
@@ -159,74 +218,36 @@ impl GpuRequest {
     }
 }
 
-/// What a pod's own annotations say.
-#[derive(Default)]
-struct Annotations {
-    skips: bool,
-    uses: Vec<String>,
-    ignore: BTreeSet<Code>,
-    mistakes: Vec<String>,
+fn surely_gets_gpu(spec: &PodSpec, container: &core::Container) -> bool {
+    asks_for_gpu_resource(container) || gets_gpus_from_runtime(spec, container)
 }
 
-impl Annotations {
-    fn of(metadata: &ObjectMeta) -> Self {
-        let mut annotations = Self::default();
-        match annotation(metadata, names::SKIP)
-            .to_ascii_lowercase()
-            .as_str()
-        {
-            "true" => annotations.skips = true,
-            "" | "false" => {}
-            _ => annotations
-                .mistakes
-                .push(format!("{} must be \"true\" or \"false\"", names::SKIP)),
-        }
-        annotations.uses = items(annotation(metadata, names::USES))
-            .map(str::to_owned)
-            .collect();
-        for item in items(annotation(metadata, names::IGNORE)) {
-            match item.parse() {
-                Ok(code) => {
-                    annotations.ignore.insert(code);
-                }
-                Err(error) => annotations
-                    .mistakes
-                    .push(format!("{}: {error}", names::IGNORE)),
-            }
-        }
-        annotations
-    }
+fn may_get_gpu(spec: &PodSpec, container: &core::Container) -> bool {
+    let claims = container.resources.iter().flat_map(|it| &it.claims);
+    surely_gets_gpu(spec, container) || claims.flatten().next().is_some()
 }
 
-fn annotation<'a>(metadata: &'a ObjectMeta, name: &str) -> &'a str {
-    let value = metadata.annotations.as_ref().and_then(|all| all.get(name));
-    value.map_or("", |value| value.trim())
-}
-
-fn items(list: &str) -> impl Iterator<Item = &str> {
-    list.split([',', ' ', '\n'])
-        .map(str::trim)
-        .filter(|item| !item.is_empty())
-}
-
+/// `room` is for the values of its variables.
 fn gpu_container(
     spec: &PodSpec,
     container: &core::Container,
     annotations: &Annotations,
+    room: usize,
 ) -> Option<GpuContainer> {
     let mut claims = Vec::new();
-    if !asks_for_gpu_resource(container) && !gets_gpus_from_runtime(spec, container) {
+    if !surely_gets_gpu(spec, container) {
         claims = claims_of(spec, container);
         if claims.is_empty() {
             return None;
         }
     }
-    let mut start = start::of(spec, container);
-    start.uses = annotations.uses.clone();
+    let mut start = start::of(spec, container, room);
+    start.uses = annotations.uses.iter().map(ToString::to_string).collect();
     start.ignore = annotations.ignore.clone();
     Some(GpuContainer {
         name: container.name.clone(),
         image: container.image.clone()?,
+        never_pulls: container.image_pull_policy.as_deref() == Some("Never"),
         start,
         claims,
     })

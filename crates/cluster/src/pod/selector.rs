@@ -1,6 +1,9 @@
 //! Which nodes a pod allows itself, and which it can reach, by the scheduler's rules.
 
-use super::needs::{Needs, Reach};
+use super::{
+    budget,
+    needs::{Needs, Reach},
+};
 use crate::{
     fleet::{Place, clouds},
     names,
@@ -57,15 +60,15 @@ impl Requirement {
     }
 
     fn excludes_labels(&self) -> bool {
-        self.operator == "NotIn" && self.key.is_some()
+        self.excluded_key().is_some()
     }
 
-    fn is_ours(&self) -> bool {
-        self.excludes_labels()
-            && self
-                .key
-                .as_ref()
-                .is_some_and(|key| key.starts_with(names::PREFIX))
+    /// The label that it excludes values of.
+    fn excluded_key(&self) -> Option<&str> {
+        match self.operator.as_str() {
+            "NotIn" => self.key.as_deref(),
+            _ => None,
+        }
     }
 
     fn holds_on(&self, place: &Place) -> bool {
@@ -155,6 +158,24 @@ impl Selector {
         self.is_met(|requirement| requirement.holds_on(place))
     }
 
+    /// By what it says of that label alone.
+    pub(crate) fn allows_architecture(&self, architecture: &str) -> bool {
+        self.is_met(|requirement| {
+            requirement.key.as_deref() != Some(names::ARCHITECTURE)
+                || requirement.accepts(Some(architecture))
+        })
+    }
+
+    /// Roughly its size in memory.
+    pub(super) fn weight(&self) -> usize {
+        let requirements = self
+            .all_of
+            .iter()
+            .chain(self.any_of.iter().flatten().flatten());
+        let texts = requirements.flat_map(|it| it.key.iter().chain(&it.values));
+        texts.map(budget::weight).sum()
+    }
+
     /// By all that is known of the pod and the place, except how much of it is free.
     pub(crate) fn reach(&self, place: &Place) -> Reach {
         let by_labels = if self.is_met(|requirement| requirement.surely_holds_on(place)) {
@@ -179,7 +200,9 @@ impl Selector {
     pub fn unsteered(&self) -> Self {
         let mut selector = self.clone();
         for term in selector.any_of.iter_mut().flatten() {
-            let mut added = term.split_off(start_of_steering(term));
+            let mut added = term.split_off(start_of_steering(
+                term.iter().map(Requirement::excluded_key),
+            ));
             added.retain(|requirement| !requirement.excludes_labels());
             term.append(&mut added);
         }
@@ -191,7 +214,7 @@ impl Selector {
         let Some(term) = self.any_of.iter().flatten().next() else {
             return Vec::new();
         };
-        term[start_of_steering(term)..]
+        term[start_of_steering(term.iter().map(Requirement::excluded_key))..]
             .iter()
             .filter(|requirement| requirement.excludes_labels())
             .collect()
@@ -235,10 +258,31 @@ fn requirements_of(term: &NodeSelectorTerm) -> Vec<Requirement> {
     on_labels.chain(on_name).collect()
 }
 
-fn start_of_steering(term: &[Requirement]) -> usize {
-    term.iter()
-        .position(Requirement::is_ours)
-        .unwrap_or(term.len())
+/// Where our additions start in a term, given the key of each expression that is a `NotIn`.
+///
+/// A pod may exclude by our labels itself. What we append is known by its shape: our labels in the order of their names,
+/// with the health or the profile among them.
+pub(crate) fn start_of_steering<'a>(excluded_keys: impl Iterator<Item = Option<&'a str>>) -> usize {
+    const IN_ORDER: [&str; 4] = [
+        names::COMPUTE_CAPABILITY,
+        names::CUDA,
+        names::HEALTH,
+        names::PROFILE,
+    ];
+    let keys = Vec::from_iter(excluded_keys);
+    let last = keys
+        .iter()
+        .rposition(|key| matches!(*key, Some(names::HEALTH | names::PROFILE)));
+    let Some(mut start) = last else {
+        return keys.len();
+    };
+    while start > 0
+        && keys[start - 1].is_some_and(|key| IN_ORDER.contains(&key))
+        && keys[start - 1] < keys[start]
+    {
+        start -= 1;
+    }
+    start
 }
 
 #[cfg(test)]
@@ -277,14 +321,28 @@ mod tests {
     }
 
     #[test]
-    fn only_exclusions_from_our_first_one_on_count_as_steering() {
-        let own = json!({ "key": "zone", "operator": "NotIn", "values": ["a"] });
-        let ours = json!({ "key": names::CUDA, "operator": "NotIn", "values": ["11.4"] });
-        let clouds =
-            json!({ "key": "karpenter.sh/nodepool", "operator": "NotIn", "values": ["old"] });
+    fn only_what_has_the_shape_of_our_steering_counts_as_that() {
+        let not = |key: &str| json!({ "key": key, "operator": "NotIn", "values": ["a"] });
+        let ours = [
+            names::COMPUTE_CAPABILITY,
+            names::HEALTH,
+            "karpenter.sh/nodepool",
+        ]
+        .map(not);
         let queues = json!({ "key": "flavor", "operator": "In", "values": ["b"] });
-        let steered = selector(json!([own, ours, clouds, queues]));
-        assert_eq!(steered.unsteered(), selector(json!([own, queues])));
-        assert_eq!(steered.steering().len(), 2);
+        for own in [
+            vec![not("zone")],
+            vec![not(names::COMPUTE_CAPABILITY)],
+            vec![not(names::CUDA), not("zone")],
+            vec![not(names::DRIVER), not("zone")],
+        ] {
+            let unsteered = selector(json!([&own[..], std::slice::from_ref(&queues)].concat()));
+            assert_eq!(unsteered.unsteered(), unsteered);
+            let steered = selector(json!(
+                [&own[..], &ours, std::slice::from_ref(&queues)].concat()
+            ));
+            assert_eq!(steered.unsteered(), unsteered);
+            assert_eq!(steered.steering().len(), ours.len());
+        }
     }
 }

@@ -8,9 +8,9 @@ use cudafit_facts::{
 use k8s_openapi::api::core::v1 as core;
 use std::collections::BTreeMap;
 
-/// For all of one container's variables, and again for all that `$(NAME)` adds to its command. Each variable can double
+/// The most for one container's variables, and again for all that `$(NAME)` adds to its command. Each variable can double
 /// the one before it, and every waiting pod's start is kept.
-const ROOM_BYTES: usize = 64 << 10;
+const MOST_ROOM_BYTES: usize = 64 << 10;
 
 /// Replaces `$(NAME)` as the kubelet does.
 struct Expander<'a> {
@@ -21,7 +21,9 @@ struct Expander<'a> {
     room: usize,
 }
 
-pub(super) fn of(spec: &core::PodSpec, container: &core::Container) -> Container {
+/// `room` is its share of what the pod's budget has left.
+pub(super) fn of(spec: &core::PodSpec, container: &core::Container, room: usize) -> Container {
+    let room = MOST_ROOM_BYTES.min(room / 2);
     let mut start = Container::default();
     for source in container.env_from.iter().flatten() {
         start
@@ -31,12 +33,12 @@ pub(super) fn of(spec: &core::PodSpec, container: &core::Container) -> Container
     let mut expander = Expander {
         variables: BTreeMap::new(),
         has_hidden: !start.hidden_env_prefixes.is_empty(),
-        room: ROOM_BYTES,
+        room,
     };
     for variable in container.env.iter().flatten() {
         expander.define(variable);
     }
-    expander.room = ROOM_BYTES;
+    expander.room = room;
     start.command = expander.words(container.command.as_deref());
     start.args = expander.words(container.args.as_deref());
     for (name, value) in expander.variables {
@@ -51,6 +53,14 @@ pub(super) fn of(spec: &core::PodSpec, container: &core::Container) -> Container
         .map(|mount| mount.mount_path.clone())
         .collect();
     start
+}
+
+/// Roughly its size in memory.
+pub(super) fn weight(start: &Container) -> usize {
+    let words = start.command.iter().chain(&start.args).chain(&start.uses);
+    let variables = start.env.keys().chain(start.env.values().flatten());
+    let texts = words.chain(variables).chain(&start.mounts);
+    size_of::<Container>() + texts.map(super::budget::weight).sum::<usize>()
 }
 
 fn user(spec: &core::PodSpec, container: &core::Container) -> Option<u32> {
@@ -83,7 +93,8 @@ impl<'a> Expander<'a> {
     /// It puts [`UNKNOWN`] for a value that cannot be seen, or that there is no room for.
     fn expand(&mut self, text: &str) -> String {
         let mut expanded = String::new();
-        let mut rest = text;
+        // No reference starts after the last bracket, and looking for the end of each would take quadratic time.
+        let (mut rest, end) = text.split_at(text.rfind(')').map_or(0, |at| at + 1));
         while let Some((before, after)) = rest.split_once('$') {
             expanded.push_str(before);
             let Some((name, tail)) = after
@@ -110,7 +121,7 @@ impl<'a> Expander<'a> {
             }
             rest = tail;
         }
-        expanded + rest
+        expanded + rest + &end.replace("$$", "$")
     }
 }
 
@@ -121,7 +132,7 @@ mod tests {
 
     fn start_of(spec: Value) -> Container {
         let spec: core::PodSpec = serde_json::from_value(spec).unwrap();
-        of(&spec, &spec.containers[0])
+        of(&spec, &spec.containers[0], usize::MAX)
     }
 
     #[test]
@@ -171,9 +182,19 @@ mod tests {
         let container = json!({ "name": "c", "env": env, "args": vec!["$(B)"; 5000] });
         let start = start_of(json!({ "containers": [container] }));
         let texts = start.env.values().flatten().chain(&start.args);
-        assert!(texts.map(String::len).sum::<usize>() < 3 * ROOM_BYTES);
+        assert!(texts.map(String::len).sum::<usize>() < 3 * MOST_ROOM_BYTES);
         assert_eq!(start.env["V0"], start.env["B"]);
         assert_eq!(start.env["V4999"], None);
+    }
+
+    #[test]
+    fn a_reference_that_is_never_closed_stays_as_it_is() {
+        let open = "$(".repeat(500_000);
+        let args = json!(["$(A)$$ $(A $$$", open]);
+        let container =
+            json!({ "name": "c", "env": [{ "name": "A", "value": "a" }], "args": args });
+        let start = start_of(json!({ "containers": [container] }));
+        assert_eq!(start.args, ["a$ $(A $$", &open]);
     }
 
     #[test]

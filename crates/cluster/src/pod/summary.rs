@@ -2,16 +2,18 @@
 
 use super::{
     fields::{PodTraits, condition},
+    outline::outline,
     request::GpuRequest,
 };
 use crate::{
     Interner,
     condition::{Condition, PodReason, Status},
+    decode::Decoded,
     names,
     policy::Policy,
 };
 use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
@@ -40,16 +42,41 @@ pub struct PodSummary {
 impl PodSummary {
     /// `None` for a pod that has neither a GPU to judge nor our gate.
     pub fn of(pod: &Pod, policy: &Policy, requests: &mut Interner<GpuRequest>) -> Option<Self> {
-        let request = GpuRequest::as_running(pod, policy);
+        Self::with_request(pod, GpuRequest::as_running(pod, policy), requests)
+    }
+
+    /// Also `None` for a pod that is being deleted. One that cannot be read is of concern only while it has our gate.
+    pub fn of_stored(
+        stored: &Decoded<Pod>,
+        policy: &Policy,
+        requests: &mut Interner<GpuRequest>,
+    ) -> Option<Self> {
+        let unreadable = match &stored.0 {
+            Ok(pod) if pod.metadata.deletion_timestamp.is_some() => return None,
+            Ok(pod) => return Self::of(pod, policy, requests),
+            Err(unreadable) => unreadable,
+        };
+        let request =
+            GpuRequest::refused(format!("The pod cannot be read: {}", unreadable.problem));
+        let summary = Self::with_request(&outline(unreadable), Some(request), requests)?;
+        summary.traits.is_gated.then_some(summary)
+    }
+
+    fn with_request(
+        pod: &Pod,
+        request: Option<GpuRequest>,
+        requests: &mut Interner<GpuRequest>,
+    ) -> Option<Self> {
         let traits = PodTraits::of(pod);
         if request.is_none() && !traits.is_gated {
             return None;
         }
+        let created = pod.metadata.creation_timestamp.as_ref();
         let scheduled = condition(pod, "PodScheduled");
         let ours = condition(pod, names::COMPATIBLE);
         Some(Self {
             uid: pod.metadata.uid.clone()?,
-            created: pod.metadata.creation_timestamp.as_ref()?.0,
+            created: created.map_or(Timestamp::UNIX_EPOCH, |time| time.0),
             traits,
             request: request.map(|request| requests.share(request)),
             is_unschedulable: scheduled
@@ -70,6 +97,10 @@ impl PodSummary {
         } else {
             Stage::Waiting
         }
+    }
+
+    pub fn age(&self, now: Timestamp) -> Duration {
+        Duration::try_from(now.duration_since(self.created)).unwrap_or_default()
     }
 
     pub fn reason(&self) -> Option<PodReason> {

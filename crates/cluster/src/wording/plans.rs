@@ -6,7 +6,7 @@ use super::placement::{
 };
 use crate::{
     placement::Grade,
-    plan::{Fate, Notice, OnNode, ScanFailure, Spared, admission::Objection},
+    plan::{Fate, HeldImages, Notice, OnNode, ScanFailure, Spared, admission::Objection},
 };
 use cudafit_text as text;
 use humantime_serde::re::humantime::format_duration;
@@ -14,12 +14,36 @@ use std::fmt::{self, Display, Formatter};
 
 /// These quote a pod's affinity and the API server, which can be of any length.
 const MAX_STALE_AFFINITY_BYTES: usize = 600;
-const MAX_REFUSAL_BYTES: usize = 300;
+const MAX_REFUSAL_BYTES: usize = 600;
+const MAX_IMAGE_NAME_BYTES: usize = 300;
+
+fn quoted(refusal: &str) -> String {
+    text::shorten(&text::printable(refusal), MAX_REFUSAL_BYTES).into_owned()
+}
+
+/// It ends a message.
+impl Display for HeldImages {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let names = self.0.iter().map(|name| text::printable(name));
+        let names = names.map(|name| text::shorten(&name, MAX_IMAGE_NAME_BYTES).into_owned());
+        write!(f, "\nIt is held until a node fits {}", text::list(names))
+    }
+}
 
 impl Display for Notice {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         match self {
-            Self::Inspecting => f.write_str("Its images are being read."),
+            Self::Inspecting { failure: None } => f.write_str("Its images are being read."),
+            Self::Inspecting {
+                failure: Some(failure),
+            } => write!(f, "{failure}\nThat is tried again until the pod's deadline"),
+            Self::NoGpu => f.write_str("None of its claims is known to be for a GPU."),
+            Self::Held(misfit, images) => write!(f, "{misfit}{images}"),
+            Self::CannotUngate(refusal) => write!(
+                f,
+                "It stays gated, because the removal of the gate was refused: {}",
+                quoted(refusal)
+            ),
             Self::NotJudged => f.write_str("Its namespace or its annotations exempt it."),
             Self::Steered { unmatched_uses } => {
                 f.write_str("It is kept to nodes that can run it.")?;
@@ -62,7 +86,8 @@ impl Display for Notice {
             Self::NotSteered(refusal) => {
                 write!(
                     f,
-                    "It is scheduled unsteered, because the change was refused: {refusal}"
+                    "It is scheduled unsteered, because the change was refused: {}",
+                    quoted(refusal)
                 )
             }
             Self::Incompatible {
@@ -144,12 +169,16 @@ impl Display for ScanFailure {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         match self {
             Self::Unreadable(failure) => f.write_str(&failure.message),
-            Self::PastDeadline(deadline) => {
-                write!(
-                    f,
-                    "Its images were not inspected within {}",
-                    format_duration(*deadline)
-                )
+            Self::PastDeadline {
+                deadline,
+                last_failure,
+            } => {
+                let deadline = format_duration(*deadline);
+                write!(f, "Its images were not inspected within {deadline}")?;
+                match last_failure {
+                    Some(failure) => write!(f, "\n{failure}"),
+                    None => Ok(()),
+                }
             }
         }
     }
@@ -161,6 +190,9 @@ impl Display for Spared {
         f.write_str(match self {
             Self::EvictionIsOff => "eviction is off here",
             Self::Ready => "it is Ready",
+            Self::DigestUnknown => {
+                "its node has not told which digest it pulled, and may have another image under that name"
+            }
             Self::BelongsToItsNode => "it belongs to its node",
             Self::NoController => "it has no controller to recreate it",
             Self::NoPlace => "no node that fits could take its replacement",
@@ -177,12 +209,7 @@ impl Display for Spared {
                 let why = message
                     .split_once("\" is ")
                     .map_or(message.as_str(), |(_, why)| why);
-                let why = text::printable(why);
-                return write!(
-                    f,
-                    "its replacement would be refused: {}",
-                    text::shorten(&why, MAX_REFUSAL_BYTES)
-                );
+                return write!(f, "its replacement would be refused: {}", quoted(why));
             }
             Self::ReplacementNotSteered => {
                 "a dry run shows that its replacement would not be steered"

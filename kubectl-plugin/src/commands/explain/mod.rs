@@ -101,7 +101,9 @@ async fn get(
     let object = cluster
         .allowed(outcome, "get", kind, Some(namespace))?
         .flatten();
-    object.with_context(|| format!("cannot find {target} in namespace {namespace}"))
+    let object =
+        object.with_context(|| format!("cannot find {target} in namespace {namespace}"))?;
+    object.0.map_err(|error| anyhow!("{} {error}", target.kind))
 }
 
 async fn workload_of(
@@ -111,7 +113,10 @@ async fn workload_of(
     policy: &Policy,
 ) -> anyhow::Result<Workload> {
     if target.kind == "Pod" {
-        let pod = GpuPod::of(&object.try_parse()?, policy, &mut Interner::default());
+        let pod = object
+            .try_parse()
+            .with_context(|| format!("{target} cannot be read"))?;
+        let pod = GpuPod::of(&pod, policy, &mut Interner::default());
         return Ok(Workload::new(Vec::from_iter(pod), Vec::new()));
     }
     let templates = Template::all_in(&target.kind, &object.data, policy)

@@ -103,7 +103,7 @@ impl<'a> Story<'a> {
         // What was worked out here as well is shown in full further down.
         if let Some(condition) = &pod.summary.condition
             && !matches!(condition.reason, PodReason::Steered | PodReason::Fits)
-            && cause.is_none_or(|cause| cause.condition() != *condition)
+            && cause.is_none_or(|cause| !condition.message.starts_with(&cause.to_string()))
         {
             status += &format!("\nthe operator says: {}", condition.message);
         }
@@ -148,6 +148,7 @@ impl<'a> Story<'a> {
         }
         match pod.summary.reason() {
             None | Some(PodReason::Inspecting) => "gated until its images are inspected",
+            Some(PodReason::CannotUngate) => "gated, because the operator may not change it",
             Some(_) => "held by the operator",
         }
     }

@@ -1,12 +1,13 @@
-//! Writes a plan to its pod: the condition, the steering, the removal of our gate, and events.
+//! Writes a plan to its pod: the condition and events.
 
-use super::watch::{WatchedPod, summary_of};
+use super::watch::WatchedPod;
 use crate::{controllers::events, judging::Placement};
 use cudafit_cluster::{
     Interner,
     condition::{Condition, EventReason, PodReason},
-    plan::{Action, Notice, Plan},
-    pod,
+    decode::Decoded,
+    plan::{Action, Plan, Situation},
+    pod::{self, PodSummary},
     policy::Policy,
 };
 use k8s_openapi::{
@@ -22,20 +23,23 @@ use std::time::Duration;
 
 pub(super) struct PodWriter<'a> {
     client: &'a Client,
-    policy: &'a Policy,
+    pub(super) policy: &'a Policy,
     pub(super) pod: &'a WatchedPod,
+    /// It is older than its deadline.
+    pub(super) is_overdue: bool,
 }
 
 impl<'a> PodWriter<'a> {
-    pub(super) fn new(client: &'a Client, policy: &'a Policy, pod: &'a WatchedPod) -> Self {
+    pub(super) fn new(client: &'a Client, pod: &'a WatchedPod, situation: &Situation<'a>) -> Self {
         Self {
             client,
-            policy,
+            policy: situation.policy,
             pod,
+            is_overdue: pod.summary.age(situation.now) >= situation.deadline_of(&pod.summary),
         }
     }
 
-    pub(super) fn api(&self) -> Api<Pod> {
+    pub(super) fn api(&self) -> Api<Decoded<Pod>> {
         Api::namespaced(self.client.clone(), self.pod.namespace())
     }
 
@@ -59,12 +63,13 @@ impl<'a> PodWriter<'a> {
         let Some(pod) = self.api().get_opt(self.pod.name()).await? else {
             return Ok(None);
         };
-        let summary = summary_of(&pod, self.policy, &mut Interner::default());
-        if summary.as_ref() == Some(&self.pod.summary) {
-            Ok(Some(pod))
-        } else {
-            Ok(None)
+        let summary = PodSummary::of_stored(&pod, self.policy, &mut Interner::default());
+        if summary.as_ref() != Some(&self.pod.summary) {
+            return Ok(None);
         }
+        Ok(Some(
+            pod.0.unwrap_or_else(|unreadable| pod::outline(&unreadable)),
+        ))
     }
 
     async fn mark(&self, condition: &Condition<PodReason>) -> kube::Result<()> {
@@ -81,43 +86,10 @@ impl<'a> PodWriter<'a> {
         Ok(())
     }
 
-    async fn release(&self, planned: Notice, steering: Option<&Placement>) -> kube::Result<()> {
-        let Some(pod) = self.get_unchanged().await? else {
-            return Ok(());
-        };
-        let notice = match self.ungate(&pod, steering).await {
-            Ok(()) => planned,
-            // Some policy of the cluster forbids the change. The pod must not be left gated for that.
-            Err(kube::Error::Api(status))
-                if steering.is_some() && matches!(status.code, 400 | 403 | 422) =>
-            {
-                self.ungate(&pod, None).await?;
-                Notice::NotSteered(status.message)
-            }
-            Err(error) => return Err(error),
-        };
-        let condition = notice.condition();
-        self.record(EventReason::Pod(condition.reason), &condition.message)
-            .await;
-        self.write_condition(&condition).await
-    }
-
-    async fn ungate(&self, pod: &Pod, steering: Option<&Placement>) -> kube::Result<()> {
-        let mut patch = pod::patch::ungate(pod);
-        if let Some(placement) = steering {
-            patch.0.extend(placement.patch(pod, self.policy).0);
-        }
-        self.api()
-            .patch(
-                self.pod.name(),
-                &PatchParams::default(),
-                &Patch::<()>::Json(patch),
-            )
-            .await?;
-        Ok(())
-    }
-
-    async fn write_condition(&self, condition: &Condition<PodReason>) -> kube::Result<()> {
+    pub(super) async fn write_condition(
+        &self,
+        condition: &Condition<PodReason>,
+    ) -> kube::Result<()> {
         let summary = &self.pod.summary;
         let mut patch = condition.patch_for_pod(summary.condition.as_ref(), Timestamp::now());
         // With the UID, it cannot land on a new pod of the same name.

@@ -28,6 +28,8 @@ pub(super) enum Ground {
 pub(super) enum Attempt {
     Evicted,
     Spared(Spared),
+    /// A dry run has gated this replacement, so nothing shows where it would go.
+    ReplacementGated(Box<Pod>),
     /// The pod is no longer as it was judged, or another attempt is under way.
     PutOff,
 }
@@ -35,6 +37,7 @@ pub(super) enum Attempt {
 /// What ends an attempt early.
 enum Stop {
     Spared(Spared),
+    ReplacementGated(Box<Pod>),
     PutOff,
     Failed(kube::Error),
 }
@@ -78,6 +81,7 @@ impl Evictor {
         {
             Ok(()) => Ok(Attempt::Evicted),
             Err(Stop::Spared(spared)) => Ok(Attempt::Spared(spared)),
+            Err(Stop::ReplacementGated(pod)) => Ok(Attempt::ReplacementGated(pod)),
             Err(Stop::PutOff) => Ok(Attempt::PutOff),
             Err(Stop::Failed(error)) => Err(error),
         }
@@ -99,7 +103,11 @@ impl Evictor {
         let owner = self.owner_of(&pod, writer.pod.namespace()).await?;
         let replacement = eviction::check_owner(&pod, &owner, &ledger, situation)?;
 
-        let admitted = create_in_dry_run(&writer.api(), &replacement).await?;
+        let api = Api::namespaced(self.client.clone(), writer.pod.namespace());
+        let admitted = create_in_dry_run(&api, &replacement).await?;
+        if pod::is_gated(&admitted) {
+            return Err(Stop::ReplacementGated(Box::new(admitted)));
+        }
         match ground {
             Ground::ProvenToFail => eviction::check_replacement(&admitted, containers, situation)?,
             Ground::Stranded => {
@@ -109,7 +117,7 @@ impl Evictor {
 
         // A version would not do as a precondition: the API server itself changes the pod while it evicts it.
         writer.get_unchanged().await?.ok_or(Stop::PutOff)?;
-        evict(&writer.api(), &pod).await?;
+        evict(&api, &pod).await?;
         ledger.record(&owner, Timestamp::now());
         Ok(())
     }
@@ -118,10 +126,11 @@ impl Evictor {
         let reference = pod::controller_of(&pod.metadata).ok_or(Spared::NoController)?;
         let api =
             Api::namespaced_with(self.client.clone(), namespace, &Owner::resource(reference)?);
-        Ok(Owner::new(
-            reference,
-            get_named(&api, &reference.name).await?,
-        )?)
+        let object = match get_named(&api, &reference.name).await {
+            Err(kube::Error::SerdeError(_)) => return Err(Spared::ControllerUnreadable.into()),
+            outcome => outcome?,
+        };
+        Ok(Owner::new(reference, object)?)
     }
 }
 
@@ -137,7 +146,7 @@ async fn create_in_dry_run(api: &Api<Pod>, pod: &Pod) -> Result<Pod, Stop> {
         .await
     {
         Ok(admitted) => Ok(admitted),
-        Err(kube::Error::Api(status)) if (400..500).contains(&status.code) => {
+        Err(kube::Error::Api(status)) if cudafit_gather::is_refusal(&status) => {
             Err(Spared::ReplacementRefused(status.message).into())
         }
         Err(error) => Err(error.into()),

@@ -6,26 +6,28 @@
 mod apply;
 mod eviction;
 mod reconcile;
+mod release;
 mod watch;
 
 pub(super) use reconcile::Reconciler;
 
-use super::error::{Error, is_race};
+use super::{
+    ability::Ability,
+    error::{Error, is_race},
+};
 use crate::metrics::Metrics;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use cudafit_cluster::{
+    condition::PodReason,
     plan::bound,
     pod::{PodSummary, Stage},
 };
 use futures::StreamExt;
-use kube::{
-    Api,
-    runtime::{
-        applier,
-        controller::{Action, Config},
-        reflector::{self, Store},
-        utils::CancelableJoinHandle,
-    },
+use kube::runtime::{
+    applier,
+    controller::{Action, Config},
+    reflector::{self, Store},
+    utils::CancelableJoinHandle,
 };
 use std::{
     convert::Infallible,
@@ -45,9 +47,15 @@ const LONGEST_RETRY: Duration = Duration::from_secs(15);
 const COUNT_PERIOD: Duration = Duration::from_secs(2);
 
 /// The values of the label `state` on the metric `pods`.
-const STATES: [&str; 4] = ["inspecting", "held", "unschedulable", "incompatible"];
+const STATES: [&str; 5] = [
+    "stuck",
+    "inspecting",
+    "held",
+    "unschedulable",
+    "incompatible",
+];
 
-pub(in crate::controllers) async fn run(reconciler: Reconciler) {
+pub(in crate::controllers) async fn run(reconciler: Reconciler, ability: Arc<Ability>) {
     let reconciler = Arc::new(reconciler);
     let (store, writer) = reflector::store();
     let (queue, queued) = futures::channel::mpsc::unbounded();
@@ -65,13 +73,9 @@ pub(in crate::controllers) async fn run(reconciler: Reconciler) {
     tokio::join!(
         // Errors have been logged, and a pod that is gone needs nothing.
         reconciles.count(),
-        watch::follow_pods(
-            Api::all(reconciler.client.clone()),
-            &reconciler.policy,
-            writer,
-            &queue
-        ),
-        watch::follow_fleet(reconciler.snapshots.clone(), &store, &queue),
+        watch::follow_pods(&reconciler, &ability, writer, &queue),
+        ability.follow_rights(reconciler.client.clone()),
+        watch::follow_fleet(&reconciler, &store, &queue),
         watch::resync(bound::resync_period(&reconciler.policy), &store, &queue),
         count(&store, &reconciler.metrics),
     );
@@ -84,7 +88,7 @@ async fn reconcile(pod: Arc<WatchedPod>, reconciler: Arc<Reconciler>) -> Result<
 }
 
 fn retry(pod: &WatchedPod, error: &Error) -> Action {
-    let delay = backoff(pod.failures.fetch_add(1, Relaxed));
+    let delay = backoff(pod.history.failures.fetch_add(1, Relaxed));
     if !matches!(error, Error::Api(error) if is_race(error)) {
         tracing::warn!(%error, retry_in_ms = delay.as_millis() as u64, "cannot update the pod; trying again");
     }
@@ -124,8 +128,9 @@ async fn count(store: &Store<WatchedPod>, metrics: &Metrics) {
 
 /// `None` for a pod that needs no attention.
 fn state_of(pod: &PodSummary) -> Option<&'static str> {
-    let [inspecting, held, unschedulable, incompatible] = STATES;
+    let [stuck, inspecting, held, unschedulable, incompatible] = STATES;
     match (pod.stage(), pod.is_marked_unfit()) {
+        (Stage::Gated, _) if pod.reason() == Some(PodReason::CannotUngate) => Some(stuck),
         (Stage::Gated, false) => Some(inspecting),
         (Stage::Gated, true) => Some(held),
         (Stage::Waiting, true) => Some(unschedulable),

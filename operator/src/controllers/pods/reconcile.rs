@@ -7,27 +7,32 @@ use super::{
 };
 use crate::{
     images::Patience,
-    judging::{Judges, judged},
+    judging::{Judges, Subject, judged},
     metrics::Metrics,
+    scans::Demand,
     watch::Snapshots,
 };
 use cudafit_cluster::{
     condition::EventReason,
     placement::{JudgedContainer, Risk},
     plan::{
-        Fate, Notice, OnNode, Plan, Situation,
+        Fate, Notice, OnNode, Plan, Situation, Spared,
         bound::{self, BoundPlan},
         gated, stranded,
         waiting::{self, WaitingPlan},
     },
-    pod::Stage,
+    pod::{GpuRequest, Stage},
     policy::Policy,
 };
+use k8s_openapi::api::core::v1::Pod;
 use kube::Client;
 use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
+
+/// For the name of a replacement's image to be resolved. Its pod asks too seldom to come back for that.
+const WAIT_FOR_REPLACEMENT: Duration = Duration::from_secs(1);
 
 pub(in crate::controllers) struct Reconciler {
     pub(super) client: Client,
@@ -62,21 +67,27 @@ impl Reconciler {
     pub(super) async fn reconcile(&self, watched: &WatchedPod) -> kube::Result<Option<Duration>> {
         let pod = &watched.summary;
         let namespace = watched.namespace();
+        let node = pod.traits.node.as_deref();
         let snapshot = self.snapshots.borrow().clone();
-        let situation = snapshot.situation(&self.policy, namespace, pod.traits.node.as_deref());
-        let writer = PodWriter::new(&self.client, &self.policy, watched);
+        let situation = snapshot.situation(&self.policy, namespace, node);
+        watched.history.note_plan(&situation);
+        let writer = PodWriter::new(&self.client, watched, &situation);
 
         let Some(request) = situation.request_to_judge(pod) else {
             return writer.apply(Plan::unjudged(pod), None).await;
         };
+        let subject = Subject {
+            namespace,
+            request,
+            node,
+            snapshot: &snapshot,
+            patience: Patience::for_pod(pod),
+        };
         if pod.stage() != Stage::Bound {
-            let placement = self
-                .judges
-                .place(namespace, request, &snapshot, Patience::none())
-                .await;
+            let placement = self.judges.place(subject).await;
             if pod.stage() == Stage::Gated {
                 let leading_for = self.leading_since.elapsed();
-                let plan = gated::plan(pod, judged(&placement), &situation, leading_for);
+                let plan = gated::plan(pod, request, judged(&placement), &situation, leading_for);
                 return writer.apply(plan, placement.as_deref().ok()).await;
             }
             return match waiting::plan(pod, judged(&placement), &situation) {
@@ -87,7 +98,7 @@ impl Reconciler {
             };
         }
 
-        let containers = self.judges.containers(namespace, request, &snapshot).await;
+        let containers = self.judges.containers(subject).await;
         match bound::plan(pod, containers.as_deref(), &situation) {
             BoundPlan::Stay(plan) => writer.apply(plan, None).await,
             BoundPlan::Evict {
@@ -117,8 +128,33 @@ impl Reconciler {
                 Ok(None)
             }
             Attempt::Spared(spared) => writer.apply(bound::spare(on_node, spared), None).await,
+            Attempt::ReplacementGated(replacement) => {
+                self.have_scanned(writer, &replacement).await;
+                let plan = bound::spare(on_node, Spared::ReplacementNotSteered);
+                writer.apply(plan, None).await
+            }
             Attempt::PutOff => Ok(Some(bound::RETRY_EVICTION)),
         }
+    }
+
+    /// A dry run starts no scan, and the replacement's tag may have moved to an image that nothing has asked about.
+    async fn have_scanned(&self, writer: &PodWriter<'_>, replacement: &Pod) {
+        let Some(request) = GpuRequest::of_pod(replacement, &self.policy) else {
+            return;
+        };
+        let snapshot = self.snapshots.borrow().clone();
+        let subject = Subject {
+            namespace: writer.pod.namespace(),
+            request: &request,
+            node: None,
+            snapshot: &snapshot,
+            patience: Patience {
+                until: (Instant::now() + WAIT_FOR_REPLACEMENT).into(),
+                demand: Some(Demand::Workload(self.policy.scans.deadline)),
+                ..Patience::for_pod(&writer.pod.summary)
+            },
+        };
+        let _ = self.judges.place(subject).await;
     }
 
     async fn recreate(
@@ -141,6 +177,11 @@ impl Reconciler {
                 Ok(None)
             }
             Attempt::Spared(spared) => writer.apply(stranded::spare(risk, spared), None).await,
+            Attempt::ReplacementGated(replacement) => {
+                self.have_scanned(writer, &replacement).await;
+                let plan = stranded::spare(risk, Spared::ReplacementNotFree);
+                writer.apply(plan, None).await
+            }
             Attempt::PutOff => Ok(Some(bound::RETRY_EVICTION)),
         }
     }

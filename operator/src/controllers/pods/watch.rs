@@ -1,29 +1,31 @@
 //! Keeps the store of GPU pods, and queues those that a change may concern.
 
+use super::reconcile::Reconciler;
 use crate::{
     allocator,
-    watch::{PAGE_SIZE, Snapshot, Snapshots},
+    controllers::ability::{Ability, Watch},
+    watch::events,
 };
 use cudafit_cluster::{
-    Interner,
-    pod::{GpuRequest, PodSummary},
-    policy::Policy,
+    Interner, Profile, decode::Decoded, plan::Situation, pod::PodSummary, policy::Mode,
 };
 use futures::{StreamExt, channel::mpsc::UnboundedSender};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
-    Api, Resource, ResourceExt,
+    Resource, ResourceExt,
     api::ObjectMeta,
     runtime::{
-        WatchStreamExt,
         reflector::{ObjectRef, Store, store::Writer},
         watcher::{self, Event},
     },
 };
 use std::{
     collections::HashSet,
-    sync::{Arc, atomic::AtomicUsize},
-    time::Duration,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, AtomicUsize},
+    },
+    time::{Duration, Instant},
 };
 
 /// Each change of the fleet visits every pod.
@@ -43,8 +45,45 @@ pub(super) struct WatchedPod {
     /// Only its name and namespace.
     metadata: ObjectMeta,
     pub(super) summary: PodSummary,
-    /// How many reconciles have failed since it last changed. A write that succeeds changes it.
-    pub(super) failures: Arc<AtomicUsize>,
+    /// It starts afresh when the pod changes, as it does with each write that succeeds.
+    pub(super) history: Arc<History>,
+}
+
+#[derive(Default)]
+pub(super) struct History {
+    /// Of reconciles.
+    pub(super) failures: AtomicUsize,
+    /// An event has said that it cannot be ungated.
+    pub(super) was_told: AtomicBool,
+    planned_in: Mutex<Option<Surroundings>>,
+}
+
+/// All that can change the plan of a pod that is fine on its node.
+#[derive(PartialEq)]
+struct Surroundings {
+    mode: Mode,
+    profile: Option<Arc<Profile>>,
+}
+
+impl Surroundings {
+    fn of(situation: &Situation) -> Self {
+        Self {
+            mode: situation.mode,
+            profile: situation.node.and_then(|it| it.certain_profile()).cloned(),
+        }
+    }
+}
+
+impl History {
+    pub(super) fn note_plan(&self, situation: &Situation) {
+        *self.planned_in() = Some(Surroundings::of(situation));
+    }
+
+    fn planned_in(&self) -> MutexGuard<'_, Option<Surroundings>> {
+        self.planned_in
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl WatchedPod {
@@ -57,23 +96,11 @@ impl WatchedPod {
     }
 }
 
-/// `None` for a pod that is of no concern.
-pub(super) fn summary_of(
-    pod: &Pod,
-    policy: &Policy,
-    requests: &mut Interner<GpuRequest>,
-) -> Option<PodSummary> {
-    if pod.metadata.deletion_timestamp.is_some() {
-        return None;
-    }
-    PodSummary::of(pod, policy, requests)
-}
-
 /// Runs for ever. It writes each pod to the store as it comes, also in a new listing, where kube's own reflector would
 /// hold a second copy of all of them and reconcile none until the end.
 pub(super) async fn follow_pods(
-    api: Api<Pod>,
-    policy: &Policy,
+    reconciler: &Reconciler,
+    ability: &Ability,
     mut writer: Writer<WatchedPod>,
     queue: &Queue,
 ) {
@@ -83,10 +110,13 @@ pub(super) async fn follow_pods(
     let mut in_batch = 0;
     let unfinished =
         watcher::Config::default().fields("status.phase!=Succeeded,status.phase!=Failed");
-    let mut events = watcher::watcher(api, unfinished.page_size(PAGE_SIZE))
-        .default_backoff()
-        .boxed();
+    let mut events = events::<Pod>(&reconciler.client, unfinished, &reconciler.metrics);
     while let Some(event) = events.next().await {
+        ability.note(match event {
+            Ok(Event::Init | Event::InitApply(_)) => Watch::Listing,
+            Ok(Event::InitDone | Event::Apply(_) | Event::Delete(_)) => Watch::Following,
+            Err(_) => Watch::FailedAt(Instant::now()),
+        });
         let is_listing = matches!(event, Ok(Event::InitApply(_)));
         if is_listing && in_batch >= BATCH {
             tokio::time::sleep(BETWEEN_BATCHES).await;
@@ -104,7 +134,7 @@ pub(super) async fn follow_pods(
             Ok(Event::InitApply(pod) | Event::Apply(pod)) => {
                 let key = key_of(&pod);
                 unlisted.remove(&key);
-                match summary_of(&pod, policy, &mut requests) {
+                match PodSummary::of_stored(&pod, &reconciler.policy, &mut requests) {
                     Some(summary) if is_known(&writer, &key, &summary) => {}
                     Some(summary) => {
                         update(&mut writer, key, summary, queue);
@@ -125,7 +155,7 @@ pub(super) async fn follow_pods(
     }
 }
 
-fn key_of(pod: &Pod) -> ObjectRef<WatchedPod> {
+fn key_of(pod: &Decoded<Pod>) -> ObjectRef<WatchedPod> {
     ObjectRef::new(&pod.name_any()).within(&pod.namespace().unwrap_or_default())
 }
 
@@ -152,7 +182,7 @@ fn update(
     writer.apply_watcher_event(&Event::Apply(WatchedPod {
         metadata,
         summary,
-        failures: Arc::default(),
+        history: Arc::default(),
     }));
     let _ = queue.unbounded_send(key);
 }
@@ -164,21 +194,21 @@ fn forget(writer: &mut Writer<WatchedPod>, key: &ObjectRef<WatchedPod>) {
 }
 
 pub(super) async fn follow_fleet(
-    mut snapshots: Snapshots,
+    reconciler: &Reconciler,
     store: &Store<WatchedPod>,
     queue: &Queue,
 ) {
-    let mut before = snapshots.borrow_and_update().clone();
+    let mut snapshots = reconciler.snapshots.clone();
     while snapshots.changed().await.is_ok() {
-        let now = snapshots.borrow_and_update().clone();
+        let snapshot = snapshots.borrow_and_update().clone();
         for pod in store.state() {
-            let namespace = WatchedPod::namespace(&pod);
-            let mode_changed = before.mode_label(namespace) != now.mode_label(namespace);
-            if mode_changed || !is_settled(&pod.summary, &before, &now) {
+            let node = pod.summary.traits.node.as_deref();
+            let situation =
+                snapshot.situation(&reconciler.policy, WatchedPod::namespace(&pod), node);
+            if !is_settled(&pod, &situation) {
                 let _ = queue.unbounded_send(ObjectRef::from_obj(&*pod));
             }
         }
-        before = now;
         tokio::time::sleep(FLEET_DEBOUNCE).await;
     }
 }
@@ -195,15 +225,14 @@ pub(super) async fn resync(period: Duration, store: &Store<WatchedPod>, queue: &
     }
 }
 
-/// It is fine where it is, and its node is as it was.
-fn is_settled(pod: &PodSummary, before: &Snapshot, now: &Snapshot) -> bool {
-    let Some(name) = pod.traits.node.as_deref() else {
-        return false;
-    };
-    let was = before
-        .nodes
-        .get(name)
-        .and_then(|node| node.certain_profile());
-    let is = now.nodes.get(name).and_then(|node| node.certain_profile());
-    was == is && !pod.is_marked_unfit()
+/// It is fine where it is, and nothing there has changed since its last plan. One that has had no plan is queued already.
+///
+/// Comparing snapshots would not do, because a plan may have been made from one that was skipped here.
+fn is_settled(pod: &WatchedPod, situation: &Situation) -> bool {
+    let planned_in = pod.history.planned_in();
+    pod.summary.traits.node.is_some()
+        && !pod.summary.is_marked_unfit()
+        && planned_in
+            .as_ref()
+            .is_none_or(|before| *before == Surroundings::of(situation))
 }

@@ -25,7 +25,7 @@ fn name_of(validation: &Validation) -> &'static str {
 
 /// `None` where the mutating webhook has nothing to do with the pod.
 fn mutation_of(case: &Case) -> Option<Mutation> {
-    if !admission::may_mutate(&case.summary.traits, case.policy.mode) {
+    if !admission::may_mutate(&case.summary.traits, &case.request, case.policy.mode) {
         return None;
     }
     Some(admission::mutation(
@@ -85,7 +85,7 @@ fn a_new_pod_is_steered_held_or_rejected_as_far_as_its_mode_and_its_kind_allow()
         (
             p100_in("enforce"),
             pod(TORCH, &[]),
-            Some(M::LeaveToBeRejected),
+            Some(M::GateToBeRejected),
             "reject",
             Reject,
         ),
@@ -309,5 +309,46 @@ fn a_likely_failure_rejects_or_holds_only_under_refuse() {
         let case = cluster.case(doubtful_pod(&[change]));
         let found = (name_of(&validation_of(&case)), forecast_of(&case, false));
         assert_eq!(found, (validation, expected), "{description}");
+    }
+}
+
+#[test]
+fn a_bare_pod_is_rejected_though_the_first_webhook_has_gated_it() {
+    let case = p100_in("enforce").case(pod(TORCH, &[gated()]));
+    assert_eq!(name_of(&validation_of(&case)), "reject");
+}
+
+#[test]
+fn an_image_that_is_never_pulled_only_gets_warnings_unless_it_has_a_digest() {
+    for (image, expected) in [
+        (TORCH.to_owned(), (None, "warn")),
+        (
+            format!("{TORCH}@sha256:1"),
+            (Some(Mutation::GateToBeRejected), "reject"),
+        ),
+    ] {
+        let never = merged(
+            container("main", &image),
+            json!({ "imagePullPolicy": "Never" }),
+        );
+        let change = json!({ "spec": { "containers": [never] } });
+        let case = p100_in("enforce").case(pod(TORCH, &[change]));
+        assert_eq!(
+            (mutation_of(&case), name_of(&validation_of(&case))),
+            expected
+        );
+    }
+}
+
+#[test]
+fn with_nobody_to_ungate_a_pod_is_steered_or_left() {
+    use Mutation::*;
+    for (mutation, is_judged, expected) in [
+        (Gate, false, Leave),
+        (Gate, true, Steer),
+        (GateToBeRejected, true, Leave),
+        (Steer, true, Steer),
+    ] {
+        assert_eq!(mutation.without_gate(is_judged), expected);
     }
 }

@@ -128,7 +128,7 @@ fn the_replacement_must_be_kept_from_this_node_and_have_another() {
     let tolerant = json!({ "spec": { "tolerations": [{ "operator": "Exists" }] } });
     for (other, admitted, expected) in [
         (&good, vec![selecting("good")], Ok(())),
-        (&good, vec![gated()], Ok(())),
+        (&good, vec![gated()], Err(Spared::ReplacementNotSteered)),
         (&good, vec![], Err(Spared::ReplacementNotSteered)),
         (&good, vec![selecting("absent")], Err(Spared::NoPlace)),
         (&drained, vec![selecting("good")], Err(Spared::NoPlace)),

@@ -3,5 +3,7 @@
 mod admission;
 mod eviction;
 mod nodes;
+
 mod pods;
 mod stranded;
+mod unread;

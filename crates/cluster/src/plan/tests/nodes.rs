@@ -125,3 +125,15 @@ fn only_our_own_taint_and_the_startup_taint_are_touched() {
         assert_eq!(keys, after, "{state:?} {before:?}");
     }
 }
+
+#[test]
+fn the_startup_taint_stays_while_a_missing_driver_leaves_the_node_without_a_profile() {
+    let tainted = json!({ "spec": { "taints": [{ "key": "new", "effect": "NoSchedule" }] } });
+    for (node, taints) in [(unprobed("n"), None), (node("n", "T4"), Some(Vec::new()))] {
+        let node = node.with(tainted.clone()).without_driver();
+        assert_eq!(
+            plan_for(&node, json!({ "startupTaint": "new" })).taints,
+            taints
+        );
+    }
+}

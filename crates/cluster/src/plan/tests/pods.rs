@@ -31,7 +31,7 @@ fn plan_of_waiting(case: &Case, judged: Result<&JudgedPod, &Unread>) -> Plan {
 }
 
 /// The action, the condition that it gives, and whether the pod is looked at again.
-fn outline(plan: &Plan) -> String {
+pub(super) fn outline(plan: &Plan) -> String {
     let action = match &plan.action {
         Action::Nothing => "nothing".to_owned(),
         Action::Mark(Notice::Incompatible {
@@ -51,10 +51,6 @@ fn outline(plan: &Plan) -> String {
 
 fn p100_under(policy: Value) -> Cluster {
     Cluster::of_models(&["P100"]).with_policy(policy)
-}
-
-fn aged(seconds: u64) -> Value {
-    json!({ "metadata": { "creationTimestamp": ago(seconds).to_string() } })
 }
 
 #[test]
@@ -111,6 +107,7 @@ fn a_judged_pod_leaves_the_gate_unless_nothing_fits_under_enforce() {
         assert_eq!(
             outline(&gated::plan(
                 &case.summary,
+                &case.request,
                 Ok(&case.judged),
                 &case.situation(),
                 HOUR
@@ -120,106 +117,10 @@ fn a_judged_pod_leaves_the_gate_unless_nothing_fits_under_enforce() {
     }
 }
 
-#[test]
-fn an_unread_pod_waits_until_its_deadline_and_is_then_let_go() {
-    let held = conditions(&[[COMPATIBLE, "False", "NothingFits"]]);
-    let holding = json!({ "scans": { "holdOnFailure": true } });
-    let holding_in_steer = merged(holding.clone(), json!({ "mode": "steer" }));
-    for (policy, change, unread, leading_for, expected) in [
-        (json!({}), aged(2), Unread::Pending, 3600, "nothing, again"),
-        (
-            json!({}),
-            aged(3),
-            Unread::Pending,
-            3600,
-            "mark Unknown Inspecting, again",
-        ),
-        (
-            json!({}),
-            aged(599),
-            Unread::Pending,
-            3600,
-            "mark Unknown Inspecting, again",
-        ),
-        (
-            json!({}),
-            aged(600),
-            Unread::Pending,
-            30,
-            "release Unknown ScanFailed",
-        ),
-        (
-            json!({}),
-            aged(600),
-            Unread::Pending,
-            29,
-            "mark Unknown Inspecting, again",
-        ),
-        (
-            json!({}),
-            aged(0),
-            failed(false),
-            0,
-            "release Unknown ScanFailed",
-        ),
-        (
-            json!({}),
-            held.clone(),
-            Unread::Pending,
-            3600,
-            "nothing, again",
-        ),
-        (
-            json!({}),
-            held.clone(),
-            failed(true),
-            3600,
-            "nothing, again",
-        ),
-        (
-            json!({ "mode": "steer" }),
-            held,
-            failed(true),
-            3600,
-            "release Unknown ScanFailed",
-        ),
-        (
-            holding.clone(),
-            aged(600),
-            Unread::Pending,
-            3600,
-            "mark False ScanFailed, again",
-        ),
-        (
-            holding,
-            aged(0),
-            failed(false),
-            3600,
-            "mark False ScanFailed, again",
-        ),
-        (
-            holding_in_steer,
-            aged(0),
-            failed(false),
-            3600,
-            "release Unknown ScanFailed",
-        ),
-    ] {
-        let description = format!("{policy} {change} {unread:?} {leading_for}");
-        let case = p100_under(policy).case(pod(TORCH, &[gated(), change]));
-        let plan = gated::plan(
-            &case.summary,
-            Err(&unread),
-            &case.situation(),
-            Duration::from_secs(leading_for),
-        );
-        assert_eq!(outline(&plan), expected, "{description}");
-    }
-}
-
 fn steered_from(key: &str, value: &str) -> Value {
-    let terms =
-        json!([{ "matchExpressions": [{ "key": key, "operator": "NotIn", "values": [value] }] }]);
+    let own = json!({ "key": key, "operator": "NotIn", "values": [value] });
+    let profile = json!({ "key": names::PROFILE, "operator": "NotIn", "values": ["another"] });
+    let terms = json!([{ "matchExpressions": [own, profile] }]);
     json!({ "spec": { "affinity": affinity(terms) } })
 }
 
@@ -313,6 +214,7 @@ fn a_marked_pod_is_evicted_only_if_it_would_be_made_again_somewhere_better() {
         .clone()
         .with(json!({ "spec": { "unschedulable": true } }));
     let sick = good.clone().labelled(names::HEALTH, "unhealthy");
+    let no_digest = "spare: its node has not told which digest it pulled, and may have another image under that name";
     let no_place = "spare: no node that fits could take its replacement";
     for (other, policy, change, expected) in [
         (&good, json!({}), json!({}), "evict"),
@@ -328,6 +230,8 @@ fn a_marked_pod_is_evicted_only_if_it_would_be_made_again_somewhere_better() {
             json!({}),
             "spare: eviction is off here",
         ),
+        (&good, json!({}), pulled("sha256:1"), no_digest),
+        (&good, json!({}), pulled(""), no_digest),
         (&good, json!({}), ready.clone(), "spare: it is Ready"),
         (
             &good,
@@ -359,6 +263,7 @@ fn a_marked_pod_is_evicted_only_if_it_would_be_made_again_somewhere_better() {
                 bound_to("bad"),
                 owned_by("ReplicaSet"),
                 conditions(&[marked]),
+                pulled("torch@sha256:1"),
                 change,
             ],
         ));
@@ -379,7 +284,7 @@ fn a_pod_past_the_gate_is_left_alone_while_its_image_is_unread() {
     let case = Cluster::of_models(&["P100"]).case(pod(TORCH, &[bound_to("p100")]));
     for (unread, bound_seconds, waiting_seconds) in [
         (Unread::Pending, 1, 1),
-        (failed(true), 60, 600),
+        (failed(true), 60, 30),
         (failed(false), 600, 600),
     ] {
         let expected = Action::Nothing.again_after(Duration::from_secs(bound_seconds));
@@ -401,7 +306,13 @@ fn a_likely_failure_holds_a_pod_only_under_refuse_and_never_marks_one_on_its_nod
     ] {
         let policy = json!({ "likely": likely });
         let case = p100_under(policy.clone()).case(doubtful_pod(&[gated()]));
-        let plan = gated::plan(&case.summary, Ok(&case.judged), &case.situation(), HOUR);
+        let plan = gated::plan(
+            &case.summary,
+            &case.request,
+            Ok(&case.judged),
+            &case.situation(),
+            HOUR,
+        );
         assert_eq!(outline(&plan), at_gate, "{likely}");
 
         let cluster = Cluster::of_models(&["P100", "H100"]).with_policy(policy);

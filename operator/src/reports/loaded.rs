@@ -1,0 +1,57 @@
+//! A report in memory.
+
+use crate::weighed::Weighed;
+use cudafit_compat::Report;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+/// How much larger a report is in memory than as JSON.
+const EXPANSION: usize = 4;
+
+pub(crate) struct Loaded {
+    pub(crate) report: Report,
+    /// Of its content, so that what was decided from another report is not used.
+    pub(crate) fingerprint: u128,
+    /// It came from the registry, where it may be replaced.
+    pub(super) is_attached: bool,
+    pub(crate) json_bytes: usize,
+    /// To be stored in the cluster, as an attempt has shown.
+    is_too_large: AtomicBool,
+}
+
+impl Loaded {
+    pub(super) fn scanned(report: Report) -> Arc<Self> {
+        Self::new(report, false)
+    }
+
+    pub(super) fn attached(report: Report) -> Arc<Self> {
+        Self::new(report, true)
+    }
+
+    pub(super) fn new(report: Report, is_attached: bool) -> Arc<Self> {
+        let json = serde_json::to_vec(&report).unwrap_or_default();
+        Arc::new(Self {
+            report,
+            fingerprint: xxhash_rust::xxh3::xxh3_128(&json),
+            is_attached,
+            json_bytes: json.len(),
+            is_too_large: AtomicBool::new(false),
+        })
+    }
+
+    pub(super) fn is_too_large(&self) -> bool {
+        self.is_too_large.load(Relaxed)
+    }
+
+    pub(super) fn note_too_large(&self) {
+        self.is_too_large.store(true, Relaxed);
+    }
+}
+
+impl Weighed for Loaded {
+    fn bytes(&self) -> usize {
+        size_of::<Self>() + EXPANSION * self.json_bytes
+    }
+}

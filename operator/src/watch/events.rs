@@ -1,0 +1,54 @@
+//! Lists and watches one kind, for ever. An object that cannot be read is named, and handed on as such.
+
+use crate::metrics::Metrics;
+use backon::ExponentialBuilder;
+use cudafit_cluster::decode::Decoded;
+use futures::{StreamExt, stream::BoxStream};
+use kube::{
+    Api, Client, Resource,
+    runtime::{
+        WatchStreamExt,
+        utils::ResetTimerBackoff,
+        watcher::{self, Event, ExponentialBackoff},
+    },
+};
+use serde::de::DeserializeOwned;
+use std::{fmt::Debug, time::Duration};
+
+/// A page of whole objects is the peak of our memory.
+const PAGE_SIZE: u32 = 100;
+
+/// Gated pods wait for the watch, so it must be back soon after an outage. Jitter adds up to as much again.
+const FIRST_RETRY: Duration = Duration::from_millis(500);
+pub(crate) const LONGEST_RETRY: Duration = Duration::from_secs(4);
+const FORGET_FAILURES_AFTER: Duration = Duration::from_secs(60);
+
+pub(crate) fn events<K>(
+    client: &Client,
+    config: watcher::Config,
+    metrics: &Metrics,
+) -> BoxStream<'static, watcher::Result<Event<Decoded<K>>>>
+where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let delays = ExponentialBuilder::new()
+        .with_min_delay(FIRST_RETRY)
+        .with_max_delay(LONGEST_RETRY)
+        .with_jitter()
+        .without_max_times();
+    let backoff = ResetTimerBackoff::new(ExponentialBackoff::from(delays), FORGET_FAILURES_AFTER);
+    let kind = K::kind(&()).into_owned();
+    let counter = metrics
+        .unreadable
+        .get_or_create_owned(&[("kind", kind.clone())]);
+    let events = watcher::watcher(Api::all(client.clone()), config.page_size(PAGE_SIZE));
+    let events = events.backoff(backoff).inspect(move |event| {
+        if let Ok(Event::InitApply(Decoded(Err(object))) | Event::Apply(Decoded(Err(object)))) =
+            event
+        {
+            tracing::warn!(kind, error = %object, "skipping an object");
+            counter.inc();
+        }
+    });
+    events.boxed()
+}
