@@ -51,7 +51,7 @@ corpus: release build ## Rebuild and rescan the corpus, or the roots in ONLY, an
 	hack/corpus.sh $(TARGET)/release/kubectl-cudafit $(ONLY)
 	cargo test --locked --workspace --test verdicts -- every_row_holds whole_images
 
-bench: release ## Measure the figures of docs/performance.md; ONLY=scan, python or cluster
+bench: release ## Measure the figures of docs/performance.md; ONLY=scan, link, python or cluster
 	hack/tools.sh cluster cuobjdump igzip
 	$(PYTHON)/python hack/environment.py torch-2.5.1 target/corpus/torch-2.5.1
 	$(if $(filter python,$(or $(ONLY),python)),$(MAKE) target/bench/vllm/index.json)
@@ -65,7 +65,7 @@ target/bench/vllm/index.json:
 	rm -rf target/corpus/image-vllm
 
 fuzz: ## Fuzz each parser for a minute, or for SECONDS; needs cargo-fuzz
-	for name in file layer settings inflate shell python command; do \
+	for name in file layer settings inflate shell python command pod; do \
 		mkdir -p fuzz/corpus/$$name && \
 		cargo fuzz run --sanitizer none $$name fuzz/corpus/$$name tests/fixtures/kernels tests/corpus/images -- -max_total_time=$(or $(SECONDS),60) || exit; \
 	done

@@ -16,7 +16,7 @@ operator:
   replicas: 2
   resources:
     requests: {cpu: 100m, memory: 128Mi}
-    # Up to twice config.scans.workers layers are read at once, and each takes 100 to 150 MiB.
+    # Up to twice config.scans.workers layers are read at once, however many images wait. With more workers, raise it.
     limits: {cpu: "4", memory: 1Gi}
   priorityClassName: ""
   nodeSelector: {kubernetes.io/os: linux}

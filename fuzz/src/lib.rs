@@ -4,6 +4,10 @@
     reason = "the property tests include this file as a module"
 )]
 
+mod pod;
+
+pub use pod::pod;
+
 use cudafit_compat::{Container, Judge, Node, Report};
 use cudafit_scan::{Cores, Digest, Origin, Tree};
 use std::{

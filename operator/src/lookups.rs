@@ -9,7 +9,7 @@ use cudafit_cluster::plan::Unread;
 use std::{hash::Hash, time::Duration};
 
 /// It includes the wait for a turn.
-const TIMEOUT: Duration = Duration::from_secs(90);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(90);
 
 pub(crate) struct Lookups<K, V> {
     flights: SingleFlight<K, Result<V, Streak>>,

@@ -190,6 +190,78 @@ impl Cluster {
         })
     }
 
+    /// Writes what a kubelet would, once it has the image of the pod's first container.
+    pub fn report_pull(&self, pod: &Value, image_id: &str) -> Reply {
+        let container = &pod["spec"]["containers"][0];
+        let status = json!({
+            "name": container["name"], "image": container["image"], "imageID": image_id,
+            "ready": false, "restartCount": 0,
+        });
+        let path = format!("{PODS}/{}/status", name_of(pod));
+        self.api.patch(
+            &path,
+            &json!({ "status": { "containerStatuses": [status] } }),
+        )
+    }
+
+    /// The same for every bound pod that has not pulled yet, with the digest that its name stands for now.
+    pub fn pull_images(&self) {
+        for pod in self
+            .api
+            .list(&format!("{PODS}?fieldSelector=spec.nodeName!%3D"))
+        {
+            if pod["status"]["containerStatuses"].is_null() {
+                let image = pod["spec"]["containers"][0]["image"].as_str().unwrap();
+                let digest = self.registry.digest_of(image);
+                self.report_pull(&pod, &format!("{image}@{digest}")).ok();
+            }
+        }
+    }
+
+    /// Has the API server refuse these operations on pods that match the expression. Returns the path that ends that.
+    ///
+    /// `canary` is a request that matches, by which it is seen that the policy is in force.
+    pub fn refuse(
+        &self,
+        name: &str,
+        operations: &[&str],
+        expression: &str,
+        canary: impl Fn() -> Reply,
+    ) -> String {
+        let rule = json!({ "apiGroups": [""], "apiVersions": ["v1"], "operations": operations, "resources": ["pods"] });
+        let policy = json!({
+            "apiVersion": "admissionregistration.k8s.io/v1",
+            "kind": "ValidatingAdmissionPolicy",
+            "metadata": { "name": name },
+            "spec": {
+                "matchConstraints": { "resourceRules": [rule] },
+                "validations": [{ "expression": format!("!({expression})"), "message": "not here" }],
+            },
+        });
+        let mut binding = policy.clone();
+        binding["kind"] = "ValidatingAdmissionPolicyBinding".into();
+        binding["spec"] = json!({ "policyName": name, "validationActions": ["Deny"] });
+        self.api.create(&policy).ok();
+        self.api.create(&binding).ok();
+        crate::until("the policy", || {
+            canary().body["message"]
+                .as_str()
+                .is_some_and(|it| it.contains(name))
+        });
+        path_of(&binding)
+    }
+
+    /// Gives an object a time that the API server accepts, and that cudafit's types cannot hold.
+    pub fn poison(&self, path: &str) -> Reply {
+        let owner = json!({
+            "manager": "poison", "operation": "Update", "apiVersion": self.api.get(path).body["apiVersion"],
+            "time": "9999-12-31T23:59:59Z",
+            "fieldsType": "FieldsV1", "fieldsV1": { "f:metadata": { "f:labels": { "f:any": {} } } },
+        });
+        self.api
+            .merge(path, &json!({ "metadata": { "managedFields": [owner] } }))
+    }
+
     pub fn events(&self, name: &str, reason: &str) -> Vec<String> {
         let events = self.api.list(&format!(
             "/api/v1/events?fieldSelector=involvedObject.name%3D{name},reason%3D{reason}"

@@ -4,6 +4,7 @@ pub mod api;
 pub mod cluster;
 pub mod control_plane;
 pub mod corpus;
+pub mod dice;
 pub mod driver;
 pub mod injector;
 pub mod objects;

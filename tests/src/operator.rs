@@ -9,7 +9,7 @@ use crate::{
 };
 use cudafit_cluster::yaml;
 use serde_json::{Value, json};
-use std::{fs, process::Command};
+use std::{fs, path::Path, process::Command};
 
 pub const MUTATING: &str =
     "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/cudafit";
@@ -53,14 +53,26 @@ pub struct Operator {
 impl Operator {
     /// It does not get the webhooks' calls until [`Operator::take_webhooks`].
     pub fn start(plane: &ControlPlane, config: &Value, flags: &[&str]) -> Self {
+        let token = plane.token("cudafit", "cudafit", None);
+        Self::start_with(
+            plane,
+            config,
+            flags,
+            &plane.write_kubeconfig("operator", &token),
+        )
+    }
+
+    pub fn start_with(
+        plane: &ControlPlane,
+        config: &Value,
+        flags: &[&str],
+        kubeconfig: &Path,
+    ) -> Self {
         let (port, status_port) = (free_port(), free_port());
         let file = |extension| plane.dir.join(format!("operator-{port}.{extension}"));
         fs::write(file("yaml"), yaml::to_string(config).unwrap()).unwrap();
         let mut command = Command::new(binary("cudafit-operator"));
-        command.env_clear().env(
-            "KUBECONFIG",
-            plane.write_kubeconfig("operator", &plane.token("cudafit", "cudafit", None)),
-        );
+        command.env_clear().env("KUBECONFIG", kubeconfig);
         command
             .arg("--config")
             .arg(file("yaml"))
@@ -94,6 +106,12 @@ impl Operator {
                 .is_ok_and(|it| it.status() == 200)
         };
         self.process.wait_for("the operator", ready);
+    }
+
+    /// Kills it, and starts it again on the same ports.
+    pub fn restart(&mut self) {
+        self.process.restart();
+        self.wait_until_ready();
     }
 
     /// Has the webhooks call this replica, and fail closed. As shipped they fail open, and then a test could not tell

@@ -107,8 +107,15 @@ fn decode<K: DeserializeOwned>(json: &str) -> Result<K, String> {
     // Keeping track of the path is slower, so that is left for a second pass.
     serde_json::from_str(json).or_else(|_| {
         serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))
-            .map_err(|error| error.to_string())
+            .map_err(|error| without_position(&error.to_string()).to_owned())
     })
+}
+
+/// Nobody sees the text that it counts in.
+fn without_position(error: &str) -> &str {
+    error
+        .rsplit_once(" at line ")
+        .map_or(error, |(problem, _)| problem)
 }
 
 impl<'de, K: DeserializeOwned> Deserialize<'de> for Decoded<K> {

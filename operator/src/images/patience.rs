@@ -1,6 +1,6 @@
 //! How far a caller will go for an answer about an image. Nobody waits for a scan.
 
-use crate::{scans::Demand, turns::Priority};
+use crate::{lookups, scans::Demand, turns::Priority};
 use cudafit_cluster::pod::{PodSummary, Stage};
 use std::time::Duration;
 use tokio::time::Instant;
@@ -32,6 +32,17 @@ impl Patience {
             // So that a held pod still goes on when a node that fits joins.
             takes_last_known: is_gated && pod.is_marked_unfit(),
             demand: Some(demand),
+            priority: Priority::Background,
+        }
+    }
+
+    /// For a scan that no pod waits for yet.
+    pub(crate) fn ahead(wanted_for: Duration) -> Self {
+        Self {
+            until: Instant::now() + lookups::TIMEOUT,
+            asked_after: None,
+            takes_last_known: false,
+            demand: Some(Demand::Workload(wanted_for)),
             priority: Priority::Background,
         }
     }

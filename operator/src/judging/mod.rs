@@ -108,6 +108,30 @@ impl Judges {
         placement.await.ok_or(Unread::Pending)
     }
 
+    /// Has the images scanned for one who will not ask again, however long their names take to resolve.
+    pub(crate) fn scan_ahead(
+        self: &Arc<Self>,
+        namespace: &str,
+        request: &GpuRequest,
+        snapshot: &Arc<Snapshot>,
+        wanted_for: Duration,
+    ) {
+        let judges = self.clone();
+        let namespace = namespace.to_owned();
+        let request = request.clone();
+        let snapshot = snapshot.clone();
+        tokio::spawn(async move {
+            let subject = Subject {
+                namespace: &namespace,
+                request: &request,
+                node: None,
+                snapshot: &snapshot,
+                patience: Patience::ahead(wanted_for),
+            };
+            let _ = judges.images_of(subject).await;
+        });
+    }
+
     /// For a pod that has its node, and so needs no placement.
     pub(crate) async fn containers(
         &self,

@@ -61,6 +61,11 @@ async fn steer(review: &Review<'_, Pod>, pod: &Pod, patch: json_patch::Patch) ->
 
 /// The controller can try the steering at no risk to the pod, and leaves a condition if it is refused.
 async fn leave_to_controller(review: &Review<'_, Pod>, pod: &Pod, obstacle: &str) -> Response {
+    tracing::info!(
+        name = review.request.name,
+        obstacle,
+        "cannot steer a pod at admission"
+    );
     if review.may_gate() {
         return gate(review, pod).await;
     }

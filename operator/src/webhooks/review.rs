@@ -6,7 +6,6 @@ use crate::{
     images::Patience,
     judging::{Judges, Placement, Subject, judged},
     metrics::Metrics,
-    scans::Demand,
     turns::Priority,
     watch::{Snapshot, Snapshots},
 };
@@ -140,13 +139,19 @@ impl<'a, K: Resource> Review<'a, K> {
     }
 
     /// The leader asks for the scans that pods need, and stops them when the pods are gone. A workload's scan is started
-    /// here, so that it may be done before its first pod comes. So is that of a pod that no leader will see.
-    fn demand(&self) -> Option<Demand> {
+    /// here, so that it may be done before its first pod comes. So is a pod's while there is no able leader.
+    fn scan_ahead(&self, request: &GpuRequest) {
         let is_left_to_leader = self.request.kind.kind == "Pod" && self.may_gate();
         if self.request.dry_run || is_left_to_leader {
-            return None;
+            return;
         }
-        Some(Demand::Workload(self.webhooks.policy.scans.deadline))
+        let Webhooks { judges, policy, .. } = self.webhooks;
+        judges.scan_ahead(
+            self.namespace(),
+            request,
+            &self.snapshot,
+            policy.scans.deadline,
+        );
     }
 
     /// `None` in a namespace where cudafit is off, and for our own rehearsals.
@@ -179,7 +184,7 @@ impl<'a, K: Resource> Review<'a, K> {
                 until: self.arrived + wait,
                 asked_after: None,
                 takes_last_known: false,
-                demand: self.demand(),
+                demand: None,
                 priority: Priority::Admission,
             },
         };
@@ -205,8 +210,12 @@ impl<'a, K: Resource> Review<'a, K> {
                     Validation::Reject(_)
                 )
         });
+        let placement = placement.await;
+        if placement.is_err() {
+            self.scan_ahead(&question.request);
+        }
         let mut response = Response::default();
-        match question.answer(judged(&placement.await), situation) {
+        match question.answer(judged(&placement), situation) {
             Validation::Allow => {}
             Validation::Warn(objection) => response.warnings.push(objection.to_string()),
             Validation::Reject(objection) => {

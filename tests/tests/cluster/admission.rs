@@ -143,9 +143,10 @@ fn workloads_start_the_scan_and_are_warned_and_only_a_setting_rejects_them() {
         reply.ok();
     }
     assert_eq!(cluster.node_of("daemonset"), "p100");
+    cluster.pull_images();
     assert_says(
-        compatible(&cluster.marked("daemonset", "not evicted")),
-        &["False Incompatible", "belongs to its node"],
+        compatible(&cluster.marked("daemonset", "belongs to its node")),
+        &["False Incompatible", "not evicted"],
     );
 
     cluster.reconfigure(json!({ "rejectWorkloads": true }));
@@ -225,9 +226,10 @@ fn a_pod_with_a_node_is_judged_on_that_node_also_when_its_image_changes() {
     };
     assert_says(set_image(old).refused(), &["cannot run on node h100"]);
     set_image(cluster.image("unseen", BLACKWELL_ONLY)).ok();
+    cluster.pull_images();
     assert_says(
-        compatible(&cluster.marked("fit", "not evicted")),
-        &["False Incompatible", "no controller"],
+        compatible(&cluster.marked("fit", "no controller")),
+        &["False Incompatible", "not evicted"],
     );
     cluster
         .api

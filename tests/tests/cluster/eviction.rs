@@ -31,6 +31,7 @@ fn label_h100(cluster: &Cluster, key: &str, value: Option<&str>) {
 }
 
 fn downgrade(cluster: &Cluster) {
+    cluster.pull_images();
     label_h100(cluster, "cuda.driver-version.full", Some(OLD_DRIVER));
     cluster.wait_for_label("h100", "driver", OLD_DRIVER);
 }
@@ -118,6 +119,7 @@ fn a_pod_is_evicted_only_if_that_loses_no_work_and_helps() {
             of("Deployment", "ready"),
             of("Deployment", "budgeted"),
             of("Deployment", "pulled-earlier"),
+            of("Deployment", "loaded"),
             of("Job", "retrying"),
             of("DaemonSet", "daemon"),
             with(
@@ -170,15 +172,11 @@ fn a_pod_is_evicted_only_if_that_loses_no_work_and_helps() {
     let earlier = cluster
         .registry
         .digest_of(&cluster.image("trainer:earlier", VOLTA_TO_HOPPER));
-    let pulled = json!({
-        "name": "main", "image": image, "imageID": format!("{image}@{earlier}"),
-        "ready": false, "restartCount": 0,
-    });
-    set_status(
-        &cluster,
-        "pulled-earlier",
-        json!({ "containerStatuses": [pulled] }),
-    );
+    let pod = &cluster.pods("pulled-earlier")[0];
+    cluster.report_pull(pod, &format!("{image}@{earlier}")).ok();
+    cluster
+        .report_pull(&cluster.pods("loaded")[0], &earlier)
+        .ok();
 
     downgrade(&cluster);
     let first = cluster.marked("starting", "no node that fits");
@@ -197,6 +195,7 @@ fn a_pod_is_evicted_only_if_that_loses_no_work_and_helps() {
     for (app, reason) in [
         ("ready", "it is Ready"),
         ("budgeted", "a disruption budget"),
+        ("loaded", "which digest it pulled"),
         ("daemon", "belongs to its node"),
         ("last-try", "could fail its Job"),
         ("pinned", "karpenter.sh/do-not-disrupt"),
@@ -316,4 +315,71 @@ fn evictions_stop_at_the_cap_for_an_owner_and_at_the_clusters_rate() {
         as_operator.create(&plain_pod("real", "any")).refused(),
         &["only in dry runs"],
     );
+}
+
+#[test]
+fn a_moved_tag_evicts_no_pod_whose_digest_is_unknown() {
+    let config = json!({ "scans": { "rememberTags": "2s" } });
+    let (cluster, image) = running(config, |image| {
+        let mut never = pod("never", image);
+        never["spec"]["containers"][0]["imagePullPolicy"] = "Never".into();
+        let pods = [pod("unstarted", image), pod("loaded", image), never];
+        pods.iter().map(|pod| workload("Deployment", pod)).collect()
+    });
+    let id = cluster.registry.digest_of(&image);
+    cluster.add_node(&p100());
+    cluster.known_image("trainer", UP_TO_TURING);
+    for app in ["unstarted", "loaded", "never"] {
+        // Each failed readiness probe has the pod looked at again.
+        let mut is_ready = false;
+        until("the mark", || {
+            is_ready = !is_ready;
+            let status = if is_ready { "True" } else { "False" };
+            set_status(
+                &cluster,
+                app,
+                json!({ "conditions": [{ "type": "Ready", "status": status }] }),
+            );
+            compatible(&cluster.pods(app)[0]).contains("False Incompatible")
+        });
+        set_status(
+            &cluster,
+            app,
+            json!({ "conditions": [{ "type": "Ready", "status": "False" }] }),
+        );
+        if app != "unstarted" {
+            cluster.report_pull(&cluster.pods(app)[0], &id).ok();
+        }
+        cluster.marked(app, "has not told which digest it pulled");
+    }
+    assert_eq!(cluster.operator.metric("evictions_total"), 0.0);
+
+    let mut bare = on("h100", pod("bare", &image));
+    cluster.api.dry_run(&bare).refused();
+    bare["spec"]["containers"][0]["imagePullPolicy"] = "Never".into();
+    let reply = cluster.allowed(&bare);
+    assert_says(&reply.warnings, &["only gets warnings", "cannot run"]);
+    assert!(is_untouched(&reply.body));
+}
+
+#[test]
+fn a_pod_is_evicted_only_once_its_replacements_image_has_been_judged() {
+    let config = json!({ "scans": { "rememberTags": "2s" } });
+    let (cluster, image) = running(config, |image| {
+        vec![workload("Deployment", &pod("app", image))]
+    });
+    cluster.pull_images();
+    add_a100(&cluster);
+    let unreadable = cudafit_tests::registry::Image::of(vec![b"no archive".repeat(100)]);
+    cluster.registry.push("trainer", &unreadable);
+    until("the tag to be forgotten", || {
+        is_gated(&cluster.allowed(&pod("new", &image)).body)
+    });
+    downgrade(&cluster);
+    cluster.marked("app", "its replacement would not be steered");
+
+    let mut rebuilt = Rootfs::trainer(HOPPER_BY_PTX).image();
+    rebuilt.config["Env"] = json!(["REBUILT=1"]);
+    cluster.registry.push("trainer", &rebuilt);
+    until("the replacement", || on_node(&cluster, "app", "a100") == 1);
 }

@@ -4,17 +4,6 @@ use crate::prelude::*;
 use cudafit_tests::{operator::Operator, registry::Image};
 use std::time::{Duration, Instant};
 
-/// An image behind a proxy that stalls its layer. Returns the proxy, the name and the layer.
-fn stalled(cluster: &Cluster) -> (Proxy, String, Vec<u8>) {
-    let (proxy, mut image) = (
-        Proxy::start(&cluster.registry.host),
-        Rootfs::trainer(VOLTA_TO_HOPPER).image(),
-    );
-    let name = proxy.before(&cluster.registry.push("slow", &image));
-    proxy.stall(&image.layers[0]);
-    (proxy, name, image.layers.remove(0))
-}
-
 fn assert_others_are_not_blocked(cluster: &Cluster, name: &str) {
     assert!(is_untouched(
         &cluster.api.create(&plain_pod(name, "web")).ok()
@@ -151,6 +140,7 @@ fn five_hundred_pods_of_one_new_image_cause_one_scan_across_replicas() {
     follower.take_webhooks(&cluster.plane);
     follower.wait_for_calls(&cluster.plane);
     let (proxy, image, layer) = stalled(&cluster);
+    let stalled_at = Instant::now();
     cluster
         .api
         .create(&with(
@@ -170,9 +160,11 @@ fn five_hundred_pods_of_one_new_image_cause_one_scan_across_replicas() {
     until("all pods to exist", || count("") == 500);
     assert_others_are_not_blocked(&cluster, "web");
     proxy.heal();
+    // A download is asked for again after each 30 s of silence.
+    let resumptions = (stalled_at.elapsed().as_secs() / 30) as usize;
     until("all pods to be bound", || count("spec.nodeName%3D") == 0);
     assert_eq!(count("spec.nodeName%3Dh100"), 500);
-    assert_eq!(proxy.downloads_of(&layer), 1);
+    assert!(proxy.downloads_of(&layer) <= 1 + resumptions);
     assert_eq!(
         cluster.operator.metric("scans_total") + follower.metric("scans_total"),
         1.0
@@ -188,61 +180,33 @@ fn five_hundred_pods_of_one_new_image_cause_one_scan_across_replicas() {
     );
 }
 
-/// Has the API server refuse the updates of pods that match this expression. Returns the path that ends that.
-fn refuse_updates(cluster: &Cluster, name: &str, expression: &str) -> String {
-    let rule = json!({ "apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"] });
-    let policy = json!({
-        "apiVersion": "admissionregistration.k8s.io/v1",
-        "kind": "ValidatingAdmissionPolicy",
-        "metadata": { "name": name },
-        "spec": {
-            "matchConstraints": { "resourceRules": [rule] },
-            "validations": [{ "expression": format!("!({expression})"), "message": "not here" }],
-        },
-    });
-    let spec = json!({ "policyName": name, "validationActions": ["Deny"] });
-    let mut binding = with(
-        policy.clone(),
-        json!({ "kind": "ValidatingAdmissionPolicyBinding" }),
-    );
-    binding["spec"] = spec;
-    cluster.api.create(&policy).ok();
-    cluster.api.create(&binding).ok();
-    cudafit_tests::api::path_of(&binding)
-}
-
 #[test]
-fn a_pod_that_cannot_be_written_is_retried_ever_more_slowly_and_delays_no_other() {
+fn a_pod_that_cannot_be_written_says_why_and_is_retried_ever_more_slowly_and_delays_no_other() {
     let cluster = Cluster::start(json!({}), &[p100(), h100()]);
     cluster.api.create(&plain_pod("stuck-canary", "web")).ok();
-    refuse_updates(
-        &cluster,
-        "no-affinity",
-        "object.metadata.name == 'unsteered' && has(object.spec.affinity)",
-    );
-    let binding = refuse_updates(
-        &cluster,
-        "frozen",
-        "object.metadata.name.startsWith('stuck')",
-    );
     let label = json!({ "metadata": { "labels": { "any": "change" } } });
-    until("the policies", || {
-        cluster
-            .api
-            .merge(&format!("{PODS}/stuck-canary"), &label)
-            .status
-            == 422
-    });
+    let binding = cluster.refuse(
+        "frozen",
+        &["UPDATE"],
+        "object.metadata.name.startsWith('stuck')",
+        || cluster.api.merge(&format!("{PODS}/stuck-canary"), &label),
+    );
 
-    for name in ["stuck", "unsteered", "free"] {
+    for name in ["stuck", "free"] {
         cluster
             .api
             .create(&pod(name, &cluster.image(name, VOLTA_TO_HOPPER)))
             .ok();
     }
     assert_eq!(cluster.node_of("free"), "h100");
-    assert_says(cluster.event("unsteered", "NotSteered"), &["not here"]);
-    cluster.node_of("unsteered");
+    assert!(is_gated(&cluster.marked("stuck", "Unknown CannotUngate")));
+    assert_says(
+        cluster.event("stuck", "CannotUngate"),
+        &["frozen", "not here"],
+    );
+    until("the metric", || {
+        cluster.operator.metric("pods{state=\"stuck\"") == 1.0
+    });
 
     let retries = eventually("a long pause", || {
         let log = cluster.operator.process.log();
@@ -262,6 +226,7 @@ fn a_pod_that_cannot_be_written_is_retried_ever_more_slowly_and_delays_no_other(
             &["stuck.default"],
         );
     }
+    assert_eq!(cluster.events("stuck", "CannotUngate").len(), 1);
     cluster.api.delete(&binding).ok();
     assert_eq!(cluster.node_of("stuck"), "h100");
 }

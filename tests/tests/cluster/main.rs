@@ -3,15 +3,20 @@
 mod admission;
 mod agreement;
 mod autoscalers;
+mod chaos;
 mod corrections;
 mod credentials;
 mod eviction;
+mod failing_open;
 mod faults;
 mod fleet;
 mod health;
 mod likely;
 mod nodes;
+mod odd_objects;
+mod passing_errors;
 mod plugin;
+mod scans;
 mod steering;
 mod upkeep;
 mod ways_to_a_gpu;
@@ -30,6 +35,37 @@ mod prelude {
 
     pub(crate) const CAPABILITY: &str = "cudafit.dev/compute-capability";
     pub(crate) const PROFILE: &str = "cudafit.dev/profile";
+
+    /// Half of the chart's limit.
+    pub(crate) const MEMORY_MIB: f64 = 512.0;
+
+    /// An image behind a proxy that stalls its layer. Returns the proxy, the name and the layer.
+    pub(crate) fn stalled(cluster: &Cluster) -> (Proxy, String, Vec<u8>) {
+        let proxy = Proxy::start(&cluster.registry.host);
+        let mut image = Rootfs::trainer(VOLTA_TO_HOPPER).image();
+        let name = proxy.before(&cluster.registry.push("slow", &image));
+        proxy.stall(&image.layers[0]);
+        (proxy, name, image.layers.remove(0))
+    }
+
+    /// With so many terms of required node affinity, each of which every node meets.
+    pub(crate) fn with_terms(mut pod: Value, count: usize) -> Value {
+        let term = json!({ "matchExpressions": [{ "key": "zone", "operator": "NotIn", "values": ["z"] }] });
+        pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"] =
+            json!({ "nodeSelectorTerms": vec![term; count] });
+        pod
+    }
+
+    /// The kubelet would expand its arguments to 127 KiB each.
+    pub(crate) fn expanding(mut pod: Value, arguments: usize) -> Value {
+        let container = &mut pod["spec"]["containers"][0];
+        container["env"] = json!([
+            { "name": "A", "value": "x".repeat(1024) },
+            { "name": "B", "value": "$(A)".repeat(127) },
+        ]);
+        container["args"] = json!(vec!["$(B)"; arguments]);
+        pod
+    }
 
     pub(crate) fn p100() -> Value {
         node("p100", P100, "535.104.05")

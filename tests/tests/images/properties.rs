@@ -129,6 +129,36 @@ fn compressible() -> impl Strategy<Value = Vec<u8>> {
     })
 }
 
+fn pod_edits() -> impl Strategy<Value = Vec<u8>> {
+    let values = vec![
+        "",
+        "[]",
+        "{}",
+        "[{}]",
+        "0",
+        "Never",
+        "P100",
+        "H100",
+        "DaemonSet",
+        "NothingFits",
+        "$(A)$(",
+        "In",
+        "cudafit.dev/health",
+        "9999-12-31T23:59:59Z",
+        "a@sha256:1",
+        "torch",
+        "\u{1b}[2J",
+        "1s",
+    ];
+    let edits = prop::collection::vec((any::<u8>(), select(values)), 0..8);
+    edits.prop_map(|edits| {
+        let lines = edits
+            .iter()
+            .map(|(field, value)| [&[*field], value.as_bytes(), b"\n"].concat());
+        lines.flatten().collect()
+    })
+}
+
 proptest! {
     #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 20, ..Config::default() })]
 
@@ -136,6 +166,16 @@ proptest! {
     fn whatever_zlib_compresses_is_inflated_whole(bytes in compressible()) {
         targets::inflate(&bytes);
     }
+
+    #[test]
+    fn any_pod_comes_to_patches_that_apply_and_to_a_plan(edits in pod_edits()) {
+        targets::pod(&edits);
+    }
+}
+
+#[test]
+fn the_pod_that_is_edited_comes_to_a_plan() {
+    assert!(targets::pod(b""));
 }
 
 proptest! {

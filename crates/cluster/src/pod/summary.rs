@@ -89,6 +89,16 @@ impl PodSummary {
         })
     }
 
+    /// Whether a plan for the one serves the other.
+    pub fn is_as(&self, other: &Self) -> bool {
+        // An item of a list is a little shorter than the same pod by itself, and so may be just within a limit.
+        let is_refused = [self, other].iter().any(|pod| {
+            let request = pod.request.as_ref();
+            pod.traits.is_gated && request.is_some_and(|it| it.refusal.is_some())
+        });
+        self == other || (is_refused && self.uid == other.uid && self.stage() == other.stage())
+    }
+
     pub fn stage(&self) -> Stage {
         if self.traits.is_gated {
             Stage::Gated

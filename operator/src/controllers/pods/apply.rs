@@ -64,7 +64,7 @@ impl<'a> PodWriter<'a> {
             return Ok(None);
         };
         let summary = PodSummary::of_stored(&pod, self.policy, &mut Interner::default());
-        if summary.as_ref() != Some(&self.pod.summary) {
+        if !summary.is_some_and(|it| it.is_as(&self.pod.summary)) {
             return Ok(None);
         }
         Ok(Some(

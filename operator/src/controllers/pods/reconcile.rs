@@ -9,7 +9,6 @@ use crate::{
     images::Patience,
     judging::{Judges, Subject, judged},
     metrics::Metrics,
-    scans::Demand,
     watch::Snapshots,
 };
 use cudafit_cluster::{
@@ -30,9 +29,6 @@ use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
-
-/// For the name of a replacement's image to be resolved. Its pod asks too seldom to come back for that.
-const WAIT_FOR_REPLACEMENT: Duration = Duration::from_secs(1);
 
 pub(in crate::controllers) struct Reconciler {
     pub(super) client: Client,
@@ -129,7 +125,7 @@ impl Reconciler {
             }
             Attempt::Spared(spared) => writer.apply(bound::spare(on_node, spared), None).await,
             Attempt::ReplacementGated(replacement) => {
-                self.have_scanned(writer, &replacement).await;
+                self.have_scanned(writer, &replacement);
                 let plan = bound::spare(on_node, Spared::ReplacementNotSteered);
                 writer.apply(plan, None).await
             }
@@ -138,23 +134,13 @@ impl Reconciler {
     }
 
     /// A dry run starts no scan, and the replacement's tag may have moved to an image that nothing has asked about.
-    async fn have_scanned(&self, writer: &PodWriter<'_>, replacement: &Pod) {
-        let Some(request) = GpuRequest::of_pod(replacement, &self.policy) else {
-            return;
-        };
-        let snapshot = self.snapshots.borrow().clone();
-        let subject = Subject {
-            namespace: writer.pod.namespace(),
-            request: &request,
-            node: None,
-            snapshot: &snapshot,
-            patience: Patience {
-                until: (Instant::now() + WAIT_FOR_REPLACEMENT).into(),
-                demand: Some(Demand::Workload(self.policy.scans.deadline)),
-                ..Patience::for_pod(&writer.pod.summary)
-            },
-        };
-        let _ = self.judges.place(subject).await;
+    fn have_scanned(&self, writer: &PodWriter<'_>, replacement: &Pod) {
+        if let Some(request) = GpuRequest::of_pod(replacement, &self.policy) {
+            let snapshot = self.snapshots.borrow().clone();
+            let wanted_for = self.policy.scans.deadline;
+            self.judges
+                .scan_ahead(writer.pod.namespace(), &request, &snapshot, wanted_for);
+        }
     }
 
     async fn recreate(
@@ -178,7 +164,7 @@ impl Reconciler {
             }
             Attempt::Spared(spared) => writer.apply(stranded::spare(risk, spared), None).await,
             Attempt::ReplacementGated(replacement) => {
-                self.have_scanned(writer, &replacement).await;
+                self.have_scanned(writer, &replacement);
                 let plan = stranded::spare(risk, Spared::ReplacementNotFree);
                 writer.apply(plan, None).await
             }

@@ -128,13 +128,22 @@ pub(crate) fn run() {
     let plain = cluster.api.dry_run(&plain_pod("trainer", &images[0])).ok();
     let mut gpu = plain.clone();
     gpu["spec"]["containers"][0]["resources"] = container("", "")["resources"].take();
+    let bare = gpu.clone();
+    gpu["metadata"]["ownerReferences"] = json!([{ "apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "a", "uid": "a", "controller": true }]);
     let measure = |cluster: &Cluster, name: &str, pod: &Value| {
         let expected = if *pod == plain {
             "\"allowed\":true"
         } else {
             "JSONPatch"
         };
+        let gated = || {
+            cluster
+                .operator
+                .metric("admissions_total{webhook=\"mutate\",outcome=\"gated\"")
+        };
+        let gated_before = gated();
         let load = load::admit(&cluster.operator, &authority, pod, expected, MEASURE);
+        assert_eq!(gated(), gated_before, "pods were gated and not steered");
         println!(
             "  {name:36} {:6.0} a second, p99 {:5.1} ms, {:4.0} us of processor each",
             load.per_second, load.p99_ms, load.cost
@@ -161,6 +170,7 @@ pub(crate) fn run() {
     memory(&cluster, "after a start on the full cluster");
     measure(&cluster, "5,000 nodes, a pod with no GPU", &plain);
     measure(&cluster, "5,000 nodes, a GPU pod", &gpu);
+    measure(&cluster, "5,000 nodes, a bare GPU pod", &bare);
     memory(&cluster, "after that load");
 
     let large = reference::push(&cluster.registry);

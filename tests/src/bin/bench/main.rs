@@ -1,7 +1,8 @@
-//! `make bench`: the figures of docs/performance.md. Name `scan`, `python` or `cluster` to run only that part.
+//! `make bench`: the figures of docs/performance.md. Name `scan`, `link`, `python` or `cluster` to run only that part.
 
 mod cluster;
 mod cost;
+mod link;
 mod load;
 mod python;
 mod reference;
@@ -21,6 +22,9 @@ fn main() {
     );
     if wants("scan") {
         scan::run();
+    }
+    if wants("link") {
+        link::run();
     }
     if wants("python") {
         python::run();
