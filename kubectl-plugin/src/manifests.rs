@@ -24,7 +24,7 @@ pub(crate) struct Object {
 
 pub(crate) struct Manifest {
     pub(crate) name: String,
-    bytes: Vec<u8>,
+    outline: yaml::Outline,
     pub(crate) objects: Vec<Object>,
 }
 
@@ -76,10 +76,11 @@ impl Manifest {
     pub(crate) fn read(file: &Path) -> anyhow::Result<Self> {
         let name = name_of(file);
         let bytes = read_bytes(file).with_context(|| format!("cannot read {name}"))?;
-        let documents = yaml::objects(&bytes).with_context(|| name.clone())?;
+        let (documents, outline) =
+            yaml::objects_with_outline(&bytes).with_context(|| name.clone())?;
         let mut manifest = Self {
             name,
-            bytes,
+            outline,
             objects: Vec::new(),
         };
         for (document, value) in documents {
@@ -125,7 +126,8 @@ impl Manifest {
 
     /// "FILE:LINE"
     pub(crate) fn location_of(&self, object: &Object, path: &[String]) -> String {
-        let line = yaml::line_of(&self.bytes, object.document, &[&object.path, path].concat());
+        let path = [&object.path, path].concat();
+        let line = self.outline.line_of(object.document, &path);
         format!("{}:{}", self.name, line.unwrap_or(1))
     }
 

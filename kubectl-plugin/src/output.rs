@@ -5,6 +5,7 @@ use cudafit_compat::{Finding, Judgement, Verdict};
 use cudafit_text as text;
 use serde::Serialize;
 use std::{
+    collections::HashMap,
     io::{self, Write},
     process::ExitCode,
 };
@@ -225,12 +226,12 @@ pub(crate) fn section(subject: &str, place: &str, judgement: &Judgement) -> Stri
 
 /// Indented, with each package's findings together, and the package with the gravest first.
 pub(crate) fn findings(findings: &[Finding]) -> String {
+    let mut first_places = HashMap::new();
+    for (at, finding) in findings.iter().enumerate() {
+        first_places.entry(&finding.package).or_insert(at);
+    }
     let mut grouped: Vec<&Finding> = findings.iter().collect();
-    grouped.sort_by_key(|finding| {
-        findings
-            .iter()
-            .position(|first| first.package == finding.package)
-    });
+    grouped.sort_by_key(|finding| first_places[&finding.package]);
     let lines = grouped.iter().map(|finding| {
         format!(
             "  {} {}: {}\n",

@@ -1,11 +1,25 @@
 //! Reads and writes YAML. `serde_yaml` is no longer maintained, so only this module calls it.
 
+mod outline;
+#[cfg(test)]
+mod tests;
+
+pub use outline::Outline;
+
 use cudafit_text as text;
-use serde::{
-    Deserialize, Serialize,
-    de::{self, DeserializeOwned, DeserializeSeed, IgnoredAny},
-};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_yaml::Value;
+
+/// Aliases may repeat this much, plus [`REPEAT_RATIO`] times the file. Each can repeat all that came before it.
+const FREE_REPEATED_BYTES: usize = 4 << 20;
+
+/// kubectl also refuses a large file of which 99% comes from aliases.
+const REPEAT_RATIO: usize = 100;
+
+/// The writer puts text with a NUL in double quotes, and leaves the second character as it is. That one is active
+/// itself, so once every active character has been replaced, it stands nowhere else.
+const ESCAPE_MARK: &str = "\0\u{202e}";
+const WRITTEN_ESCAPE_MARK: &str = "\\0\u{202e}";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -18,37 +32,70 @@ pub enum Error {
     Value { key: String, problem: String },
     #[error("it holds {0} documents, and one is expected")]
     Several(usize),
+    #[error("its values lie too deep within each other, at line {0}")]
+    TooDeep(usize),
+    #[error("its aliases repeat more than {REPEAT_RATIO} times its own size")]
+    TooManyAliases,
 }
 
-/// The documents that are not empty, each with its position among all. JSON is read as well.
+/// The documents that are not empty, each with its position among all.
+pub type Documents<V> = Vec<(usize, V)>;
+
+/// JSON is read as well.
 fn documents<V: DeserializeOwned + PartialEq + Default>(
     bytes: &[u8],
-) -> Result<Vec<(usize, V)>, Error> {
+) -> Result<(Documents<V>, Outline), Error> {
     let text = text::decode(bytes).ok_or(Error::Encoding)?;
-    // JSON may be indented with tabs, which YAML forbids, and its documents follow each other with no separator.
-    let as_json = serde_json::Deserializer::from_str(&text)
-        .into_iter()
-        .collect::<Result<Vec<V>, _>>();
-    let all = match as_json {
-        Ok(all) => all,
-        Err(_) => serde_yaml::Deserializer::from_str(&text)
-            .map(V::deserialize)
-            .collect::<Result<_, _>>()?,
+    let (all, outline) = match json_documents(&text) {
+        Some(read) => read,
+        None => yaml_documents(&text)?,
     };
-    Ok(all
-        .into_iter()
-        .enumerate()
-        .filter(|(_, value)| *value != V::default())
-        .collect())
+    let mut documents: Documents<V> = all.into_iter().enumerate().collect();
+    documents.retain(|(_, value)| *value != V::default());
+    Ok((documents, outline))
+}
+
+/// JSON may be indented with tabs, which YAML forbids, and its documents follow each other with no separator.
+fn json_documents<V: DeserializeOwned>(text: &str) -> Option<(Vec<V>, Outline)> {
+    let mut stream = serde_json::Deserializer::from_str(text).into_iter();
+    let mut values = Vec::new();
+    let mut parts = Vec::new();
+    let mut start = 0;
+    while let Some(value) = stream.next() {
+        values.push(value.ok()?);
+        parts.push(&text[start..stream.byte_offset()]);
+        start = stream.byte_offset();
+    }
+    Some((values, Outline::of_json(&parts)))
+}
+
+/// `serde_yaml` takes quadratic time over deep nesting and over aliases, so the outline has to allow both first.
+fn yaml_documents<V: DeserializeOwned>(text: &str) -> Result<(Vec<V>, Outline), Error> {
+    let outline = Outline::of_yaml(text);
+    if let Some(line) = outline.too_deep_at {
+        return Err(Error::TooDeep(line));
+    }
+    if outline.repeated_bytes > FREE_REPEATED_BYTES + REPEAT_RATIO * text.len() {
+        return Err(Error::TooManyAliases);
+    }
+    let values = serde_yaml::Deserializer::from_str(text).map(V::deserialize);
+    Ok((values.collect::<Result<_, _>>()?, outline))
 }
 
 /// Reads as kubectl does: merge keys are applied, and of two equal keys the last counts.
-pub fn objects(bytes: &[u8]) -> Result<Vec<(usize, serde_json::Value)>, Error> {
-    let mut objects = documents(bytes)?;
+pub fn objects(bytes: &[u8]) -> Result<Documents<serde_json::Value>, Error> {
+    Ok(objects_with_outline(bytes)?.0)
+}
+
+/// The same, with where their values lie.
+pub fn objects_with_outline(
+    bytes: &[u8],
+) -> Result<(Documents<serde_json::Value>, Outline), Error> {
+    let (mut objects, outline) = documents(bytes)?;
     for (_, object) in &mut objects {
         apply_merge_keys(object);
     }
-    Ok(objects)
+    Ok((objects, outline))
 }
 
 fn apply_merge_keys(value: &mut serde_json::Value) {
@@ -74,61 +121,9 @@ fn apply_merge_keys(value: &mut serde_json::Value) {
     }
 }
 
-/// The line of a value in one of the documents, or else of the nearest value that holds it.
-pub fn line_of(bytes: &[u8], document: usize, path: &[String]) -> Option<usize> {
-    // The parser tells a position only with an error.
-    let text = text::decode(bytes)?;
-    let error = Seek(path)
-        .deserialize(
-            serde_yaml::Deserializer::from_str(&text)
-                .take(document + 1)
-                .last()?,
-        )
-        .err()?;
-    Some(error.location()?.line())
-}
-
-/// Fails at the end of its path.
-#[derive(Clone, Copy)]
-struct Seek<'a>(&'a [String]);
-
-impl<'de> DeserializeSeed<'de> for Seek<'_> {
-    type Value = ();
-
-    fn deserialize<D: serde::Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'de> de::Visitor<'de> for Seek<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("nothing")
-    }
-
-    fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        while let Some(key) = map.next_key::<String>()? {
-            match self.0.split_first().filter(|(wanted, _)| **wanted == key) {
-                Some((_, rest)) => return map.next_value_seed(Seek(rest)),
-                None => map.next_value::<IgnoredAny>()?,
-            };
-        }
-        Err(de::Error::custom("here"))
-    }
-
-    fn visit_seq<A: de::SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        if let Some(index) = self.0.first().and_then(|index| index.parse::<usize>().ok()) {
-            (0..index).try_for_each(|_| items.next_element::<IgnoredAny>().map(drop))?;
-            items.next_element_seed(Seek(&self.0[1..]))?;
-        }
-        Err(de::Error::custom("here"))
-    }
-}
-
 /// A file with one document, in which no key is repeated. An empty file is an empty mapping.
 pub fn from_slice<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
-    let mut documents = documents::<Value>(bytes)?;
+    let (mut documents, _) = documents::<Value>(bytes)?;
     if documents.len() > 1 {
         return Err(Error::Several(documents.len()));
     }
@@ -142,8 +137,49 @@ pub fn from_slice<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
     })
 }
 
+/// It is safe to print. The writer by itself leaves some characters as they are that a terminal would act on.
 pub fn to_string(value: &impl Serialize) -> Result<String, Error> {
-    Ok(serde_yaml::to_string(value)?)
+    let written = serde_yaml::to_string(value)?;
+    if !written.contains(needs_escape) {
+        return Ok(written);
+    }
+    let marked = with_escapes_marked(serde_yaml::to_value(value)?);
+    Ok(serde_yaml::to_string(&marked)?.replace(WRITTEN_ESCAPE_MARK, "\\u"))
+}
+
+fn needs_escape(c: char) -> bool {
+    c != '\n' && text::is_active(c)
+}
+
+fn with_escapes_marked(value: Value) -> Value {
+    match value {
+        Value::String(text) => Value::String(mark_escapes(&text)),
+        Value::Sequence(items) => items.into_iter().map(with_escapes_marked).collect(),
+        Value::Mapping(entries) => {
+            let mut marked = serde_yaml::Mapping::new();
+            for (key, value) in entries {
+                marked.insert(with_escapes_marked(key), with_escapes_marked(value));
+            }
+            Value::Mapping(marked)
+        }
+        Value::Tagged(mut tagged) => {
+            tagged.value = with_escapes_marked(tagged.value);
+            Value::Tagged(tagged)
+        }
+        Value::Null | Value::Bool(_) | Value::Number(_) => value,
+    }
+}
+
+fn mark_escapes(text: &str) -> String {
+    let mut marked = String::new();
+    for c in text.chars() {
+        if needs_escape(c) {
+            marked += &format!("{ESCAPE_MARK}{:04x}", u32::from(c));
+        } else {
+            marked.push(c);
+        }
+    }
+    marked
 }
 
 /// For fields such as `driver: 535`, which people do not quote.

@@ -11,11 +11,12 @@ use crate::{
 };
 use anyhow::ensure;
 use cudafit_cluster::{
+    placement::JudgedContainer,
     plan::forecast::Forecast,
     pod::{Claim, Selector, Template},
     policy::Policy,
 };
-use cudafit_compat::{Finding, Grounds, Verdict};
+use cudafit_compat::{Finding, Verdict};
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::path::PathBuf;
@@ -43,9 +44,8 @@ struct Checked<'a> {
     action: Option<Forecast>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<&'a str>,
-    /// For each container.
     #[serde(skip)]
-    grounds: Vec<Grounds>,
+    containers: Vec<JudgedContainer>,
 }
 
 #[derive(Default)]
@@ -182,15 +182,14 @@ impl<'a> Checked<'a> {
             prospects: Prospects::unknown(),
             action: None,
             error: None,
-            grounds: Vec::new(),
+            containers: Vec::new(),
         };
         match judges.pod(&name.namespace, &template.request) {
             Reading::NoGpu => return None,
             Reading::Failed(error) => checked.error = Some(error),
             Reading::Done(judged) => {
                 checked.prospects = Prospects::of(&judged, template, judges.inventory);
-                let containers = judged.containers.iter();
-                checked.grounds = containers.map(|it| it.image.grounds()).collect();
+                checked.containers.clone_from(&judged.containers);
                 checked.action =
                     judges.forecast(Some(&name.kind), &name.namespace, template, &judged);
             }
@@ -216,7 +215,8 @@ impl<'a> Checked<'a> {
                 .unwrap_or("It selects no node that is known and that its image is built for");
             body += &output::lines([reason]);
         }
-        body += &why.describe(&self.prospects.judgements(), &self.grounds);
+        let grounds = Vec::from_iter(self.containers.iter().map(|it| it.image.grounds()));
+        body += &why.describe(&self.prospects.judgements(), &grounds);
         body += &output::lines(self.action.map(describe_forecast));
         output::lines([format!(
             "{location}: {name} ({path}): {}",
