@@ -14,6 +14,7 @@ pub(crate) enum Doubt {
 
     // The software that runs may not be the image's.
     CommandTooLong,
+    NothingJudged,
     MalformedCommand,
     ProgramOnVolume(Arc<str>),
     Unfollowed(Arc<str>),

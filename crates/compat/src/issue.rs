@@ -68,6 +68,11 @@ impl Issue {
         self.doubts.iter().min_by_key(|doubt| doubt.leaves())
     }
 
+    /// Without what it shares with others.
+    pub(crate) fn bytes(&self) -> usize {
+        size_of::<Self>() + self.doubts.capacity() * size_of::<Doubt>()
+    }
+
     pub(crate) fn code(&self) -> Code {
         self.problem.code()
     }

@@ -12,6 +12,7 @@ mod finding;
 mod node;
 
 // What the stages hand to each other.
+mod budget;
 mod doubt;
 mod evidence;
 mod issue;

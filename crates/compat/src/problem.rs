@@ -51,6 +51,8 @@ pub(crate) enum Problem {
     NoCudaCode,
     /// The image has some, and the start does not come to it.
     NoCudaCodeReached,
+    /// Judging it would take more than the budget allows.
+    TooIntricate,
     DamagedFile {
         damage: Arc<str>,
     },
@@ -148,6 +150,27 @@ pub(crate) enum KernelProblem {
     Concatenated,
 }
 
+impl LinkProblem {
+    /// Roughly its memory.
+    pub(crate) fn bytes(&self) -> usize {
+        let text = match self {
+            Self::MissingSymbols {
+                needed,
+                provider,
+                symbols,
+                better_dir,
+                ..
+            } => {
+                let texts = symbols.iter().chain(better_dir).chain([needed, provider]);
+                texts.map(|text| size_of::<String>() + text.len()).sum()
+            }
+            Self::OffSearchPath { needed, dir } => needed.len() + dir.len(),
+            Self::Absent { needed } => needed.len(),
+        };
+        size_of::<Self>() + text
+    }
+}
+
 impl Problem {
     pub(crate) fn code(&self) -> Code {
         match self {
@@ -178,7 +201,7 @@ impl Problem {
             }
             Self::RequirementUnmet { .. } => Code::RequirementUnmet,
             Self::CpuOnlyFramework(_) | Self::BackEndNotLinked(_) => Code::CpuOnlyBuild,
-            Self::NoCudaCode | Self::NoCudaCodeReached => Code::NoCudaCode,
+            Self::NoCudaCode | Self::NoCudaCodeReached | Self::TooIntricate => Code::NoCudaCode,
             Self::DamagedFile { .. } => Code::DamagedFile,
             Self::UnmatchedUses { .. } => Code::UnmatchedUses,
             Self::UnsupportedGpu { .. } => Code::UnsupportedGpu,

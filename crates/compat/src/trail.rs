@@ -5,6 +5,9 @@ use std::sync::Arc;
 /// A longer trail leaves out what lies before its last step.
 const MAX_STEPS: usize = 24;
 
+/// No path is longer. A word of a command may be, and every finding repeats its trail.
+const MAX_TARGET_BYTES: usize = 4096;
+
 /// What the thing before does to the next one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Link {
@@ -42,9 +45,14 @@ impl Trail {
         Self(Some(Arc::new(Step {
             before,
             link,
-            target: target.into(),
+            target: target[..target.floor_char_boundary(MAX_TARGET_BYTES)].into(),
             number,
         })))
+    }
+
+    /// The memory of its last step, which is all that it does not share.
+    pub(crate) fn bytes(&self) -> usize {
+        size_of::<Step>() + self.last().len()
     }
 
     /// What its last step leads to.

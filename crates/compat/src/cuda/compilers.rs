@@ -94,10 +94,14 @@ impl<'a> Compilers<'a> {
     }
 
     fn in_file(&self, id: FileId, role: Role, kind: Kind) -> RuntimeCompiler {
+        let path = &self.files.get(id).path;
+        let doubts = self.start.doubts_about_file(path);
+        let bytes = size_of::<RuntimeCompiler>() + path.len() + size_of_val(&doubts[..]);
+        self.files.budget.keep(bytes);
         RuntimeCompiler {
             subject: self.files.subject(id),
             role,
-            doubts: self.start.doubts_about_file(&self.files.get(id).path),
+            doubts,
             kind,
         }
     }

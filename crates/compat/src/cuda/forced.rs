@@ -29,7 +29,7 @@ impl Forced {
     pub(super) fn find(loader: &Loader, roots: &[Root], cache: Cache) -> Option<Self> {
         let node_dirs = node_dirs(loader);
         let mut opened = Vec::new();
-        for entry in entries(roots) {
+        for entry in loader.files.budget.limit(entries(roots)) {
             let object = loader.open(entry, SONAME, cache);
             opened.push(object.filter(|it| is_ahead_of_node(it, loader, &node_dirs, cache)));
         }
@@ -77,6 +77,8 @@ fn node_dirs(loader: &Loader) -> Vec<String> {
 fn is_ahead_of_node(object: &Object, loader: &Loader, node_dirs: &[String], cache: Cache) -> bool {
     let is_found_last = matches!(object.via, Some(Via::Cache | Via::Default));
     if is_found_last && cache == Cache::AsShipped {
+        let list = loader.start.env.get("LD_LIBRARY_PATH");
+        loader.files.budget.spend(list.map_or(0, str::len));
         let mut listed = loader.library_path().into_iter();
         return !listed.any(|dir| DRIVER_MOUNTS.contains(&path::clean(dir).as_str()));
     }

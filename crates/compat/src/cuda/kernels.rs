@@ -6,6 +6,9 @@ use cudafit_facts::{
 };
 use std::collections::{BTreeMap, BTreeSet};
 
+/// Entries that do not load are gone through again, for the cause and for the doubts.
+const STEPS_PER_ENTRY: usize = 3;
+
 /// NVIDIA's libraries pick kernels by GPU, so most of their containers are narrow on purpose.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Author {
@@ -67,6 +70,13 @@ impl Kernels {
             dissenting,
             is_bare: binary.kind == BinaryKind::Kernels,
         })
+    }
+
+    /// What checking them on one device takes, in the budget's steps.
+    pub(crate) fn effort(&self) -> usize {
+        let containers = self.deciding.iter().chain(&self.dissenting);
+        let entries: usize = containers.map(|entries| 1 + entries.len()).sum();
+        STEPS_PER_ENTRY * (entries + self.relocatable.len())
     }
 
     pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {

@@ -18,8 +18,11 @@ const COMPAT_DIR: &str = "/usr/local/cuda/compat";
 /// Each is judged as a driver of its own. Real images have one or two.
 const MAX_COPIES: usize = 8;
 
+/// A node that does not tell its mode is judged in each.
+const RUNTIME_MODES: usize = 3;
+
 /// The image's own copies that could be loaded.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Libcudas {
     /// What the image puts first, where NVIDIA's hooks run and where they do not.
     forced: Option<Forced>,
@@ -81,6 +84,19 @@ impl Libcudas {
             ]
             .concat(),
         }
+    }
+
+    /// How often at most the roots are judged for one GPU: under the node's driver, under each that may come to the
+    /// rescue, and in each runtime mode under each of the image's that may load.
+    pub(crate) fn most_drivers(&self) -> usize {
+        let rescues = self.dormant.len() + usize::from(self.supplied.is_some());
+        let is_any_forced = self.forced.is_some() || self.forced_without_hooks.is_some();
+        let mut own = usize::from(is_any_forced);
+        own += usize::from(self.offered.is_some()) + usize::from(self.installed.is_some());
+        if self.may_wake {
+            own += self.dormant.len();
+        }
+        1 + rescues + RUNTIME_MODES * own
     }
 
     /// Every driver that the container may end up with.
@@ -206,7 +222,8 @@ fn supplied(loader: &Loader, has_no_copy: bool) -> Option<Doubt> {
     }
     let shipped = loader.files.report.config.env.get("LD_LIBRARY_PATH");
     let is_shipped = |dir: &str| shipped.is_some_and(|list| list.split(':').any(|it| it == dir));
-    for dir in loader.library_path() {
+    for dir in loader.files.budget.limit(loader.library_path()) {
+        loader.files.budget.look_up(shipped.map_or(0, String::len));
         // The node's own driver is mounted there.
         if DRIVER_MOUNTS.contains(&dir) {
             continue;

@@ -15,6 +15,12 @@ const TRUE: [&str; 6] = ["1", "t", "T", "true", "True", "TRUE"];
 
 const OPERATOR_CHARS: [char; 4] = ['<', '>', '=', '!'];
 
+/// A condition is read anew for each GPU, and for each brand that the GPU may have.
+const STEPS_PER_BYTE: usize = 2;
+
+/// What one takes besides its text.
+const REQUIREMENT_BYTES: usize = 128;
+
 #[derive(Debug)]
 pub(crate) struct Requirement {
     pub(crate) variable: String,
@@ -36,6 +42,8 @@ impl Requirements {
         let mut requirements = Vec::new();
         for (name, value) in env.all() {
             if name.starts_with("NVIDIA_REQUIRE_") && !name.starts_with("NVIDIA_REQUIRE_JETPACK") {
+                let bytes = REQUIREMENT_BYTES + name.len() + value.len();
+                start.disk.budget().keep(bytes);
                 requirements.push(Arc::new(Requirement {
                     variable: name.to_owned(),
                     condition: value.to_owned(),
@@ -54,6 +62,12 @@ impl Requirements {
             }));
         }
         Self(requirements)
+    }
+
+    /// What checking them on one GPU takes, in the budget's steps.
+    pub(crate) fn effort(&self) -> usize {
+        let bytes: usize = self.0.iter().map(|it| it.condition.len()).sum();
+        STEPS_PER_BYTE * bytes
     }
 
     /// The runtime stops at the first that is unmet.

@@ -51,6 +51,11 @@ impl Changes {
         self.sets_cuda_variables |= other.sets_cuda_variables;
     }
 
+    /// All the text that a copy of it holds anew.
+    pub(super) fn names(&self) -> impl Iterator<Item = &String> {
+        self.packages.iter().chain(&self.written)
+    }
+
     pub(super) fn is_written(&self, real: &str) -> bool {
         let mut places = path::ancestors(real).chain([real]);
         places.any(|place| self.written.contains(place))

@@ -2,6 +2,7 @@
 
 use crate::{
     Container,
+    budget::Budget,
     index::{FileId, Files},
 };
 use cudafit_facts::{
@@ -18,10 +19,13 @@ use std::{
 const TOKEN_DIRS: [&str; 2] = ["/var/run/secrets", "/run/secrets"];
 
 /// As in Linux.
-const MAX_PATH_BYTES: usize = 4096;
+pub(super) const MAX_PATH_BYTES: usize = 4096;
 
 /// A listing stops here.
 const MAX_LISTED: usize = 4096;
+
+/// A module's name, as one more library builds on it.
+const REQUIREMENT_BYTES: usize = 64;
 
 static NO_SOFTWARE: LazyLock<Software> = LazyLock::new(Software::default);
 
@@ -31,6 +35,7 @@ pub(crate) struct Disk<'a> {
     pub(crate) mounts: BTreeSet<String>,
     /// The directories that hold installed libraries.
     pub(crate) sites: BTreeSet<&'a str>,
+    has_data_volume: bool,
     /// For a report that lists no libraries, what its packages tell of them, by their site and top-level name.
     inferred: HashMap<(&'a str, &'a str), Library>,
     /// The report's binaries and interpreters, and where its packages lie.
@@ -64,6 +69,7 @@ impl<'a> Disk<'a> {
         other_paths.extend(report.interpreters.iter().map(String::as_str));
         other_paths.extend(report.packages.iter().map(|it| it.location.as_str()));
         let mounts = container.mounts.iter();
+        let mounts: BTreeSet<String> = mounts.filter_map(|mount| files.resolve(mount)).collect();
         let software = report.software.as_ref().unwrap_or(&NO_SOFTWARE);
         let inferred = if software.sites.is_empty() {
             libraries_of_packages(files)
@@ -78,9 +84,14 @@ impl<'a> Disk<'a> {
                 .chain(inferred.keys().map(|(site, _)| *site))
                 .collect(),
             inferred,
-            mounts: mounts.filter_map(|mount| files.resolve(mount)).collect(),
+            has_data_volume: !mounts.iter().all(|mount| is_for_tokens(mount)),
+            mounts,
             other_paths,
         }
+    }
+
+    pub(crate) fn budget(&self) -> &'a Budget {
+        self.files.budget
     }
 
     /// Whether the report lists the image's scripts and libraries at all.
@@ -89,6 +100,7 @@ impl<'a> Disk<'a> {
     }
 
     pub(crate) fn library<'s>(&'s self, site: &'s str, top: &'s str) -> Option<&'s Library> {
+        self.files.pay_for_search(site);
         match self.software.sites.get(site) {
             Some(site) => site.libraries.get(top),
             None => self.inferred.get(&(site, top)),
@@ -96,19 +108,25 @@ impl<'a> Disk<'a> {
     }
 
     pub(crate) fn is_mounted(&self, path: &str) -> bool {
-        let mut outer = [path, ""].into_iter().chain(path::ancestors(path));
-        !self.mounts.is_empty() && outer.any(|place| self.mounts.contains(place))
+        if self.mounts.is_empty() {
+            return false;
+        }
+        let outer = [path, ""].into_iter().chain(path::ancestors(path));
+        self.budget().limit(outer).any(|place| {
+            self.files.pay_for_search(place);
+            self.mounts.contains(place)
+        })
     }
 
     /// Tokens do not count. Kubernetes and its add-ons mount them in pods whose templates name no volume.
     pub(crate) fn has_data_volume(&self) -> bool {
-        let is_for_tokens = |mount: &String| TOKEN_DIRS.iter().any(|it| path::is_within(mount, it));
-        !self.mounts.iter().all(is_for_tokens)
+        self.has_data_volume
     }
 
     /// With links followed. `None` if it is not known, or no file could have it.
     pub(crate) fn resolve(&self, dir: &str, path: &str) -> Option<String> {
         let joined = path::join(dir, path);
+        self.budget().look_up(joined.len());
         if joined.len() > MAX_PATH_BYTES || !is_known(&joined) {
             return None;
         }
@@ -198,6 +216,7 @@ impl<'a> Disk<'a> {
     pub(super) fn list(&self, real_dir: &str) -> BTreeSet<&'a str> {
         let start = format!("{real_dir}/");
         let below = self.paths_starting(&start).take(MAX_LISTED);
+        let below = below.inspect(|path| self.files.pay_for_search(path));
         let mut names: BTreeSet<&str> = below
             .filter_map(|path| path[start.len()..].split('/').next())
             .collect();
@@ -205,6 +224,10 @@ impl<'a> Disk<'a> {
         names.extend(programs.take(MAX_LISTED).map(String::as_str));
         names
     }
+}
+
+fn is_for_tokens(mount: &str) -> bool {
+    TOKEN_DIRS.iter().any(|dir| path::is_within(mount, dir))
 }
 
 /// The one that is named like the package, or else the first public one.
@@ -224,7 +247,10 @@ fn libraries_of_packages<'a>(files: &Files<'a>) -> HashMap<(&'a str, &'a str), L
     }
     let mut libraries: HashMap<(&str, &str), Library> = HashMap::new();
     for package in packages {
-        for top in &package.modules {
+        for top in files.budget.limit(&package.modules) {
+            files
+                .budget
+                .keep(size_of::<Library>() + REQUIREMENT_BYTES * package.requires.len());
             let required = package
                 .requires
                 .iter()

@@ -13,6 +13,9 @@ use crate::{
 use cudafit_facts::{path, software::is_known};
 use std::collections::BTreeSet;
 
+/// Sorting a prefix among the others, and taking its path apart.
+const STEPS_PER_PREFIX: usize = 24;
+
 impl<'a> Follower<'a> {
     /// As a program. `conda activate` is a function of the shell, and [`Self::switch_conda`] follows it.
     pub(super) fn run_conda(&mut self, arguments: &[String], mut state: State<'a>) -> States<'a> {
@@ -107,6 +110,9 @@ impl<'a> Follower<'a> {
             .iter()
             .map(|python| path::parent(python));
         let bins = bins.chain(self.disk.software.programs.keys().map(String::as_str));
+        let places =
+            report.interpreters.len() + self.disk.software.programs.len() + report.packages.len();
+        self.files.budget.spend(STEPS_PER_PREFIX * places);
         let mut prefixes: BTreeSet<&str> = bins.map(path::parent).collect();
         prefixes.extend(
             report

@@ -2,6 +2,7 @@
 
 use super::{
     Changes, Course, Disk, Launch, LaunchSet, Opacity, PythonRun, Setting, Target,
+    disk::MAX_PATH_BYTES,
     python::{EntryPoint, SysPath},
     state::{self, State, States, Status},
     variables::{ANY, Inherited, Variables},
@@ -25,6 +26,19 @@ pub(super) const BYTES_PER_STEP: usize = 64;
 
 /// Parsing costs this many steps for each of those.
 const PARSE_FACTOR: usize = 16;
+
+/// And this many for each character that may end a command or start an expansion, since those make large trees.
+const STEPS_PER_MARK: usize = 4;
+const MARKS: [char; 6] = ['\n', ';', '|', '&', '$', '`'];
+
+/// What one step is in those of the judge's whole budget, besides the look-ups that it makes.
+const BUDGET_STEPS_PER_STEP: usize = 64;
+
+/// A word costs as much as this many bytes, besides its own.
+const WORD_BYTES: usize = 4;
+
+/// Comparing text is this many times faster than copying it.
+const COMPARISONS_PER_COPY: usize = 16;
 
 /// Of statements, functions, scripts and wrappers within each other. It keeps the stack small.
 const MAX_DEPTH: usize = 64;
@@ -103,7 +117,11 @@ impl<'a> Follower<'a> {
     }
 
     pub(super) fn follow(mut self, argv: &[String], dir: &str) -> Course {
-        let first = State::new(Variables::new(self.inherited), &path::clean(dir));
+        let mut dir = path::clean(dir);
+        if dir.len() > MAX_PATH_BYTES {
+            ANY.clone_into(&mut dir);
+        }
+        let first = State::new(Variables::new(self.inherited), &dir);
         let mut ends = if argv.is_empty() {
             self.launch_contents(true, first.clone())
         } else {
@@ -129,9 +147,21 @@ impl<'a> Follower<'a> {
 
     /// False if the budget is spent. Then nothing more is followed.
     pub(super) fn spend(&mut self, steps: usize) -> bool {
-        self.is_cut_short |= steps > self.steps_left;
+        let budget = self.files.budget;
+        budget.spend(BUDGET_STEPS_PER_STEP * steps.min(self.steps_left));
+        self.is_cut_short |= steps > self.steps_left || budget.is_spent();
         self.steps_left = self.steps_left.saturating_sub(steps);
         !self.is_cut_short
+    }
+
+    pub(super) fn is_cut_short(&self) -> bool {
+        self.is_cut_short || self.files.budget.is_spent()
+    }
+
+    /// For copying them.
+    pub(super) fn pay_for_words(&mut self, words: &[String]) {
+        let bytes: usize = words.iter().map(|word| WORD_BYTES + word.len()).sum();
+        self.spend(bytes / BYTES_PER_STEP);
     }
 
     /// Follows something one level deeper. Whatever it changes in the context is put back.
@@ -153,7 +183,8 @@ impl<'a> Follower<'a> {
 
     /// `None` if it is malformed or too long.
     pub(super) fn parse_shell(&mut self, text: &str) -> Option<&'a Block> {
-        if !self.spend(PARSE_FACTOR * (1 + text.len() / BYTES_PER_STEP)) {
+        let marks = text.matches(MARKS).count();
+        if !self.spend(PARSE_FACTOR * (1 + text.len() / BYTES_PER_STEP) + STEPS_PER_MARK * marks) {
             return None;
         }
         Some(self.parsed.alloc(cudafit_source::shell::parse(text)?))
@@ -200,6 +231,7 @@ impl<'a> Follower<'a> {
     /// Gives its place in the list.
     fn record(&mut self, target: Target, state: &State) -> Option<usize> {
         let setting = self.setting_of(state);
+        self.pay_for_comparing(&target, &setting);
         let mut changes = self.changes.clone();
         let is_unread_itself = matches!(&target, Target::Python(run) if run.unread.is_some());
         if !is_unread_itself && let Some(doubt) = &self.unread_script {
@@ -214,6 +246,8 @@ impl<'a> Follower<'a> {
             self.is_cut_short = true;
             return None;
         }
+        let bytes = changes.names().map(String::len).sum();
+        self.files.budget.keep(bytes);
         self.launches.push(Launch {
             target,
             setting,
@@ -221,6 +255,20 @@ impl<'a> Follower<'a> {
             trail: self.context.trail.clone(),
         });
         Some(self.launches.len() - 1)
+    }
+
+    /// For copying the changes so far, and for comparing a launch with those before it.
+    fn pay_for_comparing(&self, target: &Target, setting: &Setting) {
+        let budget = self.files.budget;
+        for name in self.changes.names() {
+            budget.look_up(name.len());
+        }
+        let values = setting.changed.values().flatten();
+        let mut bytes = setting.working_dir.len() + values.map(String::len).sum::<usize>();
+        if let Target::Opaque { sys_path, .. } | Target::Contents { sys_path, .. } = target {
+            bytes += sys_path.bytes();
+        }
+        budget.look_up(bytes * (1 + self.launches.len() / COMPARISONS_PER_COPY));
     }
 
     fn setting_of(&self, state: &State) -> Setting {

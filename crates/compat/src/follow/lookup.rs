@@ -70,6 +70,9 @@ impl<'a> Follower<'a> {
         }
         let mut shadow = None;
         for dir in self.search_path(state) {
+            if self.is_cut_short() {
+                break;
+            }
             let found = self.find_at(&format!("{dir}/{word}"), state);
             if self.changes.is_written(&found.path) {
                 shadow.get_or_insert(Doubt::MayBeReplaced(found.path.as_str().into()));
@@ -126,6 +129,11 @@ impl<'a> Follower<'a> {
         }
         if !dirs.iter().all(|dir| is_known(dir)) {
             dirs.extend(usual.split(':').take(MAX_PATH_ENTRIES));
+        }
+        for dir in &dirs {
+            self.files
+                .budget
+                .look_up(state.process.dir.len() + dir.len());
         }
         let absolute = dirs
             .into_iter()

@@ -10,6 +10,7 @@ mod follower;
 mod launch;
 mod lookup;
 mod pattern;
+mod prefixes;
 mod programs;
 mod python;
 mod shell;
@@ -20,6 +21,7 @@ mod wrappers;
 pub(crate) use changes::Changes;
 pub(crate) use disk::Disk;
 pub(crate) use launch::{Launch, LaunchSet, Opacity, Setting, Target};
+pub(crate) use prefixes::Prefixes;
 pub(crate) use python::{Import, PythonRun, Reach, SysPath, may_bring_libraries};
 
 use crate::{Container, index::Files};

@@ -115,6 +115,9 @@ impl<'a> Follower<'a> {
 
     /// The names in a directory that the report lists and that may match, in order.
     pub(super) fn list(&mut self, real_dir: &str, field: &Field) -> BTreeSet<&'a str> {
+        if self.is_cut_short() {
+            return BTreeSet::new();
+        }
         let mut names = self.disk.list(real_dir);
         let bytes = names.iter().map(|name| name.len()).sum();
         if !self.pay_for_matching(field, bytes) {

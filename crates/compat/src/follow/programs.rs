@@ -3,7 +3,7 @@
 use super::{
     Opacity, Target,
     disk::Entry,
-    follower::{BYTES_PER_STEP, Follower},
+    follower::Follower,
     lookup::Found,
     state::{State, States},
 };
@@ -30,7 +30,7 @@ impl<'a> Follower<'a> {
             return vec![state];
         };
         state.process.variables.keep_exported();
-        self.spend(argv.iter().map(|it| 1 + it.len()).sum::<usize>() / BYTES_PER_STEP);
+        self.pay_for_words(argv);
         self.within(|this| {
             let mut ends = Vec::new();
             for found in this.find_all(word, &state) {

@@ -11,6 +11,13 @@ use std::{collections::BTreeMap, rc::Rc};
 const MAX_STATES: usize = 16;
 const MAX_WAYS: usize = 16;
 
+/// Merging early may forget more than merging once, so it waits for more states than real scripts gather.
+const MAX_UNMERGED: usize = 4 * MAX_STATES;
+
+/// Copying or comparing this many texts of a state costs a step, and so do this many of their bytes.
+const TEXTS_PER_STEP: usize = 64;
+const TEXT_BYTES_PER_STEP: usize = 8192;
+
 pub(super) type States<'a> = Vec<State<'a>>;
 
 #[derive(Debug, Clone)]
@@ -110,6 +117,20 @@ impl<'a> State<'a> {
 
     pub(super) fn get(&self, variable: &str) -> Option<&str> {
         self.process.variables.get(variable)
+    }
+
+    /// What it costs to take it one statement further, whatever that does.
+    pub(super) fn steps(&self) -> usize {
+        let process = &self.process;
+        let arguments = process.arguments.iter().map(String::as_str);
+        let functions = process.functions.keys().copied();
+        let mut texts = 0;
+        let mut bytes = 0;
+        for text in process.variables.texts().chain(arguments).chain(functions) {
+            texts += 1;
+            bytes += text.len();
+        }
+        1 + texts / TEXTS_PER_STEP + bytes / TEXT_BYTES_PER_STEP
     }
 
     /// From `$1` on.
@@ -213,6 +234,15 @@ pub(super) fn merged(states: States) -> States {
         states = joined_where(states, State::goes_the_same_way);
     }
     states
+}
+
+/// For the ends of a statement's branches, as they pile up. Merging compares each with all the others.
+pub(super) fn merged_if_many(ends: States) -> States {
+    if ends.len() > MAX_UNMERGED {
+        merged(ends)
+    } else {
+        ends
+    }
 }
 
 /// One state for each way that the shell can go on.

@@ -1,5 +1,6 @@
 //! The variables of a process: those that the container starts with, and what its scripts make of them.
 
+use super::Prefixes;
 use crate::{Container, Report, tables::commands};
 use cudafit_facts::{
     relevance::is_judged_variable,
@@ -26,7 +27,7 @@ pub(super) enum Unset {
 #[derive(Debug)]
 pub(super) struct Inherited<'a> {
     values: BTreeMap<&'a str, &'a str>,
-    hidden_prefixes: &'a [String],
+    hidden_prefixes: Prefixes<'a>,
     unset: Unset,
     users: &'a [User],
     /// As a number, if it is known.
@@ -43,7 +44,7 @@ impl<'a> Inherited<'a> {
         let image_path = report.config.env.get("PATH");
         let mut inherited = Self {
             values: BTreeMap::new(),
-            hidden_prefixes: &container.hidden_env_prefixes,
+            hidden_prefixes: Prefixes::new(&container.hidden_env_prefixes),
             // The first scanner kept none of an image's other variables.
             unset: if software.is_some_and(|it| !it.has_more_variables) {
                 unset
@@ -91,9 +92,7 @@ impl<'a> Inherited<'a> {
     }
 
     fn is_hidden(&self, name: &str) -> bool {
-        self.hidden_prefixes
-            .iter()
-            .any(|it| name.starts_with(it.as_str()))
+        self.hidden_prefixes.cover(name)
     }
 
     /// `user` is a name or a number, and perhaps a colon and a group.
@@ -163,8 +162,11 @@ impl<'a> Variables<'a> {
         }
     }
 
-    pub(super) fn count(&self) -> usize {
-        self.own.len()
+    /// The names and the values of its own.
+    pub(super) fn texts(&self) -> impl Iterator<Item = &str> {
+        let values = self.own.values().flat_map(|it| it.values.iter());
+        let names = self.own.keys().map(|name| &**name);
+        names.chain(values.map(String::as_str))
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&str> {

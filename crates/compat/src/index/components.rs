@@ -2,6 +2,7 @@
 
 use super::{FileId, Files, Library, PackageId, dependencies, libraries};
 use crate::{
+    budget::Budget,
     cuda::Author,
     tables::{
         frameworks::{self, Framework},
@@ -73,6 +74,7 @@ impl<'a> Component<'a> {
 }
 
 pub(crate) struct Components<'a> {
+    budget: &'a Budget,
     all: Vec<Component<'a>>,
     owners: HashMap<FileId, ComponentId>,
 }
@@ -80,6 +82,7 @@ pub(crate) struct Components<'a> {
 impl<'a> Components<'a> {
     pub(crate) fn new(files: &Files<'a>, pinned_copy: &dependencies::PinnedCopy) -> Self {
         let mut components = Self {
+            budget: files.budget,
             all: Vec::new(),
             owners: HashMap::new(),
         };
@@ -98,10 +101,12 @@ impl<'a> Components<'a> {
     }
 
     pub(crate) fn get(&self, id: ComponentId) -> &Component<'a> {
+        self.budget.spend(1);
         &self.all[id.0]
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = (ComponentId, &Component<'a>)> {
+        self.budget.spend(self.all.len());
         let components = self.all.iter().enumerate();
         components.map(|(at, component)| (ComponentId(at), component))
     }
@@ -113,6 +118,7 @@ impl<'a> Components<'a> {
     }
 
     pub(crate) fn owner_of(&self, file: FileId) -> Option<ComponentId> {
+        self.budget.spend(1);
         self.owners.get(&file).copied()
     }
 
@@ -123,7 +129,7 @@ impl<'a> Components<'a> {
             if let Some(owner) = self.owner_of(file)
                 && let Some(main) = self.get(owner).main_library()
                 && main.kind == BinaryKind::Library
-                && main.builds.contains(&file)
+                && main.builds.binary_search(&file).is_ok()
             {
                 loaded.insert(owner);
             }

@@ -3,6 +3,9 @@
 use super::{ComponentId, Components, FileId, Files};
 use std::collections::{BTreeSet, HashMap};
 
+/// A pair is kept here, and in both of its components.
+const PAIR_BYTES: usize = 64;
+
 /// How many copies of one library a file depends on, if nothing says which it loads. The others
 /// are only spared its findings, so the bound needs no doubt.
 const MAX_COPIES: usize = 32;
@@ -41,13 +44,13 @@ pub(super) fn find(
 ) -> BTreeSet<(ComponentId, ComponentId)> {
     let providers = providers_by_name(files, components);
     let mut pairs = BTreeSet::new();
-    for (id, component) in components.all() {
+    for (id, component) in files.budget.limit(components.all()) {
         let required = files.required_by(component.members[0]).into_iter();
         let declared = required.filter_map(|file| components.owner_of(file));
         let linked = linked(files, components, &providers, pinned_copy, id);
         for other in declared.chain(linked) {
-            if other != id && components.get(other).has_kernels() {
-                pairs.insert((id, other));
+            if other != id && components.get(other).has_kernels() && pairs.insert((id, other)) {
+                files.budget.keep(PAIR_BYTES);
             }
         }
     }
@@ -89,10 +92,10 @@ fn linked(
     providers_by_name: &HashMap<&str, Providers>,
     pinned_copy: &PinnedCopy,
     id: ComponentId,
-) -> Vec<ComponentId> {
-    let mut linked = Vec::new();
+) -> BTreeSet<ComponentId> {
+    let mut linked = BTreeSet::new();
     for &member in &components.get(id).members {
-        for name in &files.get(member).needed {
+        for name in files.budget.limit(&files.get(member).needed) {
             let providers = &providers_by_name[name.as_str()];
             // A component that has its own copy needs nobody else's.
             if providers.with_kernels.is_empty() || providers.owners.contains(&id) {
@@ -100,7 +103,11 @@ fn linked(
             }
             match pinned_copy(member, name) {
                 Some(copy) => linked.extend(components.owner_of(copy)),
-                None => linked.extend(providers.in_reach_of(files.environment(member))),
+                None => {
+                    let in_reach = providers.in_reach_of(files.environment(member));
+                    files.budget.spend(in_reach.len());
+                    linked.extend(in_reach);
+                }
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use crate::{
     Report,
+    budget::Budget,
     cuda::{Author, Kernels},
     issue::Subject,
     tables::packages,
@@ -13,6 +14,20 @@ use std::{
     sync::Arc,
 };
 
+/// A search of the links compares a path with a few others, far faster than it could be hashed.
+const LINK_SEARCH_STEPS: usize = 4;
+const COMPARED_BYTES_PER_STEP: usize = 256;
+
+/// Splitting this much of a path into its parts takes a step.
+const SPLIT_BYTES_PER_STEP: usize = 2;
+
+/// Whoever asks for required files looks at the name of each, and sorts it into a set.
+const STEPS_PER_REQUIRED_FILE: usize = 8;
+
+/// What the copies of one container take, and each entry in them.
+const CONTAINER_BYTES: usize = 256;
+const KERNEL_ENTRY_BYTES: usize = 32;
+
 /// An index into the report's binaries.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct FileId(usize);
@@ -23,7 +38,11 @@ pub(crate) struct PackageId(usize);
 
 pub(crate) struct Files<'a> {
     pub(crate) report: &'a Report,
+    /// Every stage has the files at hand, and pays for each look at them.
+    pub(crate) budget: &'a Budget,
     by_path: HashMap<&'a str, FileId>,
+    /// The names in each directory that lead to a file.
+    by_dir: HashMap<&'a str, HashMap<&'a str, FileId>>,
     by_name: HashMap<&'a str, Vec<FileId>>,
     /// The files of packages, by their environment and their own name.
     by_name_in_environment: HashMap<(&'a str, &'a str), Vec<FileId>>,
@@ -42,10 +61,12 @@ struct Derived {
 }
 
 impl<'a> Files<'a> {
-    pub(crate) fn new(report: &'a Report) -> Self {
+    pub(crate) fn new(report: &'a Report, budget: &'a Budget) -> Self {
         let mut files = Self {
             report,
+            budget,
             by_path: HashMap::new(),
+            by_dir: HashMap::new(),
             by_name: HashMap::new(),
             by_name_in_environment: HashMap::new(),
             by_package: HashMap::new(),
@@ -55,6 +76,7 @@ impl<'a> Files<'a> {
         let mut names = BTreeSet::new();
         for (id, binary) in files.all() {
             files.by_path.insert(&binary.path, id);
+            files.add_to_dir(&binary.path, id);
             files.derived.push(Derived::default());
             names.extend([(binary.file_name(), id), (binary.link_name(), id)]);
             if let Some(package) = files.package(id) {
@@ -64,6 +86,7 @@ impl<'a> Files<'a> {
         }
         for link in report.links.keys() {
             if let Some(id) = files.at(link) {
+                files.add_to_dir(link, id);
                 names.insert((path::name(link), id));
                 if path::parent(link) != path::parent(&files.get(id).path) {
                     files.linked_from_elsewhere.insert(id);
@@ -80,11 +103,18 @@ impl<'a> Files<'a> {
         files
     }
 
+    fn add_to_dir(&mut self, place: &'a str, id: FileId) {
+        let names = self.by_dir.entry(path::parent(place)).or_default();
+        names.insert(path::name(place), id);
+    }
+
     pub(crate) fn get(&self, id: FileId) -> &'a Binary {
+        self.budget.spend(1);
         &self.report.binaries[id.0]
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = (FileId, &'a Binary)> + use<'a> {
+        self.budget.spend(self.report.binaries.len());
         let binaries = self.report.binaries.iter().enumerate();
         binaries.map(|(at, binary)| (FileId(at), binary))
     }
@@ -95,7 +125,40 @@ impl<'a> Files<'a> {
 
     /// Follows the image's symbolic links.
     pub(crate) fn resolve(&self, path: &str) -> Option<String> {
-        path::resolve(path, |link| self.report.links.get(link).map(String::as_str))
+        self.budget.spend(path.len() / SPLIT_BYTES_PER_STEP);
+        if self.budget.is_spent() {
+            return None;
+        }
+        path::resolve(path, |place| self.read_link(place))
+    }
+
+    fn read_link(&self, place: &str) -> Option<&'a str> {
+        self.pay_for_search(place);
+        if self.budget.is_spent() {
+            return None;
+        }
+        let target = self.report.links.get(place)?;
+        self.budget.spend(target.len() / SPLIT_BYTES_PER_STEP);
+        Some(target)
+    }
+
+    /// For finding a path among sorted ones.
+    pub(crate) fn pay_for_search(&self, place: &str) {
+        let comparing = place.len() / COMPARED_BYTES_PER_STEP;
+        self.budget.spend(LINK_SEARCH_STEPS + comparing);
+    }
+
+    /// The directory that a path leads to, if any name in it leads to a file.
+    pub(crate) fn dir_at(&self, path: &str) -> Option<&'a str> {
+        let (dir, _) = self.by_dir.get_key_value(self.resolve(path)?.as_str())?;
+        Some(dir)
+    }
+
+    /// `dir` is one that [`Self::dir_at`] gave.
+    pub(crate) fn in_dir(&self, dir: &str, name: &str) -> Option<FileId> {
+        self.budget.look_up(dir.len());
+        self.budget.look_up(name.len());
+        self.by_dir.get(dir)?.get(name).copied()
     }
 
     pub(crate) fn at(&self, path: &str) -> Option<FileId> {
@@ -104,6 +167,7 @@ impl<'a> Files<'a> {
 
     /// Every file that goes by this name, wherever it lies, in the report's order.
     pub(crate) fn named(&self, name: &str) -> &[FileId] {
+        self.budget.look_up(name.len());
         self.by_name.get(name).map_or(&[], Vec::as_slice)
     }
 
@@ -119,7 +183,9 @@ impl<'a> Files<'a> {
     /// Whether this copy of a library has every symbol that `importer` takes from it.
     pub(crate) fn is_complete_for(&self, copy: FileId, importer: FileId) -> bool {
         let lacking = &self.get(importer).missing_symbols;
-        !lacking.contains_key(&self.get(copy).path)
+        let place = &self.get(copy).path;
+        self.pay_for_search(place);
+        !lacking.contains_key(place)
     }
 
     /// Whether its `$ORIGIN` is always its own directory. A library's is that of the link that led to it.
@@ -142,9 +208,15 @@ impl<'a> Files<'a> {
             return Vec::new();
         };
         let environment = environment_of(&package.location);
-        let names = package.requires.iter();
-        let required = names.filter_map(|name| self.by_package.get(&(environment, name.as_str())));
-        required.flatten().copied().collect()
+        let mut required = Vec::new();
+        for name in self.budget.limit(&package.requires) {
+            self.budget.look_up(environment.len() + name.len());
+            if let Some(members) = self.by_package.get(&(environment, name.as_str())) {
+                self.budget.spend(STEPS_PER_REQUIRED_FILE * members.len());
+                required.extend(members);
+            }
+        }
+        required
     }
 
     /// What to call the owner of a file: "torch 2.8.0", or else the file's own name.
@@ -167,8 +239,19 @@ impl<'a> Files<'a> {
             Author::Nvidia => &self.derived[id.0].kernels_if_nvidias,
             Author::Other => &self.derived[id.0].kernels_otherwise,
         };
-        cell.get_or_init(|| Kernels::of(self.get(id), author).map(Arc::new))
-            .clone()
+        cell.get_or_init(|| self.find_kernels(id, author)).clone()
+    }
+
+    fn find_kernels(&self, id: FileId, author: Author) -> Option<Arc<Kernels>> {
+        let binary = self.get(id);
+        for set in &binary.kernels {
+            let bytes = CONTAINER_BYTES + KERNEL_ENTRY_BYTES * set.entries.len();
+            self.budget.keep(bytes);
+        }
+        if self.budget.is_spent() {
+            return None;
+        }
+        Kernels::of(binary, author).map(Arc::new)
     }
 
     /// Whether a file serves workloads, and is never one itself.
@@ -184,6 +267,7 @@ impl<'a> Files<'a> {
 
     pub(crate) fn uses_cuda(&self, id: FileId) -> bool {
         let binary = self.get(id);
+        self.budget.spend(binary.needed.len());
         let mut needed = binary.needed.iter();
         !binary.kernels.is_empty()
             || binary.runtime.is_some()

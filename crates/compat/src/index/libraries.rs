@@ -9,7 +9,7 @@ use std::{cmp::Reverse, collections::BTreeMap, sync::LazyLock};
 /// A file with kernels, in all its builds for different CUDA versions or GPUs.
 #[derive(Debug)]
 pub(crate) struct Library {
-    /// Never empty.
+    /// Never empty, and in the report's order.
     pub(crate) builds: Vec<FileId>,
     pub(crate) kind: BinaryKind,
     /// How many GPU generations its widest build is for.

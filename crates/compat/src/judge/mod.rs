@@ -4,19 +4,25 @@
 //! report, `follow` follows the start, `workload` picks the roots, and `load` finds what they load. What is left for
 //! [`Judge::on`] is cheap: `cuda` finds the issues on a node, `weigh` sets their severities, and
 //! `wording` writes them down.
+//!
+//! A judge that would take too much to build or to ask abstains: see `budget` and `effort`.
 
+mod effort;
 pub(crate) mod grounds;
 mod image_issues;
 pub(crate) mod needs;
 mod node_issues;
 mod probes;
+#[cfg(test)]
+mod tests;
 
 use crate::{
     Code, Container, Finding, Judgement, Node, Report, Verdict,
+    budget::Budget,
     cuda::{JitSettings, Libcudas, Requirements, check_gpu_support},
     doubt::Doubt,
     follow::{Course, Disk},
-    index::{Components, Files},
+    index::{self, Components, Files},
     issue::Issue,
     load::{self, Loader, Root},
     problem::Problem,
@@ -25,6 +31,9 @@ use crate::{
     workload::{Start, Workload},
 };
 use std::cmp::Reverse;
+
+/// What any judge takes, with its few issues and doubts.
+const LEAST_BYTES: usize = 4096;
 
 /// One image, started in one way, ready to be judged on any number of nodes.
 #[derive(Debug)]
@@ -38,6 +47,10 @@ pub struct Judge {
     requirements: Requirements,
     jit: JitSettings,
     weigher: Weigher,
+    /// The most that one GPU takes it.
+    effort: usize,
+    /// What was counted while it was built.
+    bytes: usize,
 }
 
 impl Judge {
@@ -52,7 +65,25 @@ impl Judge {
         container: &Container,
         severities: &Severities,
     ) -> Self {
-        let files = Files::new(report);
+        let weigher = Weigher::new(container.ignore.clone(), severities.clone());
+        match Self::within(&Budget::default(), report, container, &weigher) {
+            Some(judge) if !judge.is_too_slow() => judge,
+            _ => Self::abstaining(weigher),
+        }
+    }
+
+    /// `None` if the budget is spent, since the stages then leave their work unfinished.
+    fn within(
+        budget: &Budget,
+        report: &Report,
+        container: &Container,
+        weigher: &Weigher,
+    ) -> Option<Self> {
+        index::pay_for_report(report, budget);
+        if budget.is_spent() {
+            return None;
+        }
+        let files = Files::new(report, budget);
         let disk = Disk::new(&files, container);
         let course = Course::follow(&files, &disk, container);
         let start = Start::new(&files, &disk, container, &course);
@@ -61,16 +92,40 @@ impl Judge {
             Components::new(&files, &|importer, name| loader.pinned_copy(importer, name));
         let workload = Workload::find(&loader, &components, &course, &container.uses);
         let roots = load::assemble(&loader, &components, &workload);
-        let weigher = Weigher::new(container.ignore.clone(), severities.clone());
         let image_issues = image_issues::find(&loader, workload, &roots);
-        Self {
+        let libcudas = Libcudas::new(&loader, &roots);
+        let requirements = Requirements::new(&start);
+        if budget.is_spent() {
+            return None;
+        }
+        let mut judge = Self {
             image_issues: weigher.admitted(image_issues),
             otherwise: verdict_without_issues(&roots),
-            libcudas: Libcudas::new(&loader, &roots),
-            requirements: Requirements::new(&start),
+            libcudas,
+            requirements,
             jit: JitSettings::new(&start),
             roots,
+            weigher: weigher.clone(),
+            effort: 0,
+            bytes: budget.bytes_kept(),
+        };
+        judge.effort = judge.effort_for_a_gpu();
+        Some(judge)
+    }
+
+    /// One that holds nothing against the image, and says why. The doubt keeps any policy from refusing it for that.
+    fn abstaining(weigher: Weigher) -> Self {
+        let issue = Issue::new(Problem::TooIntricate).doubted_by(&[Doubt::NothingJudged]);
+        Self {
+            roots: Vec::new(),
+            image_issues: weigher.admitted(vec![issue]),
+            otherwise: Verdict::Unknown,
+            libcudas: Libcudas::default(),
+            requirements: Requirements::default(),
+            jit: JitSettings::default(),
             weigher,
+            effort: 0,
+            bytes: 0,
         }
     }
 
@@ -80,6 +135,12 @@ impl Judge {
             return self.judgement(Vec::new(), Verdict::Unknown);
         }
         self.judgement(self.issues_on_node(node), self.otherwise)
+    }
+
+    /// For a cache to weigh it by. It errs high, since it counts what was needed only to build it.
+    #[doc(hidden)]
+    pub fn approximate_bytes(&self) -> usize {
+        LEAST_BYTES + self.bytes
     }
 
     /// Findings that concern no single root, and no node.

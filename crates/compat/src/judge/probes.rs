@@ -21,6 +21,9 @@ impl Judge {
     /// Whether no driver, present or future, would make it run on this GPU.
     #[doc(hidden)]
     pub fn never_runs_on(&self, capability: Capability) -> bool {
+        if !self.may_try_all_gpus() {
+            return false;
+        }
         let issues = self.issues_on_device(capability, Driver::UNLIMITED);
         self.weigher.any_fatal(&issues)
     }
@@ -28,6 +31,9 @@ impl Judge {
     /// Whether it fails on every GPU whose driver has this CUDA version.
     #[doc(hidden)]
     pub fn never_runs_under(&self, cuda: CudaVersion) -> bool {
+        if !self.may_try_all_drivers() {
+            return false;
+        }
         let Some(release) = releases::of_cuda(cuda).filter(|release| release.cuda == cuda) else {
             return false;
         };
@@ -39,6 +45,9 @@ impl Judge {
     /// Why it does not even load, on any node. Kernels only for a GPU newer than our table are not that.
     #[doc(hidden)]
     pub fn fails_everywhere(&self) -> Option<Judgement> {
+        if !self.may_try_all_gpus() {
+            return None;
+        }
         let mut first = None;
         for issues in self.issues_on_each_architecture(RELEASES.last()?.driver) {
             if !issues.iter().any(|issue| self.stops_loading(issue)) {

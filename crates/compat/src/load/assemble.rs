@@ -20,6 +20,10 @@ use crate::{
 use cudafit_facts::{BinaryKind, libraries};
 use std::{collections::BTreeSet, sync::Arc};
 
+/// They only give notes, so leaving the others out needs no doubt. Without it the tests of a build tree could use up
+/// the budget, and leave the one program that the pod runs unjudged.
+const MAX_BYSTANDERS: usize = 64;
+
 pub(crate) fn assemble<'a>(
     loader: &'a Loader<'a>,
     components: &'a Components<'a>,
@@ -33,7 +37,15 @@ pub(crate) fn assemble<'a>(
         builder: Builder::new(loader),
     };
     let mut roots = Vec::new();
-    for candidate in &workload.candidates {
+    let budget = loader.files.budget;
+    let mut bystanders = 0;
+    for candidate in budget.limit(&workload.candidates) {
+        if !candidate.basis.evidence.may_be_meant() {
+            bystanders += 1;
+            if bystanders > MAX_BYSTANDERS {
+                continue;
+            }
+        }
         roots.push(assembler.root(candidate, workload.doubt.clone()));
     }
     let has_code = roots
@@ -96,6 +108,8 @@ impl Assembler<'_> {
         let auxiliaries = gathered.auxiliaries.iter().copied();
         let support = auxiliaries.filter(|&id| files.is_support(id) && id != outline.main);
         gathered.libraries.extend(self.support_libraries(support));
+        gathered.libraries.shrink_to_fit();
+        files.budget.keep(size_of::<Root>() + outline.name.len());
         let owner = if outline.members.contains(&outline.main) {
             outline.main
         } else {
@@ -133,7 +147,7 @@ impl Assembler<'_> {
 
     fn add_own_program(&mut self, gathered: &mut Gathered, programs: &[FileId]) -> Outline {
         let mut builds = Vec::new();
-        for &program in programs {
+        for &program in self.files.budget.limit(programs) {
             let linked = self.linker.link(program, &EntryPoints::only(program));
             gathered.auxiliaries.extend(&linked.loaded.auxiliaries);
             builds.push(
@@ -158,7 +172,7 @@ impl Assembler<'_> {
     fn add_dependencies(&mut self, gathered: &mut Gathered, outline: &Outline) {
         let is_program = self.files.get(outline.main).kind == BinaryKind::Program;
         let program = is_program.then_some(outline.main);
-        for &id in &outline.dependencies {
+        for &id in self.files.budget.limit(&outline.dependencies) {
             let dependency = self.components.get(id);
             let role = match dependency.framework {
                 Some(_) => Role::Framework,
@@ -170,7 +184,7 @@ impl Assembler<'_> {
 
     fn add_extensions(&mut self, gathered: &mut Gathered, root: ComponentId) {
         let files = self.files;
-        for &id in &self.components.get(root).dependents {
+        for &id in files.budget.limit(&self.components.get(root).dependents) {
             let extension = self.components.get(id);
             if extension.framework.is_some() {
                 continue;
@@ -202,15 +216,18 @@ impl Assembler<'_> {
         for &id in &component.rivals {
             rivals.extend(self.files.kernels(id, Author::Other));
         }
+        self.files.budget.keep(size_of_val(&rivals[..]));
+        let rivals = Arc::from(rivals);
         let mut builds = Vec::new();
-        for &id in &main.builds {
+        for &id in self.files.budget.limit(&main.builds) {
             let linked = self.linker.link(id, &entries);
+            self.files.budget.spend(linked.loaded.auxiliaries.len());
             // What an extension links is not held against the root.
             if role != Role::Extension {
                 gathered.auxiliaries.extend(&linked.loaded.auxiliaries);
             }
             let mut build = self.builder.linked(id, &component.name, &linked);
-            build.rivals.clone_from(&rivals);
+            build.rivals = Arc::clone(&rivals);
             builds.push(build);
         }
         let role = unless_specialised(role, main);

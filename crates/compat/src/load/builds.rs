@@ -9,6 +9,9 @@ use super::{
 use crate::{CudaVersion, cuda::Author, evidence::Role, index::FileId, issue::Subject};
 use std::sync::Arc;
 
+/// With its subject, and the library that it is a build of.
+const BUILD_BYTES: usize = 384;
+
 pub(super) struct Builder<'a> {
     loader: &'a Loader<'a>,
     oldest_shared_runtime: Option<CudaVersion>,
@@ -23,12 +26,15 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn linked(&self, id: FileId, package: &Arc<str>, linked: &Linked) -> Build {
+        let budget = self.loader.files.budget;
         let mut build = self.build(id, package, &linked.loaded.runtimes);
-        for (importer, issue) in &linked.loaded.issues {
+        for (importer, issue) in budget.limit(&linked.loaded.issues) {
             let subject = Subject::new(package.clone(), &self.loader.files.get(*importer).path);
             let issue = issue.clone().about(&subject).doubted_by(&linked.doubts);
+            budget.keep(issue.bytes() + size_of::<Subject>() + subject.path.len());
             build.link_issues.push(issue);
         }
+        build.link_issues.shrink_to_fit();
         build
     }
 
@@ -52,13 +58,17 @@ impl<'a> Builder<'a> {
             (None, Some(kernels)) => runtimes::guess(kernels, self.oldest_shared_runtime),
             (None, None) => None,
         };
+        let doubts = self.loader.start.doubts_about_file(&binary.path);
+        let budget = self.loader.files.budget;
+        budget.spend(binary.needed.len());
+        budget.keep(BUILD_BYTES + binary.path.len() + size_of_val(&doubts[..]));
         Build {
             subject: Subject::new(package.clone(), &binary.path),
             kernels,
-            rivals: Vec::new(),
+            rivals: Arc::default(),
             runtime,
             link_issues: Vec::new(),
-            doubts: self.loader.start.doubts_about_file(&binary.path),
+            doubts,
         }
     }
 }

@@ -40,6 +40,7 @@ pub(super) fn among(files: &Files, main: &Library, sides: &[&Library]) -> Vec<Fa
 /// `_fa2.so` and `_fa3.so` are of one family.
 fn family_of(files: &Files, library: &Library) -> String {
     let path = &files.get(library.builds[0]).path;
+    files.budget.spend(path.len());
     path.replace(|c: char| c.is_ascii_digit(), "")
 }
 
@@ -50,6 +51,7 @@ fn oldest_gpu(files: &Files, library: &Library) -> Option<Capability> {
         .iter()
         .filter_map(|&id| files.kernels(id, Author::Other))
     {
+        files.budget.spend(kernels.effort());
         targets.extend(
             kernels
                 .cubin_targets()

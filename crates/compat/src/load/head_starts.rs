@@ -39,11 +39,12 @@ impl HeadStarts {
                 found.opened.insert(stem.clone(), top.into());
             }
         }
-        for (file, binary) in loader.files.all() {
+        for (file, binary) in loader.files.budget.limit(loader.files.all()) {
             // Packages hold thousands of files. One with no path of its own nearly always gets the loader's usual copy.
             let has_own_path = binary.rpath.is_some() || binary.runpath.is_some();
             if binary.kind == BinaryKind::Library
-                && (natives.contains(&file) || (has_own_path && lies_in(&imported, &binary.path)))
+                && (natives.contains(&file)
+                    || (has_own_path && lies_in(&imported, &binary.path, loader)))
             {
                 found.add_linked_by(file, loader);
             }
@@ -64,8 +65,11 @@ impl HeadStarts {
     }
 }
 
-fn lies_in(imported: &Imported, file: &str) -> bool {
-    path::ancestors(file).any(|dir| imported.contains_key(&(dir, path::module_in(dir, file))))
+fn lies_in(imported: &Imported, file: &str, loader: &Loader) -> bool {
+    path::ancestors(file).any(|dir| {
+        loader.files.pay_for_search(dir);
+        imported.contains_key(&(dir, path::module_in(dir, file)))
+    })
 }
 
 /// It goes on past engines, since their parts load libraries too.
@@ -74,6 +78,10 @@ fn add_imported<'a>(run: &'a PythonRun, loader: &Loader<'a>, imported: &mut Impo
     let mut pending = Vec::from_iter(run.imports.iter().map(|it| (top_of(&it.name), false)));
     let mut seen = HashSet::new();
     while let Some((top, is_optional)) = pending.pop() {
+        loader.files.budget.look_up(top.len());
+        if loader.files.budget.is_spent() {
+            return;
+        }
         if !seen.insert((top, is_optional)) {
             continue;
         }

@@ -44,7 +44,7 @@ impl<'a> Importers<'a> {
             visited: 0,
         };
         let mut known = HashMap::new();
-        for (request, members) in requests(loader) {
+        for (request, members) in loader.files.budget.limit(requests(loader)) {
             let next = GroupId(importers.groups.len());
             let group = *known.entry(members.clone()).or_insert(next);
             if group == next {
@@ -76,6 +76,7 @@ impl<'a> Importers<'a> {
     pub(super) fn loose_programs_reaching(&mut self, targets: &[FileId]) -> Option<Rc<[FileId]>> {
         let asking = targets.iter().filter_map(|it| self.asked_by.get(it));
         let mut groups: Vec<GroupId> = asking.flatten().copied().collect();
+        self.files.budget.keep(size_of_val(&groups[..]));
         groups.sort_unstable();
         groups.dedup();
         if let Some(programs) = self.programs.get(&groups) {
@@ -98,6 +99,7 @@ impl<'a> Importers<'a> {
             }
             for &importer in &self.groups[group.0] {
                 self.visited += 1;
+                self.files.budget.look_up(size_of::<FileId>());
                 if reaching.insert(importer) {
                     pending.extend(self.asked_by.get(&importer).into_iter().flatten());
                 }
@@ -105,6 +107,7 @@ impl<'a> Importers<'a> {
         }
         let mut programs = Vec::from_iter(reaching);
         programs.retain(|&id| self.files.is_loose_program(id));
+        self.files.budget.keep(size_of_val(&programs[..]));
         programs.sort_unstable();
         programs.into()
     }
@@ -114,7 +117,7 @@ impl<'a> Importers<'a> {
 fn requests<'a>(loader: &Loader<'a>) -> BTreeMap<Request<'a>, Vec<FileId>> {
     let mut requests: BTreeMap<Request, Vec<FileId>> = BTreeMap::new();
     for (id, binary) in loader.files.all() {
-        for name in &binary.needed {
+        for name in loader.files.budget.limit(&binary.needed) {
             let request = match loader.pinned_copy(id, name) {
                 Some(copy) => Request::Pinned(copy),
                 None => Request::AnyCopy(path::name(name)),

@@ -3,6 +3,8 @@
 use super::{
     head_starts::HeadStarts,
     process::{Binding, Object, ObjectId, Process, Via},
+    search::LIBRARY_PATH_SEPARATORS,
+    search_paths::SearchPaths,
 };
 use crate::{
     doubt::Doubt,
@@ -19,6 +21,9 @@ const LOAD_BUDGET: usize = 250_000;
 /// Beyond the budget a process is followed this far, which is still all of a typical one.
 const FILES_BEYOND_BUDGET: usize = 64;
 
+/// An object goes into a few tables, and whoever asked for the process goes through them all again.
+const OBJECT_STEPS: usize = 16;
+
 /// Most NVIDIA runtimes rebuild the loader's cache from `ld.so.conf` when a container starts, and some do not.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Cache {
@@ -31,6 +36,7 @@ pub(crate) struct Loader<'a> {
     pub(crate) start: &'a Start<'a>,
     /// The names in `LD_PRELOAD` and `/etc/ld.so.preload`.
     pub(super) preloads: Vec<&'a str>,
+    pub(super) search_paths: SearchPaths<'a>,
     /// Only a process that lacks something needs them.
     head_starts: OnceCell<HeadStarts>,
     files_loaded: Cell<usize>,
@@ -46,6 +52,7 @@ impl<'a> Loader<'a> {
             files,
             start,
             preloads,
+            search_paths: SearchPaths::new(files),
             head_starts: OnceCell::new(),
             files_loaded: Cell::new(0),
             processes_cut_short: Cell::new(0),
@@ -70,7 +77,8 @@ impl<'a> Loader<'a> {
                 self.processes_cut_short.update(|count| count + 1);
                 break;
             }
-            for name in &self.files.get(importer).needed {
+            for name in self.files.budget.limit(&self.files.get(importer).needed) {
+                self.files.budget.look_up(name.len());
                 let provider = process
                     .object_named(name)
                     .or_else(|| self.load_needed(&mut process, entry, requester, name, cache));
@@ -92,7 +100,9 @@ impl<'a> Loader<'a> {
     }
 
     pub(crate) fn library_path(&self) -> Vec<&'a str> {
-        self.start.env.list("LD_LIBRARY_PATH", &[':', ';'])
+        self.start
+            .env
+            .list("LD_LIBRARY_PATH", LIBRARY_PATH_SEPARATORS)
     }
 
     /// Runs a step, and gives a doubt with its result if any process that it loaded was cut short.
@@ -153,7 +163,7 @@ impl<'a> Loader<'a> {
     }
 
     fn preload(&self, process: &mut Process<'a>, cache: Cache) {
-        for &name in &self.preloads {
+        for &name in self.files.budget.limit(&self.preloads) {
             if let Some(mut object) = self.search(process, ObjectId::FIRST, name, cache) {
                 object.via = Some(Via::Preload);
                 self.add(process, object, Some(name));
@@ -162,6 +172,7 @@ impl<'a> Loader<'a> {
     }
 
     fn add(&self, process: &mut Process<'a>, object: Object, name: Option<&'a str>) -> ObjectId {
+        self.files.budget.spend(OBJECT_STEPS);
         let soname = self.files.get(object.file).soname.as_deref();
         process.add(object, soname.into_iter().chain(name))
     }
@@ -182,7 +193,9 @@ impl<'a> Loader<'a> {
         }
         let bin = format!("{}/bin", self.files.environment(entry)?);
         let from_bin = self.files.report.interpreters.range(bin.clone()..);
-        from_bin
+        self.files
+            .budget
+            .limit(from_bin)
             .take_while(|python| python.starts_with(&bin))
             .filter(|python| path::parent(python) == bin)
             .find_map(|python| self.files.at(python))

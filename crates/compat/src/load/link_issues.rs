@@ -19,15 +19,12 @@ pub(super) fn find(loader: &Loader, entry: FileId, process: &Process) -> Vec<(Fi
     let files = loader.files;
     let start = loader.start;
     // A volume over a directory that the loader searches could hold the right library.
-    let covered_dir = LazyCell::new(|| {
-        let mut dirs = loader.listed_dirs(process).into_iter();
-        dirs.find(|dir| start.is_mounted(dir))
-    });
+    let covered_dir = LazyCell::new(|| loader.listed_dir_on_volume(process));
     // Python has the loader bind every function of what it opens at once.
     let may_bind_lazily = files.get(entry).kind == BinaryKind::Program
         && start.env.get("LD_BIND_NOW").is_none_or(str::is_empty);
     let mut issues = Vec::new();
-    for binding in &process.bindings {
+    for binding in files.budget.limit(&process.bindings) {
         let provider = process.provider_of(binding);
         let problem = match provider {
             Some(provider) => missing_symbols(files, process, binding, provider),
@@ -43,8 +40,10 @@ pub(super) fn find(loader: &Loader, entry: FileId, process: &Process) -> Vec<(Fi
             .map(|id| &files.get(id).path)
             .find(|path| start.is_mounted(path));
 
+        files.budget.keep(problem.bytes());
         let mut issue = Issue::new(Problem::Link(Arc::new(problem)));
         if let Some(place) = covered_file.or(covered_dir.as_ref()) {
+            files.budget.keep(place.len());
             issue
                 .doubts
                 .push(Doubt::VolumeCovers(place.as_str().into()));
@@ -58,10 +57,9 @@ pub(super) fn find(loader: &Loader, entry: FileId, process: &Process) -> Vec<(Fi
         if process.is_cut_short {
             issue.doubts.push(Doubt::LoadCutShort);
         }
-        issues.push((
-            binding.importer,
-            issue.doubted_by(&start.doubts.library_path),
-        ));
+        let issue = issue.doubted_by(&start.doubts.library_path);
+        files.budget.keep(issue.bytes());
+        issues.push((binding.importer, issue));
     }
     issues
 }

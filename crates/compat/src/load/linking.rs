@@ -109,7 +109,7 @@ impl<'a> Linker<'a> {
             is_cut_short = found.is_none();
             let programs = found.unwrap_or_default();
             let builds: HashSet<FileId> = main.builds.iter().copied().collect();
-            for (tried, &program) in programs.iter().enumerate() {
+            for (tried, &program) in self.loader.files.budget.limit(programs.iter().enumerate()) {
                 if tried > 0 && !self.pay_for(program) {
                     is_cut_short = true;
                     break;
@@ -146,7 +146,8 @@ impl<'a> Linker<'a> {
         }
         let mut best: Option<Linked> = None;
         let mut is_cut_short = entries.is_cut_short;
-        for (tried, &entry) in entries.files[entries.ruled_out..].iter().enumerate() {
+        let untried = entries.files[entries.ruled_out..].iter().enumerate();
+        for (tried, &entry) in self.loader.files.budget.limit(untried) {
             if tried > 0 && entry != library && !self.pay_for(entry) {
                 is_cut_short = true;
                 break;
@@ -179,6 +180,8 @@ impl<'a> Linker<'a> {
 
     fn loads_any(&mut self, program: FileId, builds: &HashSet<FileId>) -> bool {
         let loaded = self.load(program, Cache::AsShipped);
+        let shorter = builds.len().min(loaded.files.len());
+        self.loader.files.budget.spend(shorter);
         // Either list may be thousands long, so the shorter is walked.
         if builds.len() <= loaded.files.len() {
             builds.iter().any(|&it| it != program && loaded.has(it))
@@ -221,6 +224,7 @@ impl<'a> Linker<'a> {
     }
 
     pub(super) fn load(&mut self, entry: FileId, cache: Cache) -> Rc<Loaded<'a>> {
+        self.loader.files.budget.look_up(size_of::<FileId>());
         let known = self.loaded.entry((entry, cache));
         Rc::clone(known.or_insert_with(|| Rc::new(summarise(self.loader, entry, cache))))
     }
@@ -231,6 +235,9 @@ fn summarise<'a>(loader: &Loader<'a>, entry: FileId, cache: Cache) -> Loaded<'a>
     let process = loader.load(entry, cache);
     let mut ids: Vec<FileId> = process.files().collect();
     ids.sort_unstable();
+    files
+        .budget
+        .keep(size_of::<Loaded>() + size_of_val(&ids[..]));
     let auxiliaries = process
         .files()
         .filter(|&id| files.is_support(id) || files.get(id).compiler.is_some());

@@ -12,6 +12,7 @@ mod process;
 mod root;
 mod runtimes;
 mod search;
+mod search_paths;
 mod support;
 
 pub(crate) use assemble::assemble;

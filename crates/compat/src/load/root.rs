@@ -12,6 +12,10 @@ use crate::{
 use cudafit_facts::Runtime;
 use std::sync::Arc;
 
+/// Making an issue, and weighing it among the others. Each of its doubts is copied and looked at as well.
+const ISSUE_STEPS: usize = 48;
+const DOUBT_STEPS: usize = 4;
+
 #[derive(Debug)]
 pub(crate) struct Root {
     pub(crate) name: Arc<str>,
@@ -62,7 +66,7 @@ pub(super) struct Build {
     pub(super) subject: Arc<Subject>,
     pub(super) kernels: Option<Arc<Kernels>>,
     /// Other libraries' kernels. If one of them loads, the failure of `kernels` is not proof.
-    pub(super) rivals: Vec<Arc<Kernels>>,
+    pub(super) rivals: Arc<[Arc<Kernels>]>,
     /// With a doubt if it is only a guess.
     pub(super) runtime: Option<(Runtime, Option<Doubt>)>,
     pub(super) link_issues: Vec<Issue>,
@@ -86,6 +90,12 @@ impl Root {
 
     pub(crate) fn is_empty(&self) -> bool {
         self.libraries.is_empty() && self.compilers.is_empty()
+    }
+
+    /// The most that judging it on one device takes, in the budget's steps.
+    pub(crate) fn effort(&self) -> usize {
+        let of_libraries: usize = self.libraries.iter().map(UsedLibrary::effort).sum();
+        of_libraries + ISSUE_STEPS * self.compilers.len()
     }
 
     /// What is wrong with it, were it the workload. With no device, only what is wrong on any.
@@ -112,7 +122,8 @@ impl Root {
 }
 
 impl UsedLibrary {
-    pub(super) fn new(role: Role, builds: Vec<Build>) -> Self {
+    pub(super) fn new(role: Role, mut builds: Vec<Build>) -> Self {
+        builds.shrink_to_fit();
         Self {
             role,
             builds,
@@ -123,6 +134,14 @@ impl UsedLibrary {
     pub(crate) fn issues(&self, device: Option<&Device>, weigher: &Weigher) -> Vec<Issue> {
         let builds = self.builds.iter().map(|it| self.issues_of(it, device));
         weigher.best_build(builds)
+    }
+
+    fn effort(&self) -> usize {
+        // All its builds have the same rivals.
+        let rivals = self.builds.first().map_or(&[][..], |build| &build.rivals);
+        let others = rivals.iter().chain(&self.fast_path.siblings);
+        let of_others: usize = others.map(|kernels| kernels.effort()).sum();
+        self.builds.iter().map(|it| it.effort() + of_others).sum()
     }
 
     fn issues_of(&self, build: &Build, device: Option<&Device>) -> Vec<Issue> {
@@ -140,6 +159,15 @@ impl UsedLibrary {
 }
 
 impl Build {
+    fn effort(&self) -> usize {
+        let of_an_issue = ISSUE_STEPS + DOUBT_STEPS * self.doubts.len();
+        let mut effort = of_an_issue + self.kernels.as_deref().map_or(0, Kernels::effort);
+        for issue in &self.link_issues {
+            effort += of_an_issue + DOUBT_STEPS * issue.doubts.len();
+        }
+        effort
+    }
+
     fn issues(&self, device: Option<&Device>, role: Role) -> Vec<Issue> {
         let mut issues = self.link_issues.clone();
         if let Some(device) = device {

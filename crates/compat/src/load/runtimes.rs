@@ -27,6 +27,7 @@ impl<'a> LoadedRuntimes<'a> {
         if process.is_cut_short {
             return runtimes;
         }
+        files.budget.spend(2 * process.bindings.len());
         let each = process.files().filter_map(|id| runtimes.own(files.get(id)));
         runtimes.oldest = each.min();
         runtimes

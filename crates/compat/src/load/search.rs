@@ -4,7 +4,14 @@ use super::{
     ld_so::{Cache, Loader},
     process::{Object, ObjectId, Process, Via},
 };
+use crate::index::FileId;
 use cudafit_facts::{BinaryKind, path};
+
+/// What a search takes besides its look-ups, with adding what it finds to the process.
+const SEARCH_STEPS: usize = 16;
+
+const RPATH_SEPARATORS: &[char] = &[':'];
+pub(super) const LIBRARY_PATH_SEPARATORS: &[char] = &[':', ';'];
 
 impl Loader<'_> {
     pub(super) fn search(
@@ -14,6 +21,7 @@ impl Loader<'_> {
         name: &str,
         cache: Cache,
     ) -> Option<Object> {
+        self.files.budget.spend(SEARCH_STEPS);
         let origin = origin_of(process, requester);
         if name.contains('/') {
             let mut places = self.expand(name, origin).into_iter();
@@ -34,7 +42,7 @@ impl Loader<'_> {
         self.in_library_path(process, name)
             .or_else(|| self.in_list(runpath?, origin, name, Via::Runpath))
             .or_else(|| self.in_loader_cache(name, cache))
-            .or_else(|| self.in_system_dirs(name))
+            .or_else(|| self.in_dirs(&self.search_paths.system, name, &Via::Default))
     }
 
     /// A quick test that passes every name without a slash that a search could find.
@@ -49,13 +57,14 @@ impl Loader<'_> {
             .chain([ObjectId::FIRST])
             .filter_map(|id| process.object(id));
         let mut last_searched = None;
-        for object in objects {
+        for object in self.files.budget.limit(objects) {
             let binary = self.files.get(object.file);
             // A RUNPATH switches off its own file's RPATH.
             let (Some(rpath), None) = (&binary.rpath, &binary.runpath) else {
                 continue;
             };
             // The libraries of one build mostly repeat one list, however long their chain is.
+            self.files.budget.look_up(rpath.len());
             if last_searched == Some((rpath, &object.origin)) {
                 continue;
             }
@@ -68,19 +77,21 @@ impl Loader<'_> {
     }
 
     fn in_library_path(&self, process: &Process, name: &str) -> Option<Object> {
-        let list = self.start.env.get("LD_LIBRARY_PATH")?.replace(';', ":");
+        let list = self.start.env.get("LD_LIBRARY_PATH")?;
         let origin = origin_of(process, ObjectId::FIRST);
-        self.in_list(&list, origin, name, Via::LibraryPath)
+        let dirs = self.dirs_in(list, LIBRARY_PATH_SEPARATORS, origin);
+        self.in_dirs(&dirs, name, &Via::LibraryPath)
     }
 
     fn in_list(&self, list: &str, origin: &str, name: &str, via: Via) -> Option<Object> {
-        // An empty entry is the working directory, but an empty list is nothing.
-        if list.is_empty() {
-            return None;
-        }
-        list.split(':')
-            .flat_map(|dir| self.expand(dir, origin))
-            .find_map(|dir| self.at(&format!("{dir}/{name}"), via.clone()))
+        self.in_dirs(&self.dirs_in(list, RPATH_SEPARATORS, origin), name, &via)
+    }
+
+    fn in_dirs(&self, dirs: &[impl AsRef<str>], name: &str, via: &Via) -> Option<Object> {
+        dirs.iter().map(AsRef::as_ref).find_map(|dir| {
+            let file = self.files.in_dir(dir, name)?;
+            self.opened_in(dir, file, via.clone())
+        })
     }
 
     fn in_loader_cache(&self, name: &str, cache: Cache) -> Option<Object> {
@@ -95,16 +106,15 @@ impl Loader<'_> {
     }
 
     fn in_conf(&self, name: &str) -> Option<Object> {
-        self.files.report.loader.conf.iter().find_map(|entry| {
-            let via = Via::Conf(entry.file.as_str().into());
-            self.at(&format!("{}/{name}", entry.dir), via.clone())
-                .or_else(|| self.at(self.linked_by_ldconfig(&entry.dir, name)?, via))
+        let mut conf = self.files.budget.limit(&self.search_paths.conf);
+        conf.find_map(|(dir, via)| {
+            self.in_dirs(&[dir], name, via)
+                .or_else(|| self.at(self.linked_by_ldconfig(dir, name)?, via.clone()))
         })
     }
 
     /// ldconfig makes the link from a soname to its file, if there is none.
     fn linked_by_ldconfig(&self, dir: &str, soname: &str) -> Option<&str> {
-        let dir = self.files.resolve(dir)?;
         let copies = self.files.named(soname).iter();
         let binary = copies
             .map(|&id| self.files.get(id))
@@ -112,79 +122,48 @@ impl Loader<'_> {
         Some(&binary.path)
     }
 
-    fn in_system_dirs(&self, name: &str) -> Option<Object> {
-        let mut dirs = self.system_dirs().into_iter();
-        dirs.find_map(|dir| self.at(&format!("{dir}/{name}"), Via::Default))
-    }
-
     fn at(&self, place: &str, via: Via) -> Option<Object> {
         let file = self.files.at(place)?;
+        self.opened_in(&self.files.resolve(path::parent(place))?, file, via)
+    }
+
+    fn opened_in(&self, dir: &str, file: FileId, via: Via) -> Option<Object> {
         if self.files.get(file).kind == BinaryKind::Kernels {
             return None;
         }
         Some(Object {
             file,
-            origin: self.files.resolve(path::parent(place))?,
+            origin: dir.to_owned(),
             parent: None,
             via: Some(via),
         })
     }
 
-    /// The directories of `ld.so.conf`, and those in the RPATH or RUNPATH of a process's files.
-    pub(super) fn listed_dirs(&self, process: &Process) -> Vec<String> {
-        let conf = self.files.report.loader.conf.iter();
-        let mut dirs: Vec<String> = conf.map(|entry| entry.dir.clone()).collect();
+    /// The first directory on a volume, of those in `ld.so.conf` and in the RPATH or RUNPATH of a process's files.
+    pub(super) fn listed_dir_on_volume(&self, process: &Process) -> Option<String> {
+        if self.start.disk.mounts.is_empty() {
+            return None;
+        }
+        let mut conf = self.files.report.loader.conf.iter();
+        if let Some(entry) = conf.find(|entry| self.start.is_mounted(&entry.dir)) {
+            return Some(entry.dir.clone());
+        }
         for object in process.objects() {
             let binary = self.files.get(object.file);
             let lists = binary.runpath.iter().chain(&binary.rpath);
-            for entry in lists.flat_map(|list| list.split(':')) {
+            let entries = lists.flat_map(|list| list.split(RPATH_SEPARATORS));
+            for entry in self.files.budget.limit(entries) {
                 let expanded = self.expand(entry, &object.origin);
-                dirs.extend(expanded.iter().filter_map(|dir| self.files.resolve(dir)));
+                let mut dirs = expanded.iter().filter_map(|dir| self.files.resolve(dir));
+                if let Some(dir) = dirs.find(|dir| self.start.is_mounted(dir)) {
+                    return Some(dir);
+                }
             }
         }
-        dirs
-    }
-
-    /// Debian's and Red Hat's. An image has only one family's.
-    pub(crate) fn system_dirs(&self) -> Vec<String> {
-        [&self.multiarch_dir(), "lib64", "lib"]
-            .iter()
-            .flat_map(|dir| [format!("/{dir}"), format!("/usr/{dir}")])
-            .collect()
-    }
-
-    fn platform(&self) -> &'static str {
-        if self.files.report.architecture == "arm64" {
-            "aarch64"
-        } else {
-            "x86_64"
-        }
-    }
-
-    fn multiarch_dir(&self) -> String {
-        format!("lib/{}-linux-gnu", self.platform())
-    }
-
-    /// Replaces the loader's tokens. `$LIB` differs between distributions, so it gives several paths.
-    fn expand(&self, dir: &str, origin: &str) -> Vec<String> {
-        let working_dir = self.start.working_dir;
-        let dir = substitute(dir, "ORIGIN", &format!("{origin}/"));
-        if !dir.contains('$') {
-            return vec![path::join(working_dir, &dir)];
-        }
-        let dir = substitute(&dir, "PLATFORM", self.platform());
-        [&self.multiarch_dir(), "lib64"]
-            .iter()
-            .map(|lib| path::join(working_dir, &substitute(&dir, "LIB", lib)))
-            .collect()
+        None
     }
 }
 
 fn origin_of<'p>(process: &'p Process, id: ObjectId) -> &'p str {
     process.object(id).map_or("", |object| &object.origin)
-}
-
-fn substitute(text: &str, token: &str, value: &str) -> String {
-    text.replace(&format!("${{{token}}}"), value)
-        .replace(&format!("${token}"), value)
 }

@@ -18,6 +18,7 @@ pub(super) fn libraries_among(files: &Files, used: impl Iterator<Item = FileId>)
     let mut by_package: BTreeMap<Option<PackageId>, Vec<FileId>> = BTreeMap::new();
     for id in used {
         if files.get(id).kind != BinaryKind::Kernels {
+            files.budget.spend(files.get(id).path.len());
             by_package.entry(files.package_id(id)).or_default().push(id);
         }
     }

@@ -3,9 +3,14 @@
 use super::Weigher;
 use crate::{Certainty, Code, Severity, evidence::Role, issue::Issue};
 use std::{
-    collections::{HashMap, hash_map::Entry},
+    collections::{BTreeSet, HashMap, hash_map::Entry},
+    mem,
     sync::Arc,
 };
+
+/// Of the issues that weigh alike and for the same reason, no more are kept. The others could change no verdict, and
+/// nobody reads that many.
+const MAX_ALIKE: usize = 64;
 
 /// What two issues have in common if one says enough.
 #[derive(PartialEq, Eq, Hash)]
@@ -32,7 +37,7 @@ impl Weigher {
         }
         // A package is built to match its framework, and so is too new or too old with it.
         let of_frameworks = issues.iter().filter(|it| it.role == Role::Framework);
-        let shared: Vec<Code> = of_frameworks
+        let shared: BTreeSet<Code> = of_frameworks
             .filter(|it| self.certainty_for_its_root(it) == fails)
             .map(Issue::code)
             .filter(|code| matches!(code, Code::DriverTooOld | Code::NoKernelImage))
@@ -47,17 +52,27 @@ impl Weigher {
             return issues;
         }
         let mut kept: Vec<Issue> = Vec::new();
-        let mut places = HashMap::with_capacity(issues.len());
+        let mut places = HashMap::new();
+        let mut counts = HashMap::new();
         for issue in issues {
+            let gravity = self.gravity(&issue);
+            let doubt = issue.strongest_doubt().map(mem::discriminant);
+            let kind = (issue.code(), gravity, doubt, is_of_support(&issue));
+            let alike = counts.entry(kind).or_insert(0);
+            if *alike == MAX_ALIKE {
+                continue;
+            }
             match places.entry((issue.code(), owner_of(&issue))) {
                 Entry::Vacant(vacant) => {
                     vacant.insert(kept.len());
                     kept.push(issue);
+                    *alike += 1;
                 }
                 Entry::Occupied(occupied) => {
                     let earlier = &mut kept[*occupied.get()];
-                    if self.gravity(earlier) < self.gravity(&issue) {
+                    if self.gravity(earlier) < gravity {
                         *earlier = issue;
+                        *alike += 1;
                     }
                 }
             }

@@ -38,7 +38,7 @@ use std::collections::{BTreeMap, BTreeSet};
 /// An administrator's severities, in place of the standard ones.
 pub type Severities = BTreeMap<Code, Severity>;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Weigher {
     ignore: BTreeSet<Code>,
     severities: Severities,

@@ -15,6 +15,7 @@ pub(super) fn reason(doubt: &Doubt) -> Cow<'static, str> {
         Doubt::NoComputeCapability => "NVIDIA_DRIVER_CAPABILITIES does not ask for compute".into(),
 
         Doubt::CommandTooLong => "the command is too long to follow".into(),
+        Doubt::NothingJudged => "none of its code was judged".into(),
         Doubt::MalformedCommand => "the shell text of the command cannot be read".into(),
         Doubt::Unfollowed(name) => format!("what {} does cannot be seen", named(name)).into(),
         Doubt::MayBeReplaced(file) => format!("the start may write over {file}").into(),

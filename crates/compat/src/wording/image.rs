@@ -44,6 +44,13 @@ pub(super) fn no_cuda_code_reached() -> Words {
     )
 }
 
+pub(super) fn too_intricate() -> Words {
+    Words::new(
+        "the image and its start are too intricate to judge in bounded time and memory",
+        "Nothing was judged. Remove the CUDA files that the workload does not use, or simplify its command",
+    )
+}
+
 pub(super) fn damaged_file(file: &str, damage: &str) -> Words {
     Words::new(
         format!("{} could not be read whole: {damage}", path::name(file)),

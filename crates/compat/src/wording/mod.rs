@@ -75,7 +75,9 @@ pub(crate) fn set_aside(root: &str, evidence: Evidence) -> String {
 }
 
 fn tidy(raw: &str) -> String {
-    text::shorten(&text::printable(raw), MAX_TEXT_BYTES).into_owned()
+    // Escaping makes no text shorter, so what lies this far beyond the end is never shown.
+    let start = &raw[..raw.floor_char_boundary(2 * MAX_TEXT_BYTES)];
+    text::shorten(&text::printable(start), MAX_TEXT_BYTES).into_owned()
 }
 
 fn words(problem: &Problem, package: &str, path: &str) -> Words {
@@ -125,6 +127,7 @@ fn words(problem: &Problem, package: &str, path: &str) -> Words {
         } => image::unmatched_uses(name, *cause, choices),
         Problem::NoCudaCode => image::no_cuda_code(),
         Problem::NoCudaCodeReached => image::no_cuda_code_reached(),
+        Problem::TooIntricate => image::too_intricate(),
         Problem::DamagedFile { damage } => image::damaged_file(path, damage),
     }
 }

@@ -5,7 +5,10 @@ use crate::{
     index::{ComponentId, Components, FileId},
     trail::Trail,
 };
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) enum RootKind {
@@ -66,8 +69,9 @@ impl Candidates {
     }
 
     /// The components that are judged already, as a part of what something points at.
-    pub(super) fn covered(&self, components: &Components) -> Vec<ComponentId> {
-        let mut covered = Vec::new();
+    pub(super) fn covered(&self, components: &Components) -> BTreeSet<ComponentId> {
+        let mut covered = BTreeSet::new();
+        let mut expanded = BTreeSet::new();
         for candidate in self
             .all
             .iter()
@@ -75,8 +79,11 @@ impl Candidates {
         {
             match &candidate.kind {
                 RootKind::Component(component) | RootKind::LinkedComponent { component, .. } => {
-                    covered.push(*component);
-                    covered.extend(&components.get(*component).dependencies);
+                    covered.insert(*component);
+                    // Each of many programs may link the same component.
+                    if expanded.insert(*component) {
+                        covered.extend(&components.get(*component).dependencies);
+                    }
                 }
                 RootKind::Program(builds) => {
                     covered.extend(builds.iter().filter_map(|&it| components.owner_of(it)));
@@ -84,7 +91,6 @@ impl Candidates {
                 RootKind::Other(_) => {}
             }
         }
-        covered.sort_unstable();
         covered
     }
 }

@@ -13,6 +13,9 @@ use crate::{
 use cudafit_facts::libraries;
 use std::collections::HashSet;
 
+/// An image may have thousands of environments, and every judgement repeats each issue. All are alike.
+const MAX_FRAMEWORKS: usize = 64;
+
 /// A program that links a framework without the CUDA back end that lies beside it.
 pub(super) struct Unlinked {
     program: FileId,
@@ -37,7 +40,8 @@ impl Unlinked {
         course: &Course,
     ) -> Option<Self> {
         let mut first = None;
-        for program in possible_programs(back_end, loader, components, course) {
+        let programs = possible_programs(back_end, loader, components, course);
+        for program in loader.files.budget.limit(programs) {
             let process = loader.load(program, Cache::AsShipped);
             if !asks_for(&process, back_end.core) {
                 continue;
@@ -122,6 +126,9 @@ pub(super) fn frameworks(
     let mut issues = Vec::new();
     let mut seen = HashSet::new();
     for (id, trail) in in_reach.iter().filter(|(id, _)| seen.insert(*id)) {
+        if issues.len() == MAX_FRAMEWORKS {
+            break;
+        }
         let component = components.get(*id);
         if let Some((marker, framework)) = component.framework
             && !component

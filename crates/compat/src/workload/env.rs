@@ -1,6 +1,9 @@
 //! A container's environment variables, as far as they can be seen.
 
-use crate::{Container, follow::Setting};
+use crate::{
+    Container,
+    follow::{Prefixes, Setting},
+};
 use cudafit_facts::{Config, software::is_known};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,6 +17,7 @@ pub(super) fn is_oversized(value: &str) -> bool {
 
 pub(crate) struct Env<'a> {
     container: &'a Container,
+    hidden_prefixes: Prefixes<'a>,
     values: BTreeMap<&'a str, &'a str>,
     /// The variables that are too long to follow.
     oversized: BTreeSet<&'a str>,
@@ -58,6 +62,7 @@ impl<'a> Env<'a> {
             .collect();
         Self {
             container,
+            hidden_prefixes: Prefixes::new(&container.hidden_env_prefixes),
             values,
             oversized,
             unsettled,
@@ -88,8 +93,7 @@ impl<'a> Env<'a> {
         if let Some(value) = self.container.env.get(name) {
             return value.is_none();
         }
-        let mut prefixes = self.container.hidden_env_prefixes.iter();
-        prefixes.any(|prefix| name.starts_with(prefix.as_str()))
+        self.hidden_prefixes.cover(name)
     }
 
     pub(crate) fn is_unsettled(&self, name: &str) -> bool {

@@ -11,7 +11,10 @@ use cudafit_facts::{
     libraries,
     software::python::{Library, is_within_any},
 };
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::{
+    collections::{BTreeSet, HashMap, VecDeque},
+    rc::Rc,
+};
 
 /// NVIDIA's wheels share this name. They name the driver, and compute nothing by themselves.
 const NVIDIA: &str = "nvidia";
@@ -19,13 +22,16 @@ const NVIDIA: &str = "nvidia";
 /// What a start's libraries may take in all. vLLM with all its dependencies takes some hundreds.
 const MAX_VISITS: usize = 20_000;
 
+/// Queueing a visit, with its trail.
+const VISIT_STEPS: usize = 12;
+
 /// A component that a Python loads.
 pub(super) struct Reached {
     pub(super) id: ComponentId,
     pub(super) reach: Reach,
     pub(super) trail: Trail,
     /// The files that importing it always loads.
-    pub(super) loads: Vec<FileId>,
+    pub(super) loads: Rc<[FileId]>,
     /// Whether a framework finds it by itself.
     pub(super) is_plug_in: bool,
 }
@@ -81,7 +87,7 @@ impl Libraries<'_> {
             path_editors: PathEditors::default(),
             found: Found::default(),
         };
-        for _ in 0..MAX_VISITS {
+        for _ in self.files.budget.limit(0..MAX_VISITS) {
             let Some(visit) = walk.pending.pop_front() else {
                 break;
             };
@@ -126,7 +132,7 @@ impl<'w> Walk<'w> {
         if is_news {
             self.reached.insert(top, visit.reach);
         }
-        for site in self.sys_path.sites_with(top, disk) {
+        for site in disk.budget().limit(self.sys_path.sites_with(top, disk)) {
             let Some(library) = disk.library(site, top) else {
                 continue;
             };
@@ -154,7 +160,9 @@ impl<'w> Walk<'w> {
             disk,
             ..
         } = self.libraries;
-        let opened = library.opens.iter().flat_map(|stem| owners.of_stem(stem));
+        let budget = disk.budget();
+        budget.spend(library.opens.len() + owners.of(site, top).len());
+        let opened = budget.limit(library.opens.iter().flat_map(|stem| owners.of_stem(stem)));
         let in_reach = opened.filter(|&&id| owners.is_visible(id, components, self.sys_path, disk));
         owners
             .of(site, top)
@@ -176,7 +184,7 @@ impl<'w> Walk<'w> {
         let components = self.libraries.components;
         let trail = visit.trail.then(Link::FoundIn, site);
         let known = self.found.engines.len();
-        for &id in &own {
+        for &id in self.libraries.files.budget.limit(&own) {
             self.add_component(id, library, visit, &trail);
         }
         let has_cuda_code = self.found.engines.len() > known;
@@ -223,12 +231,16 @@ impl<'w> Walk<'w> {
         let loads: Vec<FileId> = named
             .filter(|&it| components.owner_of(it) == Some(id))
             .collect();
-        let reached = |id, reach, trail: &Trail| Reached {
-            id,
-            reach,
-            trail: trail.clone(),
-            loads: loads.clone(),
-            is_plug_in: false,
+        let loads = Rc::from(loads);
+        let reached = |id, reach, trail: &Trail| {
+            files.budget.keep(size_of::<Reached>() + trail.bytes());
+            Reached {
+                id,
+                reach,
+                trail: trail.clone(),
+                loads: Rc::clone(&loads),
+                is_plug_in: false,
+            }
         };
         if component.has_kernels() {
             self.found.engines.push(reached(id, visit.reach, trail));
@@ -267,7 +279,7 @@ impl<'w> Walk<'w> {
             return Vec::new();
         };
         let mut plug_ins = Vec::new();
-        for (other, component) in components.all() {
+        for (other, component) in disk.budget().limit(components.all()) {
             if component
                 .package
                 .is_some_and(|it| framework.has_plug_in(&it.name))
@@ -295,6 +307,7 @@ impl<'w> Walk<'w> {
     /// `import transformers.trainer` is sure to import torch, where `import transformers` is not.
     fn follow_submodule(&mut self, library: &'w Library, visit: &Visit) {
         for (other, importers) in &library.imported_by {
+            self.libraries.files.budget.look_up(visit.name.len());
             if is_within_any(visit.name, importers) {
                 self.add_visits([other], Link::Imports, Reach::Sure, visit);
             }
@@ -310,6 +323,7 @@ impl<'w> Walk<'w> {
     ) {
         let reach = reach.min(from.reach);
         for name in names {
+            self.libraries.files.budget.spend(VISIT_STEPS);
             if self
                 .reached
                 .get(name.as_str())

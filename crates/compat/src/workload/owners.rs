@@ -78,12 +78,15 @@ impl<'a> Owners<'a> {
         disk: &Disk,
     ) -> bool {
         if self.is_python(id) {
-            return self
-                .names_of(id)
-                .any(|(site, top)| match disk.library(site, top) {
+            return disk.budget().limit(self.names_of(id)).any(|(site, top)| {
+                match disk.library(site, top) {
                     Some(_) => sys_path.sites_with(top, disk).contains(&site),
-                    None => sys_path.dirs.iter().any(|dir| dir == site),
-                });
+                    None => {
+                        disk.budget().spend(sys_path.dirs.len());
+                        sys_path.dirs.iter().any(|dir| dir == site)
+                    }
+                }
+            });
         }
         let prefixes = &sys_path.prefixes;
         let location = components.get(id).package.map(|it| &it.location);

@@ -40,7 +40,10 @@ impl<'a> PathEditors<'a> {
         }
         // An engine is trusted not to replace another. torch's edit is for the models of `torch.hub`.
         let editor = self.of_unknown_dirs.difference(&self.engines).next()?;
-        let has_choice = self.engines.iter().any(|it| has_several_copies(it, disk));
+        let has_choice = disk
+            .budget()
+            .limit(&self.engines)
+            .any(|it| has_several_copies(it, disk));
         has_choice.then_some(editor)
     }
 }

@@ -14,6 +14,10 @@ use crate::{
     trail::Trail,
 };
 use cudafit_facts::path;
+use std::collections::BTreeSet;
+
+/// Making a candidate, and finding it among those that are known.
+const MEMBER_STEPS: usize = 16;
 
 /// What an unknown workload can choose from.
 pub(super) struct Pool<'p> {
@@ -42,11 +46,10 @@ impl<'p> Pool<'p> {
         pool
     }
 
-    /// `covered` is sorted.
     pub(super) fn add_to(
         &self,
         candidates: &mut Candidates,
-        covered: &[ComponentId],
+        covered: &BTreeSet<ComponentId>,
         libraries: &Libraries,
     ) {
         let Libraries {
@@ -56,7 +59,7 @@ impl<'p> Pool<'p> {
             ..
         } = libraries;
         let mut members = Vec::new();
-        for (id, component) in components.all() {
+        for (id, component) in disk.budget().limit(components.all()) {
             if component.has_kernels() || component.framework.is_some() {
                 members.push((id, owners.is_visible(id, components, self.sys_path, disk)));
             }
@@ -69,13 +72,14 @@ impl<'p> Pool<'p> {
             self.is_settled && self.basis.evidence != Evidence::Installed && disk.lists_software();
         // A Python with nothing that could use a GPU is hardly the one that is meant.
         let is_any_meant = !sees_a_package && !is_surely_this_python;
+        disk.budget().spend(MEMBER_STEPS * members.len());
         for (id, is_visible) in members {
             let is_in_reach = is_visible || is_any_meant;
             if !components.get(id).has_kernels() {
                 if is_in_reach && self.without_python.is_none() {
                     candidates.frameworks.push((id, self.basis.trail.clone()));
                 }
-            } else if can_be_root(id, components) && covered.binary_search(&id).is_err() {
+            } else if can_be_root(id, components) && !covered.contains(&id) {
                 candidates.add(
                     RootKind::Component(id),
                     self.basis_of(id, is_in_reach, libraries),
@@ -154,7 +158,8 @@ pub(super) fn last_resorts(loader: &Loader, libraries: &Libraries) -> Vec<RootKi
     if !bare.is_empty() {
         return bare;
     }
-    let callers = loader.files.ids().filter(|&id| is_cuda_caller(id, loader));
+    let ids = loader.files.budget.limit(loader.files.ids());
+    let callers = ids.filter(|&id| is_cuda_caller(id, loader));
     callers.map(|id| RootKind::Program(vec![id])).collect()
 }
 

@@ -16,6 +16,9 @@ use crate::{
 };
 use cudafit_facts::BinaryKind;
 
+/// With its entry in the table of those that are known.
+const CANDIDATE_BYTES: usize = 256;
+
 /// Gives whether it found any. `builds` is the program, or its builds for different GPUs.
 pub(super) fn add(
     candidates: &mut Candidates,
@@ -46,6 +49,7 @@ pub(super) fn add(
                     .then(Link::Links, &libraries.components.get(component).name),
                 ..basis.clone()
             };
+            files.budget.keep(CANDIDATE_BYTES + basis.trail.bytes());
             candidates.add(RootKind::LinkedComponent { component, program }, basis);
         }
     }
@@ -81,9 +85,10 @@ pub(super) fn add_plug_ins(
     } = libraries;
     let home = Home::of(program, files.report);
     let mut has_any = false;
-    for (id, component) in components.with_code() {
+    for (id, component) in files.budget.limit(components.with_code()) {
         let main = &component.libraries[0];
         let file = &files.get(main.builds[0]).path;
+        files.budget.look_up(file.len());
         let is_in_place = home.has_plug_in(file) || (needs_back_end && home.holds(file));
         if is_in_place
             && main.kind == BinaryKind::Library

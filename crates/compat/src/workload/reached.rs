@@ -17,7 +17,8 @@ use crate::{
 
 impl<'a> Picker<'a> {
     pub(super) fn add_followed(&mut self) {
-        for (at, launch) in self.course.launches.iter().enumerate() {
+        let launches = self.course.launches.iter().enumerate();
+        for (at, launch) in self.loader.files.budget.limit(launches) {
             let mut basis = Basis::new(Evidence::Started, &launch.trail);
             basis.surely_loads = self.course.always_needs(at);
             let is_firm = match &launch.target {
@@ -77,7 +78,7 @@ impl<'a> Picker<'a> {
             ));
         }
         let mut surest = Reach::Optional;
-        for engine in found.engines {
+        for engine in self.loader.files.budget.limit(found.engines) {
             surest = surest.max(engine.reach);
             let mut basis = basis_of_import(engine.reach, &engine.trail);
             basis.surely_loads = is_needed && self.loads_main_library(&engine);
@@ -127,12 +128,14 @@ impl<'a> Picker<'a> {
     /// The components of the binaries that the application loads itself.
     fn natives(&self, run: &PythonRun) -> Vec<Reached> {
         let components = self.libraries.components;
+        let budget = self.loader.files.budget;
         let mut reached = Vec::new();
-        for (file, reach, trail) in &run.natives {
+        for (file, reach, trail) in budget.limit(&run.natives) {
             let Some(owner) = components.owner_of(*file) else {
                 continue;
             };
             let component = components.get(owner);
+            budget.keep(size_of::<Reached>() * (1 + component.dependencies.len()));
             let own = component.has_kernels().then_some(&owner);
             reached.extend(
                 own.into_iter()
@@ -141,7 +144,7 @@ impl<'a> Picker<'a> {
                         id,
                         reach: *reach,
                         trail: trail.clone(),
-                        loads: vec![*file],
+                        loads: [*file].into(),
                         is_plug_in: false,
                     }),
             );
@@ -157,7 +160,8 @@ impl<'a> Picker<'a> {
                 .loaded_with(process.files())
                 .contains(&engine.id)
         };
-        engine.reach == Reach::Sure && engine.loads.iter().any(loads_it)
+        let mut loads = self.loader.files.budget.limit(engine.loads.iter());
+        engine.reach == Reach::Sure && loads.any(loads_it)
     }
 }
 

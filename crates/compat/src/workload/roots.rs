@@ -210,10 +210,7 @@ impl<'a> Picker<'a> {
     fn add_bystanders(&mut self, evidence: Evidence) {
         let components = self.libraries.components;
         let covered = self.candidates.covered(components);
-        for (id, _) in components
-            .all()
-            .filter(|(id, _)| covered.binary_search(id).is_err())
-        {
+        for (id, _) in components.all().filter(|(id, _)| !covered.contains(id)) {
             if can_be_root(id, components) {
                 self.candidates.add(
                     RootKind::Component(id),

@@ -74,6 +74,7 @@ impl<'a> Start<'a> {
 
     /// Whether a program that it runs may open this library by its path.
     pub(crate) fn may_be_plug_in(&self, file: &str) -> bool {
+        self.disk.budget().spend(self.homes.len());
         self.homes.iter().any(|home| home.holds(file))
     }
 

@@ -4,7 +4,7 @@ use super::libraries::Libraries;
 use crate::{
     evidence::Evidence,
     follow::{Course, Import, Reach, SysPath, Target},
-    index::{ComponentId, Components, Files},
+    index::{ComponentId, Components, FileId, Files},
     issue::Issue,
     problem::{Problem, UnmatchedCause},
     trail::Trail,
@@ -17,6 +17,9 @@ use std::{
 
 /// An annotation can hold thousands of names, and every judgement repeats each note.
 const MAX_UNMATCHED: usize = 32;
+
+/// Sorting a component among those that were found.
+const STEPS_PER_MATCH: usize = 4;
 
 /// Finds values by any name that `uses` may give for them.
 struct Names<'a, T> {
@@ -81,12 +84,13 @@ impl Declared {
         let judgeable = judgeable(components);
         let mut found = BTreeSet::new();
         let mut unmatched_names = Vec::new();
-        for name in distinct(uses) {
+        for name in files.budget.limit(distinct(uses)) {
             let mut named = Vec::from_iter(judgeable.find(name));
             if named.is_empty() && unmatched_names.len() < MAX_UNMATCHED {
                 named = engines_behind(name, libraries);
                 unmatched_names.extend(named.is_empty().then_some(name));
             }
+            files.budget.spend(STEPS_PER_MATCH * named.len());
             found.extend(named);
         }
         Self {
@@ -154,7 +158,9 @@ fn unmatched(names: Vec<&str>, files: &Files, components: &Components) -> Vec<Is
         return Vec::new();
     }
     let mut all_files = Names::new();
-    for (id, binary) in files.all() {
+    for (id, binary) in files.budget.limit(files.all()) {
+        let modules = files.package(id).map_or(0, |it| it.modules.len());
+        files.budget.keep(size_of::<FileId>() * modules);
         all_files.add(files.package(id), binary.file_name(), id);
     }
     let choices = choices(components);

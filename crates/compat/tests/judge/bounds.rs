@@ -1,7 +1,13 @@
 //! The judge's work is bounded, and nothing beyond a bound is held against an image.
 
-use crate::{growth::build_tree, reports::*};
-use cudafit_compat::{Code, Container, Judge, Report, Severities, Severity, Verdict};
+use crate::{
+    reports::*,
+    shapes::binaries::{
+        build_tree, failing_programs, programs_beside_drivers, programs_that_lack_a_library,
+        programs_that_link_everything,
+    },
+};
+use cudafit_compat::{Certainty, Code, Container, Judge, Report, Severities, Severity, Verdict};
 use cudafit_facts::{Binary, BinaryKind};
 
 #[test]
@@ -146,4 +152,80 @@ fn a_file_depends_on_the_first_32_copies_that_it_could_reach() {
     findings.retain(|finding| finding.severity == Severity::Warning);
     assert_eq!(findings.len(), 32);
     assert!(findings.iter().all(|it| it.path.starts_with(SITE)));
+}
+
+#[test]
+fn a_judge_that_would_take_too_much_abstains_under_any_policy() {
+    let strict = Severities::from([(Code::NoCudaCode, Severity::Error)]);
+    // The first takes too much to build, and the second to ask.
+    for make in [programs_that_link_everything, programs_beside_drivers] {
+        let (report, container) = make(10);
+        let judgement = Judge::new(&report, &container).on(&h100());
+        assert_ne!(judgement.verdict, Verdict::Unknown);
+
+        let (report, container) = make(400);
+        let judge = Judge::with_severities(&report, &container, &strict);
+        let judgement = judge.on(&h100());
+        assert_eq!(summary(&judgement), "unknown: note NoCudaCode");
+        assert!(judgement.findings[0].message.contains("too intricate"));
+        assert!(!judge.never_runs_on("9.0".parse().unwrap()));
+        assert!(judge.fails_everywhere().is_none());
+    }
+}
+
+#[test]
+fn probes_that_would_take_too_much_prove_nothing_and_nodes_are_still_judged() {
+    for (programs, tries_gpus, tries_drivers) in
+        [(100, true, true), (1000, true, false), (5000, false, false)]
+    {
+        let (report, container) = programs_that_lack_a_library(programs);
+        let judge = Judge::new(&report, &container);
+        assert_eq!(judge.on(&h100()).verdict, Verdict::Incompatible);
+        assert_eq!(judge.never_runs_on("9.0".parse().unwrap()), tries_gpus);
+        assert_eq!(judge.fails_everywhere().is_some(), tries_gpus);
+        assert_eq!(
+            judge.never_runs_under("12.4".parse().unwrap()),
+            tries_drivers
+        );
+    }
+}
+
+#[test]
+fn only_64_findings_of_one_weight_are_listed_and_every_root_still_counts() {
+    let (mut report, container) = failing_programs(200);
+    let judgement = Judge::new(&report, &container).on(&h100());
+    assert_eq!(judgement.verdict, Verdict::Incompatible);
+    assert_eq!(judgement.findings.len(), 64);
+
+    report.binaries.push(program("/app/z", NATIVE));
+    let judgement = Judge::new(&report, &container).on(&h100());
+    assert_eq!(judgement.verdict, Verdict::Degraded);
+}
+
+#[test]
+fn a_graver_finding_is_listed_after_any_number_of_lighter_ones() {
+    let mut report = Report::default();
+    for at in 0..200 {
+        let side = library(&format!("/usr/lib/libk{at}.so"), TOO_OLD);
+        report.binaries.push(side);
+    }
+    let mut first = program("/app/first", NATIVE);
+    first.needed = (0..200).map(|at| format!("libk{at}.so")).collect();
+    report
+        .binaries
+        .extend([first, program("/app/last", TOO_OLD)]);
+    let judgement = Judge::new(&report, &running("/app/first; /app/last")).on(&h100());
+    assert_eq!(judgement.findings.len(), 65);
+    assert_eq!(judgement.certainty(), Certainty::Likely);
+}
+
+#[test]
+fn programs_that_the_start_never_comes_to_do_not_keep_it_from_being_judged() {
+    let (mut report, _) = failing_programs(5000);
+    for binary in &mut report.binaries {
+        binary.needed = vec!["libcublas.so.12".to_owned(); 10];
+    }
+    let judge = Judge::new(&report, &running("/app/t4999"));
+    assert_eq!(judge.on(&h100()).verdict, Verdict::Incompatible);
+    assert_eq!(judge.grounds().set_aside.len(), 64);
 }

@@ -1,8 +1,12 @@
 //! The judge's work grows as its input does, and no faster.
 
-use crate::reports::*;
-use cudafit_compat::{Container, Judge, Report, Verdict};
-use std::time::{Duration, Instant};
+use crate::{
+    clock::processor_time,
+    reports::*,
+    shapes::{Input, binaries::*, containers, scripts},
+};
+use cudafit_compat::{Judge, Verdict};
+use std::time::Duration;
 
 /// One large input is timed against this many small ones that add up to it, so that both take
 /// about as long and a busy machine slows both alike. Quadratic work would take this many times longer.
@@ -12,14 +16,12 @@ const ALLOWED_RATIO: u32 = 4;
 /// Noise only adds time, so the least of several rounds is nearest to the truth.
 const ROUNDS: usize = 5;
 
-type Input = (Report, Container);
-
 fn time(input: &Input, repeats: usize, expected: Verdict) -> Duration {
-    let started = Instant::now();
-    for _ in 0..repeats {
-        assert_eq!(Judge::new(&input.0, &input.1).on(&h100()).verdict, expected);
-    }
-    started.elapsed()
+    processor_time(|| {
+        for _ in 0..repeats {
+            assert_eq!(Judge::new(&input.0, &input.1).on(&h100()).verdict, expected);
+        }
+    })
 }
 
 #[track_caller]
@@ -36,130 +38,6 @@ fn assert_linear(make: fn(usize) -> Input, size: usize, expected: Verdict) {
         at_once < in_pieces * ALLOWED_RATIO,
         "it took {in_pieces:?} in pieces and {at_once:?} at once"
     );
-}
-
-/// Each library needs its five predecessors, and each has a program that loads it.
-pub(crate) fn build_tree(size: usize) -> Input {
-    let mut report = Report::default();
-    for at in 0..size {
-        let mut own = library(&format!("/ws/lib/libk{at}.so"), NATIVE);
-        own.rpath = Some("$ORIGIN".to_owned());
-        own.needed = (at.saturating_sub(5)..at)
-            .map(|it| format!("libk{it}.so"))
-            .collect();
-        let mut test = program(&format!("/ws/bin/t{at}"), "");
-        test.rpath = Some("$ORIGIN/../lib".to_owned());
-        test.needed = vec![format!("libk{at}.so")];
-        report.binaries.extend([own, test]);
-    }
-    (report, Container::default())
-}
-
-fn failing_programs(size: usize) -> Input {
-    let mut report = Report::default();
-    for at in 0..size {
-        report
-            .binaries
-            .push(program(&format!("/app/t{at}"), TOO_OLD));
-    }
-    (report, Container::default())
-}
-
-/// Half are roots, and each of the others extends one of them.
-fn failing_packages(size: usize) -> Input {
-    let mut report = Report::default();
-    for at in 0..size {
-        install(&mut report, &format!("p{at}"), TOO_OLD);
-        if at % 2 == 1 {
-            report.packages[at].requires.insert(format!("p{}", at - 1));
-        }
-    }
-    (report, Container::default())
-}
-
-fn program_of_many_libraries(size: usize) -> Input {
-    let mut report = Report::default();
-    let mut server = program("/app/server", "");
-    for at in 0..size {
-        server.needed.push(format!("libk{at}.so"));
-        report
-            .binaries
-            .push(library(&format!("/usr/lib/libk{at}.so"), NATIVE));
-    }
-    report.binaries.push(server);
-    (report, running("/app/server"))
-}
-
-/// Each directory has a program and its own copy of one library.
-fn private_copies(size: usize) -> Input {
-    let mut report = Report::default();
-    for at in 0..size {
-        let mut run = program(&format!("/app/a{at}/run"), NATIVE);
-        run.rpath = Some("$ORIGIN".to_owned());
-        run.needed = vec!["libk.so".to_owned()];
-        report
-            .binaries
-            .extend([library(&format!("/app/a{at}/libk.so"), NATIVE), run]);
-    }
-    (report, Container::default())
-}
-
-/// Every program links one library, which needs all the others.
-fn hub(size: usize) -> Input {
-    let mut report = Report::default();
-    let mut hub = library("/lib/libhub.so", "");
-    for at in 0..size {
-        hub.needed.push(format!("libk{at}.so"));
-        let mut test = program(&format!("/bin/t{at}"), "");
-        test.needed = vec!["libhub.so".to_owned()];
-        report
-            .binaries
-            .extend([library(&format!("/lib/libk{at}.so"), NATIVE), test]);
-    }
-    report.binaries.push(hub);
-    (report, Container::default())
-}
-
-fn builds_of_one_library(size: usize) -> Input {
-    let mut report = Report::default();
-    for at in 0..size {
-        report
-            .binaries
-            .push(library(&format!("/lib/libk_sm{at}.so"), NATIVE));
-    }
-    (report, Container::default())
-}
-
-/// Each build has a program that links it, and the first program links the last build.
-fn linked_builds(size: usize) -> Input {
-    let (mut report, container) = builds_of_one_library(size);
-    for at in (0..size).rev() {
-        let mut run = program(&format!("/bin/t{at}"), "");
-        run.needed = vec![format!("libk_sm{at}.so")];
-        report.binaries.push(run);
-    }
-    (report, container)
-}
-
-/// Each has an engine, and an extension that requires and links it.
-fn environments(size: usize) -> Input {
-    let mut report = Report::default();
-    for at in 0..size {
-        let site = format!("/envs/e{at}/lib/python3.11/site-packages");
-        install_in(&mut report, &site, "engine", NATIVE);
-        let extension = install_in(&mut report, &site, "extension", NATIVE);
-        extension.needed = vec!["libengine.so".to_owned()];
-        let package = report.packages.last_mut().unwrap();
-        package.requires.insert("engine".to_owned());
-    }
-    (report, Container::default())
-}
-
-fn long_command(words: usize) -> Input {
-    (
-        image(&[("engine", NATIVE)]),
-        running(&"LD_PRELOAD ".repeat(words)),
-    )
 }
 
 #[test]
@@ -208,6 +86,30 @@ fn environments_with_the_same_packages_take_linear_time() {
 }
 
 #[test]
+fn extensions_of_one_package_take_linear_time() {
+    assert_linear(extensions_of_one_package, 2000, Verdict::Degraded);
+}
+
+#[test]
+fn bare_cubins_take_linear_time() {
+    assert_linear(bare_cubins, 4000, Verdict::Incompatible);
+}
+
+#[test]
+fn a_long_library_path_takes_linear_time() {
+    assert_linear(containers::long_library_path, 2000, Verdict::Compatible);
+}
+
+#[test]
+fn a_long_entry_point_takes_linear_time() {
+    assert_linear(
+        containers::entry_point_of_many_words,
+        300_000,
+        Verdict::Compatible,
+    );
+}
+
+#[test]
 fn a_long_command_takes_linear_time() {
-    assert_linear(long_command, 20_000, Verdict::Compatible);
+    assert_linear(scripts::one_long_line, 10_000, Verdict::Compatible);
 }

@@ -227,6 +227,8 @@ impl<'a> Follower<'a> {
         {
             return self.launch(Target::Python(Rc::clone(run)), state);
         }
+        // It is kept here, and with the run.
+        self.files.budget.keep(2 * python.sys_path.bytes());
         let walked = Walk::new(self, python.sys_path.clone(), &state).finish(&entries);
         let run = Rc::new(walked.run);
         self.python_runs

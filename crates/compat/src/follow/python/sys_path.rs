@@ -16,6 +16,9 @@ const MAX_DIRS: usize = 256;
 /// Looking through this many of the image's sites costs a step.
 const SITES_PER_STEP: usize = 8;
 
+/// Taking a site's path apart, in the steps of the judge's whole budget.
+const STEPS_PER_SITE: usize = 6;
+
 const SYSTEM_PREFIX: &str = "/usr";
 const LOCAL_PREFIX: &str = "/usr/local";
 
@@ -65,11 +68,17 @@ impl Isolation {
 impl SysPath {
     pub(crate) fn of_every_python(disk: &Disk) -> Self {
         let sites = disk.sites.iter().take(MAX_DIRS);
+        let sites = sites.inspect(|site| disk.budget().look_up(site.len()));
         Self {
             dirs: sites.map(|it| (*it).to_owned()).collect(),
             is_ambiguous: true,
             ..Self::default()
         }
+    }
+
+    pub(in crate::follow) fn bytes(&self) -> usize {
+        let dirs = self.dirs.iter().chain(&self.read_sites);
+        dirs.map(|dir| size_of::<String>() + dir.len()).sum()
     }
 
     pub(super) fn prepend(&mut self, dir: String) {
@@ -241,6 +250,8 @@ impl<'a> Follower<'a> {
         } else {
             prefix
         };
+        let places = self.disk.sites.len() + self.files.report.interpreters.len();
+        self.files.budget.spend(STEPS_PER_SITE * places);
         let own = self
             .disk
             .sites
@@ -317,7 +328,7 @@ impl<'a> Follower<'a> {
         let Some(facts) = self.disk.software.sites.get(site) else {
             return;
         };
-        for dir in facts.paths.iter().take(MAX_DIRS) {
+        for dir in self.files.budget.limit(&facts.paths).take(MAX_DIRS) {
             match self.disk.resolve(site, dir) {
                 Some(real) if facts.added_sites.contains(dir) => self.add_site(sys_path, &real),
                 Some(real) => sys_path.dirs.push(real),

@@ -1,5 +1,6 @@
 //! Follows one simple command: its assignments and redirections, and then a function, a builtin or a program.
 
+use super::expand::WORDS_PER_STEP;
 use crate::{
     follow::{
         follower::{Follower, Input},
@@ -21,6 +22,7 @@ impl<'a> Follower<'a> {
         }
         let argv = self.expand_words(&command.words, &mut state);
         self.redirect(command, &mut state);
+        self.spend(command.assignments.len() / WORDS_PER_STEP);
         let before = state.process.variables.clone();
         for assignment in &command.assignments {
             self.assign(assignment, &mut state);
@@ -48,6 +50,7 @@ impl<'a> Follower<'a> {
             state.process.variables.export(&assignment.name);
         }
         let mut ends = self.call(&argv, state);
+        self.spend(ends.len() * command.assignments.len() / WORDS_PER_STEP);
         for end in &mut ends {
             for Assignment { name, .. } in &command.assignments {
                 end.process.variables.put(name, before.variable(name));
@@ -106,6 +109,7 @@ impl<'a> Follower<'a> {
         let mut values = Vec::new();
         if assignment.appends {
             values = state.process.variables.variable(name).values.to_vec();
+            self.pay_for_words(&values);
         }
         if assignment.is_array {
             values.extend(self.expand_words(&assignment.values, state));

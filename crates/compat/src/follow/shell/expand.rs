@@ -9,7 +9,10 @@ use crate::follow::{
 use cudafit_facts::software::shell::{Piece, Statement, Word};
 
 /// Copying this many words of a list costs a step.
-const WORDS_PER_STEP: usize = 8;
+pub(super) const WORDS_PER_STEP: usize = 8;
+
+/// Comparing a character with a separator this many times costs a step.
+const SPLIT_TRIES_PER_STEP: usize = 64;
 
 const DEFAULT_SEPARATORS: &str = " \t\n";
 
@@ -45,6 +48,7 @@ impl Fields {
 impl<'a> Follower<'a> {
     pub(super) fn expand_words(&mut self, words: &'a [Word], state: &mut State<'a>) -> Vec<String> {
         let mut expanded = Vec::new();
+        self.spend(words.iter().map(Vec::len).sum::<usize>() / WORDS_PER_STEP);
         for word in words {
             let separators = state.get("IFS").unwrap_or(DEFAULT_SEPARATORS).to_owned();
             for field in self.fields_of(word, &separators, state) {
@@ -75,7 +79,9 @@ impl<'a> Follower<'a> {
                     let (home, rest) = split_home(text, at == 0, state);
                     fields.current().push_quoted(home);
                     fields.current().push_bare(rest);
-                    self.spend(text.len() / BYTES_PER_STEP);
+                    if !self.spend((home.len() + text.len()) / BYTES_PER_STEP) {
+                        return Vec::new();
+                    }
                     continue;
                 }
                 Piece::Quoted(text) => (vec![text.clone()], true),
@@ -87,7 +93,13 @@ impl<'a> Follower<'a> {
                 }
             };
             let bytes: usize = values.iter().map(|value| 1 + value.len()).sum();
-            if !self.spend(values.len() / WORDS_PER_STEP + bytes / BYTES_PER_STEP) {
+            // Each character is looked for among the separators, and may start a word.
+            let splitting = if is_quoted {
+                0
+            } else {
+                bytes * separators.len() / SPLIT_TRIES_PER_STEP
+            };
+            if !self.spend(values.len() / WORDS_PER_STEP + bytes / BYTES_PER_STEP + splitting) {
                 return Vec::new();
             }
             for (at, value) in values.iter().enumerate() {
@@ -132,7 +144,9 @@ impl<'a> Follower<'a> {
             return unknown();
         };
         let found = self.list(&real, &name);
-        self.spend(found.len());
+        if !self.spend(found.len() * (1 + dir.len() / BYTES_PER_STEP)) {
+            return unknown();
+        }
         let example = format!("{real}/{}", name.text);
         let would_be_listed = example.ends_with(".sh") && self.disk.is_complete_at(&example);
         if self.disk.is_mounted(&real) || (found.is_empty() && !would_be_listed) {

@@ -4,7 +4,7 @@ use super::{by_flow, handled};
 use crate::follow::{
     Opacity,
     follower::Follower,
-    state::{Flow, State, States, Status, merged, split, widened},
+    state::{Flow, State, States, Status, merged, merged_if_many, split, widened},
 };
 use cudafit_facts::software::{
     is_known,
@@ -34,6 +34,7 @@ impl<'a> Follower<'a> {
             );
             looping = self.run_pass(&branch.body, holding, &mut ends);
             undecided += usize::from(ends.len() > ends_before || looping.len() > last_pass.len());
+            ends = merged_if_many(ends);
             if undecided > UNDECIDED_PASSES || pass >= MAX_PASSES {
                 looping = widened([&last_pass[..], &looping].concat());
             }
@@ -81,6 +82,9 @@ impl<'a> Follower<'a> {
         let mut looping = state.ending(Status::Succeeded);
         let mut ends = Vec::new();
         for item in items {
+            if looping.is_empty() || !self.spend(looping.iter().map(State::steps).sum()) {
+                break;
+            }
             // It may stand for no item at all.
             let skipping = if is_known(&item) {
                 Vec::new()

@@ -11,13 +11,10 @@ mod printers;
 
 use super::{
     follower::{Follower, Input},
-    state::{Flow, Function, State, States, Status, merged, split},
+    state::{Flow, Function, State, States, Status, merged, merged_if_many, split},
 };
 use cudafit_facts::software::shell::{Arm, Branch, Join, Statement, Word, text_of};
 use std::rc::Rc;
-
-/// Copying this many variables costs a step.
-const VARIABLES_PER_STEP: usize = 32;
 
 impl<'a> Follower<'a> {
     fn run_block(&mut self, block: &'a [Statement], mut states: States<'a>) -> States<'a> {
@@ -33,8 +30,7 @@ impl<'a> Follower<'a> {
     /// The states that are on their way elsewhere pass by.
     fn run_statement(&mut self, statement: &'a Statement, states: States<'a>) -> States<'a> {
         let (running, mut after) = by_flow(states);
-        let variables: usize = running.iter().map(|it| it.process.variables.count()).sum();
-        if !running.is_empty() && self.spend(running.len() + variables / VARIABLES_PER_STEP) {
+        if !running.is_empty() && self.spend(running.iter().map(State::steps).sum()) {
             after.extend(self.within(|this| this.run_in_all(statement, running)));
         }
         merged(after)
@@ -149,6 +145,7 @@ impl<'a> Follower<'a> {
             }
             ends.extend(left);
             ends.extend(self.run_block(&branch.body, holding));
+            ends = merged_if_many(ends);
             states = failed;
         }
         ends.extend(
@@ -164,6 +161,9 @@ impl<'a> Follower<'a> {
         state.outcome.status = Status::Succeeded;
         let mut ends = Vec::new();
         for arm in arms {
+            if self.is_cut_short() {
+                break;
+            }
             let mut answers = Vec::new();
             for pattern in &arm.patterns {
                 let field = self.expand_whole(pattern, &mut state);
@@ -171,6 +171,7 @@ impl<'a> Follower<'a> {
             }
             if answers.iter().any(|answer| *answer != Some(false)) {
                 ends.extend(self.run_block(&arm.body, vec![state.clone()]));
+                ends = merged_if_many(ends);
             }
             if answers.contains(&Some(true)) {
                 return ends;

@@ -16,7 +16,14 @@ impl<'a> Follower<'a> {
         state: &mut State<'a>,
     ) -> Vec<String> {
         let selector = variable.index.as_ref().unwrap_or(&variable.name);
+        if self.is_cut_short() {
+            return Vec::new();
+        }
         let values = self.values_of(variable, state);
+        // An operator may leave little of what was copied.
+        if !variable.operator.is_empty() {
+            self.pay_for_words(&values);
+        }
         // A script that looks at a status has a plan for a failure.
         state.outcome.has_lost_work &= variable.name != "?";
         let operator = variable.operator.as_str();

@@ -16,6 +16,9 @@ use cudafit_facts::{
     software::{is_known, python::EVERY_NAME},
 };
 
+/// What even a name that was seen before takes, in the steps of the judge's whole budget.
+const IMPORT_STEPS: usize = 12;
+
 impl Walk<'_, '_> {
     /// Gives what the last part of the name that is a module comes to.
     pub(super) fn import(
@@ -24,6 +27,12 @@ impl Walk<'_, '_> {
         importer: Option<&str>,
         arrival: &Arrival,
     ) -> Place {
+        let budget = self.follower.files.budget;
+        budget.spend(IMPORT_STEPS);
+        budget.look_up(importer.map_or(0, str::len) + name.len());
+        if budget.is_spent() {
+            return Place::Nowhere;
+        }
         let below = name.trim_start_matches('.');
         let levels = name.len() - below.len();
         let base = match (importer, levels.checked_sub(1)) {
@@ -143,6 +152,10 @@ impl Walk<'_, '_> {
         }
         self.through_libraries
             .add(top, arrival.reach, &arrival.trail);
+        self.follower
+            .files
+            .budget
+            .keep(size_of::<Import>() + name.len());
         self.walked.run.imports.push(Import {
             name: name.to_owned(),
             reach: arrival.reach,

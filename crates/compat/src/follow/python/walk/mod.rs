@@ -127,15 +127,16 @@ impl<'f, 'a> Walk<'f, 'a> {
         for entry in entries {
             self.enter(entry);
         }
-        loop {
+        while !self.follower.files.budget.is_spent() {
             if let Some((file, arrival)) = self.pending.pop_front() {
                 self.read_file(&file, &arrival);
             } else if let Some(wanted) = self.through_libraries.pop() {
                 self.import_for_library(wanted);
             } else {
-                return self.walked;
+                break;
             }
         }
+        self.walked
     }
 
     fn enter(&mut self, entry: &EntryPoint) {
@@ -223,6 +224,7 @@ impl<'f, 'a> Walk<'f, 'a> {
             trail: arrival.trail.then(link, file),
             ..*arrival
         };
+        self.follower.files.budget.keep(within.trail.bytes());
         if let Some(id) = self.follower.files.at(file) {
             self.walked
                 .run

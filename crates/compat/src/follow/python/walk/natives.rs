@@ -19,6 +19,7 @@ impl Walk<'_, '_> {
                 return;
             }
             let trail = trail.then(Link::MayOpen, &self.follower.files.get(id).path);
+            self.follower.files.budget.keep(trail.bytes());
             self.walked
                 .run
                 .natives
@@ -39,6 +40,7 @@ impl Walk<'_, '_> {
             .filter(|(_, it)| it.file_name().starts_with(name))
         {
             let trail = arrival.trail.then(Link::MayOpen, &binary.path);
+            files.budget.keep(trail.bytes());
             self.walked.run.natives.push((id, arrival.reach, trail));
         }
     }
