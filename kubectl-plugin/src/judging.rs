@@ -222,6 +222,9 @@ impl<'a> Judges<'a> {
                     image,
                 }),
             }
+            if let Err(refusal) = JudgedContainer::check_budget(&judged) {
+                return Reading::Failed(refusal);
+            }
         }
         if judged.is_empty() {
             Reading::NoGpu

@@ -3,6 +3,7 @@
 use crate::output;
 use cudafit_cluster::placement::{Grade, deciding_findings};
 use cudafit_compat::{Finding, Grounds, Judgement, Severity};
+use std::collections::BTreeSet;
 
 #[derive(Clone, Copy, clap::Args)]
 pub(crate) struct Why {
@@ -38,7 +39,7 @@ impl Why {
 /// The steps seldom depend on the node, so those that several findings share are shown once.
 #[derive(Default)]
 struct Chains<'a> {
-    shown: Vec<&'a [String]>,
+    shown: BTreeSet<&'a [String]>,
     text: String,
 }
 
@@ -51,10 +52,12 @@ impl<'a> Chains<'a> {
     }
 
     fn add(&mut self, subject: &str, sentences: &'a [String]) {
-        if sentences.is_empty() || self.shown.iter().any(|it| it.starts_with(sentences)) {
+        // Those that start with it follow it in order.
+        let next = self.shown.range(sentences..).next();
+        if sentences.is_empty() || next.is_some_and(|it| it.starts_with(sentences)) {
             return;
         }
-        self.shown.push(sentences);
+        self.shown.insert(sentences);
         self.text += &output::lines([format!("Why {subject} counts")]);
         self.text += &output::indented(&output::lines(sentences));
     }

@@ -58,7 +58,6 @@ impl Turns {
             let _turn = turn;
             work()
         });
-        // A panic has been logged, and costs its pod the judgement and nothing more.
         timeout_at(ticket.until, task).await.ok()?.ok()
     }
 

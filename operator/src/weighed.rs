@@ -21,7 +21,7 @@ where
 {
     let capacity = mebibytes << 20;
     // What is heavier than the cache would never be kept, and so would be made again for ever.
-    let heaviest = capacity / 2;
+    let heaviest = capacity / 4 * 3;
     Cache::builder()
         .max_capacity(capacity.into())
         .eviction_policy(EvictionPolicy::lru())

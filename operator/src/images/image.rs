@@ -40,10 +40,4 @@ impl Image {
                 .collect(),
         }
     }
-
-    /// Of its reports as JSON.
-    pub(crate) fn json_bytes(&self) -> usize {
-        let reports = self.builds.iter().flat_map(|(_, loaded)| loaded);
-        reports.map(|loaded| loaded.json_bytes).sum()
-    }
 }

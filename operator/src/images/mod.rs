@@ -4,10 +4,12 @@
 
 mod credentials;
 mod image;
+mod load;
 mod patience;
 mod resolve;
 
 pub(crate) use image::{Image, ImageId};
+pub(crate) use load::Load;
 pub(crate) use patience::Patience;
 pub(crate) use resolve::Resolver;
 
@@ -33,6 +35,7 @@ pub(crate) struct Asker<'a> {
     pub(crate) architecture: Option<&'a str>,
     pub(crate) fleet: &'a Arc<Fleet>,
     pub(crate) patience: Patience,
+    pub(crate) load: &'a Load,
 }
 
 impl Asker<'_> {
@@ -84,6 +87,9 @@ impl Images {
         let mut builds = Vec::new();
         for (architecture, build) in &resolved.builds {
             let report = self.report(architecture, build, asker).await;
+            if let Ok(Some(loaded)) = &report {
+                asker.load.add(loaded)?;
+            }
             builds.push(report.map(|report| (architecture.clone(), report)));
         }
         let builds = builds.into_iter().collect::<Result<_, _>>()?;

@@ -15,8 +15,8 @@ use std::sync::Arc;
 
 const JUDGES_MIB: u32 = 32;
 
-/// For its tables and its key, however small the report.
-const LEAST_JUDGE_BYTES: usize = 4 << 10;
+/// The judges of a pod's containers, or why it has too many.
+pub(super) type Judged = Result<Vec<JudgedContainer>, &'static str>;
 
 struct Known {
     judge: Arc<ImageJudge>,
@@ -27,15 +27,6 @@ impl Weighed for Known {
     fn bytes(&self) -> usize {
         self.bytes
     }
-}
-
-/// Roughly the memory of a request's judges. Each keeps about as much as its reports take as JSON.
-pub(super) fn weight(request: &GpuRequest, images: &[Option<Image>]) -> usize {
-    let judges = images
-        .iter()
-        .flatten()
-        .map(|it| LEAST_JUDGE_BYTES + it.json_bytes());
-    judges.sum::<usize>() + request.weight()
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -70,7 +61,7 @@ impl ContainerJudges {
         }
     }
 
-    /// `None` if any container needs a new judge.
+    /// `None` if any container needs a new judge. The cache is smaller than a pod's budget.
     pub(super) fn already_judged(
         &self,
         request: &GpuRequest,
@@ -85,24 +76,18 @@ impl ContainerJudges {
     }
 
     /// This takes milliseconds or more, so it needs a turn.
-    pub(super) fn judge(
-        &self,
-        request: &GpuRequest,
-        images: &[Option<Image>],
-    ) -> Vec<JudgedContainer> {
-        // Each is charged an even share, so that all of one pod's fit into the cache together.
-        let bytes =
-            weight(request, images).min((JUDGES_MIB << 20) as usize / 2) / images.len().max(1);
+    pub(super) fn judge(&self, request: &GpuRequest, images: &[Option<Image>]) -> Judged {
         let mut containers = Vec::new();
         for (container, image) in with_gpus(request, images) {
-            let key = Key::of(image, container);
-            let known = self.known.get_with(key, || {
+            let known = self.known.get_with(Key::of(image, container), || {
                 let judge = self.new_judge(image, container);
+                let bytes = judge.weight() + container.weight();
                 Arc::new(Known { judge, bytes })
             });
             containers.push(judged_container(container, image, known.judge.clone()));
+            JudgedContainer::check_budget(&containers)?;
         }
-        containers
+        Ok(containers)
     }
 
     fn new_judge(&self, image: &Image, container: &GpuContainer) -> Arc<ImageJudge> {

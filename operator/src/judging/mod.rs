@@ -7,7 +7,7 @@ mod placement;
 pub(crate) use placement::{Placement, judged};
 
 use crate::{
-    images::{Asker, Image, ImageId, Images, Patience},
+    images::{Asker, Image, ImageId, Images, Load, Patience},
     turns::{Priority, Ticket, Turns},
     watch::Snapshot,
     weighed::{self, WeighedCache},
@@ -25,6 +25,7 @@ use cudafit_text as text;
 use kube::Client;
 use std::{
     hash::{BuildHasher, Hash, RandomState},
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
     time::Duration,
 };
@@ -37,6 +38,8 @@ const FORGET_WHEN_IDLE: Duration = Duration::from_secs(600);
 /// is gated, or asks again.
 const WAIT_AT_ADMISSION: Duration = Duration::from_secs(1);
 const WAIT_IN_BACKGROUND: Duration = Duration::from_millis(50);
+
+const PANICKED: &str = "The pod could not be judged, because of a fault in cudafit";
 
 /// The name is a tenant's, and goes into a condition.
 const MAX_IMAGE_NAME_BYTES: usize = 200;
@@ -64,6 +67,8 @@ pub(crate) struct Judges {
     claims: Claims,
     container_judges: ContainerJudges,
     placements: WeighedCache<PlacementKey, Placement>,
+    /// By a hash of the containers and their images, the pods that cannot be judged.
+    refusals: moka::sync::Cache<u64, &'static str>,
     turns: Turns,
     hasher: RandomState,
 }
@@ -76,6 +81,9 @@ impl Judges {
             claims: Claims::new(client),
             container_judges: ContainerJudges::new(policy),
             placements: placements.build(),
+            refusals: moka::sync::Cache::builder()
+                .time_to_live(FORGET_WHEN_IDLE)
+                .build(),
             turns: Turns::new(),
             hasher: RandomState::new(),
         }
@@ -86,26 +94,26 @@ impl Judges {
         let key = PlacementKey {
             fleet_generation: subject.snapshot.generation,
             request: subject.request.clone(),
-            images: images
-                .iter()
-                .map(|image| image.as_ref().map(Image::id))
-                .collect(),
+            images: ids_of(&images),
         };
         if let Some(placement) = self.placements.get(&key) {
             return Ok(placement);
         }
+        let ids = key.images.clone();
         let placements = self.placements.clone();
         let judges = self.container_judges.clone();
         let request = subject.request.clone();
         let fleet = subject.snapshot.fleet.clone();
-        let placement = self.turns.run(self.ticket(subject), move || {
-            placements.get_with(key, || {
-                let containers = judges.judge(&request, &images);
-                let bytes = containers::weight(&request, &images);
-                Arc::new(Placement::new(containers, &request, &fleet, bytes))
-            })
-        });
-        placement.await.ok_or(Unread::Pending)
+        self.in_turn(subject, ids, move || {
+            if let Some(placement) = placements.get(&key) {
+                return Ok(placement);
+            }
+            let containers = judges.judge(&request, &images)?;
+            let placement = Arc::new(Placement::new(containers, &request, &fleet));
+            placements.insert(key, placement.clone());
+            Ok(placement)
+        })
+        .await
     }
 
     /// Has the images scanned for one who will not ask again, however long their names take to resolve.
@@ -143,12 +151,22 @@ impl Judges {
             return Ok(containers);
         }
         let request = subject.request.clone();
-        let work = move || judges.judge(&request, &images);
-        let containers = self.turns.run(self.ticket(subject), work).await;
-        containers.ok_or(Unread::Pending)
+        self.in_turn(subject, ids_of(&images), move || {
+            judges.judge(&request, &images)
+        })
+        .await
     }
 
-    fn ticket<'a>(&self, subject: Subject<'a>) -> Ticket<'a> {
+    async fn in_turn<T: Send + 'static>(
+        &self,
+        subject: Subject<'_>,
+        images: Vec<Option<ImageId>>,
+        work: impl FnOnce() -> Result<T, &'static str> + Send + 'static,
+    ) -> Result<T, Unread> {
+        let key = self.hasher.hash_one((&subject.request.containers, images));
+        if let Some(refusal) = self.refusals.get(&key) {
+            return Err(Unread::Failed(ReadFailure::lasting(refusal)));
+        }
         let Patience {
             priority, until, ..
         } = subject.patience;
@@ -156,12 +174,20 @@ impl Judges {
             Priority::Admission => WAIT_AT_ADMISSION,
             Priority::Background => WAIT_IN_BACKGROUND,
         };
-        Ticket {
+        let ticket = Ticket {
             priority,
             namespace: subject.namespace,
-            work: self.hasher.hash_one(subject.request),
+            work: key,
             until: until.max(Instant::now()) + wait,
-        }
+        };
+        let refusals = self.refusals.clone();
+        let work = move || {
+            // It would panic again each time that its pod asks.
+            let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(PANICKED));
+            outcome.inspect_err(|refusal| refusals.insert(key, refusal))
+        };
+        let outcome = self.turns.run(ticket, work).await.ok_or(Unread::Pending)?;
+        outcome.map_err(|refusal| Unread::Failed(ReadFailure::lasting(refusal)))
     }
 
     /// One for each of the request's containers. `None` if it gets no GPU.
@@ -179,6 +205,7 @@ impl Judges {
             architecture: node.map(|node| node.place.architecture()),
             fleet: &snapshot.fleet,
             patience: subject.patience,
+            load: &Load::default(),
         };
         let lookups = request.containers.iter().map(|it| self.image(it, asker));
         let images = futures::future::join_all(lookups).await;
@@ -212,6 +239,11 @@ impl Judges {
             found => found.map(Some),
         }
     }
+}
+
+fn ids_of(images: &[Option<Image>]) -> Vec<Option<ImageId>> {
+    let ids = images.iter().map(|image| image.as_ref().map(Image::id));
+    ids.collect()
 }
 
 /// A lasting failure settles it, whatever the other images will say. A scan comes next, since it must be asked for soon

@@ -21,13 +21,12 @@ pub(crate) struct Placement {
 }
 
 impl Placement {
-    /// `bytes` is the weight of the request and the judges.
     pub(super) fn new(
         containers: Vec<JudgedContainer>,
         request: &GpuRequest,
         fleet: &Fleet,
-        bytes: usize,
     ) -> Self {
+        let bytes = JudgedContainer::weight(&containers) + request.weight();
         let judged = JudgedPod::new(containers, &request.selector, fleet);
         Self {
             steering: Steering::of(&judged, fleet),

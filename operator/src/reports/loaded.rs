@@ -7,8 +7,8 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-/// How much larger a report is in memory than as JSON.
-const EXPANSION: usize = 4;
+/// How much larger a report is in memory than as JSON. Those of real images are 3 to 12 times as large.
+const EXPANSION: usize = 8;
 
 pub(crate) struct Loaded {
     pub(crate) report: Report,
@@ -16,7 +16,7 @@ pub(crate) struct Loaded {
     pub(crate) fingerprint: u128,
     /// It came from the registry, where it may be replaced.
     pub(super) is_attached: bool,
-    pub(crate) json_bytes: usize,
+    json_bytes: usize,
     /// To be stored in the cluster, as an attempt has shown.
     is_too_large: AtomicBool,
 }

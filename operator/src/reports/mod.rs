@@ -23,8 +23,8 @@ use std::{sync::Arc, time::Duration};
 use storage::Storage;
 use tokio::{sync::Semaphore, time::Instant};
 
-const LOADED_MIB: u32 = 32;
-const UNSTORED_MIB: u32 = 32;
+pub(crate) const LOADED_MIB: u32 = 48;
+const UNSTORED_MIB: u32 = 48;
 
 /// A running pod is looked at again within a day.
 const FORGET_UNSTORED_AFTER: Duration = Duration::from_secs(2 * 24 * 3600);

@@ -22,6 +22,7 @@ fn objects_that_cannot_be_read_stop_neither_the_operator_nor_the_plugin() {
             .create(&with(probe, json!({ "spec": change })))
             .ok();
     }
+    until("the Fleet", || cluster.api.get(FLEET).status == 200);
     cluster.operator.process.kill();
     for path in [
         &format!("{PODS}/odd-pod"),

@@ -23,6 +23,30 @@ pub struct JudgedContainer {
     pub image: Arc<ImageJudge>,
 }
 
+/// Of one pod's judges together. It is above the most that one can take, and a hundred times what real images do.
+const MAX_JUDGE_BYTES: usize = 48 << 20;
+
+impl JudgedContainer {
+    /// Roughly the memory of their judges. Containers that are alike share one.
+    pub fn weight(containers: &[Self]) -> usize {
+        let mut counted = BTreeSet::new();
+        let distinct = containers
+            .iter()
+            .filter(|it| counted.insert(Arc::as_ptr(&it.image)));
+        distinct.map(|it| it.image.weight()).sum()
+    }
+
+    /// For the containers of a pod that have been judged so far. The error says why no more are.
+    pub fn check_budget(containers: &[Self]) -> Result<(), &'static str> {
+        if Self::weight(containers) > MAX_JUDGE_BYTES {
+            return Err(
+                "The pod is too large to be judged: its GPU containers are too intricate together",
+            );
+        }
+        Ok(())
+    }
+}
+
 #[derive(Debug)]
 pub struct ImageJudge {
     /// For each architecture that the image is built for. `None` if that build was not read.
@@ -71,6 +95,11 @@ impl ImageJudge {
             Some(judge) => Some(judge.on(&profile.node)),
             None => Some(Judgement::unknown()),
         }
+    }
+
+    /// Roughly its size in memory.
+    pub fn weight(&self) -> usize {
+        size_of::<Self>() + self.judges().map(Judge::approximate_bytes).sum::<usize>()
     }
 
     pub(super) fn has_read(&self, architecture: &str) -> bool {

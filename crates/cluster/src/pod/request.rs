@@ -47,6 +47,11 @@ pub struct GpuRequest {
 }
 
 impl GpuContainer {
+    /// Roughly its size in memory.
+    pub fn weight(&self) -> usize {
+        start::weight(&self.start)
+    }
+
     /// A tag may stand for one image in the registry and for another on a node.
     pub(crate) fn names_digest(&self) -> bool {
         self.image.contains('@')
@@ -88,7 +93,7 @@ impl GpuRequest {
 
     /// Roughly its size in memory.
     pub fn weight(&self) -> usize {
-        let starts = self.containers.iter().map(|it| start::weight(&it.start));
+        let starts = self.containers.iter().map(GpuContainer::weight);
         starts.sum::<usize>() + self.selector.weight()
     }
 
@@ -212,10 +217,23 @@ impl GpuRequest {
         let image = &mut self.containers[at].image;
         if let Some((_, digest)) = status.image_id.split_once('@')
             && !image.contains('@')
+            && !is_of_another(status, image)
         {
             *image = format!("{image}@{digest}");
         }
     }
+}
+
+/// A pod's image can be changed in place, and its status tells of the old one until the container has been restarted.
+fn is_of_another(status: &ContainerStatus, image: &str) -> bool {
+    let names_a_tag = !status.image.is_empty() && !status.image.contains("sha256:");
+    names_a_tag && name_and_tag(&status.image) != name_and_tag(image)
+}
+
+/// Without the registry and the path, which a runtime fills in.
+fn name_and_tag(image: &str) -> (&str, &str) {
+    let last = image.rsplit('/').next().unwrap_or_default();
+    last.split_once(':').unwrap_or((last, "latest"))
 }
 
 fn surely_gets_gpu(spec: &PodSpec, container: &core::Container) -> bool {
@@ -341,12 +359,13 @@ mod tests {
 
     #[test]
     fn a_running_pod_is_judged_by_what_was_pulled_and_has_not_finished() {
-        let containers =
-            ["done", "pulled", "loaded"].map(|name| limited(name, "nvidia.com/gpu", "1"));
+        let containers = ["done", "pulled", "loaded", "changed"]
+            .map(|name| limited(name, "nvidia.com/gpu", "1"));
         let statuses = json!([
             { "name": "done", "state": { "terminated": { "exitCode": 0 } } },
-            { "name": "pulled", "imageID": "docker.io/i@sha256:1", "state": { "terminated": { "exitCode": 1 } } },
+            { "name": "pulled", "image": "docker.io/i:latest", "imageID": "docker.io/i@sha256:1", "state": { "terminated": { "exitCode": 1 } } },
             { "name": "loaded", "imageID": "sha256:2" },
+            { "name": "changed", "image": "docker.io/i:old", "imageID": "docker.io/i@sha256:3" },
         ]);
         let pod = json!({ "spec": { "containers": containers }, "status": { "containerStatuses": statuses } });
         let images = Vec::from_iter(
@@ -356,6 +375,6 @@ mod tests {
                 .into_iter()
                 .map(|it| it.image),
         );
-        assert_eq!(images, ["i@sha256:1", "i"]);
+        assert_eq!(images, ["i@sha256:1", "i", "i"]);
     }
 }

@@ -5,6 +5,7 @@ use crate::policy::Policy;
 use k8s_openapi::api::core::v1::{
     Affinity, Container, EnvFromSource, EnvVarSource, PodSpec, VolumeMount,
 };
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::ObjectMeta;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -63,7 +64,7 @@ impl Template {
             found: Vec::new(),
         };
         if kind != "CustomResourceDefinition" {
-            search.visit(object, &Value::Null)?;
+            search.visit(object, &ObjectMeta::default())?;
         }
         Ok(search.found)
     }
@@ -78,22 +79,28 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// `metadata` is what stands beside `value`.
-    fn visit(&mut self, value: &Value, metadata: &Value) -> Result<(), Malformed> {
+    fn visit(&mut self, value: &Value, metadata: &ObjectMeta) -> Result<(), Malformed> {
         if self.is_pod_spec(value) {
             return self.add(value, metadata);
         }
+        let own = value.get("metadata").map(metadata_of).unwrap_or_default();
         for (key, field) in value.as_object().into_iter().flatten() {
             if key != "status" && key != "metadata" {
-                self.descend(key.clone(), field, &value["metadata"])?;
+                self.descend(key.clone(), field, &own)?;
             }
         }
         for (at, item) in value.as_array().into_iter().flatten().enumerate() {
-            self.descend(at.to_string(), item, &Value::Null)?;
+            self.descend(at.to_string(), item, &own)?;
         }
         Ok(())
     }
 
-    fn descend(&mut self, key: String, value: &Value, metadata: &Value) -> Result<(), Malformed> {
+    fn descend(
+        &mut self,
+        key: String,
+        value: &Value,
+        metadata: &ObjectMeta,
+    ) -> Result<(), Malformed> {
         self.path.push(key);
         self.visit(value, metadata)?;
         self.path.pop();
@@ -107,20 +114,10 @@ impl Search<'_> {
         containers.is_array() || (is_under_spec && !containers.is_null())
     }
 
-    fn add(&mut self, spec: &Value, metadata: &Value) -> Result<(), Malformed> {
+    fn add(&mut self, spec: &Value, metadata: &ObjectMeta) -> Result<(), Malformed> {
         let spec: PodSpec = typed(&tidied(spec.clone()), &self.path)?;
-        let annotations = metadata["annotations"].as_object().into_iter().flatten();
-        let metadata = ObjectMeta {
-            annotations: Some(
-                annotations
-                    .map(|(key, value)| (key.clone(), as_text(value)))
-                    .collect(),
-            ),
-            owner_references: typed(&metadata["ownerReferences"], &[]).ok(),
-            ..ObjectMeta::default()
-        };
-        if let Some(request) = GpuRequest::of_template(&metadata, &spec, self.policy) {
-            let traits = PodTraits::of_template(self.kind, &metadata, &spec);
+        if let Some(request) = GpuRequest::of_template(metadata, &spec, self.policy) {
+            let traits = PodTraits::of_template(self.kind, metadata, &spec);
             self.found.push(Template {
                 path: self.path.clone(),
                 request,
@@ -128,6 +125,23 @@ impl Search<'_> {
             });
         }
         Ok(())
+    }
+}
+
+/// Only what a template depends on.
+fn metadata_of(metadata: &Value) -> ObjectMeta {
+    let annotations = metadata["annotations"].as_object().into_iter().flatten();
+    let mut owners: Vec<OwnerReference> =
+        typed(&metadata["ownerReferences"], &[]).unwrap_or_default();
+    owners.retain(|owner| owner.controller == Some(true));
+    ObjectMeta {
+        annotations: Some(
+            annotations
+                .map(|(key, value)| (key.clone(), as_text(value)))
+                .collect(),
+        ),
+        owner_references: Some(owners),
+        ..ObjectMeta::default()
     }
 }
 

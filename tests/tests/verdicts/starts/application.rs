@@ -1,7 +1,8 @@
 //! Generates a Python application that comes to an engine in one of many ways.
 
-use super::{dice::Dice, world::VENDORED};
+use super::world::VENDORED;
 use crate::prelude::*;
+use cudafit_tests::dice::Dice;
 
 /// Installed modules that have `compute`.
 const COMPUTERS: &[&str] = &[

@@ -1,7 +1,7 @@
 //! Generates a container that starts an application through wrappers, shells and scripts.
 
 use super::{
-    dice::Dice,
+    Dice,
     engines::OLD_CUBLAS_DIR,
     world::{BASE, HOME, VENDORED, VENVS},
 };

@@ -4,7 +4,6 @@
 
 mod application;
 mod command;
-mod dice;
 mod editables;
 mod engines;
 mod names;
@@ -17,8 +16,8 @@ mod world;
 
 use crate::prelude::*;
 use cudafit_compat::{Certainty, Container, Judge, Judgement, Node, Report};
+use cudafit_tests::dice::Dice;
 use cudafit_tests::process::run;
-use dice::Dice;
 use std::{collections::BTreeMap, fs, process::Command};
 
 const ENGINES: [&str; 2] = ["alpha", "beta"];

@@ -1,8 +1,7 @@
 //! Generates a directory of Python environments, which is both run where it lies and scanned as an image.
 
 use super::{
-    ENGINES,
-    dice::Dice,
+    Dice, ENGINES,
     engines::{Build, Engines},
     python::Python,
 };
