@@ -12,7 +12,7 @@ use cudafit_cluster::{
         gated,
         waiting::{self, WaitingPlan},
     },
-    pod::{self, GpuRequest, PodSummary, Stage, Template},
+    pod::{self, GpuRequest, HeldFor, PodSummary, Stage, Template},
     policy::Policy,
 };
 use cudafit_compat::Report;
@@ -230,6 +230,9 @@ impl World {
         let Ok(judged) = judged else {
             return;
         };
+        let hold = pod::patch::hold(pod, &HeldFor::of(&judged, &question.request));
+        let held = patched(pod, &hold);
+        assert!(pod::is_gated(&held));
         let steering = Steering::of(&judged, &self.fleet);
         let Ok(patch) = steering.patch(pod, &judged.containers) else {
             return;
@@ -282,7 +285,7 @@ fn check_plan(plan: &Plan, pod: &PodSummary) {
         Action::Nothing => {
             assert!(!is_gated || (pod.is_marked_unfit() && plan.again_after.is_some()))
         }
-        Action::Mark(notice) => {
+        Action::Mark(notice) | Action::Hold(notice, _) => {
             assert!(!is_gated || plan.again_after.is_some());
             assert!(!notice.to_string().is_empty());
         }

@@ -3,6 +3,7 @@
 use crate::output;
 use anyhow::Context;
 use cudafit_cluster::{decode::Decoded, names::is_object_name};
+use cudafit_gather::pages::Pages;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Api, Client, Config,
@@ -114,22 +115,18 @@ pub(crate) fn if_available<T>(outcome: kube::Result<T>) -> kube::Result<Option<T
 
 /// Hands each object to `visit`, page by page.
 pub(crate) async fn for_each<K>(
-    api: &Api<K>,
+    api: &Api<Decoded<K>>,
     filter: ListParams,
-    mut visit: impl FnMut(K),
+    mut visit: impl FnMut(Decoded<K>),
 ) -> kube::Result<()>
 where
-    K: Clone + DeserializeOwned + Debug,
+    K: kube::Resource + Clone + DeserializeOwned,
 {
-    let mut page = filter.limit(PAGE_SIZE);
-    loop {
-        let list = api.list(&page).await?;
-        list.items.into_iter().for_each(&mut visit);
-        match list.metadata.continue_ {
-            Some(token) if !token.is_empty() => page.continue_token = Some(token),
-            _ => return Ok(()),
-        }
+    let mut pages = Pages::new(api, filter.limit(PAGE_SIZE));
+    while let Some(objects) = pages.next().await? {
+        objects.for_each(&mut visit);
     }
+    Ok(())
 }
 
 impl Cluster {

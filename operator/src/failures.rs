@@ -1,6 +1,7 @@
 //! Remembers why something could not be read, for how long that has been so, and when to try again.
 
 use cudafit_cluster::plan::ReadFailure;
+use cudafit_image::Digest;
 use cudafit_text as text;
 use moka::{policy::EvictionPolicy, sync::Cache};
 use std::{
@@ -27,24 +28,33 @@ const AFTER_BAD_CONTENT: Duration = Duration::from_secs(300);
 #[derive(Debug, Clone)]
 pub(crate) struct Failure {
     told: ReadFailure,
-    is_in_content: bool,
+    kind: Kind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Transient,
+    /// Of access, or of a name.
+    Refusal,
+    BadContent,
 }
 
 impl Failure {
-    fn new(message: impl Display, is_transient: bool, is_in_content: bool) -> Self {
+    fn new(message: impl Display, kind: Kind) -> Self {
         let message = message.to_string();
+        let message = text::shorten(&message, MAX_MESSAGE_BYTES);
         Self {
-            told: ReadFailure::new(text::shorten(&message, MAX_MESSAGE_BYTES), is_transient),
-            is_in_content,
+            told: ReadFailure::new(message, kind == Kind::Transient),
+            kind,
         }
     }
 
     pub(crate) fn transient(message: impl Display) -> Self {
-        Self::new(message, true, false)
+        Self::new(message, Kind::Transient)
     }
 
     pub(crate) fn lasting(message: impl Display) -> Self {
-        Self::new(message, false, true)
+        Self::new(message, Kind::BadContent)
     }
 
     /// Only the API server's reason is passed on, since other errors may quote the object.
@@ -55,19 +65,36 @@ impl Failure {
             _ => "the API server cannot be reached",
         };
         let message = format!("cannot get {what}: {cause}");
-        Self::new(message, cudafit_gather::is_transient(error), false)
+        if cudafit_gather::is_transient(error) {
+            Self::transient(message)
+        } else {
+            Self::new(message, Kind::Refusal)
+        }
     }
 
-    pub(crate) fn of_scan(mut self) -> Self {
-        self.told.is_of_scan = true;
+    /// `digest` is what the image's name stands for.
+    pub(crate) fn of_scan(mut self, digest: &Digest) -> Self {
+        self.told.digest = Some(digest.to_string().into());
+        self
+    }
+
+    /// It is part of an outage that has lasted so long.
+    pub(crate) fn after(mut self, outage: Duration) -> Self {
+        self.told.lasted = outage;
         self
     }
 }
 
 impl From<cudafit_image::Error> for Failure {
     fn from(error: cudafit_image::Error) -> Self {
-        let message = text::error_chain(&error);
-        Self::new(message, error.is_transient(), !error.is_about_access())
+        let kind = if error.is_transient() {
+            Kind::Transient
+        } else if error.is_about_access() {
+            Kind::Refusal
+        } else {
+            Kind::BadContent
+        };
+        Self::new(text::error_chain(&error), kind)
     }
 }
 
@@ -93,7 +120,7 @@ impl Streak {
 
     pub(crate) fn failure(&self) -> ReadFailure {
         ReadFailure {
-            lasted: self.last_at - self.since,
+            lasted: self.last.told.lasted.max(self.last_at - self.since),
             ..self.last.told.clone()
         }
     }
@@ -106,7 +133,7 @@ impl Streak {
         if self.is_transient() {
             let doubled = FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(self.earlier));
             doubled.min(LONGEST_PAUSE)
-        } else if self.last.is_in_content && self.last.told.is_of_scan {
+        } else if self.last.kind == Kind::BadContent && self.last.told.digest.is_some() {
             AFTER_BAD_CONTENT
         } else {
             AFTER_REFUSAL
@@ -160,15 +187,16 @@ mod tests {
             host: "registry".to_owned(),
             detail: String::new(),
         });
+        let digest = Digest::sha256(b"");
         let passing = Failure::transient("busy");
         for (failures, seconds) in [
             (vec![passing.clone()], 1),
             (vec![passing.clone(); 3], 4),
             (vec![passing.clone(); 99], 8),
             (vec![denied.clone(), passing], 1),
-            (vec![denied.of_scan()], 3),
+            (vec![denied.of_scan(&digest)], 3),
             (vec![Failure::lasting("no manifest")], 3),
-            (vec![Failure::lasting("corrupt").of_scan()], 300),
+            (vec![Failure::lasting("corrupt").of_scan(&digest)], 300),
         ] {
             let memory = Failures::new();
             let streaks = failures.iter().map(|it| memory.note((), it.clone()));

@@ -16,11 +16,10 @@ use std::{collections::BTreeMap, hash::BuildHasher, time::Duration};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
-
-/// The annotation by which a holder says that it cannot do its work.
-const UNABLE: &str = "cudafit.dev/unable";
-
 const ABANDONED: Duration = Duration::from_secs(3600);
+
+/// What a holder tells the others.
+type Annotations = BTreeMap<String, String>;
 
 #[derive(Clone)]
 pub(crate) struct Leases {
@@ -37,8 +36,8 @@ pub(crate) struct Lock {
     /// The last version seen, and since when.
     seen: Option<(Option<String>, Instant)>,
     is_held: bool,
-    /// What the holder has said when the lease was last seen.
-    holder_is_able: bool,
+    /// As they were last seen.
+    annotations: Annotations,
 }
 
 impl Leases {
@@ -60,7 +59,7 @@ impl Leases {
             name: format!("cudafit-{name}"),
             seen: None,
             is_held: false,
-            holder_is_able: true,
+            annotations: Annotations::new(),
         }
     }
 
@@ -105,17 +104,17 @@ impl Lock {
         self.leases.duration / 6
     }
 
-    pub(crate) fn holder_is_able(&self) -> bool {
-        self.holder_is_able
+    pub(crate) fn annotations(&self) -> &Annotations {
+        &self.annotations
     }
 
     /// Takes or renews the lease. `None` if the API server did not tell.
     pub(crate) async fn try_hold(&mut self) -> Option<bool> {
-        self.hold_as(true).await
+        self.hold_with(Annotations::new()).await
     }
 
-    async fn hold_as(&mut self, is_able: bool) -> Option<bool> {
-        self.is_held = match timeout(self.leases.duration / 3, self.write(is_able))
+    async fn hold_with(&mut self, annotations: Annotations) -> Option<bool> {
+        self.is_held = match timeout(self.leases.duration / 3, self.write(annotations))
             .await
             .ok()?
         {
@@ -129,12 +128,12 @@ impl Lock {
         Some(self.is_held)
     }
 
-    async fn write(&mut self, is_able: bool) -> kube::Result<bool> {
+    async fn write(&mut self, annotations: Annotations) -> kube::Result<bool> {
         let present = self.leases.api.get_opt(&self.name).await?;
         if present.as_ref().is_some_and(|it| self.is_anothers(it)) {
             return Ok(false);
         }
-        let mut lease = self.as_ours(is_able);
+        let mut lease = self.as_ours(annotations);
         let api: Api<Lease> = Api::namespaced(self.leases.client.clone(), &self.leases.namespace);
         let written = match present {
             None => api.create(&PostParams::default(), &lease).await?,
@@ -145,7 +144,6 @@ impl Lock {
             }
         };
         self.seen = Some((written.metadata.resource_version, Instant::now()));
-        self.holder_is_able = is_able;
         Ok(true)
     }
 
@@ -154,18 +152,14 @@ impl Lock {
         let version = lease.resource_version();
         self.seen.take_if(|(seen, _)| *seen != version);
         let (_, since) = self.seen.get_or_insert_with(|| (version, Instant::now()));
-        self.holder_is_able = !lease.annotations().contains_key(UNABLE);
+        self.annotations = lease.annotations().clone();
         let spec = spec_of(lease);
         let seconds = spec.lease_duration_seconds.unwrap_or(0).max(0) as u64;
         spec.holder_identity.as_ref() != Some(&self.leases.identity)
             && since.elapsed().as_secs() < seconds
     }
 
-    fn as_ours(&self, is_able: bool) -> Lease {
-        let mut annotations = BTreeMap::new();
-        if !is_able {
-            annotations.insert(UNABLE.to_owned(), "true".to_owned());
-        }
+    fn as_ours(&self, annotations: Annotations) -> Lease {
         let metadata = ObjectMeta {
             name: Some(self.name.clone()),
             labels: Some([(MANAGED_BY.to_owned(), names::MANAGER.to_owned())].into()),
@@ -185,15 +179,13 @@ impl Lock {
     }
 
     /// Renews the lease, and returns before anyone else could take it if that stops working.
-    ///
-    /// Each renewal tells the others what `is_able` says.
-    pub(crate) async fn keep(&mut self, is_able: impl Fn() -> bool) {
+    pub(crate) async fn keep(&mut self, annotations: impl Fn() -> Annotations) {
         let margin = self.leases.duration * 2 / 3;
         let mut until = Instant::now() + margin;
         while Instant::now() < until {
             sleep(self.retry_period()).await;
             let asked = Instant::now();
-            match timeout_at(until, self.hold_as(is_able())).await {
+            match timeout_at(until, self.hold_with(annotations())).await {
                 Ok(Some(true)) => until = asked + margin,
                 Ok(None) => {}
                 Ok(Some(false)) | Err(_) => return,

@@ -5,7 +5,7 @@ use crate::{
     images::Patience,
     single_flight::SingleFlight,
 };
-use cudafit_cluster::plan::Unread;
+use cudafit_cluster::plan::{ReadFailure, Unread};
 use std::{hash::Hash, time::Duration};
 
 /// It includes the wait for a turn.
@@ -45,12 +45,19 @@ where
             Err(streak) => streak.is_pausing(),
         };
         let work = || attempt(self.failures.clone(), key.clone(), self.asked, ask());
-        let streak = match self.flights.get(key, patience.until, holds, work).await {
-            Some(Ok(value)) => return Ok(value),
-            Some(Err(streak)) => Some(streak),
-            None => self.failures.get(key).filter(Streak::is_transient),
-        };
-        Err(streak.map_or(Unread::Pending, |streak| Unread::Failed(streak.failure())))
+        match self.flights.get(key, patience.until, holds, work).await {
+            Some(Ok(value)) => Ok(value),
+            Some(Err(streak)) => Err(Unread::Failed(streak.failure())),
+            None => Err(self.during_attempt(key)),
+        }
+    }
+
+    fn during_attempt(&self, key: &K) -> Unread {
+        match self.failures.get(key).filter(Streak::is_transient) {
+            // The outage may be over, so nobody is to give up for its length.
+            Some(streak) => Unread::Failed(ReadFailure::transient(streak.failure().message)),
+            None => Unread::Pending,
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use crate::{lease::Leases, tls};
 use anyhow::Context;
 use cudafit_cluster::{condition, decode::Decoded, fleet::PublishedFleet, names, pod};
+use cudafit_gather::pages::Pages;
 use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::{
     admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
@@ -15,8 +16,10 @@ use kube::{
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
-use std::{fmt::Debug, time::Duration};
+use std::time::Duration;
 
+const PAGE_SIZE: u32 = 50;
+const CONCURRENCY: usize = 8;
 const STOP_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(crate) async fn run(client: Client, namespace: &str) -> anyhow::Result<()> {
@@ -89,23 +92,19 @@ async fn stop_operator(client: &Client, namespace: &str) -> kube::Result<()> {
     Ok(())
 }
 
-async fn for_each<K, F>(api: Api<K>, clean: impl Fn(K) -> F) -> kube::Result<()>
+async fn for_each<K, F>(api: Api<Decoded<K>>, clean: impl Fn(Decoded<K>) -> F) -> kube::Result<()>
 where
-    K: Resource + Clone + DeserializeOwned + Debug,
+    K: Resource + Clone + DeserializeOwned,
     F: Future<Output = kube::Result<()>>,
 {
-    let mut page = ListParams::default().limit(200);
-    loop {
-        let list = api.list(&page).await?;
-        let cleaned = futures::stream::iter(list.items)
+    let mut pages = Pages::new(&api, ListParams::default().limit(PAGE_SIZE));
+    while let Some(objects) = pages.next().await? {
+        let cleaned = futures::stream::iter(objects)
             .map(&clean)
-            .buffer_unordered(16);
+            .buffer_unordered(CONCURRENCY);
         cleaned.map(if_present).try_collect::<()>().await?;
-        match list.metadata.continue_.filter(|token| !token.is_empty()) {
-            Some(token) => page = page.continue_token(&token),
-            None => return Ok(()),
-        }
     }
+    Ok(())
 }
 
 async fn clean_pod(client: &Client, pod: Decoded<Pod>) -> kube::Result<()> {

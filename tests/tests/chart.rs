@@ -113,7 +113,7 @@ fn the_options_add_their_objects_and_prometheus_accepts_the_alerts() {
             .args(["check", "rules"])
             .arg(files.path("rules.json")))
         .success(),
-        &["6 rules"],
+        &["8 rules"],
     );
 }
 

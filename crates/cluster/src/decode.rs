@@ -7,7 +7,7 @@ use cudafit_text as text;
 use kube::{Resource, api::ObjectMeta};
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::value::RawValue;
-use std::{borrow::Cow, collections::BTreeMap, fmt};
+use std::{borrow::Cow, collections::BTreeMap, fmt, marker::PhantomData, sync::OnceLock};
 
 /// etcd stores 1.5 MiB by default, so whatever we read has room for what we add.
 const MAX_BYTES: usize = 1 << 20;
@@ -17,7 +17,7 @@ const MAX_MAPPINGS: usize = 20_000;
 
 const MAX_PROBLEM_BYTES: usize = 300;
 
-/// Takes the place of `K` in a list, a watch or an admission review.
+/// Takes the place of `K` in an answer or an admission review.
 #[derive(Debug, Clone)]
 pub struct Decoded<K>(pub Result<K, Box<Unreadable>>);
 
@@ -53,21 +53,23 @@ impl Unreadable {
     }
 
     fn new(json: Box<RawValue>, problem: &str) -> Self {
-        let mut unreadable = Self {
-            metadata: ObjectMeta::default(),
+        Self {
+            metadata: identity(&json),
             problem: text::shorten(&text::printable(problem), MAX_PROBLEM_BYTES).into_owned(),
             json,
-        };
-        let Outline { metadata } = unreadable.outline();
-        unreadable.metadata = ObjectMeta {
-            name: metadata.name,
-            namespace: metadata.namespace,
-            uid: metadata.uid,
-            resource_version: metadata.resource_version,
-            labels: metadata.labels,
-            ..ObjectMeta::default()
-        };
-        unreadable
+        }
+    }
+}
+
+fn identity(json: &RawValue) -> ObjectMeta {
+    let Outline { metadata } = serde_json::from_str(json.get()).unwrap_or_default();
+    ObjectMeta {
+        name: metadata.name,
+        namespace: metadata.namespace,
+        uid: metadata.uid,
+        resource_version: metadata.resource_version,
+        labels: metadata.labels,
+        ..ObjectMeta::default()
     }
 }
 
@@ -120,33 +122,54 @@ fn without_position(error: &str) -> &str {
 
 impl<'de, K: DeserializeOwned> Deserialize<'de> for Decoded<K> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let json = Box::<RawValue>::deserialize(deserializer)?;
-        let object = decode(json.get());
-        Ok(Self(object.map_err(|problem| {
-            Box::new(Unreadable::new(json, &problem))
-        })))
+        Undecoded::deserialize(deserializer).map(Undecoded::decode)
     }
 }
 
+/// Takes the place of `K` in a list or a watch. A page of decoded objects could be a hundred times its JSON.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(transparent, bound = "")]
+pub struct Undecoded<K> {
+    json: Box<RawValue>,
+    #[serde(skip)]
+    metadata: OnceLock<ObjectMeta>,
+    #[serde(skip)]
+    kind: PhantomData<fn() -> K>,
+}
+
+impl<K: DeserializeOwned> Undecoded<K> {
+    pub fn decode(self) -> Decoded<K> {
+        let object = decode(self.json.get());
+        Decoded(object.map_err(|problem| Box::new(Unreadable::new(self.json, &problem))))
+    }
+}
+
+/// The items of [`Resource`] that say what kind a wrapper of `K` is.
+macro_rules! same_kind_as_k {
+    () => {
+        type DynamicType = K::DynamicType;
+        type Scope = K::Scope;
+
+        fn kind(kind: &Self::DynamicType) -> Cow<'_, str> {
+            K::kind(kind)
+        }
+
+        fn group(kind: &Self::DynamicType) -> Cow<'_, str> {
+            K::group(kind)
+        }
+
+        fn version(kind: &Self::DynamicType) -> Cow<'_, str> {
+            K::version(kind)
+        }
+
+        fn plural(kind: &Self::DynamicType) -> Cow<'_, str> {
+            K::plural(kind)
+        }
+    };
+}
+
 impl<K: Resource> Resource for Decoded<K> {
-    type DynamicType = K::DynamicType;
-    type Scope = K::Scope;
-
-    fn kind(kind: &Self::DynamicType) -> Cow<'_, str> {
-        K::kind(kind)
-    }
-
-    fn group(kind: &Self::DynamicType) -> Cow<'_, str> {
-        K::group(kind)
-    }
-
-    fn version(kind: &Self::DynamicType) -> Cow<'_, str> {
-        K::version(kind)
-    }
-
-    fn plural(kind: &Self::DynamicType) -> Cow<'_, str> {
-        K::plural(kind)
-    }
+    same_kind_as_k!();
 
     fn meta(&self) -> &ObjectMeta {
         match &self.0 {
@@ -160,6 +183,19 @@ impl<K: Resource> Resource for Decoded<K> {
             Ok(object) => object.meta_mut(),
             Err(unreadable) => &mut unreadable.metadata,
         }
+    }
+}
+
+impl<K: Resource> Resource for Undecoded<K> {
+    same_kind_as_k!();
+
+    fn meta(&self) -> &ObjectMeta {
+        self.metadata.get_or_init(|| identity(&self.json))
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        self.meta();
+        self.metadata.get_mut().expect("it has just been set")
     }
 }
 

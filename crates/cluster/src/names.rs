@@ -38,6 +38,9 @@ pub const SKIP: &str = "cudafit.dev/skip";
 pub const IGNORE: &str = "cudafit.dev/ignore";
 pub const USES: &str = "cudafit.dev/uses";
 
+/// The annotation that we give a held pod.
+pub const HELD_FOR: &str = "cudafit.dev/held-for";
+
 pub const GATE: &str = "cudafit.dev/inspection";
 pub const COMPATIBLE: &str = "cudafit.dev/Compatible";
 
@@ -73,9 +76,13 @@ pub fn is_gpu_resource(name: &str) -> bool {
         || name.starts_with("nvidia.com/mig-")
 }
 
+/// Of an object, and of the prefix of a label.
+const MAX_NAME_BYTES: usize = 253;
+
 /// A name becomes part of a URL, and those in manifests and in pods under admission are not yet validated.
 pub fn is_object_name(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+    name.len() <= MAX_NAME_BYTES
+        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.'))
@@ -83,9 +90,8 @@ pub fn is_object_name(name: &str) -> bool {
 
 /// Whether the API server takes this key and value in a selector.
 pub fn is_label(key: &str, value: &str) -> bool {
-    const MAX_PREFIX_BYTES: usize = 253;
     let (prefix, name) = key.split_once('/').unwrap_or(("a", key));
-    let is_domain = prefix.len() <= MAX_PREFIX_BYTES
+    let is_domain = prefix.len() <= MAX_NAME_BYTES
         && !prefix.contains(|c: char| c == '_' || c.is_ascii_uppercase())
         && prefix.split('.').all(is_label_word);
     is_domain && is_label_word(name) && (value.is_empty() || is_label_word(value))

@@ -238,7 +238,7 @@ impl Cluster {
             let image = ImageJudge::new([("amd64", Some(&report))], &container.start, &self.policy);
             containers.push(JudgedContainer {
                 name: container.name.clone(),
-                digest: None,
+                digest: Some("sha256:1".to_owned()),
                 image: Arc::new(image),
             });
         }

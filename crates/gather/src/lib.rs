@@ -5,6 +5,7 @@
 #![doc(hidden)]
 
 pub mod claims;
+pub mod pages;
 pub mod pull_secrets;
 pub mod reports;
 

@@ -5,15 +5,17 @@ use cudafit_cluster::pod::GpuRequest;
 use cudafit_image::Keyring;
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::{Api, Client};
+use std::sync::Arc;
 
 /// Each takes a request. A pod's own are bounded by its budget.
-const MAX_OF_ACCOUNT: usize = 128;
+const MAX_OF_ACCOUNT: usize = 64;
 
 /// Everything that decides which credentials a pod has.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Access {
     pub namespace: String,
-    pull_secrets: Vec<String>,
+    /// Shared, since it is part of a key for each of the pod's images.
+    pull_secrets: Arc<[String]>,
     service_account: Option<String>,
 }
 
@@ -21,14 +23,14 @@ impl Access {
     pub fn of(namespace: &str, request: &GpuRequest) -> Self {
         Self {
             namespace: namespace.to_owned(),
-            pull_secrets: request.pull_secrets.clone(),
+            pull_secrets: request.pull_secrets[..].into(),
             service_account: request.service_account.clone(),
         }
     }
 
     /// Those that it names, and those that it will get from its service account.
     pub async fn secret_names(&self, client: &Client) -> kube::Result<Vec<String>> {
-        let mut names = self.pull_secrets.clone();
+        let mut names = self.pull_secrets.to_vec();
         let Some(account) = &self.service_account else {
             return Ok(names);
         };

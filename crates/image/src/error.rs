@@ -41,6 +41,8 @@ pub enum Error {
     Platform { wanted: String, found: String },
     #[error("cannot get credentials from {from}: {reason}")]
     Credentials { from: String, reason: String },
+    #[error("cannot get credentials from {0}: it did not answer")]
+    CredentialsLate(String),
     #[error("cannot read {}", path.display())]
     File { path: PathBuf, source: io::Error },
     #[error("cannot set up TLS")]
@@ -84,7 +86,7 @@ impl Error {
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Unreachable { source, .. } => !is_our_refusal(source),
-            Self::Slow(_) => true,
+            Self::Slow(_) | Self::CredentialsLate(_) => true,
             Self::Status { status, .. } => is_passing(*status),
             _ => false,
         }

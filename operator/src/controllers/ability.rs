@@ -1,10 +1,12 @@
 //! Whether the leader could take our gate off a pod that is created now.
 
+use crate::gating::Obstacle;
 use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
 };
 use kube::{Api, Client, api::PostParams};
 use std::{
+    collections::BTreeSet,
     sync::{
         Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -21,6 +23,8 @@ const RIGHTS_PERIOD: Duration = Duration::from_secs(10);
 pub(super) struct Ability {
     watch: Mutex<Watch>,
     lacks_rights: AtomicBool,
+    /// The namespaces in which some policy keeps a pod gated.
+    stuck_in: tokio::sync::watch::Sender<BTreeSet<String>>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -32,13 +36,21 @@ pub(super) enum Watch {
 }
 
 impl Ability {
-    pub(super) fn can_ungate(&self) -> bool {
+    pub(super) fn obstacle(&self) -> Obstacle {
         let sees_pods = match *self.watch() {
             Watch::Listing => false,
             Watch::Following => true,
             Watch::FailedAt(time) => time.elapsed() >= FAILURE_LASTS,
         };
-        sees_pods && !self.lacks_rights.load(Relaxed)
+        if sees_pods && !self.lacks_rights.load(Relaxed) {
+            Obstacle::In(self.stuck_in.borrow().clone())
+        } else {
+            Obstacle::Everywhere
+        }
+    }
+
+    pub(super) fn note_stuck(&self, namespaces: BTreeSet<String>) {
+        self.stuck_in.send_replace(namespaces);
     }
 
     pub(super) fn note(&self, state: Watch) {

@@ -9,7 +9,7 @@ mod nodes;
 mod pods;
 
 use crate::{
-    gating::Gating,
+    gating::{Gating, Obstacle},
     judging::Judges,
     lease::{Leases, Lock},
     metrics::Metrics,
@@ -18,7 +18,7 @@ use crate::{
 use ability::Ability;
 use cudafit_cluster::{fleet::Pool, policy::Policy};
 use kube::Client;
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 use tokio::task::JoinSet;
 
 pub(crate) struct Controllers {
@@ -46,8 +46,8 @@ impl Controllers {
         loop {
             match lock.try_hold().await {
                 Some(true) => self.lead(lock).await,
-                Some(false) if lock.holder_is_able() => self.gating.note_able_leader(),
-                Some(false) | None => {}
+                Some(false) => self.hear(lock.annotations()),
+                None => {}
             }
             tokio::time::sleep(lock.retry_period()).await;
         }
@@ -60,20 +60,23 @@ impl Controllers {
         // Dropping the set stops them all.
         let mut running = self.start(&ability);
         tokio::select! {
-            () = lock.keep(|| self.can_ungate(&ability)) => tracing::warn!("no longer leading"),
+            () = lock.keep(|| self.announce(&ability)) => tracing::warn!("no longer leading"),
             _ = running.join_next() => tracing::error!("a controller stopped; starting them again"),
         }
         self.metrics.leader.set(0);
         self.metrics.pods.clear();
     }
 
-    /// It also tells this replica's own webhook.
-    fn can_ungate(&self, ability: &Ability) -> bool {
-        let can_ungate = ability.can_ungate();
-        if can_ungate {
-            self.gating.note_able_leader();
-        }
-        can_ungate
+    /// The annotations by which the other replicas learn of it. This one's webhook is told here.
+    fn announce(&self, ability: &Ability) -> BTreeMap<String, String> {
+        let annotations = ability.obstacle().annotations();
+        self.hear(&annotations);
+        annotations
+    }
+
+    fn hear(&self, annotations: &BTreeMap<String, String>) {
+        self.gating
+            .hear_from_leader(Obstacle::from_annotations(annotations));
     }
 
     fn start(&self, ability: &Arc<Ability>) -> JoinSet<()> {

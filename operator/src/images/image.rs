@@ -30,6 +30,11 @@ impl Image {
         }
     }
 
+    pub(crate) fn has_attached_report(&self) -> bool {
+        let mut reports = self.builds.iter().flat_map(|(_, loaded)| loaded);
+        reports.any(|loaded| loaded.is_attached)
+    }
+
     pub(crate) fn id(&self) -> ImageId {
         let reports = self.builds.iter().map(|(_, loaded)| loaded.as_ref());
         ImageId {

@@ -5,6 +5,7 @@
 mod credentials;
 mod image;
 mod load;
+mod outages;
 mod patience;
 mod resolve;
 
@@ -18,13 +19,20 @@ use crate::{
     scans::Scans,
     turns::Priority,
 };
-use cudafit_cluster::{fleet::Fleet, plan::Unread, pod::Selector};
+use cudafit_cluster::{
+    fleet::Fleet,
+    plan::{ReadFailure, Unread},
+    pod::Selector,
+};
 use cudafit_gather::pull_secrets::Access;
 use resolve::{Query, Resolved};
 use std::{sync::Arc, time::Duration};
 
 /// How long a webhook believes that an image has no report. Another replica may store one at any moment.
 const ABSENCE_AT_ADMISSION: Duration = Duration::from_secs(1);
+
+/// A name is remembered, even one that is not valid. Valid ones are about half as long at most.
+const MAX_NAME_BYTES: usize = 1024;
 
 /// The pod that an image is looked up for.
 #[derive(Clone, Copy)]
@@ -54,6 +62,9 @@ pub(crate) struct Images {
 
 impl Images {
     pub(crate) async fn find(&self, name: &str, asker: Asker<'_>) -> Result<Image, Unread> {
+        if name.len() > MAX_NAME_BYTES {
+            return Err(Unread::Failed(ReadFailure::lasting("its name is too long")));
+        }
         let query = Query {
             access: asker.access.clone(),
             name: name.to_owned(),

@@ -30,7 +30,7 @@ impl Patience {
             until: Instant::now(),
             asked_after: None,
             // So that a held pod still goes on when a node that fits joins.
-            takes_last_known: is_gated && pod.is_marked_unfit(),
+            takes_last_known: is_gated && (pod.is_marked_unfit() || pod.held_for.is_some()),
             demand: Some(demand),
             priority: Priority::Background,
         }

@@ -1,6 +1,6 @@
 //! Resolves image names, and remembers what they stood for.
 
-use super::{Asker, credentials::Credentials};
+use super::{Asker, credentials::Credentials, outages::Outages};
 use crate::{
     config::Config,
     failures::Failure,
@@ -56,6 +56,7 @@ struct Work {
     by_registry: Lanes<(String, String)>,
     by_namespace: Lanes<String>,
     in_all: Semaphore,
+    outages: Outages,
 }
 
 impl Resolver {
@@ -79,6 +80,7 @@ impl Resolver {
             by_registry: Lanes::new(AT_ONCE_PER_NAMESPACE_AND_REGISTRY),
             by_namespace: Lanes::new(AT_ONCE_PER_NAMESPACE),
             in_all: Semaphore::new(AT_ONCE),
+            outages: Outages::new(),
         };
         Ok(Self {
             remember,
@@ -137,7 +139,14 @@ impl Work {
         let _of_all = self.in_all.acquire().await;
 
         let keychain = self.credentials.keychain(&query.access).await?;
-        let image = self.registries.resolve(&reference, &keychain).await?;
+        let answer = self.registries.resolve(&reference, &keychain).await;
+        let is_down = answer
+            .as_ref()
+            .is_err_and(cudafit_image::Error::is_transient);
+        let outage = self
+            .outages
+            .note(&reference.registry, is_down, std::time::Instant::now());
+        let image = answer.map_err(|error| Failure::from(error).after(outage))?;
         Ok(Remote {
             repository: reference.name(),
             reference,

@@ -109,7 +109,9 @@ impl Judges {
                 return Ok(placement);
             }
             let containers = judges.judge(&request, &images)?;
-            let placement = Arc::new(Placement::new(containers, &request, &fleet));
+            let mut placement = Placement::new(containers, &request, &fleet);
+            placement.has_attached_report = images.iter().flatten().any(Image::has_attached_report);
+            let placement = Arc::new(placement);
             placements.insert(key, placement.clone());
             Ok(placement)
         })
@@ -229,16 +231,29 @@ impl Judges {
         {
             return Ok(None);
         }
-        match self.images.find(&container.image, asker).await {
-            Err(Unread::Failed(failure)) => {
-                let name = text::printable(&container.image);
-                let name = text::shorten(&name, MAX_IMAGE_NAME_BYTES);
-                let message = format!("{name} could not be inspected: {}", failure.message).into();
-                Err(Unread::Failed(ReadFailure { message, ..failure }))
-            }
-            found => found.map(Some),
-        }
+        let found = self.images.find(&container.image, asker).await;
+        found
+            .map(Some)
+            .map_err(|unread| naming(&container.image, unread))
     }
+}
+
+/// Has a failure say which image it is about.
+fn naming(image: &str, mut unread: Unread) -> Unread {
+    let message = match &mut unread {
+        Unread::Failed(failure) => Some(&mut failure.message),
+        Unread::Scanning { last_failure, .. } => last_failure.as_mut(),
+        Unread::Pending => None,
+    };
+    if let Some(message) = message {
+        let name = text::shorten(image, MAX_IMAGE_NAME_BYTES);
+        *message = format!(
+            "{} could not be inspected: {message}",
+            text::printable(&name)
+        )
+        .into();
+    }
+    unread
 }
 
 fn ids_of(images: &[Option<Image>]) -> Vec<Option<ImageId>> {

@@ -16,6 +16,8 @@ const BYTES_PER_PROFILE: usize = 512;
 
 pub(crate) struct Placement {
     pub(crate) judged: JudgedPod,
+    /// It rests on a report that its registry can replace.
+    pub(crate) has_attached_report: bool,
     steering: Steering,
     bytes: usize,
 }
@@ -31,6 +33,7 @@ impl Placement {
         Self {
             steering: Steering::of(&judged, fleet),
             judged,
+            has_attached_report: false,
             bytes: bytes + BYTES_PER_PROFILE * fleet.groups.len(),
         }
     }

@@ -15,7 +15,7 @@ pub(crate) struct Loaded {
     /// Of its content, so that what was decided from another report is not used.
     pub(crate) fingerprint: u128,
     /// It came from the registry, where it may be replaced.
-    pub(super) is_attached: bool,
+    pub(crate) is_attached: bool,
     json_bytes: usize,
     /// To be stored in the cluster, as an attempt has shown.
     is_too_large: AtomicBool,

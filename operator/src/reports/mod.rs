@@ -33,6 +33,9 @@ const FORGET_UNSTORED_AFTER: Duration = Duration::from_secs(2 * 24 * 3600);
 const STORED_READ_AT_ONCE: usize = 8;
 const ATTACHED_READ_AT_ONCE_PER_REGISTRY: usize = 8;
 
+/// Among many images, a report may have left the cache again by the time that its pod comes back for it.
+const WAIT_OF_WHOEVER_BEGINS: Duration = Duration::from_millis(250);
+
 /// Before a registry that could not be asked for a newer report is asked again.
 const AFTER_FAILURE: Duration = Duration::from_secs(10);
 
@@ -108,12 +111,21 @@ impl Reports {
                 age < absence_holds
             }
         };
+        let mut has_begun = false;
         let load = || {
+            has_begun = true;
             let reports = self.clone();
             let build = build.clone();
             async move { reports.load(&build).await }
         };
-        self.searches.get(&build.name, until, holds, load).await
+        let found = self.searches.get(&build.name, until, holds, load).await;
+        if found.is_some() || !has_begun {
+            return found;
+        }
+        let soon = Instant::now() + WAIT_OF_WHOEVER_BEGINS;
+        self.searches
+            .get(&build.name, soon, |_, _| true, async || false)
+            .await
     }
 
     /// Brings the report into memory, and says whether there is one.
@@ -136,7 +148,7 @@ impl Reports {
     }
 
     async fn stored(&self, build: &Build) -> Result<Option<Arc<Loaded>>, reports::Error> {
-        let _turn = self.reads_of_stored.acquire().await;
+        let _permit = self.reads_of_stored.acquire().await;
         let repository = &build.remote.repository;
         let Some(stored) = self.finder.stored(repository, &build.digest).await? else {
             return Ok(None);
@@ -155,7 +167,7 @@ impl Reports {
         let Remote {
             repository, image, ..
         } = &*build.remote;
-        let _turn = self
+        let _permit = self
             .reads_of_attached
             .enter(build.registry().to_owned())
             .await;

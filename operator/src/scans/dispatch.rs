@@ -86,8 +86,9 @@ impl Dispatcher {
             // Otherwise its slot would be lost.
             let run = AssertUnwindSafe(worker.run(&build, lock, &traffic, stopped));
             let outcome = run.catch_unwind().await;
-            let panicked = |_| Outcome::Failed(Failure::lasting("the scan stopped unexpectedly"));
-            (name, outcome.unwrap_or_else(panicked))
+            let failure = Failure::lasting("the scan stopped unexpectedly");
+            let panicked = Outcome::Failed(failure.of_scan(&build.remote.image.digest));
+            (name, outcome.unwrap_or(panicked))
         });
     }
 
@@ -106,7 +107,7 @@ impl Dispatcher {
                 End::Finished
             }
             Outcome::Failed(failure) => {
-                self.scans.failures.note(name.clone(), failure.of_scan());
+                self.scans.failures.note(name.clone(), failure);
                 End::Finished
             }
             Outcome::Interrupted => End::Interrupted,

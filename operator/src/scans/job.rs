@@ -22,6 +22,9 @@ const LAYER_CACHE_BYTES: u64 = 256 << 20;
 /// A scan goes on after the pods' deadline, for the next pod's sake, but not for ever.
 const DEADLINES_PER_SCAN: u32 = 6;
 
+/// A pod or a namespace may have a longer deadline than the cluster.
+const LEAST_TIME_LIMIT: Duration = Duration::from_secs(3600);
+
 pub(super) enum Outcome {
     Reported,
     Failed(Failure),
@@ -51,7 +54,7 @@ impl Worker {
             reports,
             leases,
             metrics,
-            longest: config.scans.deadline * DEADLINES_PER_SCAN,
+            longest: LEAST_TIME_LIMIT.max(config.scans.deadline * DEADLINES_PER_SCAN),
         }
     }
 
@@ -122,7 +125,7 @@ impl Worker {
         let repository = &build.remote.repository;
         tracing::warn!(repository, digest = %build.digest, error = %failure, "the scan failed");
         self.count("failed");
-        Outcome::Failed(failure)
+        Outcome::Failed(failure.of_scan(&build.remote.image.digest))
     }
 
     fn count(&self, outcome: &'static str) {
@@ -133,6 +136,6 @@ impl Worker {
 
 /// A scan that has lost its lease goes on, since it is further along than any other.
 async fn keep(lock: &mut Lock) -> std::convert::Infallible {
-    lock.keep(|| true).await;
+    lock.keep(Default::default).await;
     std::future::pending().await
 }

@@ -7,7 +7,7 @@ mod queue;
 pub(crate) use job::Worker;
 
 use crate::{failures::Failures, metrics::Metrics, reports::Build};
-use cudafit_cluster::plan::Unread;
+use cudafit_cluster::plan::{ReadFailure, Unread};
 use queue::{Queue, Wish};
 use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -58,16 +58,23 @@ impl Scans {
 
     /// How the scan stands. With a demand it is queued, unless it has just failed.
     pub(crate) fn ask(&self, build: &Build, namespace: &str, demand: Option<Demand>) -> Unread {
+        // Two indexes can list the same build.
+        let digest: Arc<str> = build.remote.image.digest.to_string().into();
         let streak = self.failures.get(&build.name);
         if let Some(streak) = &streak
             && streak.is_pausing()
         {
-            return Unread::Failed(streak.failure());
+            let digest = Some(digest);
+            return Unread::Failed(ReadFailure {
+                digest,
+                ..streak.failure()
+            });
         }
         let queued = demand.and_then(|demand| self.want(build, namespace, demand));
         let streak = streak.filter(|streak| streak.is_transient());
         let since = streak.as_ref().map(|streak| streak.since).or(queued);
         Unread::Scanning {
+            digest,
             lasted: since.map_or(Duration::ZERO, |since| since.elapsed()),
             last_failure: streak.map(|streak| streak.failure().message),
         }

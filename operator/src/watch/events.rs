@@ -2,8 +2,8 @@
 
 use crate::metrics::Metrics;
 use backon::ExponentialBuilder;
-use cudafit_cluster::decode::Decoded;
-use futures::{StreamExt, stream::BoxStream};
+use cudafit_cluster::decode::{Decoded, Undecoded};
+use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use kube::{
     Api, Client, Resource,
     runtime::{
@@ -15,8 +15,8 @@ use kube::{
 use serde::de::DeserializeOwned;
 use std::{fmt::Debug, time::Duration};
 
-/// A page of whole objects is the peak of our memory.
-const PAGE_SIZE: u32 = 100;
+/// A page's JSON is held three times over, and one object can have 3 MiB.
+const PAGE_SIZE: u32 = 50;
 
 /// Gated pods wait for the watch, so it must be back soon after an outage. Jitter adds up to as much again.
 const FIRST_RETRY: Duration = Duration::from_millis(500);
@@ -42,13 +42,26 @@ where
         .unreadable
         .get_or_create_owned(&[("kind", kind.clone())]);
     let events = watcher::watcher(Api::all(client.clone()), config.page_size(PAGE_SIZE));
-    let events = events.backoff(backoff).inspect(move |event| {
-        if let Ok(Event::InitApply(Decoded(Err(object))) | Event::Apply(Decoded(Err(object)))) =
-            event
-        {
-            tracing::warn!(kind, error = %object, "skipping an object");
-            counter.inc();
-        }
-    });
+    let events = events
+        .backoff(backoff)
+        .map_ok(decoded)
+        .inspect(move |event| {
+            if let Ok(Event::InitApply(Decoded(Err(object))) | Event::Apply(Decoded(Err(object)))) =
+                event
+            {
+                tracing::warn!(kind, error = %object, "skipping an object");
+                counter.inc();
+            }
+        });
     events.boxed()
+}
+
+fn decoded<K: DeserializeOwned>(event: Event<Undecoded<K>>) -> Event<Decoded<K>> {
+    match event {
+        Event::Apply(object) => Event::Apply(object.decode()),
+        Event::Delete(object) => Event::Delete(object.decode()),
+        Event::Init => Event::Init,
+        Event::InitApply(object) => Event::InitApply(object.decode()),
+        Event::InitDone => Event::InitDone,
+    }
 }

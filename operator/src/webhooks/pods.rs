@@ -11,10 +11,9 @@ use cudafit_cluster::{
         Notice,
         admission::{self, Mutation, Question},
     },
-    pod::{self, GpuRequest, PodTraits},
+    pod::{self, GpuRequest, HeldFor, PodTraits},
 };
 use k8s_openapi::api::core::v1::Pod;
-use std::time::Duration;
 
 pub(super) async fn mutate(review: &Review<'_, Pod>) -> Option<Response> {
     let pod = review.object()?;
@@ -32,7 +31,7 @@ pub(super) async fn mutate(review: &Review<'_, Pod>) -> Option<Response> {
         admission::mutation(&traits, Ok(&placement.judged), situation.mode)
             == Mutation::GateToBeRejected
     });
-    let placement = placement.await;
+    let placement = placement.await.placement;
 
     let mut mutation = admission::mutation(&traits, judged(&placement), situation.mode);
     if !review.may_gate() {
@@ -40,7 +39,13 @@ pub(super) async fn mutate(review: &Review<'_, Pod>) -> Option<Response> {
     }
     match mutation {
         Mutation::Leave => None,
-        Mutation::Gate | Mutation::GateToBeRejected => Some(gate(review, pod).await),
+        Mutation::Gate | Mutation::GateToBeRejected => {
+            let patch = match &placement {
+                Ok(placement) => pod::patch::hold(pod, &HeldFor::of(&placement.judged, &request)),
+                Err(_) => pod::patch::gate(pod),
+            };
+            Some(gate(review, pod, patch).await)
+        }
         Mutation::Steer => match placement.ok()?.patch(pod, situation.policy) {
             Ok(patch) if patch.is_empty() => None,
             Ok(patch) => Some(steer(review, pod, patch).await),
@@ -67,14 +72,13 @@ async fn leave_to_controller(review: &Review<'_, Pod>, pod: &Pod, obstacle: &str
         "cannot steer a pod at admission"
     );
     if review.may_gate() {
-        return gate(review, pod).await;
+        return gate(review, pod, pod::patch::gate(pod)).await;
     }
     Response::warning(Notice::NotSteered(obstacle.to_owned()))
 }
 
 /// Unless the gate, and nothing else, would have the pod refused.
-async fn gate(review: &Review<'_, Pod>, pod: &Pod) -> Response {
-    let patch = pod::patch::gate(pod);
+async fn gate(review: &Review<'_, Pod>, pod: &Pod, patch: json_patch::Patch) -> Response {
     if let Reception::Refused(refusal) = review.rehearse(pod, &patch).await
         && review.rehearse(pod, &json_patch::Patch::default()).await == Reception::Accepted
     {
@@ -94,13 +98,9 @@ pub(super) async fn validate(review: &Review<'_, Pod>) -> Option<Response> {
         return None;
     }
     let question = Question::of_pod(pod, old, situation.policy, situation.mode)?;
-    // The mutating webhook has waited already for a pod that it gated, but perhaps on another replica.
-    let wait = if pod::is_gated(pod) && !question.may_reject {
-        Duration::ZERO
-    } else {
-        WAIT
-    };
-    let mut response = review.validate(&question, &situation, wait).await;
+    let mut response = review
+        .validate(&question, &situation, pod::is_gated(pod))
+        .await;
     if old.is_none() {
         response
             .warnings

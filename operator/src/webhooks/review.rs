@@ -84,6 +84,30 @@ impl From<Outcome> for Response {
     }
 }
 
+pub(super) struct Placed {
+    pub(super) placement: Result<Arc<Placement>, Unread>,
+    /// `false` for a rejection that rests on what the registry said up to `scans.rememberTags` ago.
+    is_confirmed: bool,
+}
+
+impl Placed {
+    fn current(placement: Result<Arc<Placement>, Unread>) -> Self {
+        Self {
+            placement,
+            is_confirmed: true,
+        }
+    }
+
+    /// A gated pod is held instead, which loses nothing. An attached report may have been corrected long ago.
+    fn bears_rejection(&self, is_gated: bool) -> bool {
+        let is_attached = self
+            .placement
+            .as_ref()
+            .is_ok_and(|it| it.has_attached_report);
+        self.is_confirmed || !(is_gated || is_attached)
+    }
+}
+
 pub(super) struct Review<'a, K: Resource> {
     webhooks: &'a Webhooks,
     pub(super) request: AdmissionRequest<Decoded<K>>,
@@ -127,7 +151,7 @@ impl<'a, K: Resource> Review<'a, K> {
     }
 
     pub(super) fn may_gate(&self) -> bool {
-        self.webhooks.gating.is_on()
+        self.webhooks.gating.is_on_in(self.namespace())
     }
 
     pub(super) async fn rehearse(&self, pod: &Pod, patch: &json_patch::Patch) -> Reception {
@@ -174,7 +198,7 @@ impl<'a, K: Resource> Review<'a, K> {
         node: Option<&str>,
         wait: Duration,
         would_reject: impl Fn(&Placement) -> bool,
-    ) -> Result<Arc<Placement>, Unread> {
+    ) -> Placed {
         let mut subject = Subject {
             namespace: self.namespace(),
             request,
@@ -188,38 +212,53 @@ impl<'a, K: Resource> Review<'a, K> {
                 priority: Priority::Admission,
             },
         };
-        let placement = self.webhooks.judges.place(subject).await?;
-        if !would_reject(&placement) {
-            return Ok(placement);
-        }
+        let remembered = match self.webhooks.judges.place(subject).await {
+            Ok(placement) if would_reject(&placement) => placement,
+            other => return Placed::current(other),
+        };
         subject.patience.asked_after = Some(self.arrived);
-        self.webhooks.judges.place(subject).await
+        match self.webhooks.judges.place(subject).await {
+            // Unless the name now stands for another image, the registry has said nothing against the proof.
+            Err(unread) if unread.digest().is_none() => Placed {
+                placement: Ok(remembered),
+                is_confirmed: false,
+            },
+            other => Placed::current(other),
+        }
     }
 
     pub(super) async fn validate(
         &self,
         question: &Question,
         situation: &Situation<'_>,
-        wait: Duration,
+        is_gated: bool,
     ) -> Response {
+        // The mutating webhook has waited already for a pod that it gated, but perhaps on another replica.
+        let wait = if is_gated && !question.may_reject {
+            Duration::ZERO
+        } else {
+            WAIT
+        };
         let node = situation.node.map(|node| node.place.name.as_str());
-        let placement = self.place(&question.request, node, wait, |placement| {
+        let placed = self.place(&question.request, node, wait, |placement| {
             question.may_reject
                 && matches!(
                     question.answer(Ok(&placement.judged), situation),
                     Validation::Reject(_)
                 )
         });
-        let placement = placement.await;
-        if placement.is_err() {
+        let placed = placed.await;
+        if placed.placement.is_err() {
             self.scan_ahead(&question.request);
         }
         let mut response = Response::default();
-        match question.answer(judged(&placement), situation) {
+        match question.answer(judged(&placed.placement), situation) {
             Validation::Allow => {}
-            Validation::Warn(objection) => response.warnings.push(objection.to_string()),
-            Validation::Reject(objection) => {
+            Validation::Reject(objection) if placed.bears_rejection(is_gated) => {
                 response.outcome = Outcome::Rejected(objection.to_string())
+            }
+            Validation::Warn(objection) | Validation::Reject(objection) => {
+                response.warnings.push(objection.to_string())
             }
         }
         response

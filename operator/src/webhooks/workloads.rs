@@ -1,6 +1,6 @@
 //! The webhook for Deployments and their kin. It starts the scan early, and tells whoever applies one what its pods face.
 
-use super::review::{Response, Review, WAIT};
+use super::review::{Response, Review};
 use cudafit_cluster::{
     plan::admission::{Question, Workload},
     pod::{GpuRequest, Template, controller_of},
@@ -30,7 +30,7 @@ pub(super) async fn validate(review: &Review<'_, DynamicObject>) -> Option<Respo
         Question::of_workload(workload, old.as_ref(), situation.policy, situation.mode)?;
     // The update may be what repairs it.
     question.may_reject &= !review.is_update() || review.old_object().is_some();
-    let mut response = review.validate(&question, &situation, WAIT).await;
+    let mut response = review.validate(&question, &situation, false).await;
     response
         .warnings
         .splice(..0, review.mistakes(&question.request));

@@ -192,13 +192,14 @@ fn a_pod_that_cannot_be_written_says_why_and_is_retried_ever_more_slowly_and_del
         || cluster.api.merge(&format!("{PODS}/stuck-canary"), &label),
     );
 
-    for name in ["stuck", "free"] {
-        cluster
-            .api
-            .create(&pod(name, &cluster.image(name, VOLTA_TO_HOPPER)))
-            .ok();
-    }
-    assert_eq!(cluster.node_of("free"), "h100");
+    let image = |name| cluster.image(name, VOLTA_TO_HOPPER);
+    cluster.add_namespace("other", None);
+    cluster.api.create(&pod("stuck", &image("stuck"))).ok();
+    cluster
+        .api
+        .create(&in_namespace(pod("free", &image("free")), "other"))
+        .ok();
+    cluster.marked("free", "True Steered");
     assert!(is_gated(&cluster.marked("stuck", "Unknown CannotUngate")));
     assert_says(
         cluster.event("stuck", "CannotUngate"),
@@ -207,6 +208,15 @@ fn a_pod_that_cannot_be_written_says_why_and_is_retried_ever_more_slowly_and_del
     until("the metric", || {
         cluster.operator.metric("pods{state=\"stuck\"") == 1.0
     });
+
+    // More pods would only get stuck too.
+    let next = pod("stuck-next", &image("next"));
+    until("gating to stop there", || {
+        is_untouched(&cluster.allowed(&next).body)
+    });
+    assert!(is_gated(
+        &cluster.allowed(&in_namespace(next.clone(), "other")).body
+    ));
 
     let retries = eventually("a long pause", || {
         let log = cluster.operator.process.log();
@@ -229,4 +239,7 @@ fn a_pod_that_cannot_be_written_says_why_and_is_retried_ever_more_slowly_and_del
     assert_eq!(cluster.events("stuck", "CannotUngate").len(), 1);
     cluster.api.delete(&binding).ok();
     assert_eq!(cluster.node_of("stuck"), "h100");
+    until("gating to resume", || {
+        is_gated(&cluster.allowed(&next).body)
+    });
 }

@@ -139,3 +139,34 @@ fn a_pod_of_any_size_is_created_and_scheduled_and_costs_little_memory() {
         &["too large"],
     );
 }
+
+#[test]
+fn a_page_of_pods_that_are_small_as_json_and_vast_as_structs_is_read_one_by_one() {
+    let mut cluster = Cluster::start(json!({}), &[h100()]);
+    let volumes = (0..9000).map(|at| json!({ "name": format!("v{at}"), "emptyDir": {} }));
+    let vast = json!({
+        "metadata": { "managedFields": [{}] },
+        "spec": { "schedulerName": "none", "volumes": Vec::from_iter(volumes) },
+    });
+    for at in 0..20 {
+        let pod = with(plain_pod(&format!("a-{at}"), "web"), vast.clone());
+        cluster.api.create(&pod).ok();
+        cluster
+            .api
+            .merge(
+                &format!("{PODS}/a-{at}"),
+                &json!({ "metadata": vast["metadata"] }),
+            )
+            .ok();
+    }
+    cluster.operator.restart();
+    cluster.operator.wait_for_calls(&cluster.plane);
+    cluster
+        .api
+        .create(&pod("later", &cluster.image("later", VOLTA_TO_HOPPER)))
+        .ok();
+    cluster.marked("later", "True Steered");
+    assert_eq!(cluster.operator.metric("unreadable_objects_total"), 0.0);
+    let peak = cluster.operator.process.memory_mib("VmHWM");
+    assert!(peak < MEMORY_MIB / 2.0, "{peak} MiB");
+}

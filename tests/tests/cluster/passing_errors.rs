@@ -6,6 +6,8 @@ use cudafit_tests::{
     process::{Process, free_port},
 };
 
+use std::time::Instant;
+
 fn answer(status: u16) -> Action {
     Action::Answer(status, Vec::new(), Vec::new())
 }
@@ -170,11 +172,28 @@ fn a_held_pod_stays_held_whatever_its_registry_says_until_it_fits_or_is_another(
 }
 
 #[test]
-fn a_bare_pod_that_cannot_run_is_held_if_the_second_webhooks_lookup_is_slow() {
-    let cluster = Cluster::start(json!({}), &[p100()]);
+fn a_bare_pod_that_cannot_run_is_not_let_through_by_a_slow_lookup() {
+    let cluster = Cluster::start(
+        json!({ "scans": { "deadline": "2s", "rememberTags": "10m" } }),
+        &[p100()],
+    );
     let proxy = Proxy::start(&cluster.registry.host);
     let image = proxy.before(&cluster.image("trainer", VOLTA_TO_HOPPER));
     cluster.learn(&image);
+    proxy.on(|_| Action::Stall);
+    let bound = with(
+        pod("bound", &image),
+        json!({ "spec": { "nodeName": "p100" } }),
+    );
+    assert_says(
+        cluster.api.create(&bound).refused(),
+        &["cannot run on node p100"],
+    );
+
+    proxy.heal();
+    until("the registry's answer", || {
+        cluster.api.dry_run(&pod("trainer", &image)).status == 403
+    });
     let mut lookups = 0;
     proxy.on(move |_| {
         lookups += 1;
@@ -184,7 +203,35 @@ fn a_bare_pod_that_cannot_run_is_held_if_the_second_webhooks_lookup_is_slow() {
             Action::Stall
         }
     });
-    assert!(is_gated(&cluster.api.create(&pod("trainer", &image)).ok()));
-    proxy.heal();
-    assert!(is_gated(&cluster.marked("trainer", "False NothingFits")));
+    let reply = cluster.api.create(&pod("trainer", &image));
+    assert_says(&reply.warnings, &["cannot run on"]);
+    assert!(is_gated(&reply.ok()));
+    cluster.marked("trainer", "False NothingFits");
+    // A later pod's deadline passes.
+    cluster
+        .api
+        .create(&pod(
+            "later",
+            &proxy.before(&cluster.image("later", VOLTA_TO_HOPPER)),
+        ))
+        .ok();
+    cluster.node_of("later");
+    assert!(is_gated(&cluster.pods("trainer")[0]));
+}
+
+#[test]
+fn a_registry_that_is_out_of_reach_is_waited_for_only_once() {
+    let cluster = Cluster::start(json!({}), &[h100()]);
+    let host = format!("127.0.0.1:{}", free_port());
+    let within = |name: &str, deadline: &str| {
+        let annotations =
+            json!({ "metadata": { "annotations": { "cudafit.dev/deadline": deadline } } });
+        let pod = with(pod(name, &format!("{host}/{name}")), annotations);
+        let created = Instant::now();
+        cluster.api.create(&pod).ok();
+        cluster.marked(name, "It is scheduled unjudged");
+        created.elapsed().as_secs()
+    };
+    assert!(within("first", "40s") >= 39);
+    assert!(within("second", "25s") < 24);
 }

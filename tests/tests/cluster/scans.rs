@@ -1,7 +1,9 @@
 //! The queue of scans: who waits for whom, for how long, and at what cost.
 
 use crate::prelude::*;
-use cudafit_tests::{proxy::Line, registry::Image, rootfs::noise, within};
+use cudafit_cluster::crd::ImageReport;
+use cudafit_compat::Report;
+use cudafit_tests::{checkout, proxy::Line, registry::Image, rootfs::noise, within};
 use std::time::Duration;
 
 /// An image whose program is in the second of two layers, which no other image has.
@@ -239,4 +241,36 @@ fn a_report_that_is_too_large_to_store_is_not_made_again() {
     cluster.api.create(&pod("second", &image)).ok();
     assert_eq!(cluster.node_of("second"), "h100");
     assert_eq!(cluster.operator.metric("scans_total"), 1.0);
+}
+
+#[test]
+fn pods_of_more_real_reports_than_fit_in_memory_are_all_judged() {
+    const IMAGES: usize = 150;
+    let mut cluster = Cluster::start(json!({}), &[h100()]);
+    let json = std::fs::read(checkout("tests/corpus/reports/image-pytorch.json")).unwrap();
+    let mut report = Report::from_json(&json).unwrap();
+    report.scanner = cudafit_scan::REPORT_VERSION;
+    cluster.kill_operator();
+    let gated = json!({ "spec": { "schedulingGates": [{ "name": "cudafit.dev/inspection" }] } });
+    for at in 0..IMAGES {
+        let name = format!("image-{at}");
+        let image = cluster.registry.push(&name, &Image::of(Vec::new()));
+        let digest = cluster.registry.digest_of(&image);
+        let stored = ImageReport::of(&image, &digest, ImageReport::SCANNED, &report);
+        cluster.api.post(REPORTS, &json!(stored)).ok();
+        cluster
+            .api
+            .create(&with(pod(&name, &image), gated.clone()))
+            .ok();
+    }
+    cluster.operator.restart();
+    within(Duration::from_secs(600), "all to be judged", || {
+        std::thread::sleep(Duration::from_secs(1));
+        let mut pods = cluster.api.list(PODS).into_iter();
+        pods.all(|pod| compatible(&pod).starts_with("True"))
+            .then_some(())
+    });
+    assert_eq!(cluster.operator.metric("scans_total"), 0.0);
+    let peak = cluster.operator.process.memory_mib("VmHWM");
+    assert!(peak < MEMORY_MIB / 2.0, "{peak} MiB");
 }

@@ -130,6 +130,21 @@ mod tests {
     }
 
     #[test]
+    fn so_does_one_whose_steering_names_neither_health_nor_an_unfit_profile() {
+        let own = [
+            in_zone("a"),
+            annotated(crate::names::IGNORE, "NodeUnhealthy"),
+        ];
+        let stored = Cluster::of_models(&["H100"])
+            .case(pod(TORCH, &own))
+            .steered();
+        assert_eq!(
+            after_update(&stored, &pod(TORCH, &own), false),
+            stored["spec"]
+        );
+    }
+
+    #[test]
     fn a_real_change_and_our_own_steering_are_left_as_they_are() {
         let unsteered = pod(BY_PTX, &[in_zone("a")]);
         for (stored, update) in [

@@ -8,6 +8,9 @@ use crate::{
 use cudafit_compat::{Verdict, tables::gpus};
 use std::collections::{BTreeMap, BTreeSet};
 
+/// No node has it.
+const NO_PROFILE: &str = "none";
+
 /// Always `NotIn`: it also matches nodes that lack the label, while `In` would stop a scale-up from zero.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Steering {
@@ -52,7 +55,16 @@ impl Steering {
             steering.exclude(names::PROFILE, &group.label);
             steering.exclude_group(group, &fitting);
         }
+        steering.make_recognisable();
         steering
+    }
+
+    /// Our exclusions are told from a pod's own by the health or the profile among them.
+    fn make_recognisable(&mut self) {
+        if !self.excluded.is_empty() && !self.excluded.contains_key(names::HEALTH) {
+            let profiles = self.excluded.entry(names::PROFILE.to_owned());
+            profiles.or_insert_with(|| [NO_PROFILE.to_owned()].into());
+        }
     }
 
     pub(super) fn exclude(&mut self, key: &str, value: impl ToString) {

@@ -3,7 +3,7 @@
 use super::notice::Notice;
 use crate::{
     condition::Status,
-    pod::{PodSummary, Stage},
+    pod::{HeldFor, PodSummary, Stage},
 };
 use std::time::Duration;
 
@@ -16,6 +16,8 @@ pub enum Action {
     Nothing,
     /// Give the pod this condition.
     Mark(Notice),
+    /// The same for a pod that stays gated, which is also told what the proof rests on.
+    Hold(Notice, HeldFor),
     /// Take our gate off, and say why.
     Release(Notice),
     /// The same, with the pod's steering in the same write, because its affinity is frozen after that.

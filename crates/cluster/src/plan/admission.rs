@@ -51,8 +51,8 @@ impl Mutation {
     /// For when no leader could take a gate off. Steering holds a pod as well as that, and needs no leader to end.
     pub fn without_gate(self, is_judged: bool) -> Self {
         match self {
-            Self::Gate if is_judged => Self::Steer,
-            Self::Gate | Self::GateToBeRejected => Self::Leave,
+            Self::Gate if !is_judged => Self::Leave,
+            Self::Gate | Self::GateToBeRejected => Self::Steer,
             Self::Leave | Self::Steer => self,
         }
     }

@@ -86,6 +86,6 @@ fn of_gated(judged: &JudgedPod, request: &GpuRequest, mode: Mode) -> Forecast {
     match gated::settle(judged, request, mode).action {
         Action::Release(_) => Forecast::Admit,
         Action::SteerAndRelease(_) => Forecast::Steer,
-        Action::Nothing | Action::Mark(_) => Forecast::Hold,
+        Action::Nothing | Action::Mark(_) | Action::Hold(..) => Forecast::Hold,
     }
 }

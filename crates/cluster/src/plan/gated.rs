@@ -2,13 +2,13 @@
 
 use super::{
     action::{Action, Plan},
-    notice::{HeldImages, Notice, ScanFailure},
+    notice::{Notice, ScanFailure},
     situation::{ReadFailure, Situation, Unread},
 };
 use crate::{
     condition::PodReason,
     placement::{Fit, JudgedPod},
-    pod::{GpuRequest, PodSummary},
+    pod::{GpuRequest, HeldFor, PodSummary},
     policy::Mode,
 };
 use std::{sync::Arc, time::Duration};
@@ -44,17 +44,15 @@ pub fn plan(
     };
     match judged {
         Ok(judged) => settle(judged, request, situation.mode),
+        Err(unread) if situation.mode == Mode::Enforce && is_proven(pod, request, unread) => {
+            wait.keep_held(unread)
+        }
         Err(Unread::Pending) => wait.go_on(Duration::ZERO, None),
         Err(Unread::Scanning {
             lasted,
             last_failure,
+            ..
         }) => wait.go_on(*lasted, last_failure.clone()),
-        // Nothing says that its names now stand for other images, so the proof stands.
-        Err(Unread::Failed(failure))
-            if !failure.is_of_scan && is_held_on_proof(pod, request, situation) =>
-        {
-            Action::Nothing.again_after(WHILE_HELD)
-        }
         Err(Unread::Failed(failure)) => wait.after(failure),
     }
 }
@@ -62,8 +60,8 @@ pub fn plan(
 pub(super) fn settle(judged: &JudgedPod, request: &GpuRequest, mode: Mode) -> Plan {
     let notice = match &judged.fit {
         Fit::Nowhere(misfit) if mode == Mode::Enforce => {
-            let notice = Notice::Held(misfit.clone(), HeldImages::of(request));
-            return Action::Mark(notice).again_after(WHILE_HELD);
+            let notice = Notice::NothingFits(misfit.clone());
+            return Action::Hold(notice, HeldFor::of(judged, request)).again_after(WHILE_HELD);
         }
         // Steering would keep it waiting for ever, which only `enforce` may do.
         Fit::Nowhere(misfit) => return Action::Release(Notice::NothingFits(misfit.clone())).once(),
@@ -81,13 +79,13 @@ pub(super) fn settle(judged: &JudgedPod, request: &GpuRequest, mode: Mode) -> Pl
     Action::SteerAndRelease(notice).once()
 }
 
-/// A gated pod's images can be changed. Its mark names those that were judged, so that this outlasts a leader.
-fn is_held_on_proof(pod: &PodSummary, request: &GpuRequest, situation: &Situation) -> bool {
-    let names = HeldImages::of(request).to_string();
-    let mark = pod.condition.as_ref();
-    situation.mode == Mode::Enforce
-        && mark
-            .is_some_and(|it| it.reason == PodReason::NothingFits && it.message.ends_with(&names))
+/// Whether nothing fitted it, and nothing says that it has other images now.
+fn is_proven(pod: &PodSummary, request: &GpuRequest, unread: &Unread) -> bool {
+    match &pod.held_for {
+        Some(held_for) => held_for.still_holds(request, unread.digest()),
+        // An earlier release has held it, or the annotation was refused.
+        None => pod.reason() == Some(PodReason::NothingFits) && unread.digest().is_none(),
+    }
 }
 
 /// One pod's wait for its images.
@@ -99,6 +97,22 @@ struct Wait<'a> {
 }
 
 impl Wait<'_> {
+    fn keep_held(&self, unread: &Unread) -> Plan {
+        if self.pod.is_marked_unfit() {
+            let has_failed = matches!(unread, Unread::Failed(_));
+            let again = if has_failed {
+                WHILE_HELD
+            } else {
+                WHILE_READING
+            };
+            return Action::Nothing.again_after(again);
+        }
+        if self.pod.age(self.situation.now) < EXPLAIN_AFTER.min(self.deadline) {
+            return Action::Nothing.again_after(WHILE_READING);
+        }
+        Action::Mark(Notice::NothingFitted).again_after(WHILE_READING)
+    }
+
     fn after(&self, failure: &ReadFailure) -> Plan {
         // Where a registry has been down for a whole deadline, waiting again would only delay each new pod.
         if !failure.is_transient || failure.lasted >= self.deadline || self.is_over(failure.lasted)

@@ -15,7 +15,7 @@ mod owner;
 mod situation;
 
 pub use action::{Action, Plan};
-pub use notice::{Fate, HeldImages, Notice, OnNode, ScanFailure, Spared};
+pub use notice::{Fate, Notice, OnNode, ScanFailure, Spared};
 pub use owner::Owner;
 pub use situation::{ReadFailure, Situation, Unread};
 

@@ -5,10 +5,10 @@ use crate::{
     condition::{Condition, PodReason, Status},
     fleet::Profile,
     placement::{Assessment, Misfit, Risk},
-    pod::{Exclusion, GpuRequest},
+    pod::Exclusion,
 };
 use cudafit_compat::Finding;
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Notice {
@@ -27,8 +27,8 @@ pub enum Notice {
     /// An earlier objection no longer holds.
     Fits,
     NothingFits(Misfit),
-    /// Nothing fits, and it stays gated.
-    Held(Misfit, HeldImages),
+    /// Nothing fitted when it was created, and it has not been judged since.
+    NothingFitted,
     NothingFitsYet(Misfit),
     /// Every node that fits is unhealthy.
     NodeUnhealthy {
@@ -65,17 +65,6 @@ pub enum ScanFailure {
         deadline: Duration,
         last_failure: Option<Arc<str>>,
     },
-}
-
-/// The names of a held pod's images.
-#[derive(Debug, Clone, PartialEq)]
-pub struct HeldImages(pub(crate) BTreeSet<String>);
-
-impl HeldImages {
-    pub(super) fn of(request: &GpuRequest) -> Self {
-        let containers = request.containers.iter();
-        Self(containers.map(|it| it.image.clone()).collect())
-    }
 }
 
 /// How a pod fares on the node that it names.
@@ -130,7 +119,7 @@ impl Notice {
             Self::Steered { .. } => PodReason::Steered,
             Self::Degraded(_) | Self::LikelyToFail(_) => PodReason::Degraded,
             Self::Fits => PodReason::Fits,
-            Self::NothingFits(_) | Self::Held(..) => PodReason::NothingFits,
+            Self::NothingFits(_) | Self::NothingFitted => PodReason::NothingFits,
             Self::NothingFitsYet(_) => PodReason::NothingFitsYet,
             Self::NodeUnhealthy { .. } => PodReason::NodeUnhealthy,
             Self::StaleAffinity { .. } => PodReason::StaleAffinity,
@@ -154,7 +143,7 @@ impl Notice {
             | Self::NotSteered(_)
             | Self::ScanFailed { is_held: false, .. } => Status::Unknown,
             Self::NothingFits(_)
-            | Self::Held(..)
+            | Self::NothingFitted
             | Self::NothingFitsYet(_)
             | Self::NodeUnhealthy { .. }
             | Self::StaleAffinity { .. }

@@ -54,11 +54,24 @@ pub enum Unread {
     Pending,
     /// A scan is queued or under way.
     Scanning {
+        /// What the name stands for.
+        digest: Arc<str>,
         lasted: Duration,
         /// Why an earlier attempt has failed.
         last_failure: Option<Arc<str>>,
     },
     Failed(ReadFailure),
+}
+
+impl Unread {
+    /// `None` if the image's name has not been resolved.
+    pub fn digest(&self) -> Option<&str> {
+        match self {
+            Self::Pending => None,
+            Self::Scanning { digest, .. } => Some(digest),
+            Self::Failed(failure) => failure.digest.as_deref(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -68,8 +81,8 @@ pub struct ReadFailure {
     pub is_transient: bool,
     /// How long every attempt has failed.
     pub lasted: Duration,
-    /// The name was resolved, to an image that has no report.
-    pub is_of_scan: bool,
+    /// What the name stands for, if it is the scan that has failed.
+    pub digest: Option<Arc<str>>,
 }
 
 impl ReadFailure {
@@ -78,7 +91,7 @@ impl ReadFailure {
             message: message.to_string().into(),
             is_transient,
             lasted: Duration::ZERO,
-            is_of_scan: false,
+            digest: None,
         }
     }
 

@@ -13,7 +13,7 @@ const ITEM: usize = 32;
 const PART: usize = 256;
 
 /// A pull secret or a claim, which takes a request to the API server.
-const LOOKUP: usize = 2 << 10;
+const LOOKUP: usize = 4 << 10;
 
 /// Judging one container, which has bounds of its own.
 const JUDGEMENT: usize = 8 << 10;
@@ -82,6 +82,7 @@ impl Cost {
 
     fn add_start(&mut self, container: &Container) {
         self.0 += JUDGEMENT;
+        self.add_texts([&container.name]);
         self.add_texts(container.image.iter().chain(&container.working_dir));
         self.add_texts(container.command.iter().chain(&container.args).flatten());
         self.add_texts(container.env.iter().flatten().map(|it| &it.name));

@@ -6,6 +6,7 @@ mod annotations;
 mod budget;
 mod claim;
 mod fields;
+mod held_for;
 mod needs;
 mod outline;
 mod request;
@@ -16,6 +17,7 @@ mod template;
 
 pub use claim::Claim;
 pub use fields::{PodTraits, condition, controller_of, is_gated, is_static, node_of};
+pub use held_for::HeldFor;
 pub(crate) use needs::Reach;
 pub use outline::outline;
 pub use request::{GpuContainer, GpuRequest};

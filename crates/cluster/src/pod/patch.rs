@@ -1,6 +1,6 @@
 //! The patches that put our gate on a pod and take it off.
 
-use super::fields::gate_position;
+use super::{fields::gate_position, held_for::HeldFor};
 use crate::names;
 use json_patch::Patch;
 use k8s_openapi::api::core::v1::{NodeAffinity, Pod, PodSpec};
@@ -37,6 +37,27 @@ pub fn gate(pod: &Pod) -> Patch {
     of_operations(vec![operation])
 }
 
+/// For a new pod that is proven to have nowhere to run.
+pub fn hold(pod: &Pod, held_for: &HeldFor) -> Patch {
+    let annotation = match pod.metadata.annotations {
+        Some(_) => add(&held_for_path(), held_for.text()),
+        None => add(
+            "/metadata/annotations",
+            json!({ names::HELD_FOR: held_for.text() }),
+        ),
+    };
+    let mut patch = gate(pod);
+    patch.0.extend(of_operations(vec![annotation]).0);
+    patch
+}
+
+fn held_for_path() -> String {
+    format!(
+        "/metadata/annotations/{}",
+        names::HELD_FOR.replace('/', "~1")
+    )
+}
+
 /// It ends in a conflict if the pod has changed.
 pub fn ungate(pod: &Pod) -> Patch {
     let version = pod.resource_version();
@@ -45,10 +66,16 @@ pub fn ungate(pod: &Pod) -> Patch {
     if let Some(at) = gate_position(pod) {
         operations.push(json!({ "op": "remove", "path": format!("/spec/schedulingGates/{at}") }));
     }
+    if pod.annotations().contains_key(names::HELD_FOR) {
+        operations.push(json!({ "op": "remove", "path": held_for_path() }));
+    }
     of_operations(operations)
 }
 
 /// A strategic merge patch that suits any pod, and leaves other gates alone.
 pub fn without_gate() -> Value {
-    json!({ "spec": { "schedulingGates": [{ "name": names::GATE, "$patch": "delete" }] } })
+    json!({
+        "metadata": { "annotations": { names::HELD_FOR: null } },
+        "spec": { "schedulingGates": [{ "name": names::GATE, "$patch": "delete" }] },
+    })
 }

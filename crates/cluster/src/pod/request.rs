@@ -2,7 +2,7 @@
 
 use super::{
     annotations::Annotations,
-    budget::{Cost, TOO_LARGE},
+    budget::{self, Cost, TOO_LARGE},
     claim::Claim,
     selector::Selector,
     start,
@@ -49,7 +49,8 @@ pub struct GpuRequest {
 impl GpuContainer {
     /// Roughly its size in memory.
     pub fn weight(&self) -> usize {
-        start::weight(&self.start)
+        let claims = self.claims.iter().map(|claim| budget::weight(claim.name()));
+        self.name.len() + self.image.len() + claims.sum::<usize>() + start::weight(&self.start)
     }
 
     /// A tag may stand for one image in the registry and for another on a node.
@@ -94,7 +95,8 @@ impl GpuRequest {
     /// Roughly its size in memory.
     pub fn weight(&self) -> usize {
         let starts = self.containers.iter().map(GpuContainer::weight);
-        starts.sum::<usize>() + self.selector.weight()
+        let secrets = self.pull_secrets.iter().map(budget::weight);
+        starts.chain(secrets).sum::<usize>() + self.selector.weight()
     }
 
     /// Whether they differ at most in settings such as a log level.
@@ -132,7 +134,8 @@ impl GpuRequest {
         let mut request = Self::of(metadata, spec, policy)?;
         if request.pull_secrets.is_empty() {
             let account = spec.service_account_name.as_deref().unwrap_or("default");
-            request.service_account = Some(account.to_owned());
+            request.service_account =
+                Some(account.to_owned()).filter(|it| names::is_object_name(it));
         }
         Some(request)
     }
@@ -178,7 +181,11 @@ impl GpuRequest {
                 .filter_map(|container| gpu_container(spec, container, &annotations, room))
                 .collect(),
             selector: Selector::of(spec),
-            pull_secrets: secrets.map(|secret| secret.name.clone()).collect(),
+            // The API server takes any text for such a name.
+            pull_secrets: secrets
+                .filter(|secret| names::is_object_name(&secret.name))
+                .map(|secret| secret.name.clone())
+                .collect(),
             deadline: annotations.deadline,
             mistakes: annotations.mistakes,
             ..Self::default()
@@ -226,14 +233,14 @@ impl GpuRequest {
 
 /// A pod's image can be changed in place, and its status tells of the old one until the container has been restarted.
 fn is_of_another(status: &ContainerStatus, image: &str) -> bool {
-    let names_a_tag = !status.image.is_empty() && !status.image.contains("sha256:");
-    names_a_tag && name_and_tag(&status.image) != name_and_tag(image)
+    let has_name = !status.image.is_empty() && !status.image.starts_with("sha256:");
+    has_name && short_name(&status.image) != short_name(image)
 }
 
-/// Without the registry and the path, which a runtime fills in.
-fn name_and_tag(image: &str) -> (&str, &str) {
+/// Without the registry and the path, which a runtime fills in, and the tag, for which it may give any of the image's.
+fn short_name(image: &str) -> &str {
     let last = image.rsplit('/').next().unwrap_or_default();
-    last.split_once(':').unwrap_or((last, "latest"))
+    last.split([':', '@']).next().unwrap_or_default()
 }
 
 fn surely_gets_gpu(spec: &PodSpec, container: &core::Container) -> bool {
@@ -305,7 +312,8 @@ fn claims_of(spec: &PodSpec, container: &core::Container) -> Vec<Claim> {
             .iter()
             .flatten()
             .find(|claim| claim.name == used.name);
-        claims.extend(declared.and_then(Claim::of));
+        let claim = declared.and_then(Claim::of);
+        claims.extend(claim.filter(|it| names::is_object_name(it.name())));
     }
     claims
 }
@@ -363,9 +371,9 @@ mod tests {
             .map(|name| limited(name, "nvidia.com/gpu", "1"));
         let statuses = json!([
             { "name": "done", "state": { "terminated": { "exitCode": 0 } } },
-            { "name": "pulled", "image": "docker.io/i:latest", "imageID": "docker.io/i@sha256:1", "state": { "terminated": { "exitCode": 1 } } },
+            { "name": "pulled", "image": "docker.io/i:alias", "imageID": "docker.io/i@sha256:1", "state": { "terminated": { "exitCode": 1 } } },
             { "name": "loaded", "imageID": "sha256:2" },
-            { "name": "changed", "image": "docker.io/i:old", "imageID": "docker.io/i@sha256:3" },
+            { "name": "changed", "image": "docker.io/old", "imageID": "docker.io/old@sha256:3" },
         ]);
         let pod = json!({ "spec": { "containers": containers }, "status": { "containerStatuses": statuses } });
         let images = Vec::from_iter(

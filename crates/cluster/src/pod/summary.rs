@@ -2,6 +2,7 @@
 
 use super::{
     fields::{PodTraits, condition},
+    held_for::HeldFor,
     outline::outline,
     request::GpuRequest,
 };
@@ -31,6 +32,8 @@ pub struct PodSummary {
     pub traits: PodTraits,
     /// On a node, it names the images that the node really pulled. A gated pod may have none.
     pub request: Option<Arc<GpuRequest>>,
+    /// Only while it is gated.
+    pub held_for: Option<Box<HeldFor>>,
     pub is_unschedulable: bool,
     pub is_ready: bool,
     /// Ours.
@@ -72,12 +75,18 @@ impl PodSummary {
             return None;
         }
         let created = pod.metadata.creation_timestamp.as_ref();
+        let held_for = if traits.is_gated {
+            HeldFor::on(pod)
+        } else {
+            None
+        };
         let scheduled = condition(pod, "PodScheduled");
         let ours = condition(pod, names::COMPATIBLE);
         Some(Self {
             uid: pod.metadata.uid.clone()?,
             created: created.map_or(Timestamp::UNIX_EPOCH, |time| time.0),
             traits,
+            held_for: held_for.map(Box::new),
             request: request.map(|request| requests.share(request)),
             is_unschedulable: scheduled
                 .is_some_and(|it| it.reason.as_deref() == Some("Unschedulable")),

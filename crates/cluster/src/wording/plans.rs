@@ -6,7 +6,7 @@ use super::placement::{
 };
 use crate::{
     placement::Grade,
-    plan::{Fate, HeldImages, Notice, OnNode, ScanFailure, Spared, admission::Objection},
+    plan::{Fate, Notice, OnNode, ScanFailure, Spared, admission::Objection},
 };
 use cudafit_text as text;
 use humantime_serde::re::humantime::format_duration;
@@ -15,19 +15,9 @@ use std::fmt::{self, Display, Formatter};
 /// These quote a pod's affinity and the API server, which can be of any length.
 const MAX_STALE_AFFINITY_BYTES: usize = 600;
 const MAX_REFUSAL_BYTES: usize = 600;
-const MAX_IMAGE_NAME_BYTES: usize = 300;
 
 fn quoted(refusal: &str) -> String {
     text::shorten(&text::printable(refusal), MAX_REFUSAL_BYTES).into_owned()
-}
-
-/// It ends a message.
-impl Display for HeldImages {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let names = self.0.iter().map(|name| text::printable(name));
-        let names = names.map(|name| text::shorten(&name, MAX_IMAGE_NAME_BYTES).into_owned());
-        write!(f, "\nIt is held until a node fits {}", text::list(names))
-    }
 }
 
 impl Display for Notice {
@@ -38,7 +28,9 @@ impl Display for Notice {
                 failure: Some(failure),
             } => write!(f, "{failure}\nThat is tried again until the pod's deadline"),
             Self::NoGpu => f.write_str("None of its claims is known to be for a GPU."),
-            Self::Held(misfit, images) => write!(f, "{misfit}{images}"),
+            Self::NothingFitted => f.write_str(
+                "No node could run it when it was created. It is held until its registry answers.",
+            ),
             Self::CannotUngate(refusal) => write!(
                 f,
                 "It stays gated, because the removal of the gate was refused: {}",

@@ -12,6 +12,9 @@ pub use providers::{ProviderConfig, Providers};
 use crate::Error;
 use std::{fmt, sync::Arc};
 
+/// Servers take no longer headers, and each resolved name keeps one.
+const MAX_CREDENTIAL_BYTES: usize = 32 << 10;
+
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Credential {
     Password {
@@ -22,6 +25,15 @@ pub(crate) enum Credential {
     Refresh(String),
     /// An access token, sent as it is.
     Bearer(String),
+}
+
+impl Credential {
+    fn len(&self) -> usize {
+        match self {
+            Self::Password { username, password } => username.len() + password.len(),
+            Self::Refresh(token) | Self::Bearer(token) => token.len(),
+        }
+    }
 }
 
 /// Shows nothing, so that no log can hold a secret.
@@ -62,6 +74,7 @@ impl Keychain {
                 Err(error) => failure = failure.or(Some(error)),
             }
         }
+        credentials.retain(|credential| credential.len() <= MAX_CREDENTIAL_BYTES);
         credentials.dedup();
         (credentials, failure)
     }

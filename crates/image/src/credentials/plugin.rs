@@ -27,6 +27,6 @@ pub(super) async fn run(name: &str, command: &mut Command, input: &str) -> Resul
     };
     tokio::time::timeout(TIMEOUT, talk)
         .await
-        .map_err(|_| Error::credentials(name, "it did not answer"))?
+        .map_err(|_| Error::CredentialsLate(name.to_owned()))?
         .map_err(|error| Error::credentials(name, error))
 }

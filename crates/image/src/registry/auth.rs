@@ -13,7 +13,8 @@ use reqwest::{
 use serde::Deserialize;
 use std::collections::BTreeMap;
 
-const MAX_TOKEN_BYTES: u64 = 1 << 20;
+/// Of the answer, which may hold a token twice. Servers take no longer headers, and each resolved name keeps one.
+const MAX_TOKEN_BYTES: u64 = 64 << 10;
 
 /// The `Authorization` header to try next, or `None` if there is nothing to offer.
 pub(super) async fn answer(

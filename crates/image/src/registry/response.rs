@@ -3,18 +3,24 @@
 use super::transport::{host_of, misbehaves, unreachable};
 use crate::Error;
 use cudafit_text as text;
+use moka::sync::Cache;
 use reqwest::{Response, StatusCode, header::AsHeaderName};
 use serde::Deserialize;
-use std::time::Duration;
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 use tokio::sync::Semaphore;
 
 /// For the whole of a manifest, a configuration or a token.
 const DOCUMENT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Hundreds of names may be resolved at once. Real documents are far smaller than this, and few larger ones are read at
-/// a time.
+/// a time. A host that sends them slowly delays only its own.
 const LARGE_DOCUMENT_BYTES: usize = 256 << 10;
-static LARGE_DOCUMENTS: Semaphore = Semaphore::const_new(4);
+static LARGE_DOCUMENTS: Semaphore = Semaphore::const_new(8);
+static LARGE_DOCUMENT_OF_HOST: LazyLock<Cache<String, Arc<Semaphore>>> =
+    LazyLock::new(|| Cache::builder().time_to_idle(DOCUMENT_TIMEOUT).build());
 
 /// How much of a refusal is read, and how much of its explanation is shown.
 const MAX_REFUSAL_BYTES: u64 = 64 << 10;
@@ -39,7 +45,12 @@ async fn read_up_to(response: &mut Response, limit: u64) -> Result<Vec<u8>, Erro
     let mut room = None;
     while let Some(chunk) = response.chunk().await.map_err(&broken)? {
         if room.is_none() && body.len() + chunk.len() > LARGE_DOCUMENT_BYTES {
-            room = Some(LARGE_DOCUMENTS.acquire().await);
+            let of_host = LARGE_DOCUMENT_OF_HOST
+                .get_with(host_of(response.url()), || Arc::new(Semaphore::new(1)));
+            room = Some((
+                of_host.acquire_owned().await,
+                LARGE_DOCUMENTS.acquire().await,
+            ));
         }
         body.extend_from_slice(&chunk);
         if body.len() as u64 > limit {

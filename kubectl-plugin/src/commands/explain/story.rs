@@ -103,7 +103,7 @@ impl<'a> Story<'a> {
         // What was worked out here as well is shown in full further down.
         if let Some(condition) = &pod.summary.condition
             && !matches!(condition.reason, PodReason::Steered | PodReason::Fits)
-            && cause.is_none_or(|cause| !condition.message.starts_with(&cause.to_string()))
+            && cause.is_none_or(|cause| cause.condition() != *condition)
         {
             status += &format!("\nthe operator says: {}", condition.message);
         }

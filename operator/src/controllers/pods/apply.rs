@@ -6,8 +6,9 @@ use cudafit_cluster::{
     Interner,
     condition::{Condition, EventReason, PodReason},
     decode::Decoded,
+    names,
     plan::{Action, Plan, Situation},
-    pod::{self, PodSummary},
+    pod::{self, HeldFor, PodSummary},
     policy::Policy,
 };
 use k8s_openapi::{
@@ -52,6 +53,10 @@ impl<'a> PodWriter<'a> {
         match plan.action {
             Action::Nothing => {}
             Action::Mark(notice) => self.mark(&notice.condition()).await?,
+            Action::Hold(notice, held_for) => {
+                self.mark(&notice.condition()).await?;
+                self.note_proof(&held_for).await;
+            }
             Action::Release(notice) => self.release(notice, None).await?,
             Action::SteerAndRelease(notice) => self.release(notice, placement).await?,
         }
@@ -84,6 +89,27 @@ impl<'a> PodWriter<'a> {
                 .await;
         }
         Ok(())
+    }
+
+    /// If this fails the pod is still held, and the next plan asks for it again.
+    async fn note_proof(&self, held_for: &HeldFor) {
+        let summary = &self.pod.summary;
+        if summary.held_for.as_deref() == Some(held_for) {
+            return;
+        }
+        let annotations = json!({ names::HELD_FOR: held_for.text() });
+        let patch = json!({ "metadata": { "uid": summary.uid, "annotations": annotations } });
+        let api = self.api();
+        if let Err(error) = api
+            .patch(
+                self.pod.name(),
+                &PatchParams::default(),
+                &Patch::Merge(patch),
+            )
+            .await
+        {
+            tracing::debug!(%error, "cannot note what the pod is held for");
+        }
     }
 
     pub(super) async fn write_condition(

@@ -17,11 +17,7 @@ use super::{
 };
 use crate::metrics::Metrics;
 use backon::{BackoffBuilder, ExponentialBuilder};
-use cudafit_cluster::{
-    condition::PodReason,
-    plan::bound,
-    pod::{PodSummary, Stage},
-};
+use cudafit_cluster::{plan::bound, pod::Stage};
 use futures::StreamExt;
 use kube::runtime::{
     applier,
@@ -43,6 +39,9 @@ const RECONCILE_TIMEOUT: Duration = Duration::from_secs(30);
 /// Most errors are conflicts, which a second try resolves. A gated pod must not wait long after an outage has ended.
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LONGEST_RETRY: Duration = Duration::from_secs(15);
+
+/// Its scan ends if it stays away for long.
+const LONGEST_RETRY_WHILE_GATED: Duration = Duration::from_secs(5);
 
 const COUNT_PERIOD: Duration = Duration::from_secs(2);
 
@@ -77,7 +76,7 @@ pub(in crate::controllers) async fn run(reconciler: Reconciler, ability: Arc<Abi
         ability.follow_rights(reconciler.client.clone()),
         watch::follow_fleet(&reconciler, &store, &queue),
         watch::resync(bound::resync_period(&reconciler.policy), &store, &queue),
-        count(&store, &reconciler.metrics),
+        count(&store, &reconciler.metrics, &ability),
     );
 }
 
@@ -88,7 +87,10 @@ async fn reconcile(pod: Arc<WatchedPod>, reconciler: Arc<Reconciler>) -> Result<
 }
 
 fn retry(pod: &WatchedPod, error: &Error) -> Action {
-    let delay = backoff(pod.history.failures.fetch_add(1, Relaxed));
+    let mut delay = backoff(pod.history.failures.fetch_add(1, Relaxed));
+    if pod.summary.stage() == Stage::Gated && !pod.is_stuck() {
+        delay = delay.min(LONGEST_RETRY_WHILE_GATED);
+    }
     if !matches!(error, Error::Api(error) if is_race(error)) {
         tracing::warn!(%error, retry_in_ms = delay.as_millis() as u64, "cannot update the pod; trying again");
     }
@@ -108,13 +110,13 @@ fn backoff(earlier_failures: usize) -> Duration {
         .unwrap_or(LONGEST_RETRY)
 }
 
-async fn count(store: &Store<WatchedPod>, metrics: &Metrics) {
+async fn count(store: &Store<WatchedPod>, metrics: &Metrics, ability: &Ability) {
     loop {
-        let states: Vec<_> = store
-            .state()
-            .iter()
-            .filter_map(|pod| state_of(&pod.summary))
-            .collect();
+        let pods = store.state();
+        let stuck = pods.iter().filter(|pod| pod.is_stuck());
+        ability.note_stuck(stuck.map(|pod| pod.namespace().to_owned()).collect());
+        let states = Vec::from_iter(pods.iter().filter_map(|pod| state_of(pod)));
+        drop(pods);
         for state in STATES {
             let count = states.iter().filter(|it| **it == state).count();
             metrics
@@ -127,10 +129,11 @@ async fn count(store: &Store<WatchedPod>, metrics: &Metrics) {
 }
 
 /// `None` for a pod that needs no attention.
-fn state_of(pod: &PodSummary) -> Option<&'static str> {
+fn state_of(watched: &WatchedPod) -> Option<&'static str> {
     let [stuck, inspecting, held, unschedulable, incompatible] = STATES;
+    let pod = &watched.summary;
     match (pod.stage(), pod.is_marked_unfit()) {
-        (Stage::Gated, _) if pod.reason() == Some(PodReason::CannotUngate) => Some(stuck),
+        (Stage::Gated, _) if watched.is_stuck() => Some(stuck),
         (Stage::Gated, false) => Some(inspecting),
         (Stage::Gated, true) => Some(held),
         (Stage::Waiting, true) => Some(unschedulable),

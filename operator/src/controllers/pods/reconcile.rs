@@ -15,7 +15,7 @@ use cudafit_cluster::{
     condition::EventReason,
     placement::{JudgedContainer, Risk},
     plan::{
-        Fate, Notice, OnNode, Plan, Situation, Spared,
+        Action, Fate, Notice, OnNode, Plan, ScanFailure, Situation, Spared,
         bound::{self, BoundPlan},
         gated, stranded,
         waiting::{self, WaitingPlan},
@@ -84,6 +84,15 @@ impl Reconciler {
             if pod.stage() == Stage::Gated {
                 let leading_for = self.leading_since.elapsed();
                 let plan = gated::plan(pod, request, judged(&placement), &situation, leading_for);
+                if is_past_deadline(&plan) {
+                    // The pod may be gone before the scan has ended, and the next one would start it again.
+                    self.judges.scan_ahead(
+                        namespace,
+                        request,
+                        &snapshot,
+                        self.policy.scans.deadline,
+                    );
+                }
                 return writer.apply(plan, placement.as_deref().ok()).await;
             }
             return match waiting::plan(pod, judged(&placement), &situation) {
@@ -171,4 +180,14 @@ impl Reconciler {
             Attempt::PutOff => Ok(Some(bound::RETRY_EVICTION)),
         }
     }
+}
+
+fn is_past_deadline(plan: &Plan) -> bool {
+    matches!(
+        plan.action,
+        Action::Release(Notice::ScanFailed {
+            failure: ScanFailure::PastDeadline { .. },
+            ..
+        })
+    )
 }

@@ -7,7 +7,8 @@ use crate::{
     watch::events,
 };
 use cudafit_cluster::{
-    Interner, Profile, decode::Decoded, plan::Situation, pod::PodSummary, policy::Mode,
+    Interner, Profile, condition::PodReason, decode::Decoded, plan::Situation, pod::PodSummary,
+    policy::Mode,
 };
 use futures::{StreamExt, channel::mpsc::UnboundedSender};
 use k8s_openapi::api::core::v1::Pod;
@@ -23,7 +24,7 @@ use std::{
     collections::HashSet,
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicBool, AtomicUsize},
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     },
     time::{Duration, Instant},
 };
@@ -87,6 +88,13 @@ impl History {
 }
 
 impl WatchedPod {
+    /// The API server refuses to take our gate off it.
+    pub(super) fn is_stuck(&self) -> bool {
+        let was_refused = self.summary.reason() == Some(PodReason::CannotUngate)
+            || self.history.was_told.load(Relaxed);
+        self.summary.traits.is_gated && was_refused
+    }
+
     pub(super) fn name(&self) -> &str {
         self.metadata.name.as_deref().unwrap_or_default()
     }

@@ -3,9 +3,15 @@
 //! A scan stays in the queue for as long as someone asks for it. Those of gated pods come first, and among equals each
 //! namespace and each registry takes its turn. A slow scan gives way to one that may be faster.
 
+mod choice;
+mod run;
 #[cfg(test)]
 mod tests;
 
+pub(super) use run::LEAST;
+
+use choice::Choice;
+use run::Run;
 use std::{
     collections::HashMap,
     sync::Arc,
@@ -16,28 +22,10 @@ use std::{
 const MOST_QUEUED: usize = 2048;
 const MOST_QUEUED_PER_NAMESPACE: usize = 256;
 
-/// At a lower rate a large image would take hours.
-const BRISK: Rate = Rate {
-    bytes_per_second: 1 << 20,
-    window: Duration::from_secs(5),
-};
-
-/// Its window outlasts the longest wait that a registry may ask for.
-pub(super) const LEAST: Rate = Rate {
-    bytes_per_second: 32 << 10,
-    window: Duration::from_secs(90),
-};
-
 /// Before a scan is tried again that another replica was doing.
 const WHILE_ELSEWHERE: Duration = Duration::from_millis(500);
 
 pub(super) type Name = Arc<str>;
-
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Rate {
-    pub(super) bytes_per_second: u64,
-    window: Duration,
-}
 
 /// One caller's wish for a scan.
 #[derive(Debug, Clone, Copy)]
@@ -78,7 +66,7 @@ pub(super) struct Queue<Job> {
     /// By namespace, and by whether they are for gated pods.
     counts: HashMap<(Name, bool), usize>,
     /// When each namespace and each registry last got a slot, counted in starts.
-    turns: HashMap<Party, u64>,
+    last_starts: HashMap<Party, u64>,
     starts: u64,
 }
 
@@ -98,34 +86,8 @@ struct Entry<Job> {
     not_before: Instant,
     /// In its last run, or in this one.
     is_slow: bool,
-}
-
-struct Run {
-    bytes: u64,
-    brisk: Window,
-    least: Window,
-    is_slow: bool,
-    is_too_slow: bool,
-    is_stopping: bool,
-}
-
-/// The start of a measurement.
-#[derive(Clone, Copy)]
-struct Window {
-    at: Instant,
-    bytes: u64,
-}
-
-impl Window {
-    /// `None` until the window is over. The next one then starts.
-    fn falls_below(&mut self, rate: Rate, now: Self) -> Option<bool> {
-        let elapsed = now.at.duration_since(self.at);
-        if elapsed < rate.window {
-            return None;
-        }
-        let start = std::mem::replace(self, now);
-        Some(now.bytes - start.bytes < rate.bytes_per_second * elapsed.as_secs())
-    }
+    /// When it last had a slot, another replica was doing it.
+    is_elsewhere: bool,
 }
 
 impl<Job> Entry<Job> {
@@ -141,6 +103,12 @@ impl<Job> Entry<Job> {
     }
 }
 
+impl<Job> Queue<Job> {
+    pub(super) fn waiting(&self) -> usize {
+        self.entries.len() - self.running.len()
+    }
+}
+
 impl<Job: Clone> Queue<Job> {
     pub(super) fn new(slots: usize) -> Self {
         Self {
@@ -148,7 +116,7 @@ impl<Job: Clone> Queue<Job> {
             entries: HashMap::new(),
             running: HashMap::new(),
             counts: HashMap::new(),
-            turns: HashMap::new(),
+            last_starts: HashMap::new(),
             starts: 0,
         }
     }
@@ -159,10 +127,6 @@ impl<Job: Clone> Queue<Job> {
 
     pub(super) fn running(&self) -> usize {
         self.running.len()
-    }
-
-    pub(super) fn waiting(&self) -> usize {
-        self.entries.len() - self.running.len()
     }
 
     /// Returns since when it has been queued, or `None` if there is no room. The last job counts, as its credentials
@@ -210,6 +174,7 @@ impl<Job: Clone> Queue<Job> {
             gated_until: now,
             not_before: now,
             is_slow: false,
+            is_elsewhere: false,
         };
         self.entries.insert(name.into(), entry);
     }
@@ -220,27 +185,19 @@ impl<Job: Clone> Queue<Job> {
         else {
             return;
         };
-        let now = Window { at: now, bytes };
-        run.bytes = bytes;
-        if let Some(is_slow) = run.brisk.falls_below(BRISK, now) {
-            run.is_slow = is_slow;
-            entry.is_slow = is_slow;
-        }
-        if is_downloading {
-            run.is_too_slow |= run.least.falls_below(LEAST, now) == Some(true);
-        } else {
-            run.least = now;
-        }
+        run.observe(bytes, is_downloading, now);
+        entry.is_slow = run.is_slow.unwrap_or(entry.is_slow);
     }
 
     pub(super) fn end(&mut self, name: &str, end: End, now: Instant) {
         self.running.remove(name);
         if end == End::Finished {
             self.entries.remove(name);
-        } else if end == End::Elsewhere
-            && let Some(entry) = self.entries.get_mut(name)
-        {
-            entry.not_before = now + WHILE_ELSEWHERE;
+        } else if let Some(entry) = self.entries.get_mut(name) {
+            entry.is_elsewhere = end == End::Elsewhere;
+            if entry.is_elsewhere {
+                entry.not_before = now + WHILE_ELSEWHERE;
+            }
         }
     }
 
@@ -260,10 +217,10 @@ impl<Job: Clone> Queue<Job> {
                 orders.push(Order::Stop(name.clone(), why));
             }
         }
-        while let Some(name) = self.next_to_start(now) {
+        while let Some(name) = Choice::new(self, now).next_to_start().cloned() {
             orders.push(self.start(name, now));
         }
-        if let Some(name) = self.next_to_give_way(now)
+        if let Some(name) = Choice::new(self, now).next_to_give_way().cloned()
             && let Some(run) = self.running.get_mut(&name)
         {
             run.is_stopping = true;
@@ -275,14 +232,14 @@ impl<Job: Clone> Queue<Job> {
     fn forget_unwanted(&mut self, now: Instant) {
         self.entries
             .retain(|name, entry| now < entry.wanted_until || self.running.contains_key(name));
-        let old_turns = std::mem::take(&mut self.turns);
+        let before = std::mem::take(&mut self.last_starts);
         self.counts.clear();
         for entry in self.entries.values() {
             let key = (entry.namespace.clone(), entry.is_gated(now));
             *self.counts.entry(key).or_default() += 1;
             for party in entry.parties() {
-                if let Some(turn) = old_turns.get(&party) {
-                    self.turns.insert(party, *turn);
+                if let Some(start) = before.get(&party) {
+                    self.last_starts.insert(party, *start);
                 }
             }
         }
@@ -292,81 +249,9 @@ impl<Job: Clone> Queue<Job> {
         let entry = &self.entries[&name];
         self.starts += 1;
         for party in entry.parties() {
-            self.turns.insert(party, self.starts);
+            self.last_starts.insert(party, self.starts);
         }
-        let window = Window { at: now, bytes: 0 };
-        let run = Run {
-            bytes: 0,
-            brisk: window,
-            least: window,
-            is_slow: false,
-            is_too_slow: false,
-            is_stopping: false,
-        };
-        self.running.insert(name.clone(), run);
+        self.running.insert(name.clone(), Run::new(now));
         Order::Start(name, entry.job.clone())
-    }
-
-    fn ready(&self, now: Instant) -> impl Iterator<Item = (&Name, &Entry<Job>)> {
-        let all = self.entries.iter();
-        all.filter(move |(name, entry)| {
-            entry.not_before <= now && !self.running.contains_key(*name)
-        })
-    }
-
-    fn under_way(&self) -> impl Iterator<Item = &Entry<Job>> {
-        self.running.keys().map(|name| &self.entries[name])
-    }
-
-    fn next_to_start(&self, now: Instant) -> Option<Name> {
-        let free = self.slots - self.running.len();
-        if free == 0 {
-            return None;
-        }
-        let candidates = self
-            .ready(now)
-            .filter(|(_, entry)| free > 1 || self.may_take_last_slot(entry, now));
-        let (name, _) = candidates.min_by_key(|(_, entry)| self.rank(entry, now))?;
-        Some(name.clone())
-    }
-
-    /// It is kept for a gated pod whose namespace or registry is not being served, so that no tenant can fill them all.
-    fn may_take_last_slot(&self, entry: &Entry<Job>, now: Instant) -> bool {
-        let gated = Vec::from_iter(self.under_way().filter(|it| it.is_gated(now)));
-        let is_served = gated.iter().any(|it| it.namespace == entry.namespace)
-            && gated.iter().any(|it| it.registry == entry.registry);
-        entry.is_gated(now) && !is_served
-    }
-
-    /// The lowest goes first.
-    fn rank(&self, entry: &Entry<Job>, now: Instant) -> impl Ord + use<Job> {
-        let mut slots_held = 0;
-        for other in self.under_way() {
-            slots_held += usize::from(other.namespace == entry.namespace);
-            slots_held += usize::from(other.registry == entry.registry);
-        }
-        let last_turns = entry.parties().map(|party| self.turns.get(&party).copied());
-        (
-            !entry.is_gated(now),
-            entry.is_slow,
-            slots_held,
-            last_turns,
-            entry.since,
-        )
-    }
-
-    /// Slow scans never displace each other, so on a slow link every one still ends.
-    fn next_to_give_way(&self, now: Instant) -> Option<Name> {
-        if self.running.values().any(|run| run.is_stopping) {
-            return None;
-        }
-        let untried = self.ready(now).filter(|(_, entry)| !entry.is_slow);
-        let is_for_gated = untried.map(|(_, entry)| entry.is_gated(now)).max()?;
-        let slow = self.running.iter().filter(|(name, run)| {
-            run.is_slow && (is_for_gated || !self.entries[*name].is_gated(now))
-        });
-        // It loses the layers that it has not finished.
-        let (name, _) = slow.min_by_key(|(_, run)| run.bytes)?;
-        Some(name.clone())
     }
 }

@@ -1,6 +1,6 @@
 //! The order of scans, on a clock of the tests' own.
 
-use super::*;
+use super::{run::BRISK, *};
 
 const SLOTS: usize = 3;
 const SECOND: Duration = Duration::from_secs(1);
@@ -145,7 +145,40 @@ fn a_slow_scan_gives_way_once_to_each_that_may_be_faster() {
 }
 
 #[test]
-fn a_brisk_scan_gives_way_to_nobody() {
+fn a_slow_scan_is_not_stopped_for_one_that_could_not_use_its_slot() {
+    let mut world = World::of(&["a x r", "b x r", "c x r", "slow y s"]);
+    assert_eq!(world.orders(), "a slow b");
+    let runs = [("a", 1 << 30), ("b", 1 << 30), ("slow", 1000)];
+    assert_eq!(world.after(BRISK.window, &runs), "");
+
+    let mut world = World::of(&["a x r", "elsewhere x r", "b x r"]);
+    world.orders();
+    assert_eq!(world.after_end("elsewhere", End::Elsewhere), "b");
+    assert_eq!(world.after(BRISK.window, &[("a", 0), ("b", 0)]), "");
+}
+
+#[test]
+fn a_namespace_with_no_slot_gets_one_that_another_can_spare() {
+    for (others, expected) in [
+        (["a x r", "b x s", "c x t"], "b:GivesWay"),
+        (["a x r running", "b y r running", "c z r"], "b:GivesWay"),
+        (["a x r", "b y r", "c z r"], ""),
+    ] {
+        let mut world = World::of(&others[..2]);
+        world.orders();
+        world.want(others[2], DAY);
+        assert_eq!(world.orders(), "c");
+        world.want("late w r", DAY);
+        let runs = [("a", 3 << 30), ("b", 1 << 30), ("c", 2 << 30)];
+        assert_eq!(world.after(BRISK.window, &runs), expected);
+        if !expected.is_empty() {
+            assert_eq!(world.after_end("b", End::Interrupted), "late");
+        }
+    }
+}
+
+#[test]
+fn a_brisk_scan_gives_way_to_none_of_its_own_namespace() {
     let mut world = World::of(&["a x r", "b x r", "c x r"]);
     assert_eq!(world.orders(), "a b");
     let enough = BRISK.bytes_per_second * BRISK.window.as_secs();

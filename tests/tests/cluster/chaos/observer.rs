@@ -9,17 +9,26 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// A pod is overdue once one leader has had this long. It allows for a watch's retry, and for a busy machine.
-const OVERDUE: Duration = DEADLINE.saturating_add(Duration::from_secs(15));
+/// How long a pod may be overdue in all, under leaders that have had a deadline's time to look. It allows for a watch's
+/// retry, and for a busy machine.
+const MOST_OVERDUE: Duration = Duration::from_secs(12);
+
+/// Of a pod that is gated with no reason.
+#[derive(Clone, Copy)]
+struct Wait {
+    since: Instant,
+    last_seen: Instant,
+    overdue: Duration,
+}
 
 pub(super) struct Observer {
     /// Its own, so that the faults do not depend on how often it has looked.
     dice: Dice,
     /// The process ids of the leader and the API server, and since when they have been those.
     reign: Option<((u32, u32), Instant)>,
-    /// By UID, since when each pod has been gated with no reason.
-    unexplained: HashMap<String, Instant>,
-    longest_wait: Duration,
+    /// By UID.
+    unexplained: HashMap<String, Wait>,
+    most_overdue: Duration,
     evicted: HashSet<String>,
     /// The last reason of each pod's condition.
     reasons: HashMap<String, String>,
@@ -32,7 +41,7 @@ impl Observer {
             dice: Dice::new(seed),
             reign: None,
             unexplained: HashMap::new(),
-            longest_wait: Duration::ZERO,
+            most_overdue: Duration::ZERO,
             evicted: HashSet::new(),
             reasons: HashMap::new(),
             peak_mib: 0.0,
@@ -50,9 +59,8 @@ impl Observer {
             let reason = mark.split([' ', ':']).nth(1).unwrap_or("none");
             self.reasons.insert(uid.to_owned(), reason.to_owned());
             if is_gated(&pod) && reason != "NothingFits" {
-                let since = before.get(uid).copied().unwrap_or_else(Instant::now);
-                self.unexplained.insert(uid.to_owned(), since);
-                self.check_wait(&pod, since);
+                let wait = self.check_wait(&pod, before.get(uid).copied());
+                self.unexplained.insert(uid.to_owned(), wait);
             }
             if condition(&pod, "DisruptionTarget").contains("EvictionByEvictionAPI") {
                 check_proof(&pod, world);
@@ -93,18 +101,26 @@ impl Observer {
         }
     }
 
-    fn check_wait(&mut self, pod: &Value, since: Instant) {
-        let Some((_, reign_began)) = self.reign else {
-            return;
-        };
-        let waited = since.max(reign_began).elapsed();
-        self.longest_wait = self.longest_wait.max(waited);
+    fn check_wait(&mut self, pod: &Value, before: Option<Wait>) -> Wait {
+        let now = Instant::now();
+        let mut wait = before.unwrap_or(Wait {
+            since: now,
+            last_seen: now,
+            overdue: Duration::ZERO,
+        });
+        if let Some((_, reign_began)) = self.reign {
+            let due = wait.since.max(reign_began) + DEADLINE;
+            wait.overdue += now.duration_since(due.max(wait.last_seen));
+        }
+        wait.last_seen = now;
+        self.most_overdue = self.most_overdue.max(wait.overdue);
         assert!(
-            waited < OVERDUE,
+            wait.overdue < MOST_OVERDUE,
             "{} is still gated: {}",
             name_of(pod),
             compatible(pod)
         );
+        wait
     }
 }
 
@@ -143,10 +159,10 @@ impl fmt::Display for Observer {
         }
         write!(
             f,
-            "{} pods {counts:?}, {} evicted, longest wait under one leader {:.1?}, peak {:.0} MiB",
+            "{} pods {counts:?}, {} evicted, most overdue {:.1?}, peak {:.0} MiB",
             self.reasons.len(),
             self.evictions(),
-            self.longest_wait,
+            self.most_overdue,
             self.peak_mib
         )
     }

@@ -346,7 +346,7 @@ fn with_nobody_to_ungate_a_pod_is_steered_or_left() {
     for (mutation, is_judged, expected) in [
         (Gate, false, Leave),
         (Gate, true, Steer),
-        (GateToBeRejected, true, Leave),
+        (GateToBeRejected, true, Steer),
         (Steer, true, Steer),
     ] {
         assert_eq!(mutation.without_gate(is_judged), expected);

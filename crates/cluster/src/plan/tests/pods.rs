@@ -38,7 +38,9 @@ pub(super) fn outline(plan: &Plan) -> String {
             spared: Some(spared),
             ..
         }) => format!("spare: {spared}"),
-        Action::Mark(notice) => format!("mark {} {}", notice.status(), notice.reason()),
+        Action::Mark(notice) | Action::Hold(notice, _) => {
+            format!("mark {} {}", notice.status(), notice.reason())
+        }
         Action::Release(notice) => format!("release {} {}", notice.status(), notice.reason()),
         Action::SteerAndRelease(notice) => format!("steer {} {}", notice.status(), notice.reason()),
     };

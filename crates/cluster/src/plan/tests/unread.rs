@@ -24,6 +24,7 @@ fn aged(seconds: u64) -> Value {
 
 fn scanning(lasted: u64) -> Unread {
     Unread::Scanning {
+        digest: "sha256:2".into(),
         lasted: seconds(lasted),
         last_failure: None,
     }
@@ -36,9 +37,9 @@ fn failing(lasted: u64) -> Unread {
     })
 }
 
-fn scan_failed() -> Unread {
+fn scan_failed(digest: &str) -> Unread {
     Unread::Failed(ReadFailure {
-        is_of_scan: true,
+        digest: Some(digest.into()),
         ..ReadFailure::lasting("a layer is corrupt")
     })
 }
@@ -98,14 +99,32 @@ fn a_mark_that_names_a_failure_stays_during_the_next_attempt() {
     }
 }
 
-/// The status that a pod of torch gets when it is held.
-fn held_for_torch() -> Value {
+/// The annotation and the status that a pod of torch gets when it is held.
+fn held_for_torch() -> [Value; 2] {
     let case = case_of(&json!({}), TORCH, &[]);
     let plan = gated::settle(&case.judged, &case.request, case.policy.mode);
-    let Action::Mark(notice) = plan.action else {
+    let Action::Hold(notice, held_for) = plan.action else {
         panic!("{plan:?}");
     };
-    notice.condition().patch_for_pod(None, NOW)
+    [
+        annotated(names::HELD_FOR, &held_for.text()),
+        notice.condition().patch_for_pod(None, NOW),
+    ]
+}
+
+#[test]
+fn either_the_annotation_or_the_mark_keeps_a_pod_held_while_its_name_cannot_be_resolved() {
+    let [annotation, mark] = held_for_torch();
+    for (proof, expected) in [(annotation, "mark False NothingFits, again"), (mark, WAITS)] {
+        let case = case_of(&json!({}), TORCH, &[aged(9000), proof]);
+        for unread in [Unread::Pending, failed(false)] {
+            assert_eq!(outline(&plan_of(&case, &unread, 3600)), expected);
+        }
+        assert_eq!(
+            outline(&plan_of(&case, &scan_failed("sha256:2"), 3600)),
+            RELEASED
+        );
+    }
 }
 
 #[test]
@@ -116,10 +135,12 @@ fn a_held_pod_is_let_go_only_if_its_proof_may_no_longer_apply() {
         (&usual, TORCH, Unread::Pending, WAITS),
         (&usual, TORCH, failed(false), WAITS),
         (&usual, TORCH, failing(5000), WAITS),
+        // A node has joined that needs another of its builds.
+        (&usual, TORCH, scan_failed("sha256:1"), WAITS),
         // Its tag has moved.
         (&usual, TORCH, scanning(599), WAITS),
         (&usual, TORCH, scanning(600), RELEASED),
-        (&usual, TORCH, scan_failed(), RELEASED),
+        (&usual, TORCH, scan_failed("sha256:2"), RELEASED),
         // Its author has given it another image.
         (&usual, BY_PTX, Unread::Pending, WAITS),
         (&usual, BY_PTX, failing(599), WAITS),
@@ -127,7 +148,8 @@ fn a_held_pod_is_let_go_only_if_its_proof_may_no_longer_apply() {
         (&steer, TORCH, failed(false), RELEASED),
         (&steer, TORCH, scanning(600), RELEASED),
     ] {
-        let case = case_of(policy, image, &[aged(9000), held_for_torch()]);
+        let [annotation, mark] = held_for_torch();
+        let case = case_of(policy, image, &[aged(9000), annotation, mark]);
         let plan = plan_of(&case, &unread, 3600);
         assert_eq!(outline(&plan), expected, "{policy} {image} {unread:?}");
     }
