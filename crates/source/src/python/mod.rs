@@ -35,6 +35,9 @@ const MAX_USES: usize = 4096;
 const MAX_COMMANDS: usize = 32;
 const MAX_PATH_EDITS: usize = 32;
 
+/// Imports with their repeats. Each name after `from` is a copy of what precedes it, so they can outgrow the file.
+const MAX_IMPORTS_NOTED: usize = 4 * MAX_USES;
+
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Origin {
     #[default]
@@ -109,7 +112,11 @@ impl<'a> Reader<'a> {
                         if let Some(edits) = &mut self.library_edits {
                             edits.note_import(&name);
                         }
-                        self.imports.push((name, moment));
+                        if self.imports.len() < MAX_IMPORTS_NOTED {
+                            self.imports.push((name, moment));
+                        } else {
+                            self.module.is_dynamic = true;
+                        }
                     }
                 }
                 _ => self.read_expressions(statement),

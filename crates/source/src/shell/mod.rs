@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod commands;
+mod cost;
 mod lists;
 mod statements;
 #[cfg(test)]
@@ -25,7 +26,7 @@ const CHUNK_BYTES: usize = 64;
 
 /// `None` if it is malformed, or beyond a limit.
 pub fn parse(text: &str) -> Option<Block> {
-    if text.len() > MAX_BYTES {
+    if text.len() > MAX_BYTES || cost::is_too_high(text) {
         return None;
     }
     // A shell takes the return for part of a word, but whoever saved the script did not mean that.
@@ -48,7 +49,8 @@ fn syntax_tree(text: &str) -> Option<tree_sitter::Tree> {
         .set_language(&tree_sitter_bash::LANGUAGE.into())
         .ok()?;
     // Recovering from an error takes long, and its result is of no use.
-    let mut stop_at_error = |state: &ParseState| match state.has_error() {
+    let recovery = cost::Recovery::watch(&mut parser, text);
+    let mut stop_at_error = |state: &ParseState| match recovery.has_begun(state) {
         true => ControlFlow::Break(()),
         false => ControlFlow::Continue(()),
     };

@@ -195,9 +195,11 @@ fn what_is_malformed_or_beyond_a_limit_is_not_read() {
         &nested(30_000),
         &"$(".repeat(60_000),
         &"a;".repeat(MAX_BYTES),
+        &"a;".repeat(13_000),
+        &format!("{}a", "a|".repeat(1000)),
     ] {
         assert_eq!(parse(script), None);
     }
-    let long_chain = parse(&format!("{}a", "a && ".repeat(20_000)));
-    assert!(matches!(&long_chain.unwrap()[..], [Statement::Chain(links)] if links.len() == 20_001));
+    let long_chain = parse(&format!("{}a", "a && ".repeat(7_000)));
+    assert!(matches!(&long_chain.unwrap()[..], [Statement::Chain(links)] if links.len() == 7_001));
 }
