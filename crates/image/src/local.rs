@@ -76,9 +76,15 @@ impl Local {
     fn read(&self, name: &str) -> Result<Vec<u8>, Error> {
         let mut bytes = Vec::new();
         self.open(name)?
-            .take(MAX_DOCUMENT)
+            .take(MAX_DOCUMENT + 1)
             .read_to_end(&mut bytes)
             .map_err(Error::file(self.place.join(name)))?;
+        if bytes.len() as u64 > MAX_DOCUMENT {
+            return Err(Error::Scan(cudafit_scan::Error::Limit {
+                what: "bytes in a manifest or configuration",
+                limit: MAX_DOCUMENT,
+            }));
+        }
         Ok(bytes)
     }
 
@@ -138,8 +144,10 @@ impl Local {
     }
 
     fn saved_image(&mut self, tag: Option<&str>) -> Result<Image, Error> {
-        let images: Vec<SavedImage> = serde_json::from_slice(&self.read(DOCKER_LIST)?)
-            .map_err(|error| Error::malformed(DOCKER_LIST, error))?;
+        let list = self.read(DOCKER_LIST)?;
+        manifest::check_items(&list)?;
+        let images: Vec<SavedImage> =
+            serde_json::from_slice(&list).map_err(|error| Error::malformed(DOCKER_LIST, error))?;
         let names: Vec<Vec<String>> = images
             .iter()
             .map(|image| image.repo_tags.clone().unwrap_or_default())

@@ -14,6 +14,10 @@ pub(crate) const ACCEPT: &str = "application/vnd.oci.image.index.v1+json, applic
 /// A manifest, an index or a configuration. Registries refuse manifests over 4 MiB.
 pub(crate) const MAX_DOCUMENT: u64 = 8 << 20;
 
+/// In all lists and objects of one document. Each takes tens of times its text once it is parsed, and a manifest with
+/// the most layers has about ten thousand.
+const MAX_ITEMS: usize = 100_000;
+
 /// Runtimes cannot mount more than about 500.
 pub(crate) const MAX_LAYERS: usize = 1024;
 
@@ -71,6 +75,21 @@ fn malformed(reason: impl ToString) -> Error {
     Error::malformed("the manifest", reason)
 }
 
+/// Commas within strings count too, since telling them apart would take a parser.
+pub(crate) fn check_items(document: &[u8]) -> Result<(), Error> {
+    check_count(document.iter().filter(|byte| **byte == b',').count())
+}
+
+pub(crate) fn check_count(items: usize) -> Result<(), Error> {
+    if items > MAX_ITEMS {
+        return Err(Error::Scan(cudafit_scan::Error::Limit {
+            what: "items in a manifest or configuration",
+            limit: MAX_ITEMS as u64,
+        }));
+    }
+    Ok(())
+}
+
 pub(crate) fn verified(digest: &Digest, bytes: Vec<u8>) -> Result<Vec<u8>, Error> {
     if digest.matches(&bytes) {
         Ok(bytes)
@@ -96,6 +115,7 @@ impl Document {
             schema_version: u32,
             manifests: Option<serde::de::IgnoredAny>,
         }
+        check_items(bytes)?;
         let shape: Shape = serde_json::from_slice(bytes).map_err(malformed)?;
         if shape.schema_version == 1 {
             return Err(malformed(

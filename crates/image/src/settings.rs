@@ -1,6 +1,9 @@
 //! Reads an image's configuration.
 
-use crate::{Error, manifest::DEFAULT_ARCHITECTURE};
+use crate::{
+    Error,
+    manifest::{self, DEFAULT_ARCHITECTURE},
+};
 use cudafit_facts::Config;
 use cudafit_scan::Digest;
 use serde::Deserialize;
@@ -42,11 +45,13 @@ impl Settings {
         struct RootFs {
             diff_ids: Option<Vec<Digest>>,
         }
+        manifest::check_items(bytes)?;
         let stored: Stored = serde_json::from_slice(bytes)
             .map_err(|error| Error::malformed("the image's configuration", error))?;
         let start = stored.config.unwrap_or_default();
         let uses = start.labels.unwrap_or_default().uses.unwrap_or_default();
         let names = uses.split(|c: char| c == ',' || c.is_whitespace());
+        manifest::check_count(names.clone().count())?;
         let variables = start
             .env
             .iter()
