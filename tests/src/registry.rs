@@ -44,7 +44,9 @@ impl Image {
             let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
             // Some tests' layers are bombs, and no honest one is this large.
             let (mut reader, mut buffer) = (
-                cudafit_scan::decompress(&layer[..]).unwrap().take(1 << 30),
+                cudafit_scan::decompress(&layer[..])
+                    .unwrap_or(Box::new(std::io::empty()))
+                    .take(1 << 30),
                 vec![0; 1 << 16],
             );
             while let Ok(count @ 1..) = reader.read(&mut buffer) {

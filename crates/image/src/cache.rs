@@ -3,10 +3,10 @@
 //! An entry appears by rename, whole or not at all, and carries a checksum. Locks are the kernel's, so they
 //! end with their process. Any failure here costs a scan and nothing more.
 
-use cudafit_scan::{Digest, LAYER_VERSION, Layer};
+use cudafit_scan::{Digest, LAYER_VERSION, Layer, Memory};
 use std::{
     fs::{self, File, TryLockError},
-    io::{self, Write},
+    io::{self, BufReader, BufWriter},
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
@@ -95,15 +95,19 @@ fn remove_if_possible(file: &Path) {
 }
 
 impl Slot {
-    pub(crate) fn load(&self) -> Option<Layer> {
+    pub(crate) fn load(&self, memory: &Memory) -> Option<Layer> {
         let file = File::open(&self.file).ok()?;
-        let layer = serde_json::from_slice(&zstd::decode_all(&file).ok()?).ok()?;
+        let text = BufReader::new(zstd::Decoder::new(&file).ok()?);
+        let layer = Layer::read_from(text, memory).ok()?;
         // A read-only cache is still of use.
         let _ = file.set_modified(SystemTime::now());
         Some(layer)
     }
 
     pub(crate) fn store(&self, layer: &Layer) {
+        if !layer.may_be_cached() {
+            return;
+        }
         if let Err(error) = self.write(layer).and_then(|()| self.cache.trim()) {
             tracing::warn!(%error, dir = %self.cache.dir.display(), "cannot write to the layer cache");
         }
@@ -115,8 +119,9 @@ impl Slot {
             .tempfile_in(&self.cache.dir)?;
         let mut encoder = zstd::Encoder::new(partial, 1)?;
         encoder.include_checksum(true)?;
-        encoder.write_all(&serde_json::to_vec(layer)?)?;
-        encoder.finish()?.persist(&self.file)?;
+        let mut text = BufWriter::new(encoder);
+        layer.write_to(&mut text)?;
+        text.into_inner()?.finish()?.persist(&self.file)?;
         remove_if_possible(&self.file.with_extension(LOCK));
         Ok(())
     }
@@ -154,10 +159,10 @@ mod tests {
         let first = stored(&Cache::new(dir.path(), u64::MAX), "first").await;
         let cache = Cache::new(dir.path(), 2 * first.file.metadata().unwrap().len());
         let second = stored(&cache, "second").await;
-        first.load().unwrap();
+        first.load(&Memory::default()).unwrap();
         let third = stored(&cache, "third").await;
         assert_eq!(
-            [first, second, third].map(|slot| slot.load().is_some()),
+            [first, second, third].map(|slot| slot.load(&Memory::default()).is_some()),
             [true, false, true]
         );
     }
@@ -169,7 +174,7 @@ mod tests {
         let whole = fs::read(&slot.file).unwrap();
         for length in 0..whole.len() {
             fs::write(&slot.file, &whole[..length]).unwrap();
-            assert_eq!(slot.load(), None, "cut at {length}");
+            assert_eq!(slot.load(&Memory::default()), None, "cut at {length}");
         }
     }
 }

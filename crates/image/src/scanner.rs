@@ -9,7 +9,7 @@ use crate::{
     workers::{Share, Workers},
 };
 use cudafit_facts::{Config, Report};
-use cudafit_scan::{Cores, Digest, Layer, Origin, Tree};
+use cudafit_scan::{Cores, Digest, Layer, Memory, Origin, Tree};
 use futures::{StreamExt, TryStreamExt};
 use std::{
     io::{self, Read},
@@ -21,7 +21,8 @@ use std::{
 };
 use tokio::task::spawn_blocking;
 
-/// How many layers may be finished or under way while an earlier one is still being read.
+/// How many layers may be finished or under way while an earlier one is still being read. Their facts count
+/// against the image's [`Memory`] while they wait.
 const LOOKAHEAD: usize = 16;
 
 /// Stored bytes, for a progress bar.
@@ -35,6 +36,7 @@ pub struct Progress {
 pub struct Scanner {
     cache: Option<Cache>,
     workers: Workers,
+    layers_at_once: usize,
     cores: Arc<Cores>,
     serves_tenants: bool,
     pub progress: Arc<Progress>,
@@ -51,6 +53,7 @@ impl Scanner {
         Self {
             cache,
             workers: Workers::shared(workers),
+            layers_at_once: workers,
             cores: Arc::default(),
             serves_tenants: false,
             progress: Arc::default(),
@@ -149,10 +152,11 @@ impl Scanner {
         self.progress.total.fetch_add(total, Relaxed);
 
         let share = self.workers.share();
+        let memory = Memory::for_layers_at_once(self.layers_at_once);
         let tree = futures::stream::iter(image.layers)
-            .map(|blob| self.layer(store, blob, &share))
+            .map(|blob| self.layer(store, blob, &share, &memory))
             .buffered(LOOKAHEAD)
-            .try_fold(Tree::default(), apply)
+            .try_fold(Tree::within(&memory), apply)
             .await?;
         let settings = image.settings;
         let origin = Origin {
@@ -164,11 +168,17 @@ impl Scanner {
         Ok(spawn_blocking(move || cudafit_scan::report(&tree, origin)).await??)
     }
 
-    async fn layer(&self, store: &Store<'_>, blob: Blob, share: &Share) -> Result<Layer, Error> {
+    async fn layer(
+        &self,
+        store: &Store<'_>,
+        blob: Blob,
+        share: &Share,
+        memory: &Memory,
+    ) -> Result<Layer, Error> {
         // Before the cache's lock, so that other images wait only for a layer that is really being read.
         let _turn = share.layer().await;
         let Some(cache) = &self.cache else {
-            return self.read_layer(store, &blob, share).await;
+            return self.read_layer(store, &blob, share, memory).await;
         };
         // For tenants, a cached layer counts only with the word of the repository that it is asked from.
         let must_confirm = match store {
@@ -177,12 +187,12 @@ impl Scanner {
         };
         let scope = must_confirm.map_or("", |repository| repository.host());
         let slot = cache.slot(scope, &blob.digest);
-        let mut cached = load(&slot).await?;
+        let mut cached = load(&slot, memory).await?;
         let mut _lock = None;
         if cached.is_none() {
             _lock = slot.lock().await;
             // Whoever held the lock has probably stored it.
-            cached = load(&slot).await?;
+            cached = load(&slot, memory).await?;
         }
         if let Some(layer) = cached {
             if let Some(repository) = must_confirm {
@@ -191,7 +201,7 @@ impl Scanner {
             self.progress.done.fetch_add(blob.size, Relaxed);
             return Ok(layer);
         }
-        let layer = self.read_layer(store, &blob, share).await?;
+        let layer = self.read_layer(store, &blob, share, memory).await?;
         Ok(spawn_blocking(move || {
             slot.store(&layer);
             layer
@@ -205,12 +215,13 @@ impl Scanner {
         store: &Store<'_>,
         blob: &Blob,
         share: &Share,
+        memory: &Memory,
     ) -> Result<Layer, Error> {
         match store {
             Store::Local(local) => {
                 let local = local.clone();
                 let digest = blob.digest.clone();
-                self.scan_on_worker(blob, share, move || local.open_layer(&digest))
+                self.scan_on_worker(blob, share, memory, move || local.open_layer(&digest))
                     .await
             }
             Store::Remote(repository, link) => {
@@ -218,7 +229,7 @@ impl Scanner {
                 let scan = async {
                     // A registry that hangs holds no worker.
                     reader.first_bytes().await;
-                    self.scan_on_worker(blob, share, || Ok(Box::new(reader)))
+                    self.scan_on_worker(blob, share, memory, || Ok(Box::new(reader)))
                         .await
                 };
                 // If the download fails, that is the cause to report.
@@ -231,25 +242,28 @@ impl Scanner {
         &self,
         blob: &Blob,
         share: &Share,
+        memory: &Memory,
         open: impl FnOnce() -> Result<Box<dyn Read + Send>, Error> + Send + 'static,
     ) -> Result<Layer, Error> {
         let worker = share.worker().await;
         let digest = blob.digest.clone();
         let progress = self.progress.clone();
         let cores = self.cores.clone();
+        let memory = memory.clone();
         spawn_blocking(move || {
             let _worker = worker;
             let inner = open()?;
-            cudafit_scan::scan_blob(Counted { inner, progress }, &digest, &cores)
+            cudafit_scan::scan_layer(Counted { inner, progress }, &digest, &cores, &memory)
                 .map_err(|source| Error::Layer { digest, source })
         })
         .await?
     }
 }
 
-async fn load(slot: &Slot) -> Result<Option<Layer>, Error> {
+async fn load(slot: &Slot, memory: &Memory) -> Result<Option<Layer>, Error> {
     let slot = slot.clone();
-    Ok(spawn_blocking(move || slot.load()).await?)
+    let memory = memory.clone();
+    Ok(spawn_blocking(move || slot.load(&memory)).await?)
 }
 
 async fn apply(mut tree: Tree, layer: Layer) -> Result<Tree, Error> {

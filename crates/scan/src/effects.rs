@@ -1,16 +1,23 @@
 //! Sums up what a start script would change, for the releases that read no more of it.
 
+use crate::memory::weight;
 use cudafit_facts::{Effect, path, software::python::Module};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
 const MAX_CALLS: usize = 32;
 
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Summary {
     pub(crate) effects: BTreeSet<Effect>,
     /// The file names of the scripts that it mentions.
     pub(crate) calls: BTreeSet<String>,
+}
+
+impl Summary {
+    pub(crate) fn weight(&self) -> usize {
+        size_of::<Self>() + weight::of_block(self.effects.len()) + weight::of_set(&self.calls)
+    }
 }
 
 pub(crate) fn of_shell(text: &str) -> Summary {

@@ -23,6 +23,13 @@ pub enum Error {
         crate::limits::EXPANSION_RATIO
     )]
     Bomb,
+    #[error("it is compressed with {0}, and only gzip and zstd can be read")]
+    Compression(&'static str),
+    #[error(
+        "its zstd window goes over the limit of {} MiB; compress it without a larger --long",
+        .0 >> 20
+    )]
+    Window(u64),
     #[error("{} is not a wheel, an ELF file or a fatbin", .0.display())]
     UnknownFormat(PathBuf),
 }

@@ -1,8 +1,11 @@
 //! Decides what a file is, and reads its facts.
 
 use crate::{
+    effects::Summary,
     elf::{self, Symbols},
     fatbin, ldso, limits,
+    memory::weight,
+    names,
     packages::{self, Metadata},
     script::{self, LibraryModule, ScriptFacts, Setting},
     window::{Scratch, Window},
@@ -14,12 +17,14 @@ use std::io::{self, Read};
 /// Enough for a magic number or a `#!` line.
 const START_BYTES: usize = 256;
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum FileFacts {
     #[serde(rename = "Code")]
     Binary(Box<BinaryFacts>),
-    Package(Metadata),
+    Package(Box<Metadata>),
     Script(Box<ScriptFacts>),
+    /// What is left of a script in an image that has no room for its software.
+    Effects(Box<Summary>),
     LibraryModule(LibraryModule),
     Setting(Setting),
     /// Any other file in a directory of programs.
@@ -30,7 +35,7 @@ pub(crate) enum FileFacts {
 }
 
 /// An ELF file or a bare fatbin. Its path is filled in when layers are merged.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct BinaryFacts {
     /// `e_machine`. Device code alone runs beside any processor.
     pub(crate) machine: Option<u16>,
@@ -48,17 +53,22 @@ pub(crate) fn read(
     scratch: &mut Scratch,
 ) -> io::Result<Option<FileFacts>> {
     let mut window = Window::new(reader, size, scratch);
+    Ok(read_window(path, &mut window)?.map(FileFacts::compacted))
+}
+
+fn read_window(path: &str, window: &mut Window) -> io::Result<Option<FileFacts>> {
+    let size = window.size;
     let start = window.fill(START_BYTES)?;
     if start.starts_with(&elf::MAGIC) {
-        let facts = elf::read(path::name(path), &mut window)?;
+        let facts = elf::read(path::name(path), window)?;
         return Ok(facts.map(Box::new).map(FileFacts::Binary));
     }
     if start.starts_with(&fatbin::MAGIC) {
-        return Ok(Some(FileFacts::Binary(Box::new(bare_fatbin(&mut window)?))));
+        return Ok(Some(FileFacts::Binary(Box::new(bare_fatbin(window)?))));
     }
 
     if let Some(kind) = script::kind_of(path, size, start) {
-        return script::read(kind, path, &mut window).map(Some);
+        return script::read(kind, path, window).map(Some);
     }
     if places::is_program_dir(path::parent(path)) {
         return Ok(Some(FileFacts::Program));
@@ -67,21 +77,31 @@ pub(crate) fn read(
     if size > limits::METADATA_BYTES {
         return Ok(None);
     }
+    read_metadata(path, window)
+}
+
+fn read_metadata(path: &str, window: &mut Window) -> io::Result<Option<FileFacts>> {
+    // A string of JSON is copied if it has escapes.
+    let needed = 2 * window.size + limits::METADATA_FACT_BYTES as u64;
     if let Some(parse) = packages::parser_for(path) {
-        return Ok(parse(&window.read_all()?).map(FileFacts::Package));
+        let metadata = window.read_all(needed)?.and_then(parse);
+        return Ok(metadata.map(Box::new).map(FileFacts::Package));
     }
     if path == ldso::CACHE {
-        let entries = ldso::parse_cache(&window.read_all()?);
-        return Ok(Some(FileFacts::LoaderCache(entries)));
+        let entries = window.read_all(needed)?.map(ldso::parse_cache).transpose();
+        return Ok(entries
+            .map_err(io::Error::other)?
+            .map(FileFacts::LoaderCache));
     }
-    if ldso::is_text(path) && size <= limits::LOADER_TEXT_BYTES {
-        let text = String::from_utf8_lossy(&window.read_all()?).into_owned();
-        return Ok(Some(FileFacts::LoaderText(text)));
+    if ldso::is_text(path) && window.size <= limits::LOADER_TEXT_BYTES {
+        let text = window.read_all(needed)?.map(names::text);
+        return Ok(text.map(|text| FileFacts::LoaderText(text.into_owned())));
     }
     Ok(None)
 }
 
 fn bare_fatbin(window: &mut Window) -> io::Result<BinaryFacts> {
+    window.keep(Vec::new(), elf::parsed_bytes(window.size));
     let containers = fatbin::find(window, |_, _, _| {})?;
     let is_damaged = containers.over_limit || !containers.broken.is_empty();
     let binary = Binary {
@@ -106,18 +126,27 @@ impl BinaryFacts {
     }
 
     fn weight(&self) -> usize {
-        const SET_BYTES: usize = 64;
+        /// With the first node of its entries.
+        const SET_BYTES: usize = 256;
         const ENTRY_BYTES: usize = 32;
+        /// Its places in the indexes by which a report finds what links what.
+        const INDEXED_NAME_BYTES: usize = 32;
         let binary = &self.binary;
         let sets = binary.kernels.iter();
         let kernels: usize = sets
             .map(|set| SET_BYTES + ENTRY_BYTES * set.entries.len())
             .sum();
+        let texts = [
+            &binary.soname,
+            &binary.rpath,
+            &binary.runpath,
+            &binary.damage,
+        ];
+        let branches = binary.compat.as_ref().map(|it| &it.host_branches[..]);
         size_of::<Self>()
-            + weight_of(&binary.needed)
-            + weight_of(&binary.soname)
-            + weight_of(&binary.rpath)
-            + weight_of(&binary.runpath)
+            + weight::of_texts(binary.needed.iter().chain(texts.into_iter().flatten()))
+            + INDEXED_NAME_BYTES * binary.needed.len()
+            + branches.map_or(0, size_of_val)
             + kernels
             + self.symbols.weight()
     }
@@ -132,26 +161,51 @@ impl FileFacts {
         )
     }
 
-    /// Roughly the memory that it takes.
+    /// What a script does to a start, which still raises doubts where the start is not followed.
+    pub(crate) fn effects_alone(&self) -> Option<Self> {
+        let summary = self.summary()?;
+        Some(Self::Effects(Box::new(summary.clone())))
+    }
+
+    /// Of a script that has effects, or calls others.
+    pub(crate) fn summary(&self) -> Option<&Summary> {
+        let summary = match self {
+            Self::Script(script) => &script.summary,
+            Self::Effects(summary) => summary,
+            _ => return None,
+        };
+        (*summary != Summary::default()).then_some(summary)
+    }
+
+    /// Lists that have grown have spare room, which weights do not count. A copy has none.
+    pub(crate) fn compacted(self) -> Self {
+        match self {
+            Self::LibraryModule(_) | Self::Program => self,
+            _ => self.clone(),
+        }
+    }
+
+    /// Hard links share their facts, as conda's packages do with its cache. But a report works on each name of a binary.
+    pub(crate) fn weight_of_another_name(&self) -> usize {
+        if self.is_software() { 0 } else { self.weight() }
+    }
+
+    /// Of [compacted](Self::compacted) facts that are shared.
     pub(crate) fn weight(&self) -> usize {
+        const SHARE_COUNTS_BYTES: usize = 2 * size_of::<usize>();
         let contents = match self {
             Self::Binary(facts) => facts.weight(),
-            Self::Package(metadata) => weight_of(metadata.texts()),
+            Self::Package(metadata) => metadata.weight(),
             Self::Script(script) => script.weight(),
+            Self::Effects(summary) => summary.weight(),
             Self::LibraryModule(module) => module.weight(),
-            Self::Setting(setting) => weight_of(setting.texts()),
+            Self::Setting(setting) => weight::of_texts(setting.texts()),
             Self::Program => 0,
-            Self::LoaderText(text) => text.len(),
+            Self::LoaderText(text) => weight::of_block(text.len()),
             Self::LoaderCache(entries) => {
-                weight_of(entries.iter().flat_map(|(name, path)| [name, path]))
+                weight::of_texts(entries.iter().flat_map(|(name, path)| [name, path]))
             }
         };
-        size_of::<Self>() + contents
+        weight::of_block(SHARE_COUNTS_BYTES + size_of::<Self>()) + contents
     }
-}
-
-fn weight_of<'a>(strings: impl IntoIterator<Item = &'a String>) -> usize {
-    const STRING_OVERHEAD: usize = 32;
-    let weights = strings.into_iter().map(|text| text.len() + STRING_OVERHEAD);
-    weights.sum()
 }

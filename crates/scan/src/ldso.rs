@@ -1,5 +1,7 @@
 //! Knows the files that configure glibc's loader, and reads its cache.
 
+use crate::{Error, limits, memory::weight, names};
+
 pub(crate) const CACHE: &str = "/etc/ld.so.cache";
 pub(crate) const CONF: &str = "/etc/ld.so.conf";
 pub(crate) const PRELOAD: &str = "/etc/ld.so.preload";
@@ -19,7 +21,6 @@ const PATH: usize = 8;
 const ARCHITECTURE_FLAGS: usize = 0xff00;
 
 /// Real caches have a few thousand entries, with short paths.
-const MAX_ENTRIES: usize = 100_000;
 const MAX_STRING: usize = 512;
 
 pub(crate) fn is_text(path: &str) -> bool {
@@ -27,15 +28,30 @@ pub(crate) fn is_text(path: &str) -> bool {
 }
 
 /// The names and paths of the 64-bit libraries, in the loader's order of preference.
-pub(crate) fn parse_cache(bytes: &[u8]) -> Vec<(String, String)> {
+///
+/// With only some of them a library could seem to be missing, so too many are an error.
+pub(crate) fn parse_cache(bytes: &[u8]) -> Result<Vec<(String, String)>, Error> {
     let Some(start) = memchr::memmem::find(bytes, MAGIC) else {
-        return Vec::new();
+        return Ok(Vec::new());
     };
     let cache = &bytes[start..];
-    let count = number_at(cache, COUNT).unwrap_or(0).min(MAX_ENTRIES);
-    (0..count)
-        .filter_map(|index| entry_at(cache, HEADER_BYTES + ENTRY_BYTES * index))
-        .collect()
+    let count = number_at(cache, COUNT).unwrap_or(0);
+    let mut entries = Vec::new();
+    let mut total = 0;
+    for index in 0..count.min(cache.len() / ENTRY_BYTES) {
+        let Some((name, path)) = entry_at(cache, HEADER_BYTES + ENTRY_BYTES * index) else {
+            continue;
+        };
+        total += weight::of_texts([&name, &path]);
+        if total > limits::METADATA_FACT_BYTES {
+            return Err(Error::Limit {
+                what: "bytes of entries in ld.so.cache",
+                limit: limits::METADATA_FACT_BYTES as u64,
+            });
+        }
+        entries.push((name, path));
+    }
+    Ok(entries)
 }
 
 fn entry_at(cache: &[u8], at: usize) -> Option<(String, String)> {
@@ -54,5 +70,5 @@ fn number_at(cache: &[u8], at: usize) -> Option<usize> {
 fn string_at(cache: &[u8], at: usize) -> Option<String> {
     let rest = cache.get(at..)?;
     let length = memchr::memchr(0, &rest[..rest.len().min(MAX_STRING)])?;
-    Some(String::from_utf8_lossy(&rest[..length]).into_owned())
+    Some(names::text(&rest[..length]).into_owned())
 }

@@ -1,5 +1,6 @@
 //! A view that slides over one file as it streams by, and keeps chosen ranges for later.
 
+use crate::memory::{Lender, Loan};
 use std::{
     io::{self, Read},
     ops::Range,
@@ -8,11 +9,28 @@ use std::{
 /// Small enough to stay in a core's cache between being filled and being searched.
 pub(crate) const CAPACITY: usize = 256 << 10;
 
+/// Most files keep no more, and share one buffer.
+const REUSED_BYTES: usize = 4 << 20;
+
+/// glibc gives a block of this size back to the system as soon as it is freed, and may hold on to a smaller one. Only
+/// the pages that are written to take memory.
+const MAPPED_BYTES: usize = 32 << 20;
+
 /// Memory that is used again for every file, because fresh pages are slow.
-#[derive(Default)]
 pub(crate) struct Scratch {
     view: Vec<u8>,
-    kept: Vec<u8>,
+    reused: Vec<u8>,
+    lender: Lender,
+}
+
+impl Scratch {
+    pub(crate) fn new(lender: Lender) -> Self {
+        Self {
+            view: vec![0; CAPACITY],
+            reused: Vec::with_capacity(REUSED_BYTES),
+            lender,
+        }
+    }
 }
 
 pub(crate) struct Window<'a> {
@@ -25,12 +43,15 @@ pub(crate) struct Window<'a> {
     pub(crate) size: u64,
     /// Sorted and disjoint.
     wanted: Vec<Range<u64>>,
+    /// Holds the wanted ranges if they are too large for the reused buffer.
+    large: Option<Vec<u8>>,
+    /// It comes last, so that it is paid back after the buffer is freed.
+    loan: Option<Loan>,
 }
 
 impl<'a> Window<'a> {
     pub(crate) fn new(reader: &'a mut dyn Read, size: u64, scratch: &'a mut Scratch) -> Self {
-        scratch.view.resize(CAPACITY, 0);
-        scratch.kept.clear();
+        scratch.reused.clear();
         Self {
             reader,
             scratch,
@@ -38,6 +59,8 @@ impl<'a> Window<'a> {
             position: 0,
             size,
             wanted: Vec::new(),
+            large: None,
+            loan: None,
         }
     }
 
@@ -85,19 +108,26 @@ impl<'a> Window<'a> {
         Ok(())
     }
 
-    /// The rest of the file.
-    pub(crate) fn read_all(&mut self) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        while self.remaining() > 0 {
-            let before = bytes.len();
-            bytes.extend_from_slice(self.fill(1)?);
-            self.skip((bytes.len() - before) as u64)?;
-        }
-        Ok(bytes)
+    /// The most memory that this file can get.
+    pub(crate) fn room(&self) -> u64 {
+        self.scratch.lender.most()
     }
 
-    /// Keeps these ranges as they pass. Call it once, before anything is skipped.
-    pub(crate) fn keep(&mut self, mut ranges: Vec<Range<u64>>) {
+    /// The whole file, or `None` if there is no room for the `needed` bytes that it and its parser take. Call it
+    /// once, before anything is skipped.
+    pub(crate) fn read_all(&mut self, needed: u64) -> io::Result<Option<&[u8]>> {
+        if needed > self.room() {
+            return Ok(None);
+        }
+        let whole = 0..self.size;
+        self.keep(vec![whole], needed.saturating_sub(self.size));
+        self.skip(self.size)?;
+        Ok(Some(self.kept().bytes))
+    }
+
+    /// Keeps these ranges as they pass. It first waits until there is memory for them, and for the `parsed_bytes` that
+    /// are made of them. Call it once, before anything is skipped.
+    pub(crate) fn keep(&mut self, mut ranges: Vec<Range<u64>>, parsed_bytes: u64) {
         ranges.sort_by_key(|range| range.start);
         for mut range in ranges {
             range.end = range.end.min(self.size);
@@ -109,6 +139,11 @@ impl<'a> Window<'a> {
                 _ => self.wanted.push(range),
             }
         }
+        let bytes: u64 = self.wanted.iter().map(|it| it.end - it.start).sum();
+        self.loan = Some(self.scratch.lender.lend(bytes + parsed_bytes));
+        if bytes > REUSED_BYTES as u64 {
+            self.large = Some(Vec::with_capacity(MAPPED_BYTES.max(bytes as usize)));
+        }
         self.keep_from(self.live.clone());
     }
 
@@ -116,11 +151,12 @@ impl<'a> Window<'a> {
         let start = self.position + (fresh.start - self.live.start) as u64;
         let end = start + fresh.len() as u64;
         let bytes = &self.scratch.view[fresh];
+        let kept = self.large.as_mut().unwrap_or(&mut self.scratch.reused);
         for range in &self.wanted {
             if range.start < end && start < range.end {
                 let from = (range.start.max(start) - start) as usize;
                 let to = (range.end.min(end) - start) as usize;
-                self.scratch.kept.extend_from_slice(&bytes[from..to]);
+                kept.extend_from_slice(&bytes[from..to]);
             }
         }
     }
@@ -129,7 +165,7 @@ impl<'a> Window<'a> {
     pub(crate) fn kept(&self) -> Kept<'_> {
         Kept {
             ranges: &self.wanted,
-            bytes: &self.scratch.kept,
+            bytes: self.large.as_ref().unwrap_or(&self.scratch.reused),
             size: self.size,
         }
     }

@@ -70,7 +70,9 @@ fn a_checkpoint_is_not_read_as_a_list_of_paths() {
     let tar = archive.into_inner().unwrap();
     let layer =
         cudafit_scan::scan_blob(&tar[..], &Digest::sha256(&tar), &Cores::default()).unwrap();
-    assert!(!serde_json::to_string(&layer).unwrap().contains("weights"));
+    let mut cached = Vec::new();
+    layer.write_to(&mut cached).unwrap();
+    assert!(!String::from_utf8(cached).unwrap().contains("weights"));
 }
 
 #[test]

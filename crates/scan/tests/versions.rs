@@ -3,13 +3,14 @@
 //! A file in `pinned/` holds a version, and then a line for each input with the result that it gives in that version.
 
 use cudafit_facts::{Config, libraries, relevance};
-use cudafit_scan::{Cores, Digest, LAYER_VERSION, Layer, Origin, REPORT_VERSION, Tree};
+use cudafit_scan::{Cores, Digest, LAYER_VERSION, Layer, Memory, Origin, REPORT_VERSION, Tree};
 use serde_json::{Value, json};
 use std::{
     collections::BTreeMap,
     env, fs,
     path::{Path, PathBuf},
 };
+use tar::EntryType;
 
 const RECORD: &str = "CUDAFIT_PIN=1 cargo test -p cudafit-scan --test versions";
 
@@ -100,11 +101,19 @@ fn scan(tar: &[u8]) -> Layer {
 
 /// What the layer cache holds, with its hash sets in order.
 fn cached_form(layer: &Layer) -> Value {
-    let mut form = json!(layer);
-    for set in ["files", "dirs"] {
-        form[set].as_array_mut().unwrap().sort_by_key(Value::as_u64);
+    let mut text = Vec::new();
+    layer.write_to(&mut text).unwrap();
+    let read_back = Layer::read_from(&text[..], &Memory::default()).unwrap();
+    assert_eq!(&read_back, layer);
+    let mut lines = Vec::new();
+    for line in serde_json::Deserializer::from_slice(&text).into_iter() {
+        let mut line: Value = line.unwrap();
+        if let Some(Value::Array(hashes)) = line.pointer_mut("/Hashes/1") {
+            hashes.sort_by_key(Value::as_u64);
+        }
+        lines.push(line);
     }
-    form
+    lines.into()
 }
 
 fn report_of(layer: &Layer) -> Value {
@@ -228,6 +237,9 @@ fn small_image() -> Vec<u8> {
         b"if cpu: os.environ['CUDA_VISIBLE_DEVICES'] = ''\nCDLL(found)\n@catch\ndef run(): import glue\nrun()\n",
     );
     layer.file("etc/passwd", b"root:x:0:0::/root:/bin/sh\n");
+    layer.link(EntryType::Link, "same.py", "app.py");
+    layer.link(EntryType::Link, "lower.so", "elsewhere.so");
+    layer.file("cuda/notes.txt", b"through a link");
     layer.file("notes.txt", b"nothing");
     layer.file("libempty.so", b"");
     layer.file("old/.wh.file", b"");
@@ -270,8 +282,12 @@ impl Tar {
     }
 
     fn symlink(&mut self, path: &str, target: &str) {
+        self.link(EntryType::Symlink, path, target);
+    }
+
+    fn link(&mut self, kind: EntryType, path: &str, target: &str) {
         let mut header = tar::Header::new_gnu();
-        header.set_entry_type(tar::EntryType::Symlink);
+        header.set_entry_type(kind);
         header.set_size(0);
         self.0.append_link(&mut header, path, target).unwrap();
     }

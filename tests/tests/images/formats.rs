@@ -169,3 +169,67 @@ fn a_report_holds_no_variable_that_could_be_a_credential() {
         json!({ "LD_LIBRARY_PATH": "/opt/lib" })
     );
 }
+
+fn with_zstd_window(window_log: u32, tar: &[u8]) -> Vec<u8> {
+    let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
+    encoder.window_log(window_log).unwrap();
+    std::io::copy(&mut &*tar, &mut encoder).unwrap();
+    encoder.finish().unwrap()
+}
+
+#[test]
+fn a_zstd_window_is_read_up_to_the_limit_which_the_error_names() {
+    let tar = Rootfs::trainer(VOLTA_TO_HOPPER).tar();
+    let dir = Rootfs::default();
+    let of = |layer| inspect(&Image::of(vec![layer]).write_layout(dir.root()));
+    let skippable = vec![0x50, 0x2a, 0x4d, 0x18, 1, 0, 0, 0, 9];
+    assert_is_trainer(of(with_zstd_window(27, &tar)));
+    assert_is_trainer(of([skippable, with_zstd_window(27, &tar)].concat()));
+    let widening = |log| {
+        [
+            with_zstd_window(20, &tar[..100]),
+            with_zstd_window(log, &tar[100..]),
+        ]
+    };
+    assert_is_trainer(of(widening(25).concat()));
+    for (layer, limit) in [
+        (with_zstd_window(28, &tar), "limit of 128 MiB"),
+        (with_zstd_window(30, &tar), "limit of 128 MiB"),
+        (widening(26).concat(), "limit of 32 MiB"),
+    ] {
+        assert_says(of(layer).exits(2).stderr, &["zstd window", limit]);
+    }
+}
+
+#[test]
+fn another_compression_is_named_and_no_error_quotes_the_bytes() {
+    let dir = Rootfs::default();
+    for (start, reason) in [
+        (&b"\xfd7zXZ\0"[..], "compressed with xz"),
+        (b"BZh91AY&SY", "compressed with bzip2"),
+        (b"\x04\x22\x4d\x18", "wrong checksum"),
+    ] {
+        let layer = [start, &b"junk\xff\x01".repeat(200)].concat();
+        dir.file("image", &layer);
+        let saved = format!("oci-archive:{}", dir.path("image").display());
+        for source in [Image::of(vec![layer]).write_layout(dir.root()), saved] {
+            let error = inspect(&source).exits(2).stderr;
+            assert_says(&error, &[reason]);
+            assert!(error.is_ascii() && !error.contains("junk"), "{error}");
+        }
+    }
+}
+
+#[test]
+fn a_configuration_on_disk_that_is_too_large_is_said_to_be() {
+    let dir = Rootfs::default();
+    let image = Image {
+        config: json!({ "Cmd": ["a".repeat(9 << 20)] }),
+        ..trainer()
+    };
+    let error = inspect(&image.write_layout(dir.root())).exits(2).stderr;
+    assert_says(
+        error,
+        &["limit of 8388608 bytes in a manifest or configuration"],
+    );
+}

@@ -1,7 +1,7 @@
 //! What the loader reads from an ELF file: its name, its needs and its search paths.
 
 use super::{Header, Segment, is_loaded, span};
-use crate::window::Kept;
+use crate::{names, window::Kept};
 use cudafit_facts::{Binary, BinaryKind, CompatNote};
 use object::{
     LittleEndian as LE, elf,
@@ -75,7 +75,7 @@ impl<'a> DynamicTable<'a> {
     fn string_at(&self, at: u64, limit: usize) -> Option<String> {
         let offset = self.strings_offset?.checked_add(at)?;
         let bytes = self.kept.string(offset, limit)?;
-        Some(String::from_utf8_lossy(bytes).into_owned())
+        Some(names::text(bytes).into_owned())
     }
 
     fn binds_now(&self) -> bool {

@@ -47,12 +47,22 @@ pub(crate) fn read(name: &str, window: &mut Window) -> io::Result<Option<BinaryF
         .program_headers(LE, start)
         .unwrap_or_default()
         .to_vec();
-    window.keep(ranges::to_keep(&header, &segments, window.size));
+    let ranges = ranges::to_keep(&header, &segments, window.size, window.room());
+    window.keep(ranges, parsed_bytes(window.size));
     if header.e_machine(LE).0 == EM_CUDA {
         return read_cubin(&header, window).map(Some);
     }
     let markers = Markers::new(x86_code(&header, &segments), libraries::is_compiler(name));
     read_host_file(name, &header, markers, window)
+}
+
+/// The most that the containers, symbols and names of a file take while it is read.
+pub(crate) fn parsed_bytes(file_size: u64) -> u64 {
+    /// They reach their limits at this.
+    const MOST: u64 = 12 << 20;
+    /// One long name may be shared by any number of 16-byte entries.
+    const PER_BYTE: u64 = 256;
+    file_size.saturating_mul(PER_BYTE).min(MOST)
 }
 
 fn read_cubin(header: &Header, window: &mut Window) -> io::Result<BinaryFacts> {

@@ -1,7 +1,7 @@
 //! The dynamic symbols that pass between CUDA libraries and their users.
 
 use super::Header;
-use crate::window::Kept;
+use crate::{memory::weight, names, window::Kept};
 use cudafit_facts::{Binary, libraries};
 use object::{
     LittleEndian as LE, elf,
@@ -9,7 +9,11 @@ use object::{
 };
 use serde::{Deserialize, Serialize};
 
-const MAX_IMPORTS: usize = 20_000;
+/// Some 10,000 imports. Those beyond are not looked for in any library.
+const MAX_IMPORTS_WEIGHT: usize = 2 << 20;
+
+/// Two for each symbol. cuSPARSELt has the most symbols of NVIDIA's libraries, some 90,000.
+const MAX_EXPORT_HASHES: usize = 1 << 19;
 
 /// Real version tables have a few hundred bytes, and walking crafted ones takes quadratic time.
 const MAX_VERSION_TABLE: u64 = 16 << 10;
@@ -37,15 +41,14 @@ fn hash(name: &[u8], version: Option<&[u8]>) -> u64 {
     xxhash_rust::xxh3::xxh3_64_with_seed(name, version.map_or(0, xxhash_rust::xxh3::xxh3_64))
 }
 
-fn lossy(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into_owned()
+fn text(bytes: &[u8]) -> String {
+    names::text(bytes).into_owned()
 }
 
 impl Import {
     /// `None` for a symbol that no CUDA library can be meant to supply.
     fn maybe_of_cuda(name: &[u8], version: Option<&Version>) -> Option<Self> {
-        let from =
-            version.and_then(|version| Some((lossy(version.file()?), lossy(version.name()))));
+        let from = version.and_then(|version| Some((text(version.file()?), text(version.name()))));
         let may_be_cudas = match &from {
             Some((library, _)) => libraries::is_cuda(library),
             // Unversioned C++ and Python symbols are never NVIDIA's, and there are thousands.
@@ -55,9 +58,20 @@ impl Import {
             return None;
         }
         Some(Self {
-            name: lossy(name),
+            name: text(name),
             from,
         })
+    }
+
+    fn weight(&self) -> usize {
+        let from = self
+            .from
+            .iter()
+            .flat_map(|(library, version)| [library, version]);
+        let texts = from
+            .chain([&self.name])
+            .map(|it| weight::of_block(it.len()));
+        size_of::<Self>() + texts.sum::<usize>()
     }
 
     pub(crate) fn is_from_another_library_than(&self, name: &str) -> bool {
@@ -96,13 +110,9 @@ impl Symbols {
     }
 
     pub(crate) fn weight(&self) -> usize {
-        const IMPORT_OVERHEAD: usize = 128;
         let exports = self.exports.as_deref().map_or(0, size_of_val);
-        let imports = self.imports.iter();
-        let imports: usize = imports
-            .map(|import| import.name.len() + IMPORT_OVERHEAD)
-            .sum();
-        exports + imports
+        let imports: usize = self.imports.iter().map(Import::weight).sum();
+        weight::of_block(exports) + imports
     }
 }
 
@@ -130,13 +140,14 @@ pub(super) fn read(
     let needs_cuda_library = binary.needed.iter().any(|name| libraries::is_cuda(name));
     let mut symbols = Symbols::default();
     let mut exports = Vec::new();
+    let mut imports_weight = 0;
     for (index, symbol) in table.enumerate().filter(|(_, symbol)| !symbol.is_local()) {
         let Ok(name) = table.symbol_name(LE, symbol) else {
             continue;
         };
         let is_import = symbol.is_undefined(LE);
         let is_wanted = if is_import {
-            needs_cuda_library && !symbol.is_weak() && symbols.imports.len() < MAX_IMPORTS
+            needs_cuda_library && !symbol.is_weak() && imports_weight < MAX_IMPORTS_WEIGHT
         } else {
             is_cuda_library || libraries::is_named_like_cuda(name)
         };
@@ -146,7 +157,11 @@ pub(super) fn read(
         let version_index = versions.version_index(LE, index).index();
         let version = versions.version(version_index).ok().flatten();
         if is_import {
-            symbols.imports.extend(Import::maybe_of_cuda(name, version));
+            let import = Import::maybe_of_cuda(name, version);
+            imports_weight += import.as_ref().map_or(0, Import::weight);
+            symbols.imports.extend(import);
+        } else if exports.len() >= MAX_EXPORT_HASHES {
+            return None;
         } else {
             symbols.is_versioned |= version.is_some();
             exports.push(hash(name, None));

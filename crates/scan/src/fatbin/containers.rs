@@ -30,6 +30,8 @@ struct Total {
 pub(crate) struct Containers {
     found: Vec<(Range<u64>, ContentsId)>,
     ids: HashMap<Contents, ContentsId>,
+    /// In all of those.
+    entries: usize,
     /// Where a container began and then made no sense.
     pub(crate) broken: Vec<u64>,
     pub(crate) over_limit: bool,
@@ -40,6 +42,7 @@ impl Containers {
     pub(super) fn add(&mut self, range: Range<u64>, contents: Option<Contents>) {
         if self.found.len() + self.broken.len() >= limits::CONTAINERS
             || self.ids.len() >= limits::KERNEL_SETS
+            || self.entries >= limits::KERNEL_SET_ENTRIES
         {
             self.over_limit = true;
             return;
@@ -49,7 +52,11 @@ impl Containers {
             return;
         };
         let next_id = ContentsId(self.ids.len());
+        let entries = contents.entries.len();
         let id = *self.ids.entry(contents).or_insert(next_id);
+        if id == next_id {
+            self.entries += entries;
+        }
         self.found.push((range, id));
     }
 

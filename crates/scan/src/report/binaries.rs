@@ -3,6 +3,7 @@
 use super::{
     owners::Owners,
     relevance::Relevant,
+    room::Room,
     unresolved::{self, LinkedFile},
 };
 use crate::{Error, limits};
@@ -18,7 +19,11 @@ enum KernelGroup<'a> {
 }
 
 /// Libraries and programs by path, and then the groups of bare kernels.
-pub(super) fn records(relevant: &Relevant, owners: &mut Owners) -> Result<Vec<Binary>, Error> {
+pub(super) fn records(
+    relevant: &Relevant,
+    owners: &mut Owners,
+    room: &mut Room,
+) -> Result<Vec<Binary>, Error> {
     let mut linked = Vec::new();
     let mut groups = BTreeMap::new();
     for file in &relevant.files {
@@ -33,11 +38,13 @@ pub(super) fn records(relevant: &Relevant, owners: &mut Owners) -> Result<Vec<Bi
                 Some(package) => KernelGroup::Package(package),
                 None => KernelGroup::Dir(path::parent(file.path)),
             };
-            add_to_group(&mut groups, group, binary);
+            add_to_group(&mut groups, group, binary, room)?;
         } else {
             binary
                 .needed
                 .retain(|name| relevant.is_wanted(path::name(name)));
+            binary.needed.shrink_to_fit();
+            room.take(&binary)?;
             linked.push(LinkedFile {
                 binary,
                 symbols: &file.facts.symbols,
@@ -51,7 +58,7 @@ pub(super) fn records(relevant: &Relevant, owners: &mut Owners) -> Result<Vec<Bi
             });
         }
     }
-    let mut binaries = unresolved::add_missing_symbols(linked, &relevant.other_exporters);
+    let mut binaries = unresolved::add_missing_symbols(linked, &relevant.other_exporters, room)?;
     binaries.extend(groups.into_values());
     Ok(binaries)
 }
@@ -61,16 +68,25 @@ fn add_to_group<'a>(
     groups: &mut BTreeMap<KernelGroup<'a>, Binary>,
     group: KernelGroup<'a>,
     mut binary: Binary,
-) {
+    room: &mut Room,
+) -> Result<(), Error> {
     let sets = std::mem::take(&mut binary.kernels);
     let damage = binary.damage.take();
+    if !groups.contains_key(&group) {
+        room.take(&binary)?;
+    }
     let record = groups.entry(group).or_insert(binary);
     if record.damage.is_none() {
         record.damage = damage;
     }
     for set in sets {
-        if record.kernels.len() < limits::KERNEL_SETS {
-            set.add_to(&mut record.kernels);
+        let count = record.kernels.len();
+        if count < limits::KERNEL_SETS {
+            set.clone().add_to(&mut record.kernels);
+        }
+        if record.kernels.len() > count {
+            room.take(&set)?;
         }
     }
+    Ok(())
 }

@@ -1,21 +1,15 @@
 //! Gives each script the effects of the scripts that it calls.
 
-use crate::{Tree, file::FileFacts, limits};
+use crate::{Tree, limits};
 use cudafit_facts::{Effect, path};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 const MAX_DEPTH: usize = 3;
 
 pub(super) fn with_effects(tree: &Tree) -> BTreeMap<String, BTreeSet<Effect>> {
-    let scripts = tree.files().filter_map(|(file, facts)| {
-        if let FileFacts::Script(script) = facts {
-            Some((file, &script.summary))
-        } else {
-            None
-        }
-    });
-    let mut scripts: Vec<_> = scripts
-        .filter(|(_, script)| !script.effects.is_empty() || !script.calls.is_empty())
+    let mut scripts: Vec<_> = tree
+        .files()
+        .filter_map(|(file, facts)| Some((file, facts.summary()?)))
         .map(|(file, script)| (file, script, script.effects.clone()))
         .collect();
     for _ in 0..MAX_DEPTH {

@@ -1,9 +1,10 @@
 //! Puts the installed packages together from their metadata files.
 
 use crate::{
-    Tree,
+    Error, Tree,
     file::FileFacts,
-    packages::{self, Metadata},
+    limits,
+    packages::{self, Files, Metadata},
 };
 use cudafit_facts::{Package, package_name, path, relevance};
 use std::collections::BTreeMap;
@@ -12,7 +13,7 @@ pub(super) struct Installed<'a> {
     /// With its direct requirements only.
     pub(super) package: Package,
     /// Those that could hold code, relative to the package's location.
-    pub(super) files: Vec<&'a str>,
+    pub(super) files: Vec<&'a Files>,
 }
 
 /// Where one package's metadata lies.
@@ -23,8 +24,9 @@ enum Place<'a> {
 }
 
 /// Those of conda first, and then those of pip.
-pub(super) fn find(tree: &Tree) -> impl Iterator<Item = Installed<'_>> {
+pub(super) fn find(tree: &Tree) -> Result<impl Iterator<Item = Installed<'_>>, Error> {
     let mut found = BTreeMap::new();
+    let mut weight = 0;
     for file in tree.paths_below("") {
         let Some(metadata) = metadata_at(tree, file) else {
             continue;
@@ -32,6 +34,14 @@ pub(super) fn find(tree: &Tree) -> impl Iterator<Item = Installed<'_>> {
         let dir = path::parent(file);
         if is_only_cached(dir) {
             continue;
+        }
+        // Any number of links may lead to one file, and a package has its location and its name twice.
+        weight += metadata.weight() + size_of::<Installed>() + 2 * file.len();
+        if weight > limits::PACKAGE_BYTES {
+            return Err(Error::Limit {
+                what: "bytes of installed packages' metadata",
+                limit: limits::PACKAGE_BYTES as u64,
+            });
         }
         let place = if path::name(dir) == "conda-meta" {
             Place::CondaFile(file)
@@ -43,7 +53,7 @@ pub(super) fn find(tree: &Tree) -> impl Iterator<Item = Installed<'_>> {
             .or_insert_with(|| Installed::named_after(dir))
             .add(metadata);
     }
-    found.into_values()
+    Ok(found.into_values())
 }
 
 /// Through links too: uv can install a package as links into its cache.
@@ -90,6 +100,6 @@ impl<'a> Installed<'a> {
         package.requires.extend(metadata.requires.iter().cloned());
         package.modules.extend(metadata.modules.iter().cloned());
         package.commands.extend(metadata.commands.iter().cloned());
-        self.files.extend(metadata.files.iter().map(String::as_str));
+        self.files.push(&metadata.files);
     }
 }

@@ -9,13 +9,17 @@ mod links;
 mod loader;
 mod owners;
 mod relevance;
+mod room;
 mod software;
 mod unresolved;
+
+pub use room::report_weight;
 
 use crate::{Digest, Error, REPORT_VERSION, Tree};
 use cudafit_facts::{Config, Report, SCHEMA_VERSION, relevance::is_judged_variable};
 use owners::Owners;
 use relevance::Relevant;
+use room::Room;
 
 /// What is known of an image besides its files.
 #[derive(Debug, Default)]
@@ -32,10 +36,6 @@ pub fn report(tree: &Tree, origin: Origin) -> Result<Report, Error> {
     let architecture = origin
         .architecture
         .unwrap_or_else(|| architecture::commonest(tree).to_owned());
-    let interpreters = interpreters::find(tree);
-    let relevant = Relevant::of(tree, &architecture, &interpreters);
-    let mut owners = Owners::of(tree);
-
     let mut report = Report::default();
     report.schema_version = SCHEMA_VERSION;
     report.scanner = REPORT_VERSION;
@@ -48,14 +48,31 @@ pub fn report(tree: &Tree, origin: Origin) -> Result<Report, Error> {
         .env
         .extract_if(.., |name, _| !is_judged_variable(name))
         .collect();
-    report.binaries = binaries::records(&relevant, &mut owners)?;
-    report.packages = owners.into_packages();
-    report.loader = loader::config(tree, &relevant);
-    report.interpreters = interpreters.into_iter().map(str::to_owned).collect();
+    let mut room = Room::default();
+    room.take(&report)?;
+    add_binaries(&mut report, tree, &mut room)?;
     report.scripts = effects::with_effects(tree);
-    report.links = links::leading_to(tree, &report)?;
-    let mut software = software::find(tree, &report, other_variables);
+    room.take(&report.scripts)?;
+    report.links = links::leading_to(tree, &report, &mut room)?;
+    let mut software = software::find(tree, &report, other_variables)?;
+    room.take(&software)?;
     report.links.extend(links::to_software(tree, &mut software));
     report.software = Some(software);
+    // The parts were measured without what joins them.
+    Room::default().take(&report)?;
     Ok(report)
+}
+
+/// With their packages, and what leads the loader to them.
+fn add_binaries(report: &mut Report, tree: &Tree, room: &mut Room) -> Result<(), Error> {
+    let interpreters = interpreters::find(tree);
+    room.take(&interpreters)?;
+    let relevant = Relevant::of(tree, &report.architecture, &interpreters);
+    let mut owners = Owners::of(tree)?;
+    report.binaries = binaries::records(&relevant, &mut owners, room)?;
+    report.packages = owners.into_packages(room)?;
+    report.loader = loader::config(tree, &relevant);
+    room.take(&report.loader)?;
+    report.interpreters = interpreters.into_iter().map(str::to_owned).collect();
+    Ok(())
 }

@@ -1,7 +1,7 @@
 //! Finds the package that each file belongs to.
 
-use super::installed;
-use crate::Tree;
+use super::{installed, room::Room};
+use crate::{Error, Tree, packages::Files};
 use cudafit_facts::{Package, package_name, path};
 use std::collections::{BTreeSet, HashMap};
 
@@ -10,31 +10,29 @@ use std::collections::{BTreeSet, HashMap};
 struct InstalledId(usize);
 
 #[derive(Default)]
-pub(super) struct Owners {
+pub(super) struct Owners<'t> {
     /// Every installed package, each with its direct requirements.
     installed: Vec<Package>,
-    by_file: HashMap<String, InstalledId>,
+    by_file: HashMap<&'t str, InstalledId>,
     by_location_and_name: HashMap<(String, String), InstalledId>,
     /// Those that own a file of the report, in the report's order.
     reported: Vec<InstalledId>,
 }
 
-impl Owners {
-    pub(super) fn of(tree: &Tree) -> Self {
+impl<'t> Owners<'t> {
+    pub(super) fn of(tree: &'t Tree) -> Result<Self, Error> {
         let mut owners = Self::default();
         // pip's come last, so they win where conda lists the same file: Python's names are the ones that commands use.
-        for found in installed::find(tree) {
+        for found in installed::find(tree)? {
             let id = owners.add(found.package);
-            for file in found.files {
+            for file in found.files.into_iter().flat_map(Files::iter) {
                 let listed = path::join(&owners.get(id).location, file);
-                if let Some(real) = tree.resolve(&listed)
-                    && tree.facts_at(&real).is_some()
-                {
+                if let Some(real) = tree.real_path(&listed) {
                     owners.by_file.insert(real, id);
                 }
             }
         }
-        owners
+        Ok(owners)
     }
 
     /// Puts the file's package into the report, and gives its index in [`Self::into_packages`].
@@ -51,19 +49,21 @@ impl Owners {
     }
 
     /// The reported packages, each requiring those of them that it depends on, directly or not.
-    pub(super) fn into_packages(self) -> Vec<Package> {
+    pub(super) fn into_packages(self, room: &mut Room) -> Result<Vec<Package>, Error> {
         let reported = self.reported.iter().map(|&id| self.get(id));
         let names: BTreeSet<&String> = reported.clone().map(|package| &package.name).collect();
         let mut packages = Vec::new();
         for package in reported {
             let mut requires = self.all_requirements(package);
             requires.retain(|name| **name != package.name && names.contains(name));
-            packages.push(Package {
+            let package = Package {
                 requires: requires.into_iter().cloned().collect(),
                 ..package.clone()
-            });
+            };
+            room.take(&package)?;
+            packages.push(package);
         }
-        packages
+        Ok(packages)
     }
 
     /// Its own requirements, and the installed packages that those lead to in the same location.

@@ -3,7 +3,7 @@
 use super::architecture;
 use crate::{Tree, elf::Symbols, file::BinaryFacts};
 use cudafit_facts::{path, relevance};
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 /// Enough to name, where a broken build has left thousands.
 const MAX_DAMAGED: usize = 100;
@@ -110,16 +110,16 @@ fn seeds(files: &[Loadable]) -> Vec<usize> {
 
 /// Follows `needed` backwards from the seeds. Gives whether each file was reached, and the names that led there.
 fn with_dependents<'a>(files: &[Loadable<'a>], seeds: Vec<usize>) -> (Vec<bool>, HashSet<&'a str>) {
-    let mut needing: HashMap<&str, Vec<usize>> = HashMap::new();
-    let mut named: HashMap<&str, Vec<usize>> = HashMap::new();
+    // Sorted lists take a fraction of the memory of maps to lists, and an image may have a million names.
+    let mut needing = Vec::new();
+    let mut named = Vec::new();
     for (at, file) in files.iter().enumerate() {
-        for name in &file.facts.binary.needed {
-            needing.entry(path::name(name)).or_default().push(at);
-        }
-        for name in &file.names {
-            named.entry(name).or_default().push(at);
-        }
+        let needed = file.facts.binary.needed.iter();
+        needing.extend(needed.map(|name| (path::name(name), at)));
+        named.extend(file.names.iter().map(|&name| (name, at)));
     }
+    needing.sort_unstable();
+    named.sort_unstable();
 
     let mut is_reached = vec![false; files.len()];
     let mut needed_names = HashSet::new();
@@ -130,14 +130,19 @@ fn with_dependents<'a>(files: &[Loadable<'a>], seeds: Vec<usize>) -> (Vec<bool>,
         }
         is_reached[at] = true;
         for &name in &files[at].names {
-            if let Some(dependents) = needing.get(name)
-                && needed_names.insert(name)
-            {
+            let mut dependents = files_with(name, &needing).peekable();
+            if dependents.peek().is_some() && needed_names.insert(name) {
                 pending.extend(dependents);
                 // Another file of the same name could be loaded in its place.
-                pending.extend(&named[name]);
+                pending.extend(files_with(name, &named));
             }
         }
     }
     (is_reached, needed_names)
+}
+
+fn files_with(name: &str, sorted: &[(&str, usize)]) -> impl Iterator<Item = usize> {
+    let first = sorted.partition_point(|(other, _)| *other < name);
+    let same = sorted[first..].iter().take_while(move |it| it.0 == name);
+    same.map(|&(_, at)| at)
 }

@@ -2,7 +2,11 @@
 //!
 //! Which copy is loaded depends on the pod, so that is left to the judge.
 
-use crate::elf::{Import, Symbols};
+use super::room::Room;
+use crate::{
+    Error,
+    elf::{Import, Symbols},
+};
 use cudafit_facts::{Binary, libraries};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -27,25 +31,25 @@ type MissingSymbols = BTreeMap<String, Vec<String>>;
 pub(super) fn add_missing_symbols(
     files: Vec<LinkedFile>,
     other_exporters: &[&Symbols],
-) -> Vec<Binary> {
+    room: &mut Room,
+) -> Result<Vec<Binary>, Error> {
     let copies = copies_by_name(&files);
     let mut search = Search {
         files: &files,
         other_exporters,
         lookups: 0,
     };
-    let missing: Vec<MissingSymbols> = files
-        .iter()
-        .map(|file| search.missing_for(file, &copies))
-        .collect();
+    let mut missing = Vec::new();
+    for file in &files {
+        missing.push(search.missing_for(file, &copies, room)?);
+    }
     let records = files.into_iter().zip(missing);
-    records
-        .map(|(file, missing_symbols)| Binary {
-            binds_lazily: file.binary.binds_lazily && !missing_symbols.is_empty(),
-            missing_symbols,
-            ..file.binary
-        })
-        .collect()
+    let binaries = records.map(|(file, missing_symbols)| Binary {
+        binds_lazily: file.binary.binds_lazily && !missing_symbols.is_empty(),
+        missing_symbols,
+        ..file.binary
+    });
+    Ok(binaries.collect())
 }
 
 /// The files that go by each name of a CUDA library.
@@ -88,7 +92,12 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn missing_for(&mut self, file: &LinkedFile, copies: &Copies) -> MissingSymbols {
+    fn missing_for(
+        &mut self,
+        file: &LinkedFile,
+        copies: &Copies,
+        room: &mut Room,
+    ) -> Result<MissingSymbols, Error> {
         let mut missing = MissingSymbols::new();
         for name in &file.binary.needed {
             let Some(copies) = copies.get(name.as_str()) else {
@@ -98,14 +107,15 @@ impl Search<'_> {
             for copy in copies {
                 let Some(symbols) = self.undefined(&file.symbols.imports, &library, copy.symbols)
                 else {
-                    return missing;
+                    return Ok(missing);
                 };
                 if !symbols.is_empty() {
+                    room.take(&(&copy.binary.path, &symbols))?;
                     missing.insert(copy.binary.path.clone(), symbols);
                 }
             }
         }
-        missing
+        Ok(missing)
     }
 
     /// The first few imports that stay undefined if `copy` is loaded, or `None` once the look-ups are spent.

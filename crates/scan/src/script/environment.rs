@@ -18,7 +18,7 @@ const MAX_ENTRY_BYTES: usize = 512;
 /// Accounts below this, other than root, are a distribution's own, and nobody installs packages for them.
 const FIRST_ORDINARY_USER: u32 = 100;
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Setting {
     /// A `.pth` file.
     Paths {
@@ -102,6 +102,9 @@ fn parse_paths(bytes: &[u8]) -> Setting {
     let mut sites = Vec::new();
     let mut imports = Vec::new();
     for line in lines(bytes) {
+        if dirs.len().max(imports.len()) > MAX_ENTRIES {
+            break;
+        }
         if !line.starts_with("import ") && !line.starts_with("import\t") {
             dirs.push(line);
             continue;

@@ -1,6 +1,7 @@
 //! What is kept of one module of an installed library. An image may have a hundred thousand, so it is little.
 
 use super::{seal::seal, texts::Use};
+use crate::memory::weight;
 use cudafit_facts::{
     libraries,
     software::{
@@ -11,22 +12,26 @@ use cudafit_facts::{
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
-/// Each list is one string, with spaces between its names.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct LibraryModule {
-    /// What it always imports: its own package's modules in full, and others by their top level.
-    always: Box<str>,
-    /// The top-level names that it imports only sometimes.
-    sometimes: Box<str>,
-    /// The file names of the shared libraries that it always opens.
-    opened: Box<str>,
-    /// The stems of those, and of any others that it names.
-    named: Box<str>,
-    /// Of a package, the submodules that `from it import *` always imports.
-    exported: Box<str>,
+    /// A line for each [`List`], with spaces between its names.
+    lists: Box<str>,
     /// With a directory that is unknown, unless it is absolute, written out, and can be no secret.
     pub(crate) path_edits: Box<[PathEdit]>,
     pub(crate) is_dynamic: bool,
+}
+
+enum List {
+    /// What it always imports: its own package's modules in full, and others by their top level.
+    Always,
+    /// The top-level names that it imports only sometimes.
+    Sometimes,
+    /// The file names of the shared libraries that it always opens.
+    Opened,
+    /// The stems of those, and of any others that it names.
+    Named,
+    /// Of a package, the submodules that `from it import *` always imports.
+    Exported,
 }
 
 impl LibraryModule {
@@ -51,42 +56,40 @@ impl LibraryModule {
             }
         }
         let exports = module.exports.iter().filter(|it| it.when == When::Always);
+        let exported = exports.map(|it| it.name.as_str()).collect();
+        let lists = [always, sometimes, opened, named, exported].map(joined);
         Self {
-            always: joined(always),
-            sometimes: joined(sometimes),
-            opened: joined(opened),
-            named: joined(named),
-            exported: joined(exports.map(|it| it.name.as_str()).collect()),
+            lists: lists.join("\n").trim_end().into(),
             path_edits: module.path_edits.iter().map(as_kept).collect(),
             is_dynamic: module.is_dynamic || !module.commands.is_empty(),
         }
     }
 
     pub(crate) fn always(&self) -> impl Iterator<Item = &str> {
-        self.always.split_ascii_whitespace()
+        self.list(List::Always)
     }
 
     pub(crate) fn sometimes(&self) -> impl Iterator<Item = &str> {
-        self.sometimes.split_ascii_whitespace()
+        self.list(List::Sometimes)
     }
 
     pub(crate) fn opened(&self) -> impl Iterator<Item = &str> {
-        self.opened.split_ascii_whitespace()
+        self.list(List::Opened)
     }
 
     pub(crate) fn named(&self) -> impl Iterator<Item = &str> {
-        self.named.split_ascii_whitespace()
+        self.list(List::Named)
     }
 
     /// What `from it import *` does besides importing it, as a module of its own within it.
     pub(crate) fn star_module(&self) -> Option<Self> {
-        let names = self.exported.split_ascii_whitespace();
+        let names = self.list(List::Exported);
         let relative: Vec<String> = names.map(|name| format!(".{name}")).collect();
         if relative.is_empty() {
             return None;
         }
         Some(Self {
-            always: relative.join(" ").into(),
+            lists: relative.join(" ").into(),
             ..Self::default()
         })
     }
@@ -98,16 +101,22 @@ impl LibraryModule {
     }
 
     pub(crate) fn weight(&self) -> usize {
-        let lists = [
-            &self.always,
-            &self.sometimes,
-            &self.opened,
-            &self.named,
-            &self.exported,
-        ];
-        let names: usize = lists.iter().map(|list| list.len()).sum();
-        let dirs: usize = self.path_edits.iter().map(|it| it.dir().len()).sum();
-        names + dirs + size_of_val(&*self.path_edits)
+        let dirs = self
+            .path_edits
+            .iter()
+            .map(|it| weight::of_block(it.dir().len()));
+        let edits = weight::of_block(size_of_val(&*self.path_edits)) + dirs.sum::<usize>();
+        weight::of_block(self.lists.len()) + edits
+    }
+
+    /// In all its lists.
+    pub(crate) fn name_count(&self) -> usize {
+        self.lists.split_ascii_whitespace().count() + self.path_edits.len()
+    }
+
+    fn list(&self, list: List) -> impl Iterator<Item = &str> {
+        let line = self.lists.split('\n').nth(list as usize);
+        line.unwrap_or_default().split_ascii_whitespace()
     }
 }
 
@@ -122,6 +131,6 @@ fn as_kept(edit: &PathEdit) -> PathEdit {
     }
 }
 
-fn joined(names: BTreeSet<&str>) -> Box<str> {
-    Vec::from_iter(names).join(" ").into()
+fn joined(names: BTreeSet<&str>) -> String {
+    Vec::from_iter(names).join(" ").replace('\n', " ")
 }

@@ -4,12 +4,14 @@ use super::{is_package, seal, texts};
 use crate::{
     effects::{self, Summary},
     limits,
+    memory::weight::Json,
 };
 use cudafit_facts::{
     path,
     relevance::is_secret_name,
     software::{
         Body, Script, UNKNOWN, places,
+        python::Module,
         shell::{Command, Input, Piece, Word, text_of},
     },
 };
@@ -26,8 +28,8 @@ const MAX_FIRST_LINE_BYTES: usize = 255;
 /// pip and uv start a Python script so where its interpreter's path is too long for a `#!` line, or may move.
 const PYTHON_THROUGH_SHELL: &[u8] = b"#!/bin/sh\n'''exec' ";
 
-/// Facts in memory take about this many times their JSON.
-const WEIGHT_PER_JSON_BYTE: usize = 4;
+/// The statements, commands and pieces of shell weigh this many times what strings do.
+const SHELL_WEIGHT_FACTOR: usize = 2;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Language {
@@ -36,7 +38,7 @@ pub(crate) enum Language {
     Other,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ScriptFacts {
     /// With its words sealed.
     pub(crate) script: Script,
@@ -147,7 +149,13 @@ impl ScriptFacts {
     }
 
     pub(crate) fn weight(&self) -> usize {
-        WEIGHT_PER_JSON_BYTE * serde_json::to_vec(self).map_or(0, |json| json.len())
+        let script = Json::of(&self.script).weight();
+        let body = match self.script.body {
+            Body::Shell(_) => SHELL_WEIGHT_FACTOR * script,
+            Body::Python(_) => size_of::<Module>() + script,
+            Body::Unread => script,
+        };
+        size_of::<Self>() + body + self.summary.weight()
     }
 }
 

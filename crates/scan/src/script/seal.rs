@@ -28,6 +28,9 @@ const MAX_SHORT_OPTIONS: usize = 4;
 /// A longer text is data.
 const MAX_TEXT_BYTES: usize = 4096;
 
+/// Linux allows a file no longer name. It bounds how much a text grows when it is revealed.
+const MAX_WORD_BYTES: usize = 255;
+
 /// These end a path, besides ending a word.
 const DELIMITERS: &str = ":=,;&|()<>\"'`${}[]*?!~\\";
 
@@ -170,14 +173,25 @@ fn hash(word: &str) -> u64 {
     xxhash_rust::xxh3::xxh3_64(word.as_bytes()) >> (u64::BITS as usize - 4 * HASH_DIGITS)
 }
 
-/// The words that a report may show.
+/// The words behind the hashes of some sealed texts, as far as a report may show them.
 #[derive(Default)]
-pub(crate) struct Vocabulary(HashMap<u64, Box<str>>);
+pub(crate) struct Vocabulary(HashMap<u64, Option<Box<str>>>);
 
 impl Vocabulary {
+    /// An image may have millions of words, so only those that are asked for are kept.
+    pub(crate) fn ask_for(&mut self, text: &str) {
+        for piece in text.split(SEAL).skip(1) {
+            if let Some(hash) = piece.get(..HASH_DIGITS).and_then(hash_in) {
+                self.0.entry(hash).or_default();
+            }
+        }
+    }
+
     pub(crate) fn add(&mut self, name: &str) {
-        for word in name.split('.') {
-            self.0.entry(hash(word)).or_insert_with(|| word.into());
+        for word in name.split('.').filter(|it| it.len() <= MAX_WORD_BYTES) {
+            if let Some(known @ None) = self.0.get_mut(&hash(word)) {
+                *known = Some(word.into());
+            }
         }
     }
 
@@ -205,7 +219,10 @@ impl Vocabulary {
     }
 
     fn word(&self, digits: &str) -> Option<&str> {
-        let hash = u64::from_str_radix(digits, 16).ok()?;
-        self.0.get(&hash).map(|word| &**word)
+        self.0.get(&hash_in(digits)?)?.as_deref()
     }
+}
+
+fn hash_in(digits: &str) -> Option<u64> {
+    u64::from_str_radix(digits, 16).ok()
 }

@@ -7,20 +7,35 @@ use super::{
     archive,
     compression::Decoder,
     cores::Cores,
+    expansion::Expansion,
     pipe::{self, fill_from, pipe},
 };
-use crate::{Digest, Error, Layer, limits};
+use crate::{Digest, Error, Layer, Memory, layer::Builder, return_free_memory};
 use std::{
     io::{self, Read},
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    panic::resume_unwind,
     thread,
 };
 
-/// Returns facts only if the whole blob was read and has the digest.
+/// Enough to ride out a moment in which the other thread has no core. Stored bytes last about twice as long.
+const STORED_BUFFERS: usize = 4;
+const UNPACKED_BUFFERS: usize = 8;
+
+/// As [`scan_layer`], for an image that has no other.
 pub fn scan_blob(source: impl Read + Send, digest: &Digest, cores: &Cores) -> Result<Layer, Error> {
-    let (stored_writer, stored) = pipe();
-    let (unpacked_writer, unpacked) = pipe();
-    let stored_bytes = AtomicU64::new(0);
+    scan_layer(source, digest, cores, &Memory::default())
+}
+
+/// Returns facts only if the whole blob was read and has the digest. `memory` is that of the layer's image.
+pub fn scan_layer(
+    source: impl Read + Send,
+    digest: &Digest,
+    cores: &Cores,
+    memory: &Memory,
+) -> Result<Layer, Error> {
+    let (stored_writer, stored) = pipe(STORED_BUFFERS);
+    let (unpacked_writer, unpacked) = pipe(UNPACKED_BUFFERS);
+    let expansion = Expansion::default();
     let mut verifier = Verifier::new(digest);
     let layer = thread::scope(|scope| {
         scope.spawn(|| {
@@ -28,14 +43,23 @@ pub fn scan_blob(source: impl Read + Send, digest: &Digest, cores: &Cores) -> Re
             stored_writer.pump(
                 |buffer| fill_from(&mut source, buffer),
                 |piece| {
-                    stored_bytes.fetch_add(piece.len() as u64, Relaxed);
+                    expansion.add_stored(piece.len() as u64);
                     verifier.update(piece)
                 },
             )
         });
-        scope.spawn(|| unpack(stored, unpacked_writer, &stored_bytes, cores));
-        parse(unpacked).map_err(Error::from_stream)
-    })?;
+        let decoder = Decoder::new(stored)?;
+        let mut builder = Builder::new(memory, memory.lender(decoder.extra_bytes()));
+        let unpacking = scope.spawn(|| unpack(decoder, unpacked_writer, &expansion, cores));
+        let parsed = parse(&mut builder, unpacked, &expansion);
+        // The builder has the loan for the decoder's window, so it must outlast the decoder.
+        unpacking
+            .join()
+            .unwrap_or_else(|panic| resume_unwind(panic));
+        parsed.map(|()| builder.finish())
+    });
+    return_free_memory();
+    let layer = layer.map_err(Error::from_stream)?;
     if !verifier.is_verified {
         let problem = io::Error::other("data follows the compressed stream");
         return Err(Error::Corrupt(problem));
@@ -77,43 +101,28 @@ impl<'a> Verifier<'a> {
     }
 }
 
-fn unpack(stored: pipe::Reader, unpacked: pipe::Writer, stored_bytes: &AtomicU64, cores: &Cores) {
+fn unpack(
+    mut decoder: Decoder<pipe::Reader>,
+    unpacked: pipe::Writer,
+    expansion: &Expansion,
+    cores: &Cores,
+) {
     let share = cores.share();
-    let mut decoder = match Decoder::new(stored) {
-        Ok(decoder) => decoder,
-        Err(error) => return unpacked.fail(error),
-    };
-    let mut unpacked_bytes = 0;
     unpacked.pump(
         |buffer| decoder.fill(buffer, &share),
-        |piece| {
-            unpacked_bytes += piece.len() as u64;
-            check_expansion(stored_bytes.load(Relaxed), unpacked_bytes).map_err(io::Error::other)
-        },
+        |piece| expansion.add_unpacked(piece.len() as u64),
     );
 }
 
 /// It owns the reader, because dropping that is what stops the other threads after an error.
-fn parse(mut unpacked: pipe::Reader) -> io::Result<Layer> {
-    let layer = archive::scan_tar(&mut unpacked)?;
+fn parse(
+    builder: &mut Builder,
+    mut unpacked: pipe::Reader,
+    expansion: &Expansion,
+) -> io::Result<()> {
+    archive::add_members(builder, &mut unpacked, expansion)?;
     // The digest covers what follows the last entry too.
     io::copy(&mut unpacked, &mut io::sink())?;
-    Ok(layer)
-}
-
-pub(super) fn check_expansion(stored: u64, unpacked: u64) -> Result<(), Error> {
-    if unpacked > limits::LAYER_BYTES {
-        return Err(Error::Limit {
-            what: "bytes in one layer",
-            limit: limits::LAYER_BYTES,
-        });
-    }
-    let allowed = stored
-        .saturating_mul(limits::EXPANSION_RATIO)
-        .saturating_add(limits::FREE_EXPANSION);
-    if unpacked > allowed {
-        return Err(Error::Bomb);
-    }
     Ok(())
 }
 

@@ -3,6 +3,7 @@
 use crate::{
     Error, Layer,
     layer::{Builder, LayerEntry},
+    names,
 };
 use std::{
     fs::{self, DirEntry, File},
@@ -20,7 +21,8 @@ pub fn scan_dir(root: &Path) -> Result<Layer, Error> {
     while let Some((dir, dir_in_image)) = pending.pop() {
         for child in fs::read_dir(&dir).map_err(Error::open(&dir))? {
             let child = child.map_err(Error::open(&dir))?;
-            let path = format!("{dir_in_image}/{}", child.file_name().to_string_lossy());
+            let name = child.file_name();
+            let path = format!("{dir_in_image}/{}", names::text(name.as_encoded_bytes()));
             let is_dir =
                 add(&mut builder, &child, &path).map_err(|error| failure(&child, error))?;
             if is_dir && !VIRTUAL.contains(&path.as_str()) {
@@ -41,7 +43,8 @@ fn add(builder: &mut Builder, child: &DirEntry, path: &str) -> io::Result<bool> 
     let kind = child.file_type()?;
     if kind.is_symlink() {
         let target = fs::read_link(child.path())?;
-        builder.add(path, LayerEntry::Symlink(&target.to_string_lossy()))?;
+        let target = names::text(target.as_os_str().as_encoded_bytes());
+        builder.add(path, LayerEntry::Symlink(&target))?;
     } else if kind.is_file() {
         let content = &mut File::open(child.path())?;
         let size = content.metadata()?.len();

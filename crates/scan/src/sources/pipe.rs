@@ -8,9 +8,6 @@ use std::{
 
 const BUFFER_BYTES: usize = 1 << 20;
 
-/// Enough to ride out a moment in which the other thread has no core.
-const BUFFERS: usize = 8;
-
 /// A buffer, and the part of it that holds the stream.
 type Piece = (Vec<u8>, Range<usize>);
 
@@ -26,10 +23,10 @@ pub(super) struct Reader {
     unread: Range<usize>,
 }
 
-pub(super) fn pipe() -> (Writer, Reader) {
+pub(super) fn pipe(buffers: usize) -> (Writer, Reader) {
     let (full_in, full_out) = channel();
     let (empty_in, empty_out) = channel();
-    for _ in 1..BUFFERS {
+    for _ in 1..buffers {
         // The receiver is right here.
         let _ = empty_in.send(Vec::new());
     }
@@ -65,12 +62,6 @@ impl Writer {
                 return;
             }
         }
-    }
-
-    /// Gives the reader this error, and nothing else.
-    pub(super) fn fail(self, error: io::Error) {
-        // The reader may be gone.
-        let _ = self.full.send(Err(error));
     }
 }
 

@@ -1,9 +1,10 @@
 //! Scans one wheel, ELF file or fatbin.
 
-use super::blob::check_expansion;
+use super::expansion::Expansion;
 use crate::{
     Error, Layer, elf, fatbin,
     layer::{Builder, LayerEntry},
+    names,
 };
 use std::{
     fs::File,
@@ -51,13 +52,12 @@ fn first_bytes(file: &mut File) -> io::Result<Vec<u8>> {
 
 fn add_wheel(builder: &mut Builder, file: File, stored: u64) -> io::Result<()> {
     let mut wheel = zip::ZipArchive::new(BufReader::with_capacity(64 << 10, file))?;
-    let mut unpacked: u64 = 0;
+    let expansion = Expansion::of_stored(stored);
     for index in 0..wheel.len() {
         let mut member = wheel.by_index(index)?;
-        let path = format!("{SITE}/{}", String::from_utf8_lossy(member.name_raw()));
+        let path = format!("{SITE}/{}", names::text(member.name_raw()));
         let size = member.size();
-        unpacked = unpacked.saturating_add(size);
-        check_expansion(stored, unpacked).map_err(io::Error::other)?;
+        expansion.add_unpacked(size)?;
         if member.is_file() {
             let content = &mut member;
             builder.add(&path, LayerEntry::File { size, content })?;

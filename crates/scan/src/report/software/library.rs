@@ -1,6 +1,7 @@
 //! Takes the modules of one installed library together.
 
-use crate::{file::FileFacts, script::LibraryModule};
+use super::known::Known;
+use crate::{Tree, file::FileFacts, memory::weight, script::LibraryModule};
 use cudafit_facts::{
     BinaryKind, path,
     software::{
@@ -10,7 +11,6 @@ use cudafit_facts::{
 };
 use std::{
     borrow::Cow,
-    cell::OnceCell,
     collections::{BTreeMap, BTreeSet, HashMap},
 };
 
@@ -25,15 +25,28 @@ const MAX_IMPORTERS: usize = 48;
 /// Of the directories that one library adds to `sys.path` by name. Nearly all libraries name none.
 const MAX_NAMED_DIRS: usize = 16;
 
+/// The weight of one library's modules while they are taken together. That is some 50,000 real ones, where the largest
+/// libraries have 20,000.
+const MAX_WEIGHT: usize = 48 << 20;
+
+/// A module's places in the maps and sets here, and those of each name that it holds.
+const MODULE_BYTES: usize = 384;
+const NAME_BYTES: usize = 32;
+
 /// The modules of one library, by their dotted names.
-#[derive(Default)]
 pub(super) struct Modules<'a> {
     sources: BTreeMap<String, Source<'a>>,
     /// With the names of their files.
     extensions: HashMap<String, &'a str>,
     uses_driver: bool,
-    /// For each module and each other library, the modules that always import it.
-    importers: OnceCell<HashMap<String, Vec<String>>>,
+    known: &'a Known<'a>,
+    weight: usize,
+}
+
+/// For each module and each other library, the modules that always import it.
+pub(super) struct Importers<'a> {
+    modules: &'a Modules<'a>,
+    by_imported: HashMap<&'a str, Vec<&'a str>>,
 }
 
 struct Source<'a> {
@@ -42,6 +55,26 @@ struct Source<'a> {
 }
 
 impl<'a> Modules<'a> {
+    /// Those of the library `top` in the site `dir`. `None` if they take too much memory.
+    pub(super) fn of(tree: &'a Tree, dir: &str, top: &str, known: &'a Known) -> Option<Self> {
+        let mut modules = Self {
+            sources: BTreeMap::new(),
+            extensions: HashMap::new(),
+            uses_driver: false,
+            known,
+            weight: 0,
+        };
+        for file in tree.paths_of_stem(&format!("{dir}/{top}")) {
+            if let Some(facts) = tree.facts_at(file) {
+                modules.add(&file[dir.len() + 1..], facts);
+            }
+            if modules.weight > MAX_WEIGHT {
+                return None;
+            }
+        }
+        Some(modules)
+    }
+
     pub(super) fn can_hold(facts: &FileFacts) -> bool {
         matches!(
             facts,
@@ -50,7 +83,7 @@ impl<'a> Modules<'a> {
     }
 
     /// `file` is relative to the site.
-    pub(super) fn add(&mut self, file: &'a str, facts: &'a FileFacts) {
+    fn add(&mut self, file: &'a str, facts: &'a FileFacts) {
         let stem = file.split('.').next().unwrap_or_default();
         let package = stem.strip_suffix("/__init__");
         let name = package.unwrap_or(stem).replace('/', ".");
@@ -63,6 +96,7 @@ impl<'a> Modules<'a> {
             FileFacts::Binary(binary) => {
                 self.uses_driver |=
                     binary.names_driver && binary.binary.kind == BinaryKind::Library;
+                self.weight += MODULE_BYTES + weight::of_block(name.len());
                 self.extensions.insert(name, path::name(file));
                 return;
             }
@@ -73,16 +107,25 @@ impl<'a> Modules<'a> {
                 facts: Cow::Owned(star),
                 is_package: false,
             };
-            self.sources.insert(format!("{name}.{EVERY_NAME}"), source);
+            self.add_source(format!("{name}.{EVERY_NAME}"), source);
         }
         let source = Source {
             facts: module,
             is_package: package.is_some(),
         };
+        self.add_source(name, source);
+    }
+
+    fn add_source(&mut self, name: String, source: Source<'a>) {
+        self.weight += MODULE_BYTES + weight::of_block(name.len());
+        self.weight += NAME_BYTES * source.facts.name_count();
+        if let Cow::Owned(facts) = &source.facts {
+            self.weight += facts.weight();
+        }
         self.sources.insert(name, source);
     }
 
-    /// Its lists also hold its own name and those of the standard library.
+    /// Its lists also hold its own name.
     pub(super) fn fold(&self) -> Library {
         let top = self.top();
         let mut library = Library {
@@ -91,36 +134,41 @@ impl<'a> Modules<'a> {
             ..Library::default()
         };
         for name in self.always_imported_with(top) {
+            let extension = self.extensions.get(name).copied();
+            library.loads.extend(self.known_files(extension));
+            let Some(source) = self.sources.get(name) else {
+                library
+                    .imports
+                    .extend(name.split('.').next().map(str::to_owned));
+                continue;
+            };
             library
                 .loads
-                .extend(self.extensions.get(&name).map(|it| (*it).to_owned()));
-            match self.sources.get(&name) {
-                Some(source) => {
-                    library
-                        .loads
-                        .extend(source.facts.opened().map(str::to_owned));
-                    library
-                        .opens
-                        .extend(source.facts.named().map(str::to_owned));
-                    let edits = source.facts.path_edits.iter();
-                    let computed = edits.filter(|edit| !is_known(edit.dir()));
-                    library.path_edits.extend(computed.cloned());
-                }
-                None => library
-                    .imports
-                    .extend(name.split('.').next().map(str::to_owned)),
-            }
+                .extend(self.known_files(source.facts.opened()));
+            library.opens.extend(self.known_stems(source.facts.named()));
+            let edits = source.facts.path_edits.iter();
+            let computed = edits.filter(|edit| !is_known(edit.dir()));
+            library.path_edits.extend(computed.cloned());
         }
         self.add_other_path_edits(&mut library);
         let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
         for source in self.sources.values() {
             library.is_dynamic |= source.facts.is_dynamic;
-            let stems = source.facts.named().map(str::to_owned);
-            library.may_open.extend(stems);
-            for other in source.facts.always().filter(|it| !it.contains('.')) {
+            library
+                .may_open
+                .extend(self.known_stems(source.facts.named()));
+            for other in source
+                .facts
+                .always()
+                .filter_map(|it| self.known.importable(it))
+            {
                 *counts.entry(other).or_default() += 1;
             }
-            for other in source.facts.sometimes() {
+            for other in source
+                .facts
+                .sometimes()
+                .filter_map(|it| self.known.importable(it))
+            {
                 counts.entry(other).or_default();
             }
         }
@@ -133,6 +181,22 @@ impl<'a> Modules<'a> {
             library.may_import.insert(other.to_owned());
         }
         library
+    }
+
+    fn known_files<'n>(
+        &self,
+        names: impl IntoIterator<Item = &'n str>,
+    ) -> impl Iterator<Item = String> {
+        let kept = names.into_iter().filter(|name| self.known.has_file(name));
+        kept.map(str::to_owned)
+    }
+
+    fn known_stems<'n>(
+        &self,
+        stems: impl Iterator<Item = &'n str>,
+    ) -> impl Iterator<Item = String> {
+        let kept = stems.filter(|stem| self.known.has_stem(stem));
+        kept.map(str::to_owned)
     }
 
     /// Adds the named directories of every module, and the submodules that put an unknown one first. What may not have
@@ -149,7 +213,7 @@ impl<'a> Modules<'a> {
         }
         let unknown = PathEdit::First(UNKNOWN.into());
         if !editors.is_empty() && !library.path_edits.contains(&unknown) {
-            library.path_editors = self.importers_of(editors);
+            library.path_editors = self.importers().of(editors);
         }
         if named.len() > MAX_NAMED_DIRS || library.path_editors.len() == MAX_IMPORTERS {
             library.path_edits.insert(unknown);
@@ -165,52 +229,89 @@ impl<'a> Modules<'a> {
     }
 
     /// The module itself, and all that it leads to: modules of this library, and others by their top level.
-    fn always_imported_with(&self, name: &str) -> BTreeSet<String> {
-        let mut reached = BTreeSet::new();
-        let mut pending = vec![name.to_owned()];
+    fn always_imported_with<'s>(&'s self, name: &'s str) -> BTreeSet<&'s str> {
+        let mut reached = BTreeSet::from([name]);
+        let mut pending = vec![name];
         while let Some(name) = pending.pop() {
-            if !reached.contains(&name) {
-                pending.extend(self.imports_of(&name));
-                reached.insert(name);
+            for imported in self.imports_of(name) {
+                if let Some(module) = self.nearest_module(&imported)
+                    && reached.insert(module)
+                {
+                    pending.push(module);
+                }
             }
         }
         reached
     }
 
-    /// Its package, which Python imports first, and what its own statements always import.
-    fn imports_of(&self, name: &str) -> Vec<String> {
-        let package = name.rsplit_once('.').map(|(package, _)| package);
-        let mut imports = Vec::from_iter(package.map(str::to_owned));
-        if let Some(source) = self.sources.get(name) {
-            let base = if source.is_package {
-                Some(name)
-            } else {
-                package
-            };
-            imports.extend(source.facts.always().filter_map(|it| absolute(it, base)));
+    /// Our own copy of the longest start of a dotted name that is a module here, or another library.
+    fn nearest_module(&self, mut name: &str) -> Option<&str> {
+        loop {
+            if let Some((extension, _)) = self.extensions.get_key_value(name) {
+                return Some(extension);
+            }
+            if let Some(module) = self.source_or_library(name) {
+                return Some(module);
+            }
+            name = name.rsplit_once('.')?.0;
         }
-        imports
     }
 
+    fn source_or_library(&self, name: &str) -> Option<&str> {
+        match self.sources.get_key_value(name) {
+            Some((source, _)) => Some(source),
+            None => self.known.importable(name),
+        }
+    }
+
+    /// Its package, which Python imports first, and what its own statements always import.
+    fn imports_of<'s>(&'s self, name: &'s str) -> impl Iterator<Item = String> {
+        let package = name.rsplit_once('.').map(|(package, _)| package);
+        let source = self.sources.get(name);
+        let is_package = source.is_some_and(|it| it.is_package);
+        let base = if is_package { Some(name) } else { package };
+        let statements = source.into_iter().flat_map(|it| it.facts.always());
+        let imports = statements.filter_map(move |it| absolute(it, base));
+        package.map(str::to_owned).into_iter().chain(imports)
+    }
+
+    pub(super) fn importers(&self) -> Importers<'_> {
+        let mut by_imported: HashMap<&str, Vec<&str>> = HashMap::new();
+        for name in self.sources.keys() {
+            for imported in self.imports_of(name) {
+                // `from a import B` imports `a`.
+                let module = match imported.rsplit_once('.') {
+                    Some((package, _)) if !self.sources.contains_key(&imported) => package,
+                    _ => &imported,
+                };
+                if let Some(module) = self.source_or_library(module) {
+                    by_imported.entry(module).or_default().push(name);
+                }
+            }
+        }
+        Importers {
+            modules: self,
+            by_imported,
+        }
+    }
+}
+
+impl Importers<'_> {
     /// The modules, by their names below the top, with which one of `others` is always imported. What lies within a
     /// listed package is not listed.
-    pub(super) fn importers_of(&self, others: Vec<&str>) -> BTreeSet<String> {
-        let importers = self.importers.get_or_init(|| self.all_importers());
+    pub(super) fn of(&self, others: Vec<&str>) -> BTreeSet<String> {
         let mut reached = BTreeSet::new();
         let mut pending = others;
         while let Some(name) = pending.pop() {
             if reached.insert(name) {
-                pending.extend(
-                    importers
-                        .get(name)
-                        .into_iter()
-                        .flatten()
-                        .map(String::as_str),
-                );
+                pending.extend(self.by_imported.get(name).into_iter().flatten());
             }
         }
         let mut outermost = Vec::new();
-        for name in reached.iter().filter(|it| self.sources.contains_key(**it)) {
+        for name in reached
+            .iter()
+            .filter(|it| self.modules.sources.contains_key(**it))
+        {
             if let Some((package, _)) = name.rsplit_once('.')
                 && let Some((_, below_top)) = name.split_once('.')
                 && !reached.contains(package)
@@ -221,23 +322,6 @@ impl<'a> Modules<'a> {
         outermost.sort_by_key(|name| name.matches('.').count());
         outermost.truncate(MAX_IMPORTERS);
         outermost.into_iter().map(str::to_owned).collect()
-    }
-
-    fn all_importers(&self) -> HashMap<String, Vec<String>> {
-        let mut importers: HashMap<String, Vec<String>> = HashMap::new();
-        for name in self.sources.keys() {
-            for imported in self.imports_of(name) {
-                // `from a import B` imports `a`.
-                let module = match imported.rsplit_once('.') {
-                    Some((package, _)) if !self.sources.contains_key(&imported) => {
-                        package.to_owned()
-                    }
-                    _ => imported,
-                };
-                importers.entry(module).or_default().push(name.clone());
-            }
-        }
-        importers
     }
 }
 

@@ -1,65 +1,60 @@
 //! Gathers what an image can start: its programs, its scripts and its Python environments.
 
 mod fallbacks;
+mod known;
 mod library;
 mod programs;
 mod requirements;
 mod scripts;
 mod sites;
 mod start_up;
+mod words;
 
 use super::installed;
 use crate::{
-    Tree,
+    Error, Tree,
     file::FileFacts,
     limits,
-    script::{
-        Setting,
-        seal::{self, Vocabulary},
-        texts,
-    },
+    memory::weight::Json,
+    script::{Setting, seal, texts},
 };
 use cudafit_facts::{Package, Report, path, relevance, software::Software};
 use std::collections::{BTreeMap, HashSet};
 
 /// `variables` are those of the image that the report's configuration does not keep.
-pub(super) fn find(tree: &Tree, report: &Report, variables: BTreeMap<String, String>) -> Software {
+pub(super) fn find(
+    tree: &Tree,
+    report: &Report,
+    variables: BTreeMap<String, String>,
+) -> Result<Software, Error> {
     let mut software = Software::default();
     if tree.lacks_software {
         software.cut_short.insert("/".to_owned());
-        return software;
+        return Ok(software);
     }
-    let packages: Vec<Package> = installed::find(tree).map(|it| it.package).collect();
-    let mut vocabulary = vocabulary(tree, &packages);
+    let packages: Vec<Package> = installed::find(tree)?.map(|it| it.package).collect();
     sites::add(&mut software, tree, report, &packages);
-    scripts::add(&mut software, tree, &mut vocabulary);
+    scripts::add(&mut software, tree);
     programs::add(&mut software, tree);
     add_settings(&mut software, tree);
-    software.has_more_variables = variables.len() > limits::REPORT_VARIABLES;
-    for (name, value) in variables.into_iter().take(limits::REPORT_VARIABLES) {
-        let sealed = seal::seal(&value, texts::value_of(&name));
-        software.variables.insert(name, vocabulary.reveal(&sealed));
-    }
-    software
+    add_variables(&mut software, variables);
+    words::reveal(&mut software, tree, &packages);
+    Ok(software)
 }
 
-/// The names of the image's files, directories and packages.
-fn vocabulary(tree: &Tree, packages: &[Package]) -> Vocabulary {
-    let mut vocabulary = Vocabulary::default();
-    let mut last_dir = "";
-    for file in tree.paths_below("") {
-        vocabulary.add(path::name(file));
-        let dir = path::parent(file);
-        if dir != last_dir {
-            dir.split('/').for_each(|name| vocabulary.add(name));
-            last_dir = dir;
+fn add_variables(software: &mut Software, variables: BTreeMap<String, String>) {
+    let mut bytes = 0;
+    for (name, value) in variables {
+        let sealed = seal::seal(&value, texts::value_of(&name));
+        bytes += name.len() + sealed.len();
+        if software.variables.len() == limits::REPORT_VARIABLES
+            || bytes > limits::REPORT_VARIABLE_BYTES
+        {
+            software.has_more_variables = true;
+            return;
         }
+        software.variables.insert(name, sealed);
     }
-    for package in packages {
-        vocabulary.add(&package.name);
-        vocabulary.add(&package.name.replace('-', "_"));
-    }
-    vocabulary
 }
 
 fn add_settings(software: &mut Software, tree: &Tree) {
@@ -77,8 +72,17 @@ fn add_settings(software: &mut Software, tree: &Tree) {
     }
 }
 
+/// Notes a directory below which there is more than the report keeps.
+fn cut_short(software: &mut Software, dir: &str) {
+    /// Beyond this many, the whole image counts as cut short.
+    const MAX_DIRS: usize = 256;
+    let has_room = software.cut_short.len() < MAX_DIRS;
+    let dir = if has_room { dir } else { "/" };
+    software.cut_short.insert(dir.to_owned());
+}
+
 fn json_bytes(value: &impl serde::Serialize) -> usize {
-    serde_json::to_vec(value).map_or(0, |json| json.len())
+    Json::of(value).bytes
 }
 
 /// The names that Python might import from a directory.

@@ -1,5 +1,6 @@
 //! Lists the programs that a command could name.
 
+use super::cut_short;
 use crate::{Tree, file::FileFacts, limits};
 use cudafit_facts::{
     BinaryKind, path, relevance,
@@ -14,10 +15,12 @@ pub(super) fn add(software: &mut Software, tree: &Tree) {
         .collect();
     // Those that are started lie near the root.
     found.sort_by_key(|file| file.matches('/').count());
+    let mut bytes = 0;
     for (count, file) in found.into_iter().enumerate() {
-        if count >= limits::REPORT_PROGRAMS {
+        bytes += file.len();
+        if count >= limits::REPORT_PROGRAMS || bytes > limits::REPORT_PROGRAM_BYTES {
             let top = path::ancestors(file).last().unwrap_or("/");
-            software.cut_short.insert(top.to_owned());
+            cut_short(software, top);
             continue;
         }
         let names = software.programs.entry(path::parent(file).to_owned());

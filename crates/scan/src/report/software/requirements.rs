@@ -33,15 +33,15 @@ impl<'a> Requirements<'a> {
     }
 
     /// `None` once the steps are spent.
-    pub(super) fn modules_for(&mut self, site: &'a str, top: &'a str) -> Option<Vec<String>> {
-        let mut required = Vec::new();
+    pub(super) fn modules_for(&mut self, site: &'a str, top: &'a str) -> Option<BTreeSet<&'a str>> {
+        let mut required = BTreeSet::new();
         let owners = self.packages.get(&(site, top)).into_iter().flatten();
         for name in owners.flat_map(|package| &package.requires) {
             let modules = self.modules.get(name.as_str());
             self.steps_left = self
                 .steps_left
                 .checked_sub(modules.map_or(1, BTreeSet::len))?;
-            required.extend(modules.into_iter().flatten().map(|it| (*it).to_owned()));
+            required.extend(modules.into_iter().flatten());
         }
         Some(required)
     }

@@ -1,12 +1,7 @@
-//! Picks the scripts that a report has room for, and reveals what it may of their words.
+//! Picks the scripts that a report has room for.
 
-use super::{fallbacks, json_bytes};
-use crate::{
-    Tree,
-    file::FileFacts,
-    limits,
-    script::{is_package, seal::Vocabulary, texts},
-};
+use super::{cut_short, fallbacks, json_bytes};
+use crate::{Tree, file::FileFacts, limits, script::is_package};
 use cudafit_facts::{
     BinaryKind, path, relevance,
     software::{
@@ -19,18 +14,19 @@ use std::collections::{HashMap, HashSet};
 /// A tree of scripts is named by this many directories, as `/opt/project` is.
 const TREE_DEPTH: usize = 2;
 
-/// Beyond this many trees that are cut short, the whole image is.
-const MAX_CUT_SHORT: usize = 256;
+/// A file, and its facts unless it was not read.
+type Candidate<'a> = (&'a str, Option<&'a Script>);
 
 /// It needs the sites to be there already.
-pub(super) fn add(software: &mut Software, tree: &Tree, vocabulary: &mut Vocabulary) {
+pub(super) fn add(software: &mut Software, tree: &Tree) {
     let mut found = candidates(software, tree);
     sort_by_use(&mut found);
     let served = served_by_hooks(software);
     let mut module_names = module_names(tree);
     module_names.extend(served.iter().map(String::as_str));
     let mut room = limits::REPORT_SCRIPT_BYTES;
-    for (file, mut script) in found {
+    for (file, script) in found {
+        let mut script = script.cloned().unwrap_or_default();
         if let Body::Python(module) = &mut script.body {
             if is_package(file) {
                 fallbacks::keep_possible_fallbacks(module, path::parent(file), tree);
@@ -40,23 +36,15 @@ pub(super) fn add(software: &mut Software, tree: &Tree, vocabulary: &mut Vocabul
         match room.checked_sub(file.len() + json_bytes(&script)) {
             Some(left) => {
                 room = left;
-                software.scripts.insert(file.to_owned(), script);
+                // A copy has none of the room that the dropped attributes took.
+                software.scripts.insert(file.to_owned(), script.clone());
             }
-            None => cut_short(software, file),
+            None => cut_short(software, tree_of(file)),
         }
-    }
-    for script in software.scripts.values_mut() {
-        texts::rewrite(script, &mut |text, _| {
-            vocabulary.add_unsealed(text);
-            text.to_owned()
-        });
-    }
-    for script in software.scripts.values_mut() {
-        texts::rewrite(script, &mut |text, _| vocabulary.reveal(text));
     }
 }
 
-fn candidates<'a>(software: &Software, tree: &'a Tree) -> Vec<(&'a str, Script)> {
+fn candidates<'a>(software: &Software, tree: &'a Tree) -> Vec<Candidate<'a>> {
     let mut found = Vec::new();
     for (file, facts) in tree.files() {
         let script = match facts {
@@ -68,7 +56,7 @@ fn candidates<'a>(software: &Software, tree: &'a Tree) -> Vec<(&'a str, Script)>
         // A compiled module may import anything, so it is listed as one that was not read.
         let is_listed = script.is_some() || file.ends_with(".py") || is_extension(file);
         if is_listed && is_own(software, file) {
-            found.push((file, script.cloned().unwrap_or_default()));
+            found.push((file, script));
         }
     }
     found
@@ -96,7 +84,7 @@ fn is_in_library(software: &Software, file: &str) -> bool {
 }
 
 /// An application is small beside the checkouts of others' projects, and its start scripts lie near its top.
-fn sort_by_use(found: &mut [(&str, Script)]) {
+fn sort_by_use(found: &mut [Candidate]) {
     let mut sizes: HashMap<&str, usize> = HashMap::new();
     for (file, _) in found.iter() {
         *sizes.entry(tree_of(file)).or_default() += 1;
@@ -117,15 +105,6 @@ fn tree_of(file: &str) -> &str {
     let dirs: Vec<&str> = path::ancestors(file).collect();
     let at = dirs.len().saturating_sub(TREE_DEPTH);
     dirs.get(at).copied().unwrap_or("/")
-}
-
-fn cut_short(software: &mut Software, file: &str) {
-    let dir = if software.cut_short.len() < MAX_CUT_SHORT {
-        tree_of(file)
-    } else {
-        "/"
-    };
-    software.cut_short.insert(dir.to_owned());
 }
 
 /// Every name that a module or package of the image has, and the one that stands for all.

@@ -1,15 +1,21 @@
 //! Finds the directories of installed Python libraries, and how those libraries lead to each other.
 
-use super::{json_bytes, library::Modules, modules_in, requirements::Requirements, start_up};
+use super::{
+    cut_short, json_bytes, known::Known, library::Modules, modules_in, requirements::Requirements,
+    start_up,
+};
 use crate::{Tree, limits};
 use cudafit_facts::{
-    Package, Report, libraries, path, relevance,
+    Package, Report, path, relevance,
     software::{
         Software,
-        python::{Library, is_identifier},
+        python::{Library, Site, is_identifier},
     },
 };
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet, HashSet},
+};
 
 /// Libraries lead to CUDA code through chains that are far shorter.
 const MAX_CHAIN: usize = 8;
@@ -17,47 +23,70 @@ const MAX_CHAIN: usize = 8;
 /// Each costs a walk through the importing library. transformers has about twenty.
 const MAX_TRACED: usize = 64;
 
-/// By their top-level names.
-type Libraries<'a> = BTreeMap<&'a str, Modules<'a>>;
+/// The top-level names in all sites, and in the directories that those add. A report has room for far fewer libraries.
+const MAX_NAMES: usize = 100_000;
+
+/// The top-level names of each site's libraries.
+type Tops<'a> = BTreeMap<&'a str, BTreeSet<&'a str>>;
 
 /// An image whose libraries are too many to keep is judged without them.
 pub(super) fn add(software: &mut Software, tree: &Tree, report: &Report, packages: &[Package]) {
-    let dirs = site_dirs(tree, packages);
-    if dirs.len() > limits::REPORT_SITES {
-        return give_up(software);
+    match sites(tree, report, packages) {
+        Some(sites) => software.sites = sites,
+        None => cut_short(software, "/"),
     }
-    let mut found: BTreeMap<&str, Libraries> = BTreeMap::new();
-    for (dir, listed) in dirs {
-        let mut libraries = libraries_in(tree, dir);
-        if let Some(listed) = listed {
-            libraries.retain(|top, _| listed.contains(top));
-        }
-        found.insert(dir, libraries);
-    }
-    let importable = importable_names(tree, &found);
-    let mut requirements = Requirements::of(packages);
-    let kept = KeptFiles::of(report);
-    for (dir, libraries) in &found {
-        let mut site = start_up::site_at(tree, dir);
-        for (top, modules) in libraries {
-            let Some(required) = requirements.modules_for(dir, top) else {
-                return give_up(software);
-            };
-            let mut library = modules.fold();
-            library.builds_on.extend(required);
-            keep_what_matters(&mut library, top, &importable, &kept);
-            site.libraries.insert((*top).to_owned(), library);
-        }
-        start_up::add_edits_by_libraries(&mut site, tree, dir);
-        software.sites.insert((*dir).to_owned(), site);
-    }
-    add_importers(software, &found, report);
-    fit(software);
 }
 
-fn give_up(software: &mut Software) {
-    software.sites.clear();
-    software.cut_short.insert("/".to_owned());
+/// The modules of only one library are in memory at a time.
+fn sites(tree: &Tree, report: &Report, packages: &[Package]) -> Option<BTreeMap<String, Site>> {
+    let tops = tops_by_site(tree, packages)?;
+    let mut sites = BTreeMap::new();
+    let mut room = limits::REPORT_LIBRARY_BYTES;
+    for dir in tops.keys() {
+        let site = start_up::site_at(tree, dir)?;
+        room = room.checked_sub(json_bytes(&site))?;
+        sites.insert((*dir).to_owned(), site);
+    }
+    let known = Known::of(importable_names(tree, &tops, &sites)?, report);
+    let mut requirements = Requirements::of(packages);
+    for (dir, site) in &mut sites {
+        let (dir, tops) = tops.get_key_value(dir.as_str())?;
+        for top in tops {
+            let mut library = Modules::of(tree, dir, top, &known)?.fold();
+            let required = requirements.modules_for(dir, top)?;
+            library
+                .builds_on
+                .extend(required.into_iter().map(str::to_owned));
+            keep_what_matters(&mut library, top, &known);
+            room = room.checked_sub(top.len() + json_bytes(&library))?;
+            site.libraries.insert((*top).to_owned(), library);
+        }
+        start_up::add_edits_by_libraries(site, tree, dir);
+    }
+    let room = limits::REPORT_LIBRARY_BYTES.checked_sub(json_bytes(&sites))?;
+    // They are the finest facts, and are given up first.
+    let mut traced = sites.clone();
+    let has_importers = add_importers(&mut traced, tree, report, &known, room).is_some();
+    let fits = has_importers && json_bytes(&traced) <= limits::REPORT_LIBRARY_BYTES;
+    Some(if fits { traced } else { sites })
+}
+
+fn tops_by_site<'a>(tree: &'a Tree, packages: &'a [Package]) -> Option<Tops<'a>> {
+    let dirs = site_dirs(tree, packages);
+    if dirs.len() > limits::REPORT_SITES {
+        return None;
+    }
+    let mut found = Tops::new();
+    let mut room = MAX_NAMES;
+    for (dir, listed) in dirs {
+        let mut tops = tops_in(tree, dir);
+        if let Some(listed) = listed {
+            tops.retain(|top| listed.contains(top));
+        }
+        room = room.checked_sub(tops.len())?;
+        found.insert(dir, tops);
+    }
+    Some(found)
 }
 
 /// A directory that is not named for its libraries comes with the names that its packages list.
@@ -83,124 +112,105 @@ fn is_within_a_library(dir: &str) -> bool {
     path::site_packages(dir).is_some()
 }
 
-fn libraries_in<'a>(tree: &'a Tree, dir: &str) -> Libraries<'a> {
-    let mut libraries = Libraries::new();
+fn tops_in<'a>(tree: &'a Tree, dir: &str) -> BTreeSet<&'a str> {
+    let mut tops = BTreeSet::new();
     for file in tree.paths_below(dir) {
-        let below = &file[dir.len() + 1..];
         let top = path::module_in(dir, file);
-        if let Some(facts) = tree.facts_at(file)
+        if !tops.contains(top)
             && is_identifier(top)
-            && Modules::can_hold(facts)
+            && tree.facts_at(file).is_some_and(Modules::can_hold)
         {
-            libraries.entry(top).or_default().add(below, facts);
+            tops.insert(top);
         }
     }
-    libraries
+    tops
 }
 
 /// What a library could import besides the standard library: other libraries, and editable installs.
-fn importable_names(tree: &Tree, found: &BTreeMap<&str, Libraries>) -> HashSet<String> {
-    let mut names = HashSet::new();
+fn importable_names<'a>(
+    tree: &'a Tree,
+    tops: &Tops<'a>,
+    sites: &BTreeMap<String, Site>,
+) -> Option<HashSet<Cow<'a, str>>> {
+    let mut names: HashSet<Cow<str>> = tops.values().flatten().map(|&top| top.into()).collect();
     let mut added = BTreeSet::new();
-    for (dir, libraries) in found {
-        names.extend(libraries.keys().map(|top| (*top).to_owned()));
-        let site = start_up::site_at(tree, dir);
-        let tops = site.editable.keys().filter_map(|it| it.split('.').next());
-        names.extend(tops.map(str::to_owned));
-        added.extend(
-            site.paths
-                .iter()
-                .map(|it| path::clean(&path::join(dir, it))),
-        );
+    for (dir, site) in sites {
+        let editable = site.editable.keys().filter_map(|it| it.split('.').next());
+        names.extend(editable.map(|top| top.to_owned().into()));
+        for entry in &site.paths {
+            added.insert(path::clean(&path::join(dir, entry)));
+            if added.len() > limits::REPORT_SITES {
+                added.pop_last();
+            }
+        }
     }
-    for dir in added.iter().take(limits::REPORT_SITES) {
-        names.extend(modules_in(tree, dir).into_iter().map(str::to_owned));
+    for dir in &added {
+        names.extend(modules_in(tree, dir).into_iter().map(Cow::from));
+        if names.len() > MAX_NAMES {
+            return None;
+        }
     }
-    names
-}
-
-/// The names by which libraries may ask for the report's files.
-struct KeptFiles<'a> {
-    names: HashSet<&'a str>,
-    stems: HashSet<&'a str>,
-}
-
-impl<'a> KeptFiles<'a> {
-    fn of(report: &'a Report) -> Self {
-        let names: HashSet<&str> = report.binaries.iter().map(|it| it.file_name()).collect();
-        let stems = names.iter().map(|name| libraries::stem(name)).collect();
-        Self { names, stems }
-    }
+    Some(names)
 }
 
 /// Leaves each importable name in the surest list that has it.
-fn keep_what_matters(
-    library: &mut Library,
-    top: &str,
-    importable: &HashSet<String>,
-    kept: &KeptFiles,
-) {
+fn keep_what_matters(library: &mut Library, top: &str, known: &Known) {
     let mut listed = HashSet::from([top.to_owned()]);
     for names in [
         &mut library.imports,
         &mut library.builds_on,
         &mut library.may_import,
     ] {
-        names.retain(|name| importable.contains(name) && listed.insert(name.clone()));
+        names.retain(|name| known.importable(name).is_some() && listed.insert(name.clone()));
     }
     library
-        .loads
-        .retain(|name| kept.names.contains(name.as_str()));
-    library
-        .opens
-        .retain(|stem| kept.stems.contains(stem.as_str()));
-    library
         .may_open
-        .retain(|stem| kept.stems.contains(stem.as_str()) && !library.opens.contains(stem));
+        .retain(|stem| !library.opens.contains(stem));
 }
 
-/// For each library that another imports only in places, and that leads to CUDA code, says in which.
-fn add_importers(software: &mut Software, found: &BTreeMap<&str, Libraries>, report: &Report) {
-    let wanted = leading_to_cuda(software, report);
-    for (dir, site) in &mut software.sites {
+/// For each library that another imports only in places, and that leads to CUDA code, says in which. `None` if that
+/// takes more than `room` bytes of JSON.
+fn add_importers(
+    sites: &mut BTreeMap<String, Site>,
+    tree: &Tree,
+    report: &Report,
+    known: &Known,
+    mut room: usize,
+) -> Option<()> {
+    let wanted = leading_to_cuda(sites, report);
+    for (dir, site) in sites {
         for (top, library) in &mut site.libraries {
             let others = library.builds_on.iter().chain(&library.may_import);
-            for other in others.filter(|it| wanted.contains(*it)).take(MAX_TRACED) {
-                let importers = found[dir.as_str()][top.as_str()].importers_of(vec![other]);
-                if !importers.is_empty() {
-                    library.imported_by.insert(other.clone(), importers);
+            let traced = Vec::from_iter(others.filter(|it| wanted.contains(*it)).take(MAX_TRACED));
+            if traced.is_empty() {
+                continue;
+            }
+            let modules = Modules::of(tree, dir, top, known)?;
+            let importers = modules.importers();
+            for other in traced {
+                let found = importers.of(vec![other]);
+                if !found.is_empty() {
+                    room = room.checked_sub(json_bytes(&found))?;
+                    library.imported_by.insert(other.clone(), found);
                 }
             }
         }
     }
+    Some(())
 }
 
 /// The libraries that hold a file of the report, and those that always import one that does.
-fn leading_to_cuda(software: &Software, report: &Report) -> HashSet<String> {
+fn leading_to_cuda(sites: &BTreeMap<String, Site>, report: &Report) -> HashSet<String> {
     let mut leading = HashSet::new();
     for package in &report.packages {
         leading.extend(package.modules.iter().cloned());
     }
     for _ in 0..MAX_CHAIN {
-        for (top, library) in software.sites.values().flat_map(|site| &site.libraries) {
+        for (top, library) in sites.values().flat_map(|site| &site.libraries) {
             if !library.opens.is_empty() || library.imports.iter().any(|it| leading.contains(it)) {
                 leading.insert(top.clone());
             }
         }
     }
     leading
-}
-
-/// Gives up the finest facts first, and then whole sites.
-fn fit(software: &mut Software) {
-    if json_bytes(&software.sites) > limits::REPORT_LIBRARY_BYTES {
-        let libraries = software
-            .sites
-            .values_mut()
-            .flat_map(|it| it.libraries.values_mut());
-        libraries.for_each(|library| library.imported_by.clear());
-    }
-    if json_bytes(&software.sites) > limits::REPORT_LIBRARY_BYTES {
-        give_up(software);
-    }
 }

@@ -1,6 +1,7 @@
 //! Gathers what a directory of libraries adds to every Python that starts with it.
 
-use crate::{Tree, file::FileFacts, script::Setting};
+use super::json_bytes;
+use crate::{Tree, file::FileFacts, limits, script::Setting};
 use cudafit_facts::{
     path,
     software::{
@@ -14,10 +15,16 @@ use std::collections::BTreeSet;
 const CUSTOMIZERS: [&str; 2] = ["sitecustomize", "usercustomize"];
 
 /// With its `.pth` files, its editable installs and its packages that are links to directories, but no libraries.
-pub(super) fn site_at(tree: &Tree, dir: &str) -> Site {
+/// `None` if a report has no room for those.
+pub(super) fn site_at(tree: &Tree, dir: &str) -> Option<Site> {
     let mut site = Site::default();
+    let mut room = limits::REPORT_LIBRARY_BYTES;
     for file in children(tree, dir) {
-        match tree.facts_at(file) {
+        let facts = tree.facts_at(file);
+        if let Some(FileFacts::Setting(setting)) = facts {
+            room = room.checked_sub(json_bytes(setting))?;
+        }
+        match facts {
             Some(FileFacts::Setting(Setting::Paths { dirs, sites, .. })) => {
                 site.paths.extend_from_slice(dirs);
                 site.added_sites.extend(sites.iter().cloned());
@@ -37,14 +44,15 @@ pub(super) fn site_at(tree: &Tree, dir: &str) -> Site {
                 }
             }
             None if is_identifier(path::name(file)) => {
-                let name = path::name(file).to_owned();
-                site.editable
-                    .extend(tree.resolve(file).map(|to| (name, to)));
+                if let Some(target) = tree.resolve(file) {
+                    room = room.checked_sub(path::name(file).len() + target.len())?;
+                    site.editable.insert(path::name(file).to_owned(), target);
+                }
             }
             _ => {}
         }
     }
-    site
+    Some(site)
 }
 
 /// Adds to its paths what the libraries may do that are imported at every start. It needs those to be there already.

@@ -1,20 +1,30 @@
 //! Reads the metadata of pip and conda packages.
 
+mod conda;
+
+use crate::{limits, memory::weight, names};
 use cudafit_facts::{package_name, path};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
+use std::{borrow::Cow, collections::BTreeSet};
 
 /// What one metadata file says. pip spreads a package over two.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Metadata {
     pub(crate) name: String,
     pub(crate) version: String,
     pub(crate) requires: BTreeSet<String>,
     /// Those of its files that could hold code, relative to its location.
-    pub(crate) files: Vec<String>,
+    pub(crate) files: Files,
     pub(crate) modules: BTreeSet<String>,
     pub(crate) commands: BTreeSet<String>,
 }
+
+/// One string, in which a NUL ends each path.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Files(String);
+
+/// A longer line or string holds no path and no name.
+const MAX_LINE_BYTES: usize = 2 * limits::PATH_BYTES;
 
 const MAX_NAME: usize = 128;
 const MAX_NAMES: usize = 512;
@@ -27,18 +37,30 @@ pub(crate) fn parser_for(file: &str) -> Option<Parser> {
         "METADATA" if dir.ends_with(".dist-info") => Some(parse_headers),
         "PKG-INFO" if dir.ends_with(".egg-info") => Some(parse_headers),
         "RECORD" if dir.ends_with(".dist-info") => Some(parse_record),
-        name if dir == "conda-meta" && name.ends_with(".json") => Some(parse_conda),
+        name if dir == "conda-meta" && name.ends_with(".json") => Some(conda::parse),
         _ => None,
     }
 }
 
+impl Files {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.split_terminator('\0')
+    }
+
+    /// A file that is left out belongs to the package whose directory it lies in.
+    fn add(&mut self, file: &str) {
+        if !file.is_empty() && self.0.len() + file.len() < limits::METADATA_FACT_BYTES {
+            self.0.push_str(file);
+            self.0.push('\0');
+        }
+    }
+}
+
 impl Metadata {
-    pub(crate) fn texts(&self) -> impl Iterator<Item = &String> {
-        self.files
-            .iter()
-            .chain(&self.requires)
-            .chain(&self.modules)
-            .chain(&self.commands)
+    pub(crate) fn weight(&self) -> usize {
+        let sets = [&self.requires, &self.modules, &self.commands];
+        let names: usize = sets.into_iter().map(weight::of_set).sum();
+        size_of::<Self>() + weight::of_texts([&self.name, &self.version, &self.files.0]) + names
     }
 
     fn add_file(&mut self, file: &str) {
@@ -47,7 +69,7 @@ impl Metadata {
         if name.contains(".so")
             || matches!(extension, None | Some("cubin" | "fatbin" | "o" | "bin"))
         {
-            self.files.push(file.to_owned());
+            self.files.add(file);
         }
         if path::parent(file.trim_start_matches("../")) == "bin" {
             add(&mut self.commands, name);
@@ -65,7 +87,7 @@ impl Metadata {
 }
 
 fn add(names: &mut BTreeSet<String>, name: &str) {
-    if (1..=MAX_NAME).contains(&name.len()) && names.len() < MAX_NAMES {
+    if (1..=MAX_NAME).contains(&name.len()) && names.len() < MAX_NAMES && !names.contains(name) {
         names.insert(name.to_owned());
     }
 }
@@ -82,19 +104,23 @@ fn is_dependency(requirement: &str) -> bool {
     !is_extra || requirement.trim().starts_with("nvidia")
 }
 
+fn lines(bytes: &[u8]) -> impl Iterator<Item = Cow<'_, str>> {
+    let all = bytes.split(|byte| *byte == b'\n');
+    all.filter(|line| line.len() <= MAX_LINE_BYTES)
+        .map(|line| names::text(line.strip_suffix(b"\r").unwrap_or(line)))
+}
+
 /// `METADATA` or `PKG-INFO`.
 fn parse_headers(bytes: &[u8]) -> Option<Metadata> {
     let mut metadata = Metadata::default();
-    let text = String::from_utf8_lossy(bytes);
-    let headers = text
-        .trim_start_matches('\u{feff}')
-        .lines()
-        .take_while(|line| !line.is_empty());
-    for (key, value) in headers.filter_map(|line| line.split_once(':')) {
-        match key {
-            "Name" => metadata.name = package_name(&short(value)),
-            "Version" => metadata.version = short(value),
-            "Requires-Dist" if is_dependency(value) => metadata.add_requirement(value),
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    for line in lines(bytes).take_while(|line| !line.is_empty()) {
+        match line.split_once(':') {
+            Some(("Name", value)) => metadata.name = package_name(&short(value)),
+            Some(("Version", value)) => metadata.version = short(value),
+            Some(("Requires-Dist", value)) if is_dependency(value) => {
+                metadata.add_requirement(value)
+            }
             _ => {}
         }
     }
@@ -104,10 +130,8 @@ fn parse_headers(bytes: &[u8]) -> Option<Metadata> {
 /// Each line is a path, a hash and a size.
 fn parse_record(bytes: &[u8]) -> Option<Metadata> {
     let mut metadata = Metadata::default();
-    for file in String::from_utf8_lossy(bytes)
-        .lines()
-        .filter_map(|line| line.rsplitn(3, ',').last())
-    {
+    for line in lines(bytes) {
+        let file = line.rsplitn(3, ',').last().unwrap_or_default();
         let file = file.trim_matches('"');
         let top = file.split('/').next().unwrap_or_default();
         if !top.ends_with(".dist-info") {
@@ -117,31 +141,6 @@ fn parse_record(bytes: &[u8]) -> Option<Metadata> {
                 top.split('.').next().unwrap_or_default(),
             );
         }
-    }
-    Some(metadata)
-}
-
-fn parse_conda(bytes: &[u8]) -> Option<Metadata> {
-    #[derive(Deserialize)]
-    struct Record {
-        name: String,
-        version: String,
-        #[serde(default)]
-        depends: Vec<Box<str>>,
-        #[serde(default)]
-        files: Vec<Box<str>>,
-    }
-    let record: Record = serde_json::from_slice(bytes).ok()?;
-    let mut metadata = Metadata {
-        name: package_name(&short(&record.name)),
-        version: short(&record.version),
-        ..Metadata::default()
-    };
-    for requirement in &record.depends {
-        metadata.add_requirement(requirement);
-    }
-    for file in &record.files {
-        metadata.add_file(file);
     }
     Some(metadata)
 }
@@ -171,7 +170,10 @@ mod tests {
             b"../../../bin/vllm,sha256=x,1\nvllm/_C.abi3.so,sha256=x,2\n\"vllm/a,b.py\",,\nvllm-1.dist-info/RECORD,,\n",
         )
         .unwrap();
-        assert_eq!(metadata.files, ["../../../bin/vllm", "vllm/_C.abi3.so"]);
+        assert_eq!(
+            Vec::from_iter(metadata.files.iter()),
+            ["../../../bin/vllm", "vllm/_C.abi3.so"]
+        );
         assert_eq!(Vec::from_iter(metadata.modules), ["vllm"]);
         assert_eq!(Vec::from_iter(metadata.commands), ["vllm"]);
     }
