@@ -18,6 +18,7 @@ pub mod registry;
 pub mod rootfs;
 pub mod tokens;
 pub mod wheels;
+pub mod worst;
 
 pub use programs::binary;
 

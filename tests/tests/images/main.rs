@@ -1,8 +1,10 @@
 //! Getting images: real registries, faults on the way, archives, the cache, and hostile content.
 
 mod cache;
+mod dialects;
 mod formats;
 mod hostile;
+mod memory;
 mod parts;
 mod properties;
 mod registries;
