@@ -2,7 +2,6 @@
 //!
 //! Each gathers (`watch`, `images`, `reports`, `scans`, `judging`), asks `cudafit_cluster::plan` what to do, and applies the answer.
 
-mod allocator;
 mod cli;
 mod config;
 mod controllers;

@@ -18,7 +18,7 @@ mod workers;
 
 pub use cache::Cache;
 pub use credentials::{DockerConfig, Keychain, Keyring, ProviderConfig, Providers};
-pub use cudafit_scan::{Digest, REPORT_VERSION};
+pub use cudafit_scan::{Digest, REPORT_VERSION, report_weight, return_free_memory};
 pub use error::Error;
 pub use reference::{Reference, is_below};
 pub use registry::{Registries, RegistryOptions, RemoteImage, Traffic, install_tls_provider};

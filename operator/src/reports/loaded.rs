@@ -7,16 +7,13 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-/// How much larger a report is in memory than as JSON. Those of real images are 3 to 12 times as large.
-const EXPANSION: usize = 8;
-
 pub(crate) struct Loaded {
     pub(crate) report: Report,
     /// Of its content, so that what was decided from another report is not used.
     pub(crate) fingerprint: u128,
     /// It came from the registry, where it may be replaced.
     pub(crate) is_attached: bool,
-    json_bytes: usize,
+    bytes: usize,
     /// To be stored in the cluster, as an attempt has shown.
     is_too_large: AtomicBool,
 }
@@ -33,10 +30,10 @@ impl Loaded {
     pub(super) fn new(report: Report, is_attached: bool) -> Arc<Self> {
         let json = serde_json::to_vec(&report).unwrap_or_default();
         Arc::new(Self {
+            bytes: size_of::<Self>() + cudafit_image::report_weight(&report),
             report,
             fingerprint: xxhash_rust::xxh3::xxh3_128(&json),
             is_attached,
-            json_bytes: json.len(),
             is_too_large: AtomicBool::new(false),
         })
     }
@@ -52,6 +49,6 @@ impl Loaded {
 
 impl Weighed for Loaded {
     fn bytes(&self) -> usize {
-        size_of::<Self>() + EXPANSION * self.json_bytes
+        self.bytes
     }
 }

@@ -2,7 +2,6 @@
 
 use super::queue::{LEAST, Stop};
 use crate::{
-    allocator,
     config::Config,
     failures::Failure,
     lease::{Leases, Lock},
@@ -79,7 +78,7 @@ impl Worker {
         };
         lock.release().await;
         // A scan's buffers are half of our memory, and the next scan may be days away.
-        allocator::return_free_memory();
+        cudafit_image::return_free_memory();
         outcome
     }
 

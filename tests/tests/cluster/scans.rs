@@ -127,6 +127,7 @@ fn five_hundred_new_images_take_little_memory_and_keep_no_gated_pod_waiting() {
         (cluster.operator.metric("scans_total{outcome=\"done\"") >= IMAGES as f64).then_some(())
     });
     let peak = cluster.operator.process.memory_mib("VmHWM");
+    println!("peak {peak:.0} MiB");
     assert!(peak < MEMORY_MIB, "{peak} MiB");
 
     let downloads = proxy
@@ -273,4 +274,21 @@ fn pods_of_more_real_reports_than_fit_in_memory_are_all_judged() {
     assert_eq!(cluster.operator.metric("scans_total"), 0.0);
     let peak = cluster.operator.process.memory_mib("VmHWM");
     assert!(peak < MEMORY_MIB / 2.0, "{peak} MiB");
+}
+
+#[test]
+fn the_worst_image_is_scanned_and_judged_in_half_of_the_charts_memory() {
+    let cluster = Cluster::start(json!({}), &[p100(), h100()]);
+    let image = cluster
+        .registry
+        .push("worst", &cudafit_tests::worst::image(0));
+    cluster.api.create(&pod("worst", &image)).ok();
+    let mark = within(Duration::from_secs(600), "its judgement", || {
+        let mark = compatible(&cluster.pods("worst")[0]);
+        (!mark.is_empty() && !mark.contains("Inspecting")).then_some(mark)
+    });
+    assert!(!mark.contains("ScanFailed"), "{mark}");
+    let peak = cluster.operator.process.memory_mib("VmHWM");
+    println!("peak {peak:.0} MiB");
+    assert!(peak < MEMORY_MIB, "{peak} MiB");
 }

@@ -365,11 +365,19 @@ fn sparse(size: u64, map: &str, stored: &[u8]) -> Vec<u8> {
 }
 
 #[test]
-fn holes_count_as_unpacked_bytes() {
+fn holes_count_as_unpacked_bytes_only_in_a_file_that_is_read() {
+    let lastlog = [sparse(400 << 30, "0,1", b"x"), file("lib.so", &library())];
+    let dir = Rootfs::default();
+    let report = inspect(&Image::of(vec![lastlog.concat()]).write_layout(dir.root()));
+    assert_eq!(paths(&report.exits(0).json()), ["/lib.so"]);
+
     let elf_start = &library()[..512];
     for (layer, reason) in [
         (sparse(100 << 30, "0,512", elf_start), "200 times its size"),
-        (sparse(1 << 30, "0,1", b"x").repeat(3), "200 times its size"),
+        (
+            sparse(1 << 30, "0,512", elf_start).repeat(3),
+            "200 times its size",
+        ),
         (sparse(1 << 60, "0,1", b"x"), "bytes in one layer"),
     ] {
         assert_says(refusal(layer), &[reason]);

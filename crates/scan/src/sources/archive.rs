@@ -31,15 +31,11 @@ pub(super) fn add_members(
             Kind::Special => LayerEntry::Other,
         };
         builder.add(&member.path, entry)?;
-        if content.content.is_sparse() {
-            // The holes that no parser has asked for count too.
-            io::copy(&mut content, &mut io::sink())?;
-        }
     }
     Ok(())
 }
 
-/// Holes count as unpacked bytes. The others were counted when they were unpacked.
+/// Holes that are read count as unpacked bytes. The others cost nothing, such as the terabyte of a `lastlog`.
 struct CountHoles<'a, S> {
     content: &'a mut Content<S>,
     expansion: &'a Expansion,

@@ -73,7 +73,7 @@ impl<S: Stream> Content<S> {
         Ok(Some(block))
     }
 
-    pub(crate) fn is_sparse(&self) -> bool {
+    fn is_sparse(&self) -> bool {
         self.extents.is_some()
     }
 

@@ -2,7 +2,6 @@
 
 use super::reconcile::Reconciler;
 use crate::{
-    allocator,
     controllers::ability::{Ability, Watch},
     watch::events,
 };
@@ -156,7 +155,7 @@ pub(super) async fn follow_pods(
                 for key in std::mem::take(&mut unlisted) {
                     forget(&mut writer, &key);
                 }
-                allocator::return_free_memory();
+                cudafit_image::return_free_memory();
             }
             Err(error) => tracing::warn!(%error, kind = "Pod", "cannot watch; trying again"),
         }
