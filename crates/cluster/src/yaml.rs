@@ -16,6 +16,9 @@ const FREE_REPEATED_BYTES: usize = 4 << 20;
 /// kubectl also refuses a large file of which 99% comes from aliases.
 const REPEAT_RATIO: usize = 100;
 
+/// `serde_yaml` passes over this many open brackets in a fraction of a second.
+const MAX_UNOUTLINED_BRACKETS: usize = 10_000;
+
 /// The writer puts text with a NUL in double quotes, and leaves the second character as it is. That one is active
 /// itself, so once every active character has been replaced, it stands nowhere else.
 const ESCAPE_MARK: &str = "\0\u{202e}";
@@ -36,6 +39,8 @@ pub enum Error {
     TooDeep(usize),
     #[error("its aliases repeat more than {REPEAT_RATIO} times its own size")]
     TooManyAliases,
+    #[error("{0}")]
+    NotStrict(String),
 }
 
 /// The documents that are not empty, each with its position among all.
@@ -78,8 +83,25 @@ fn yaml_documents<V: DeserializeOwned>(text: &str) -> Result<(Vec<V>, Outline), 
     if outline.repeated_bytes > FREE_REPEATED_BYTES + REPEAT_RATIO * text.len() {
         return Err(Error::TooManyAliases);
     }
+    // `serde_yaml` accepts a few mistakes that the outline stops at, as kubectl does.
+    if let Some(stop) = &outline.stop
+        && may_be_costly(text, &text[stop.offset..])
+    {
+        return Err(Error::NotStrict(stop.problem.clone()));
+    }
     let values = serde_yaml::Deserializer::from_str(text).map(V::deserialize);
     Ok((values.collect::<Result<_, _>>()?, outline))
+}
+
+/// For the `rest` of a text that has no outline. It counts marks wherever they stand, so it errs on the high side.
+fn may_be_costly(text: &str, rest: &str) -> bool {
+    let brackets = rest.matches(['[', '{']).count();
+    let aliases = if text.contains('&') {
+        rest.matches('*').count()
+    } else {
+        0
+    };
+    brackets > MAX_UNOUTLINED_BRACKETS || aliases > REPEAT_RATIO + FREE_REPEATED_BYTES / text.len()
 }
 
 /// Reads as kubectl does: merge keys are applied, and of two equal keys the last counts.

@@ -153,6 +153,8 @@ impl Scanner {
 
         let share = self.workers.share();
         let memory = Memory::for_layers_at_once(self.layers_at_once);
+        // Blocking tasks outlive a future that is dropped, and a small download can keep them busy for minutes.
+        scopeguard::defer!(memory.recall());
         let tree = futures::stream::iter(image.layers)
             .map(|blob| self.layer(store, blob, &share, &memory))
             .buffered(LOOKAHEAD)
@@ -209,7 +211,7 @@ impl Scanner {
         .await?)
     }
 
-    /// Dropping the future ends the download, and with it the scan.
+    /// Dropping the future ends the download.
     async fn read_layer(
         &self,
         store: &Store<'_>,

@@ -32,6 +32,8 @@ pub enum Error {
     Window(u64),
     #[error("{} is not a wheel, an ELF file or a fatbin", .0.display())]
     UnknownFormat(PathBuf),
+    #[error("the scan was cancelled")]
+    Cancelled,
 }
 
 impl Error {

@@ -1,6 +1,7 @@
 //! Decides what a file is, and reads its facts.
 
 use crate::{
+    Error,
     effects::Summary,
     elf::{self, Symbols},
     fatbin, ldso, limits,
@@ -74,10 +75,26 @@ fn read_window(path: &str, window: &mut Window) -> io::Result<Option<FileFacts>>
         return Ok(Some(FileFacts::Program));
     }
 
+    if path == ldso::CACHE {
+        return read_loader_cache(window).map(Some);
+    }
     if size > limits::METADATA_BYTES {
         return Ok(None);
     }
     read_metadata(path, window)
+}
+
+/// One that is too large is an error, since libraries would seem to be missing without it.
+fn read_loader_cache(window: &mut Window) -> io::Result<FileFacts> {
+    let fact_bytes = limits::METADATA_FACT_BYTES as u64;
+    let limit = limits::METADATA_BYTES.min(window.room().saturating_sub(fact_bytes));
+    if window.size <= limit
+        && let Some(bytes) = window.read_all(window.size + fact_bytes)?
+    {
+        let entries = ldso::parse_cache(bytes).map_err(io::Error::other)?;
+        return Ok(FileFacts::LoaderCache(entries));
+    }
+    Err(Error::limit_in_stream("bytes in ld.so.cache", limit))
 }
 
 fn read_metadata(path: &str, window: &mut Window) -> io::Result<Option<FileFacts>> {
@@ -86,12 +103,6 @@ fn read_metadata(path: &str, window: &mut Window) -> io::Result<Option<FileFacts
     if let Some(parse) = packages::parser_for(path) {
         let metadata = window.read_all(needed)?.and_then(parse);
         return Ok(metadata.map(Box::new).map(FileFacts::Package));
-    }
-    if path == ldso::CACHE {
-        let entries = window.read_all(needed)?.map(ldso::parse_cache).transpose();
-        return Ok(entries
-            .map_err(io::Error::other)?
-            .map(FileFacts::LoaderCache));
     }
     if ldso::is_text(path) && window.size <= limits::LOADER_TEXT_BYTES {
         let text = window.read_all(needed)?.map(names::text);

@@ -49,6 +49,7 @@ impl Tree {
         self.remove_hidden_by(layer)?;
         self.lacks_software |= layer.lacks_software();
         for (path, change) in &layer.changes {
+            self.memory.check_not_recalled()?;
             let inode = match change {
                 Change::File(_) | Change::Twin(_) => {
                     layer.facts_of(change).cloned().map(Inode::File)

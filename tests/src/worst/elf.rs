@@ -11,6 +11,7 @@ const READ_ONLY: u32 = 4;
 const WRITABLE: u32 = 6;
 const DT_NEEDED: u64 = 1;
 const DT_STRTAB: u64 = 5;
+const DT_RUNPATH: u64 = 29;
 const SHT_STRTAB: u32 = 3;
 const SHT_DYNSYM: u32 = 11;
 const GLOBAL_FUNCTION: u8 = 0x12;
@@ -18,6 +19,7 @@ const GLOBAL_FUNCTION: u8 = 0x12;
 #[derive(Default)]
 pub struct Library {
     pub needed: Vec<String>,
+    pub runpath: Option<String>,
     /// Each name is in the table this many times.
     pub imports: Vec<(String, usize)>,
     pub exports: Vec<(String, usize)>,
@@ -39,6 +41,9 @@ impl Library {
         let mut dynamic = vec![DT_STRTAB, STRINGS_AT as u64];
         for name in &self.needed {
             dynamic.extend([DT_NEEDED, add_string(&mut file, name).into()]);
+        }
+        if let Some(runpath) = &self.runpath {
+            dynamic.extend([DT_RUNPATH, add_string(&mut file, runpath).into()]);
         }
         let mut symbols = vec![0; SYMBOL_BYTES];
         for (section, names) in [(0, &self.imports), (1, &self.exports)] {

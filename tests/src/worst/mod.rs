@@ -100,11 +100,11 @@ pub fn costly_python() -> String {
 /// All of its head and tail are kept, and it has about as many containers and symbols as are read.
 pub fn largest_library() -> Vec<u8> {
     let library = Library {
-        needed: vec!["libcudart.so.12".to_owned()],
         imports: vec![("cudaMalloc".to_owned(), 1000)],
         exports: vec![("cublasCreate".to_owned(), 260_000)],
         device_code: elf::container([90]).repeat(149_000),
         size: 81 * MIB,
+        ..Library::needing("libcudart.so.12")
     };
     library.bytes()
 }

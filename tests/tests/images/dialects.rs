@@ -223,6 +223,10 @@ fn dialects(library: &[u8]) -> Vec<(&'static str, Vec<u8>)> {
         ),
         ("GNU's times", named(LIBRARY, &[GNU, (PREFIX, &octal(1))])),
         (
+            "a time before 1970",
+            named(LIBRARY, &[GNU, (PREFIX, &octal(1)), (357, &[0xff; 12])]),
+        ),
+        (
             "the prefix of old Go",
             named("libcublas.so.12", &[GNU, (PREFIX, b"usr/lib")]),
         ),
@@ -366,7 +370,7 @@ fn sparse(size: u64, map: &str, stored: &[u8]) -> Vec<u8> {
 
 #[test]
 fn holes_count_as_unpacked_bytes_only_in_a_file_that_is_read() {
-    let lastlog = [sparse(400 << 30, "0,1", b"x"), file("lib.so", &library())];
+    let lastlog = [sparse(292 << 32, "0,1", b"x"), file("lib.so", &library())];
     let dir = Rootfs::default();
     let report = inspect(&Image::of(vec![lastlog.concat()]).write_layout(dir.root()));
     assert_eq!(paths(&report.exits(0).json()), ["/lib.so"]);
@@ -378,7 +382,7 @@ fn holes_count_as_unpacked_bytes_only_in_a_file_that_is_read() {
             sparse(1 << 30, "0,512", elf_start).repeat(3),
             "200 times its size",
         ),
-        (sparse(1 << 60, "0,1", b"x"), "bytes in one layer"),
+        (sparse(1 << 62, "0,512", elf_start), "200 times its size"),
     ] {
         assert_says(refusal(layer), &[reason]);
     }
@@ -419,6 +423,7 @@ fn what_go_refuses_is_an_error_and_no_missing_library() {
         ),
         ("extents out of order", sparse(10, "5,1,0,1", b"xy")),
         ("an extent beyond the end", sparse(10, "9,2", b"xy")),
+        ("a size of 64 bits", sparse(1 << 63, "0,2", b"xy")),
         ("less than the map says", sparse(10, "0,3", b"xy")),
         (
             "star's sparse format",

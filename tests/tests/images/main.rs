@@ -1,6 +1,7 @@
 //! Getting images: real registries, faults on the way, archives, the cache, and hostile content.
 
 mod cache;
+mod cancellation;
 mod dialects;
 mod formats;
 mod hostile;

@@ -138,6 +138,32 @@ fn a_loader_cache_whose_entries_share_one_long_name_is_refused() {
 }
 
 #[test]
+fn a_loader_cache_that_cannot_be_read_whole_is_refused_and_not_passed_over() {
+    for (window_mib, cache_mib) in [(1, 33), (128, 9)] {
+        let mut layer = Layer::with_window_mib(window_mib);
+        layer.file("etc/ld.so.cache", vec![0; cache_mib * MIB]);
+        let scans = Scans::of([Image::of(vec![layer.finish()])]);
+        assert_refused(scans.within(ONE_STEP_MIB).remove(0), "bytes in ld.so.cache");
+    }
+}
+
+#[test]
+fn a_file_whose_search_path_cannot_be_read_needs_nothing() {
+    for (runpath_bytes, needed) in [(100, json!(["libcudart.so.12"])), (100_000, Value::Null)] {
+        let library = Library {
+            runpath: Some("/a".repeat(runpath_bytes / 2)),
+            device_code: elf::container([90]),
+            ..Library::needing("libcudart.so.12")
+        };
+        let dir = Rootfs::default();
+        dir.file("libkernels.so", library.bytes());
+        let report = Plugin::default().inspect(&dir.source());
+        assert_eq!(paths(&report), ["/libkernels.so"]);
+        assert_eq!(report["binaries"][0]["needed"], needed);
+    }
+}
+
+#[test]
 fn the_tables_of_an_elf_file_are_read_in_little_memory() {
     let sets = (0..2000).flat_map(|first| elf::container(first..first + 200));
     let library = Library {

@@ -28,6 +28,15 @@ pub struct Outline {
     pub(super) repeated_bytes: usize,
     /// The line on which values lie too deep within each other to read on.
     pub(super) too_deep_at: Option<usize>,
+    /// Another error, at which it stopped.
+    pub(super) stop: Option<Stop>,
+}
+
+#[derive(Debug)]
+pub(super) struct Stop {
+    pub(super) problem: String,
+    /// In the text, that of the end of the last value that was read.
+    pub(super) offset: usize,
 }
 
 impl Outline {
@@ -77,13 +86,20 @@ impl Outline {
             anchors: HashMap::new(),
             bytes: 0,
         };
+        let mut offset = 0;
         for parsed in Parser::new_from_str_with_options(text, options) {
             match parsed {
-                Ok((event, span)) => reader.take(event, &span),
+                Ok((event, span)) => {
+                    offset = span.end.byte_offset().unwrap_or(offset);
+                    reader.take(event, &span);
+                }
                 Err(error) if *error.kind() == ErrorKind::RecursionLimitExceeded => {
                     reader.outline.too_deep_at = Some(lines_before + error.marker().line());
                 }
-                Err(_) => {}
+                Err(error) => {
+                    let problem = error.to_string();
+                    reader.outline.stop = Some(Stop { problem, offset });
+                }
             }
         }
     }

@@ -56,6 +56,22 @@ fn deep_nesting_is_refused_with_its_line() {
 }
 
 #[test]
+fn a_mistake_that_kubectl_accepts_is_no_way_around_the_bounds() {
+    let mistake = "a: 'x'#c\n";
+    let harmless = format!("{mistake}b: &b [1]\nc: *b\n");
+    let expected = json!({ "a": "x", "b": [1], "c": [1] });
+    assert_eq!(objects(harmless.as_bytes()).unwrap(), [(0, expected)]);
+
+    let deep = format!("b: {}", "[".repeat(1_000_000));
+    let repeating = format!("b: &b {}\nc: [{}]", "x".repeat(10_000), "*b,".repeat(600));
+    for rest in [deep, repeating] {
+        let error = objects(format!("{mistake}{rest}").as_bytes()).unwrap_err();
+        assert!(matches!(error, Error::NotStrict(_)), "{error}");
+        assert!(error.to_string().contains("line 1"), "{error}");
+    }
+}
+
+#[test]
 fn what_is_written_holds_no_active_character_and_reads_back_the_same() {
     let active = ('\0'..=char::MAX).filter(|&c| text::is_active(c));
     for c in active {

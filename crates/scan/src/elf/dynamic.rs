@@ -27,10 +27,13 @@ pub(super) fn read(
     binary: &mut Binary,
 ) {
     let table = DynamicTable::of(segments, kept);
-    binary.needed = table.strings(elf::DT_NEEDED, MAX_NAME).collect();
     binary.soname = table.strings(elf::DT_SONAME, MAX_NAME).next();
-    binary.rpath = table.strings(elf::DT_RPATH, MAX_SEARCH_PATH).next();
-    binary.runpath = table.strings(elf::DT_RUNPATH, MAX_SEARCH_PATH).next();
+    // Without its search paths, a file's needs would lead to other copies than the loader finds, or to none.
+    if table.has_its_search_paths() {
+        binary.needed = table.strings(elf::DT_NEEDED, MAX_NAME).collect();
+        binary.rpath = table.strings(elf::DT_RPATH, MAX_SEARCH_PATH).next();
+        binary.runpath = table.strings(elf::DT_RUNPATH, MAX_SEARCH_PATH).next();
+    }
     binary.binds_lazily = !table.binds_now();
     binary.compat = segments
         .iter()
@@ -70,6 +73,13 @@ impl<'a> DynamicTable<'a> {
         values(self.entries, tag)
             .take(MAX_NEEDED)
             .filter_map(move |at| self.string_at(at, limit))
+    }
+
+    fn has_its_search_paths(&self) -> bool {
+        [elf::DT_RPATH, elf::DT_RUNPATH]
+            .into_iter()
+            .filter_map(|tag| values(self.entries, tag).next())
+            .all(|at| self.string_at(at, MAX_SEARCH_PATH).is_some())
     }
 
     fn string_at(&self, at: u64, limit: usize) -> Option<String> {

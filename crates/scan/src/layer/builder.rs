@@ -55,6 +55,8 @@ impl Builder {
 
     /// Errors of our own come wrapped, as [`Error::from_stream`] expects.
     pub(crate) fn add(&mut self, path: &str, entry: LayerEntry) -> io::Result<()> {
+        let memory = &self.facts.memory;
+        memory.check_not_recalled().map_err(io::Error::other)?;
         self.count_entry()?;
         let path = path::clean(path);
         if path.is_empty() || names::is_too_long(&path[1..]) {

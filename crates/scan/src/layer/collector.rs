@@ -18,7 +18,7 @@ const HASH_BYTES: u64 = 24;
 
 pub(super) struct Collector {
     pub(super) layer: Layer,
-    memory: Memory,
+    pub(super) memory: Memory,
     spent: Spent,
     /// With what there was no room for.
     software_wanted: u64,

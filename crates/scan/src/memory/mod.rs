@@ -12,12 +12,16 @@ pub(crate) use pool::{Lender, Loan};
 
 use crate::{Error, limits};
 use pool::Pool;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{
+    Arc, Mutex, MutexGuard, PoisonError,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 #[derive(Debug, Clone)]
 pub struct Memory {
     spent: Arc<Mutex<Spent>>,
     pool: Arc<Pool>,
+    is_recalled: Arc<AtomicBool>,
 }
 
 /// In bytes of facts.
@@ -41,7 +45,21 @@ impl Memory {
         Self {
             spent: Arc::default(),
             pool: Arc::new(Pool::new(shares * limits::BUFFER_BYTES)),
+            is_recalled: Arc::default(),
         }
+    }
+
+    /// For an image that is no longer wanted. The threads that work on it stop at their next file, and free what they
+    /// hold.
+    pub fn recall(&self) {
+        self.is_recalled.store(true, Relaxed);
+    }
+
+    pub(crate) fn check_not_recalled(&self) -> Result<(), Error> {
+        if self.is_recalled.load(Relaxed) {
+            return Err(Error::Cancelled);
+        }
+        Ok(())
     }
 
     pub(crate) fn spend(&self, bytes: u64) -> Result<(), Error> {

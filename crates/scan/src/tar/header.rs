@@ -145,7 +145,7 @@ impl Header {
 
     fn has_gnu_times(&self) -> bool {
         let mut times = GNU_TIMES.into_iter().map(|field| &self.0[field]);
-        times.all(|time| time[0] == 0 || number(time).is_ok())
+        times.all(|time| time[0] == 0 || is_negative(time) || number(time).is_ok())
     }
 }
 
@@ -156,11 +156,15 @@ pub(super) fn until_nul(field: &[u8]) -> &[u8] {
 /// In octal, or in base 256 if the first bit is set. No negative one is of use to us.
 pub(super) fn number(field: &[u8]) -> io::Result<u64> {
     let value = match field {
-        [0xc0..=0xff, ..] => None,
-        [first @ 0x80..0xc0, rest @ ..] => base_256(first & 0x7f, rest),
+        _ if is_negative(field) => None,
+        [first @ 0x80..=0xff, rest @ ..] => base_256(first & 0x7f, rest),
         _ => octal(field),
     };
     value.ok_or_else(|| malformed("a tar header has a malformed number"))
+}
+
+fn is_negative(field: &[u8]) -> bool {
+    matches!(field, [0xc0..=0xff, ..])
 }
 
 fn base_256(first: u8, rest: &[u8]) -> Option<u64> {

@@ -126,7 +126,9 @@ impl<S: Stream> Walker<S> {
                 path = first_given([&records.sparse.path, path]);
             }
             size = extents.file_size;
-            check_member_bytes(size)?;
+            if i64::try_from(size).is_err() {
+                return Err(malformed("a sparse member is larger than any file"));
+            }
             self.content.spread(extents)?;
         }
         Ok(Member {

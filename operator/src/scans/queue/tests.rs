@@ -146,8 +146,10 @@ fn a_slow_scan_gives_way_once_to_each_that_may_be_faster() {
 
 #[test]
 fn a_slow_scan_is_not_stopped_for_one_that_could_not_use_its_slot() {
-    let mut world = World::of(&["a x r", "b x r", "c x r", "slow y s"]);
-    assert_eq!(world.orders(), "a slow b");
+    let mut world = World::of(&["a x r", "b x r", "c x r"]);
+    assert_eq!(world.orders(), "a b");
+    world.want("slow y s", DAY);
+    assert_eq!(world.orders(), "slow");
     let runs = [("a", 1 << 30), ("b", 1 << 30), ("slow", 1000)];
     assert_eq!(world.after(BRISK.window, &runs), "");
 

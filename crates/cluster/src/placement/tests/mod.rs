@@ -188,13 +188,9 @@ fn a_degraded_profile_is_avoided_unless_the_policy_refuses_it() {
             Cluster::of_models(&["T4", "H100"]).with_policy(json!({ "refuseDegraded": refuses }));
         let case = cluster.case(pod(BY_PTX, &[annotated(names::IGNORE, "NodeUnhealthy")]));
         let steering = Steering::of(&case.judged, &case.fleet);
-        assert_eq!(
-            (
-                steering.avoided.len(),
-                excluded(&steering, names::PROFILE).len()
-            ),
-            (avoided, unfit)
-        );
+        let mut profiles = excluded(&steering, names::PROFILE);
+        profiles.retain(|profile| profile != "none");
+        assert_eq!((steering.avoided.len(), profiles.len()), (avoided, unfit));
         assert_eq!(excluded(&steering, names::HEALTH), [""; 0]);
     }
 }
