@@ -1,6 +1,7 @@
 //! Reads and writes YAML. `serde_yaml` is no longer maintained, so only this module calls it.
 
 mod outline;
+mod stop;
 #[cfg(test)]
 mod tests;
 
@@ -15,9 +16,6 @@ const FREE_REPEATED_BYTES: usize = 4 << 20;
 
 /// kubectl also refuses a large file of which 99% comes from aliases.
 const REPEAT_RATIO: usize = 100;
-
-/// `serde_yaml` passes over this many open brackets in a fraction of a second.
-const MAX_UNOUTLINED_BRACKETS: usize = 10_000;
 
 /// The writer puts text with a NUL in double quotes, and leaves the second character as it is. That one is active
 /// itself, so once every active character has been replaced, it stands nowhere else.
@@ -80,28 +78,18 @@ fn yaml_documents<V: DeserializeOwned>(text: &str) -> Result<(Vec<V>, Outline), 
     if let Some(line) = outline.too_deep_at {
         return Err(Error::TooDeep(line));
     }
-    if outline.repeated_bytes > FREE_REPEATED_BYTES + REPEAT_RATIO * text.len() {
+    let most_bytes = FREE_REPEATED_BYTES + REPEAT_RATIO * text.len();
+    if outline.repeated_bytes > most_bytes {
         return Err(Error::TooManyAliases);
     }
     // `serde_yaml` accepts a few mistakes that the outline stops at, as kubectl does.
     if let Some(stop) = &outline.stop
-        && may_be_costly(text, &text[stop.offset..])
+        && stop.may_hide_too_much(text, text.len() + outline.repeated_bytes, most_bytes)
     {
         return Err(Error::NotStrict(stop.problem.clone()));
     }
     let values = serde_yaml::Deserializer::from_str(text).map(V::deserialize);
     Ok((values.collect::<Result<_, _>>()?, outline))
-}
-
-/// For the `rest` of a text that has no outline. It counts marks wherever they stand, so it errs on the high side.
-fn may_be_costly(text: &str, rest: &str) -> bool {
-    let brackets = rest.matches(['[', '{']).count();
-    let aliases = if text.contains('&') {
-        rest.matches('*').count()
-    } else {
-        0
-    };
-    brackets > MAX_UNOUTLINED_BRACKETS || aliases > REPEAT_RATIO + FREE_REPEATED_BYTES / text.len()
 }
 
 /// Reads as kubectl does: merge keys are applied, and of two equal keys the last counts.

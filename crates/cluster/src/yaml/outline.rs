@@ -2,6 +2,7 @@
 //!
 //! `serde_yaml` tells a position only with an error, so a parser of events reads the text once more.
 
+use super::stop::Stop;
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, Span};
 use std::collections::HashMap;
 
@@ -30,13 +31,6 @@ pub struct Outline {
     pub(super) too_deep_at: Option<usize>,
     /// Another error, at which it stopped.
     pub(super) stop: Option<Stop>,
-}
-
-#[derive(Debug)]
-pub(super) struct Stop {
-    pub(super) problem: String,
-    /// In the text, that of the end of the last value that was read.
-    pub(super) offset: usize,
 }
 
 impl Outline {

@@ -64,7 +64,12 @@ fn a_mistake_that_kubectl_accepts_is_no_way_around_the_bounds() {
 
     let deep = format!("b: {}", "[".repeat(1_000_000));
     let repeating = format!("b: &b {}\nc: [{}]", "x".repeat(10_000), "*b,".repeat(600));
-    for rest in [deep, repeating] {
+    let mut nested = format!("l0: &l0 {}\n", "x".repeat(10_000));
+    for level in 1..=5 {
+        let aliases = format!("*l{},", level - 1).repeat(15);
+        nested += &format!("l{level}: &l{level} [{aliases}]\n");
+    }
+    for rest in [deep, repeating, nested] {
         let error = objects(format!("{mistake}{rest}").as_bytes()).unwrap_err();
         assert!(matches!(error, Error::NotStrict(_)), "{error}");
         assert!(error.to_string().contains("line 1"), "{error}");
