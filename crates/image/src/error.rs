@@ -31,6 +31,8 @@ pub enum Error {
     },
     #[error("{0} sends a document too slowly")]
     Slow(String),
+    #[error("{0} sends less of a layer than the manifest says there is")]
+    CutShort(String),
     #[error("{host} {problem}")]
     Protocol { host: String, problem: &'static str },
     #[error("{what} is not valid: {reason}")]
@@ -86,7 +88,7 @@ impl Error {
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Unreachable { source, .. } => !is_our_refusal(source),
-            Self::Slow(_) | Self::CredentialsLate(_) => true,
+            Self::Slow(_) | Self::CutShort(_) | Self::CredentialsLate(_) => true,
             Self::Status { status, .. } => is_passing(*status),
             _ => false,
         }

@@ -178,7 +178,7 @@ impl Scanner {
         memory: &Memory,
     ) -> Result<Layer, Error> {
         // Before the cache's lock, so that other images wait only for a layer that is really being read.
-        let _turn = share.layer().await;
+        let _permit = share.layer().await;
         let Some(cache) = &self.cache else {
             return self.read_layer(store, &blob, share, memory).await;
         };

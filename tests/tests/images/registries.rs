@@ -127,6 +127,15 @@ fn it_waits_when_told_to_and_resumes_a_broken_download() {
     assert!(started.elapsed() >= Duration::from_secs(1));
     assert_says(through(vec![limited(3600)]).0.exits(2).stderr, &["429"]);
     assert_is_trainer(through(vec![Action::Break(700), Action::IgnoreRange]).0);
+    let short = || Action::Answer(200, vec![], layer[..700].to_vec());
+    assert_is_trainer(through(vec![short()]).0);
+    assert_says(
+        through(Vec::from([(); 5].map(|()| short())))
+            .0
+            .exits(2)
+            .stderr,
+        &["sends less of a layer"],
+    );
     assert_says(
         through(vec![Action::Flip(4)]).0.exits(2).stderr,
         &["digest"],

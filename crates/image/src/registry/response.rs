@@ -16,7 +16,7 @@ use tokio::sync::Semaphore;
 const DOCUMENT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Hundreds of names may be resolved at once. Real documents are far smaller than this, and few larger ones are read at
-/// a time. A host that sends them slowly delays only its own.
+/// a time. One host gets one of those places.
 const LARGE_DOCUMENT_BYTES: usize = 256 << 10;
 static LARGE_DOCUMENTS: Semaphore = Semaphore::const_new(8);
 static LARGE_DOCUMENT_OF_HOST: LazyLock<Cache<String, Arc<Semaphore>>> =

@@ -39,7 +39,7 @@ struct Download<'a> {
 
 /// Why one connection's work has ended.
 enum End<'a> {
-    /// There is no more, or the reader wants no more.
+    /// Its answer has no more, or the reader wants no more.
     Finished,
     GoesOnInParts(Box<Parts<'a>>),
 }
@@ -71,10 +71,11 @@ impl<'a> Download<'a> {
         loop {
             let before = self.offset;
             let error = match self.read_one_connection().await {
-                Ok(End::Finished) => return Ok(()),
+                Ok(End::Finished) if self.is_done() => return Ok(()),
+                Ok(End::Finished) => Error::CutShort(self.repository.host().to_owned()),
                 Ok(End::GoesOnInParts(parts)) => {
                     self.offset = parts.deliver_to(&self.reader).await;
-                    if self.offset == self.blob.size || self.reader.is_closed() {
+                    if self.is_done() {
                         return Ok(());
                     }
                     continue;
@@ -90,6 +91,10 @@ impl<'a> Download<'a> {
             tracing::debug!(%error, offset = self.offset, layer = %self.blob.digest, "resuming a download");
             tokio::time::sleep(STALL_DELAY * stalls * stalls).await;
         }
+    }
+
+    fn is_done(&self) -> bool {
+        self.offset == self.blob.size || self.reader.is_closed()
     }
 
     async fn read_one_connection(&mut self) -> Result<End<'a>, Error> {
