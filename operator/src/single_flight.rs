@@ -37,7 +37,7 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Clone + Send + Sync + 'sta
         holds: impl Fn(Duration, &V) -> bool,
         work: impl FnOnce() -> F,
     ) -> Option<V> {
-        let mut task = match self.tasks.get(key) {
+        let task = match self.tasks.get(key) {
             Some(task) if is_usable(&task, &holds) => task,
             // Another caller may be starting it at this moment.
             _ => {
@@ -47,11 +47,20 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, V: Clone + Send + Sync + 'sta
                     .into_value()
             }
         };
-        if task.borrow().is_none() && Instant::now() < until {
-            let _ = tokio::time::timeout_at(until, task.changed()).await;
-        }
-        task.borrow().as_ref().map(|(_, answer)| answer.clone())
+        answer_by(task, until).await
     }
+
+    /// The answer of work that has been begun, if it comes by `until`.
+    pub(crate) async fn wait(&self, key: &K, until: Instant) -> Option<V> {
+        answer_by(self.tasks.get(key)?, until).await
+    }
+}
+
+async fn answer_by<V: Clone>(mut task: Task<V>, until: Instant) -> Option<V> {
+    if task.borrow().is_none() && Instant::now() < until {
+        let _ = tokio::time::timeout_at(until, task.changed()).await;
+    }
+    task.borrow().as_ref().map(|(_, answer)| answer.clone())
 }
 
 fn is_usable<V>(task: &Task<V>, holds: impl Fn(Duration, &V) -> bool) -> bool {

@@ -4,15 +4,15 @@
 
 mod credentials;
 mod image;
-mod load;
 mod outages;
 mod patience;
 mod resolve;
+mod tally;
 
 pub(crate) use image::{Image, ImageId};
-pub(crate) use load::Load;
 pub(crate) use patience::Patience;
 pub(crate) use resolve::Resolver;
+pub(crate) use tally::Tally;
 
 use crate::{
     reports::{Build, Loaded, Reports},
@@ -43,7 +43,7 @@ pub(crate) struct Asker<'a> {
     pub(crate) architecture: Option<&'a str>,
     pub(crate) fleet: &'a Arc<Fleet>,
     pub(crate) patience: Patience,
-    pub(crate) load: &'a Load,
+    pub(crate) tally: &'a Tally,
 }
 
 impl Asker<'_> {
@@ -88,7 +88,9 @@ impl Images {
         let mut asker = asker;
         asker.patience.demand = None;
         match self.image(&last, asker).await {
-            Err(Unread::Scanning { .. } | Unread::Failed(_)) => Err(unresolved),
+            Err(unscanned @ (Unread::Scanning { .. } | Unread::Failed(_))) => {
+                Err(with_digest_of(&unscanned, unresolved))
+            }
             found => found,
         }
     }
@@ -99,7 +101,7 @@ impl Images {
         for (architecture, build) in &resolved.builds {
             let report = self.report(architecture, build, asker).await;
             if let Ok(Some(loaded)) = &report {
-                asker.load.add(loaded)?;
+                asker.tally.add(loaded)?;
             }
             builds.push(report.map(|report| (architecture.clone(), report)));
         }
@@ -144,4 +146,12 @@ impl Images {
             }
         }
     }
+}
+
+/// The failure tells what the name last stood for, so that a proof about an earlier digest holds no pod.
+fn with_digest_of(unscanned: &Unread, mut unresolved: Unread) -> Unread {
+    if let Unread::Failed(failure) = &mut unresolved {
+        failure.digest = unscanned.digest().map(Arc::from);
+    }
+    unresolved
 }

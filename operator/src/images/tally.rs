@@ -15,9 +15,9 @@ const MOST_BYTES: usize = (LOADED_MIB as usize) << 20;
 
 /// The bytes of each report, by its fingerprint.
 #[derive(Default)]
-pub(crate) struct Load(Mutex<HashMap<u128, usize>>);
+pub(crate) struct Tally(Mutex<HashMap<u128, usize>>);
 
-impl Load {
+impl Tally {
     /// One report is taken whatever its size, which has a limit of its own.
     pub(super) fn add(&self, loaded: &Loaded) -> Result<(), Unread> {
         let mut held = self.0.lock().unwrap_or_else(PoisonError::into_inner);

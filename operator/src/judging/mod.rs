@@ -7,7 +7,7 @@ mod placement;
 pub(crate) use placement::{Placement, judged};
 
 use crate::{
-    images::{Asker, Image, ImageId, Images, Load, Patience},
+    images::{Asker, Image, ImageId, Images, Patience, Tally},
     turns::{Priority, Ticket, Turns},
     watch::Snapshot,
     weighed::{self, WeighedCache},
@@ -207,7 +207,7 @@ impl Judges {
             architecture: node.map(|node| node.place.architecture()),
             fleet: &snapshot.fleet,
             patience: subject.patience,
-            load: &Load::default(),
+            tally: &Tally::default(),
         };
         let lookups = request.containers.iter().map(|it| self.image(it, asker));
         let images = futures::future::join_all(lookups).await;

@@ -123,9 +123,7 @@ impl Reports {
             return found;
         }
         let soon = Instant::now() + WAIT_OF_WHOEVER_BEGINS;
-        self.searches
-            .get(&build.name, soon, |_, _| true, async || false)
-            .await
+        self.searches.wait(&build.name, soon).await
     }
 
     /// Brings the report into memory, and says whether there is one.

@@ -8,7 +8,8 @@ use crate::{
     metrics::Metrics,
     reports::{Build, Reports},
 };
-use cudafit_image::{Cache, Scanner, Traffic};
+use cudafit_compat::Report;
+use cudafit_image::{Cache, Error, Scanner, Traffic};
 use std::{
     path::Path,
     sync::Arc,
@@ -71,8 +72,7 @@ impl Worker {
             return Outcome::Elsewhere(Box::new(lock));
         }
         let outcome = tokio::select! {
-            outcome = self.report(build, traffic) => outcome,
-            Ok(why) = stopped => self.stop(build, why),
+            outcome = self.report(build, traffic, stopped) => outcome,
             () = tokio::time::sleep(self.longest) => self.fail(build, Failure::lasting("the scan took too long")),
             never = keep(&mut lock) => match never {},
         };
@@ -82,10 +82,32 @@ impl Worker {
         outcome
     }
 
-    async fn report(&self, build: &Build, traffic: &Traffic) -> Outcome {
-        // Another replica may have finished it while it was queued.
+    /// A scan that has ended is stored, even if it is told to stop meanwhile.
+    async fn report(
+        &self,
+        build: &Build,
+        traffic: &Traffic,
+        stopped: oneshot::Receiver<Stop>,
+    ) -> Outcome {
+        let scanned = tokio::select! {
+            scanned = self.scan(build, traffic) => scanned,
+            Ok(why) = stopped => return self.stop(build, why),
+        };
+        match scanned {
+            Ok(Some(report)) => {
+                self.reports.add(build, report).await;
+                self.count("done");
+                Outcome::Reported
+            }
+            Ok(None) => Outcome::Reported,
+            Err(error) => self.fail(build, Failure::from(error)),
+        }
+    }
+
+    /// `None` if another replica has finished it while it was queued.
+    async fn scan(&self, build: &Build, traffic: &Traffic) -> Result<Option<Report>, Error> {
         if self.reports.load(build).await {
-            return Outcome::Reported;
+            return Ok(None);
         }
         let Build { remote, digest, .. } = build;
         let repository = &remote.repository;
@@ -97,15 +119,9 @@ impl Worker {
             .await;
         let seconds = started.elapsed().as_secs_f64();
         self.metrics.scan_seconds.observe(seconds);
-        match scanned {
-            Ok(report) => {
-                tracing::info!(repository, %digest, seconds, "scanned");
-                self.reports.add(build, report).await;
-                self.count("done");
-                Outcome::Reported
-            }
-            Err(error) => self.fail(build, Failure::from(error)),
-        }
+        let report = scanned?;
+        tracing::info!(repository, %digest, seconds, "scanned");
+        Ok(Some(report))
     }
 
     fn stop(&self, build: &Build, why: Stop) -> Outcome {

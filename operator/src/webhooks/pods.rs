@@ -77,12 +77,13 @@ async fn leave_to_controller(review: &Review<'_, Pod>, pod: &Pod, obstacle: &str
     Response::warning(Notice::NotSteered(obstacle.to_owned()))
 }
 
-/// Unless the gate, and nothing else, would have the pod refused.
+/// Unless the gate is refused. A refusal that the unchanged pod meets too says nothing about the gate.
 async fn gate(review: &Review<'_, Pod>, pod: &Pod, patch: json_patch::Patch) -> Response {
-    if let Reception::Refused(refusal) = review.rehearse(pod, &patch).await
-        && review.rehearse(pod, &json_patch::Patch::default()).await == Reception::Accepted
-    {
-        return Response::warning(Notice::NotSteered(refusal.to_string()));
+    if let Reception::Refused(refusal) = review.rehearse(pod, &patch).await {
+        let unchanged = review.rehearse(pod, &json_patch::Patch::default()).await;
+        if !matches!(unchanged, Reception::Refused(_)) {
+            return Response::warning(Notice::NotSteered(refusal.to_string()));
+        }
     }
     Outcome::Gated(patch).into()
 }

@@ -127,6 +127,49 @@ fn an_api_server_that_fails_for_a_while_costs_no_judgement() {
 }
 
 #[test]
+fn a_gate_that_was_refused_is_not_sent_because_the_next_dry_run_has_failed() {
+    let mut cluster = Cluster::start(json!({}), &[p100(), h100()]);
+    let (proxy, _kubectl) = behind_a_proxy(&mut cluster);
+    let mut statuses = [403, 500].into_iter();
+    proxy.on(move |seen| {
+        if seen.path.contains("cudafit-rehearsal") {
+            statuses.next().map_or(Action::Pass, answer)
+        } else {
+            Action::Pass
+        }
+    });
+    let image = cluster.image("new", VOLTA_TO_HOPPER);
+    let reply = cluster.api.create(&pod("new", &image));
+    assert_says(&reply.warnings, &["scheduled unsteered"]);
+    assert!(is_untouched(&reply.ok()));
+}
+
+#[test]
+fn a_held_pod_is_not_kept_by_the_proof_for_a_digest_that_its_tag_has_left() {
+    let config = json!({ "scans": { "rememberTags": "2s", "deadline": "20s" } });
+    let cluster = Cluster::start(config, &[p100()]);
+    let proxy = Proxy::start(&cluster.registry.host);
+    let name = proxy.before(&cluster.image("moving", VOLTA_TO_HOPPER));
+    let held = workload("Deployment", &pod("moving", &name));
+    cluster.api.create(&held).ok();
+    cluster.marked("moving", "False NothingFits");
+
+    let rebuilt = Rootfs::trainer(BLACKWELL_ONLY).image();
+    let layer = rebuilt.layers[0].clone();
+    let mut scan_has_begun = false;
+    proxy.on(move |seen| {
+        scan_has_begun |= seen.downloads(&layer);
+        if scan_has_begun {
+            answer(503)
+        } else {
+            Action::Pass
+        }
+    });
+    cluster.registry.push("moving", &rebuilt);
+    assert_eq!(cluster.node_of("moving"), "p100");
+}
+
+#[test]
 fn a_held_pod_stays_held_whatever_its_registry_says_until_it_fits_or_is_another() {
     let config = json!({ "scans": { "rememberTags": "2s" } });
     let mut cluster = Cluster::start(config.clone(), &[p100()]);

@@ -14,7 +14,7 @@ use crate::{
 use std::{sync::Arc, time::Duration};
 
 /// Someone is waiting for this pod.
-const WHILE_READING: Duration = Duration::from_millis(200);
+const WHILE_GATED: Duration = Duration::from_millis(200);
 
 /// A pod that is released sooner is spared a write.
 const EXPLAIN_AFTER: Duration = Duration::from_secs(3);
@@ -100,17 +100,13 @@ impl Wait<'_> {
     fn keep_held(&self, unread: &Unread) -> Plan {
         if self.pod.is_marked_unfit() {
             let has_failed = matches!(unread, Unread::Failed(_));
-            let again = if has_failed {
-                WHILE_HELD
-            } else {
-                WHILE_READING
-            };
+            let again = if has_failed { WHILE_HELD } else { WHILE_GATED };
             return Action::Nothing.again_after(again);
         }
         if self.pod.age(self.situation.now) < EXPLAIN_AFTER.min(self.deadline) {
-            return Action::Nothing.again_after(WHILE_READING);
+            return Action::Nothing.again_after(WHILE_GATED);
         }
-        Action::Mark(Notice::NothingFitted).again_after(WHILE_READING)
+        Action::Mark(Notice::NothingFitted).again_after(WHILE_GATED)
     }
 
     fn after(&self, failure: &ReadFailure) -> Plan {
@@ -156,7 +152,7 @@ impl Wait<'_> {
         } else {
             Action::Nothing
         };
-        action.again_after(WHILE_READING)
+        action.again_after(WHILE_GATED)
     }
 
     fn give_up(&self, failure: ScanFailure) -> Plan {

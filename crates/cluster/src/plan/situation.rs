@@ -81,7 +81,7 @@ pub struct ReadFailure {
     pub is_transient: bool,
     /// How long every attempt has failed.
     pub lasted: Duration,
-    /// What the name stands for, if it is the scan that has failed.
+    /// What the name last stood for, if that has no report.
     pub digest: Option<Arc<str>>,
 }
 

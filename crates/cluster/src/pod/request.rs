@@ -232,15 +232,27 @@ impl GpuRequest {
 }
 
 /// A pod's image can be changed in place, and its status tells of the old one until the container has been restarted.
+///
+/// A runtime may give any of an image's tags. So another tag counts only while the container is not ready, as it is
+/// during the pull.
 fn is_of_another(status: &ContainerStatus, image: &str) -> bool {
-    let has_name = !status.image.is_empty() && !status.image.starts_with("sha256:");
-    has_name && short_name(&status.image) != short_name(image)
+    if status.image.is_empty() || status.image.starts_with("sha256:") {
+        return false;
+    }
+    let (name, tag) = short_name_and_tag(image);
+    let (status_name, status_tag) = short_name_and_tag(&status.image);
+    let has_other_tag = status_tag.is_some_and(|it| it != tag.unwrap_or("latest"));
+    status_name != name || (has_other_tag && !status.ready)
 }
 
-/// Without the registry and the path, which a runtime fills in, and the tag, for which it may give any of the image's.
-fn short_name(image: &str) -> &str {
+/// Without the registry and the path, which a runtime fills in.
+fn short_name_and_tag(image: &str) -> (&str, Option<&str>) {
     let last = image.rsplit('/').next().unwrap_or_default();
-    last.split([':', '@']).next().unwrap_or_default()
+    let named = last.split('@').next().unwrap_or_default();
+    match named.split_once(':') {
+        Some((name, tag)) => (name, Some(tag)),
+        None => (named, None),
+    }
 }
 
 fn surely_gets_gpu(spec: &PodSpec, container: &core::Container) -> bool {
@@ -367,11 +379,13 @@ mod tests {
 
     #[test]
     fn a_running_pod_is_judged_by_what_was_pulled_and_has_not_finished() {
-        let containers = ["done", "pulled", "loaded", "changed"]
+        let containers = ["done", "pulled", "alias", "loaded", "changed", "retagged"]
             .map(|name| limited(name, "nvidia.com/gpu", "1"));
         let statuses = json!([
             { "name": "done", "state": { "terminated": { "exitCode": 0 } } },
-            { "name": "pulled", "image": "docker.io/i:alias", "imageID": "docker.io/i@sha256:1", "state": { "terminated": { "exitCode": 1 } } },
+            { "name": "pulled", "image": "docker.io/i:latest", "imageID": "docker.io/i@sha256:1", "state": { "terminated": { "exitCode": 1 } } },
+            { "name": "alias", "image": "docker.io/i:alias", "imageID": "docker.io/i@sha256:1", "ready": true },
+            { "name": "retagged", "image": "docker.io/i:old", "imageID": "docker.io/i@sha256:4" },
             { "name": "loaded", "imageID": "sha256:2" },
             { "name": "changed", "image": "docker.io/old", "imageID": "docker.io/old@sha256:3" },
         ]);
@@ -383,6 +397,6 @@ mod tests {
                 .into_iter()
                 .map(|it| it.image),
         );
-        assert_eq!(images, ["i@sha256:1", "i", "i"]);
+        assert_eq!(images, ["i@sha256:1", "i@sha256:1", "i", "i", "i"]);
     }
 }

@@ -70,6 +70,7 @@ impl<'a, Job> Choice<'a, Job> {
         let is_background = !entry.is_gated(self.now);
         (
             is_background,
+            self.serves_namespace_of(entry),
             entry.is_slow,
             of_namespace,
             of_registry,
@@ -95,13 +96,13 @@ impl<'a, Job> Choice<'a, Job> {
         };
         let own = &self.queue.entries[name];
         let next = &self.queue.entries[next];
-        // Slow scans never displace each other, so on a slow link every one still ends.
-        if next.is_slow || next.is_elsewhere {
+        if next.is_elsewhere {
             return false;
         }
-        let is_slow = self.queue.running[name].is_slow == Some(true);
+        // Being slow is no reason to give way to another slow scan, so on a slow link every one still ends.
+        let is_slower = self.queue.running[name].is_slow == Some(true) && !next.is_slow;
         let can_be_spared = !own.is_gated(self.now) || afterwards.serves_namespace_of(own);
         let next_is_unserved = next.is_gated(self.now) && !self.serves_namespace_of(next);
-        is_slow || (can_be_spared && next_is_unserved)
+        is_slower || (can_be_spared && next_is_unserved)
     }
 }
