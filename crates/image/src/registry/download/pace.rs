@@ -25,18 +25,18 @@ const FIRST_PAUSE: Duration = Duration::from_secs(10);
 const SHORT_PAUSE: Duration = Duration::from_secs(1);
 
 /// In bytes a second, of all an image's downloads: a layer may also gain by crowding out its siblings.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
 pub(super) struct Rate(f64);
 
 /// The start of a measurement.
 #[derive(Clone, Copy)]
-pub(super) struct Mark {
+struct Mark {
     at: Instant,
     bytes: u64,
 }
 
 impl Mark {
-    pub(super) fn new(at: Instant, bytes: u64) -> Self {
+    fn new(at: Instant, bytes: u64) -> Self {
         Self { at, bytes }
     }
 
@@ -50,11 +50,34 @@ impl Mark {
         *self = Self::new(now, bytes);
         Some(rate)
     }
+}
 
-    /// Whether parts have been faster than `before` since this mark. `None` until that can be told.
-    pub(super) fn has_gained(&mut self, before: Rate, now: Instant, bytes: u64) -> Option<bool> {
-        let rate = self.rate_over(PARTS_WINDOW, now, bytes)?;
-        Some(rate.0 >= LEAST_GAIN * before.0)
+/// Compares one stretch of parts with the connection before it.
+pub(super) struct Trial {
+    needed: Rate,
+    start: Mark,
+    window: Mark,
+}
+
+impl Trial {
+    pub(super) fn new(before: Rate, now: Instant, bytes: u64) -> Self {
+        Self {
+            needed: Rate(LEAST_GAIN * before.0),
+            start: Mark::new(now, bytes),
+            window: Mark::new(now, bytes),
+        }
+    }
+
+    /// Whether a window has just ended in which parts were no faster.
+    pub(super) fn falls_behind(&mut self, now: Instant, bytes: u64) -> bool {
+        let rate = self.window.rate_over(PARTS_WINDOW, now, bytes);
+        rate.is_some_and(|rate| rate < self.needed)
+    }
+
+    /// Only the whole stretch tells: a server that is slow to seek sends nothing for long, and then all parts at once.
+    pub(super) fn has_paid_off(mut self, now: Instant, bytes: u64) -> bool {
+        let rate = self.start.rate_over(PARTS_WINDOW, now, bytes);
+        rate.is_some_and(|rate| rate >= self.needed)
     }
 }
 
@@ -177,15 +200,33 @@ mod tests {
     #[test]
     fn parts_must_be_clearly_faster() {
         let start = Instant::now();
-        for (elapsed, bytes, expected) in [
-            (SECOND / 2, 9000, None),
-            (SECOND, 1200, Some(false)),
-            (SECOND, 1300, Some(true)),
-            (2 * SECOND, 2400, Some(false)),
+        for (elapsed, bytes, falls_behind, has_paid_off) in [
+            (SECOND / 2, 0, false, false),
+            (SECOND / 2, 9000, false, false),
+            (SECOND, 1200, true, false),
+            (SECOND, 1300, false, true),
+            (2 * SECOND, 2400, true, false),
         ] {
-            let gain = Mark::new(start, 0).has_gained(Rate(1000.0), start + elapsed, bytes);
-            assert_eq!(gain, expected, "{bytes} in {elapsed:?}");
+            let mut trial = Trial::new(Rate(1000.0), start, 0);
+            let now = start + elapsed;
+            assert_eq!(
+                (
+                    trial.falls_behind(now, bytes),
+                    trial.has_paid_off(now, bytes)
+                ),
+                (falls_behind, has_paid_off),
+                "{bytes} in {elapsed:?}"
+            );
         }
+    }
+
+    #[test]
+    fn a_burst_after_a_long_silence_is_no_gain() {
+        let start = Instant::now();
+        let mut trial = Trial::new(Rate(1000.0), start, 0);
+        assert!(trial.falls_behind(start + 7 * SECOND, 500));
+        assert!(!trial.falls_behind(start + 8 * SECOND, 4000));
+        assert!(!trial.has_paid_off(start + 8 * SECOND, 4000));
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use super::{
     first_byte_of,
     link::{Link, Traffic},
-    pace::{Mark, Pace, Rate, Setback},
+    pace::{Pace, Rate, Setback, Trial},
 };
 use crate::registry::{Repository, retry, transport::Request};
 use bytes::Bytes;
@@ -33,8 +33,7 @@ pub(super) struct Parts<'a> {
     rest: Range<u64>,
     /// The server has agreed to send the first part.
     first: Response,
-    rate_before: Rate,
-    mark: Mark,
+    trial: Trial,
 }
 
 struct Source<'a> {
@@ -62,7 +61,7 @@ impl<'a> Parts<'a> {
             url: url.clone(),
             traffic: link.traffic,
         };
-        let mark = Mark::new(Instant::now(), link.traffic.bytes());
+        let trial = Trial::new(rate_before, Instant::now(), link.traffic.bytes());
         let range = ranges(&rest).next()?;
         let answer = tokio::time::timeout(FIRST_ANSWER_TIMEOUT, source.ask(&range)).await;
         match answer.unwrap_or(Err(Setback::Failed)) {
@@ -71,8 +70,7 @@ impl<'a> Parts<'a> {
                 pace,
                 rest,
                 first,
-                rate_before,
-                mark,
+                trial,
             }),
             Err(setback) => {
                 pace.note(setback, Instant::now());
@@ -84,6 +82,7 @@ impl<'a> Parts<'a> {
     /// Goes on for as long as parts work and help. Returns the offset that the reader has come to.
     pub(super) async fn deliver_to(mut self, reader: &mpsc::Sender<Bytes>) -> u64 {
         let source = &self.source;
+        let traffic = source.traffic;
         let mut offset = self.rest.start;
         let mut unasked = ranges(&self.rest).skip(1);
         let mut under_way = FuturesOrdered::new();
@@ -105,14 +104,8 @@ impl<'a> Parts<'a> {
                 None => break,
             };
             offset += part.len() as u64;
-            let bytes = source.traffic.bytes();
-            match self
-                .mark
-                .has_gained(self.rate_before, Instant::now(), bytes)
-            {
-                Some(true) => self.pace.note_gain(),
-                Some(false) => setback = Some(Setback::NoGain),
-                None => {}
+            if self.trial.falls_behind(Instant::now(), traffic.bytes()) {
+                setback = Some(Setback::NoGain);
             }
             if hand_over(part, reader).await.is_err() {
                 break;
@@ -120,6 +113,9 @@ impl<'a> Parts<'a> {
         }
         drop(under_way);
 
+        if self.trial.has_paid_off(Instant::now(), traffic.bytes()) {
+            self.pace.note_gain();
+        }
         if let Some(setback) = setback {
             tracing::debug!(?setback, offset, "going back to one connection");
             self.pace.note(setback, Instant::now());
