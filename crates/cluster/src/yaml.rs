@@ -1,5 +1,6 @@
 //! Reads and writes YAML. `serde_yaml` is no longer maintained, so only this module calls it.
 
+mod anchors;
 mod outline;
 mod stop;
 #[cfg(test)]
@@ -82,13 +83,16 @@ fn yaml_documents<V: DeserializeOwned>(text: &str) -> Result<(Vec<V>, Outline), 
     if outline.repeated_bytes > most_bytes {
         return Err(Error::TooManyAliases);
     }
-    // `serde_yaml` accepts a few mistakes that the outline stops at, as kubectl does.
-    if let Some(stop) = &outline.stop
-        && stop.may_hide_too_much(text, text.len() + outline.repeated_bytes, most_bytes)
-    {
-        return Err(Error::NotStrict(stop.problem.clone()));
-    }
-    let values = serde_yaml::Deserializer::from_str(text).map(V::deserialize);
+    let written_out = text.len() + outline.repeated_bytes;
+    let text = match &outline.stop {
+        None => outline.anchors.made_unique(text),
+        Some(stop) if stop.may_hide_too_much(text, written_out, most_bytes) => {
+            return Err(Error::NotStrict(stop.problem.clone()));
+        }
+        // Like kubectl, `serde_yaml` accepts a few mistakes that the outline stops at.
+        Some(_) => text.into(),
+    };
+    let values = serde_yaml::Deserializer::from_str(&text).map(V::deserialize);
     Ok((values.collect::<Result<_, _>>()?, outline))
 }
 

@@ -2,7 +2,7 @@
 //!
 //! `serde_yaml` tells a position only with an error, so a parser of events reads the text once more.
 
-use super::stop::Stop;
+use super::{anchors::Anchors, stop::Stop};
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, Span};
 use std::collections::HashMap;
 
@@ -25,6 +25,7 @@ pub struct Outline {
     values: Vec<Value>,
     /// `None` for one that could not be read.
     documents: Vec<Option<ValueId>>,
+    pub(super) anchors: Anchors,
     /// Roughly the size of all that aliases stand for.
     pub(super) repeated_bytes: usize,
     /// The line on which values lie too deep within each other to read on.
@@ -146,9 +147,13 @@ impl Reader<'_> {
             Event::SequenceStart(_, anchor, _) => self.begin(span, Slot::Item, anchor),
             Event::MappingStart(_, anchor, _) => self.begin(span, Slot::Key, anchor),
             Event::SequenceEnd | Event::MappingEnd => self.end(),
-            Event::Alias(anchor) => self.repeat(anchor),
+            Event::Alias(anchor) => {
+                self.outline.anchors.note_mark(anchor, span);
+                self.repeat(anchor);
+            }
             // It is told after its value, and may stand on the line before.
-            Event::Anchor(..) => {
+            Event::Anchor(anchor, name) => {
+                self.outline.anchors.note_anchor(&name, anchor, span);
                 if let Some(value) = self.outline.values.last_mut() {
                     value.line = value.line.min(self.lines_before + span.start.line());
                 }

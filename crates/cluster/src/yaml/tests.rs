@@ -50,6 +50,19 @@ fn aliases_may_repeat_much_but_not_without_bound() {
 }
 
 #[test]
+fn an_alias_stands_for_the_last_anchor_of_its_name_before_it() {
+    let text = "é: &a 1\nb: *a\nc: &a\n  &key k: !!str &a 2\nd: &b 3\ne: [*a, *b, '*a', *key]\n---\nf: &a [4]\ng: *a";
+    let first = json!({ "é": 1, "b": 1, "c": { "k": "2" }, "d": 3, "e": ["2", 3, "*a", "k"] });
+    let second = json!({ "f": [4], "g": [4] });
+    for text in [text.to_owned(), text.replace('\n', "\r\n")] {
+        assert_eq!(
+            objects(text.as_bytes()).unwrap(),
+            [(0, first.clone()), (1, second.clone())]
+        );
+    }
+}
+
+#[test]
 fn deep_nesting_is_refused_with_its_line() {
     let text = format!("a: 1\nb: {}", "[".repeat(1_000_000));
     assert!(matches!(objects(text.as_bytes()), Err(Error::TooDeep(2))));
@@ -61,15 +74,18 @@ fn a_mistake_that_kubectl_accepts_is_no_way_around_the_bounds() {
     let harmless = format!("{mistake}b: &b [1]\nc: *b\n");
     let expected = json!({ "a": "x", "b": [1], "c": [1] });
     assert_eq!(objects(harmless.as_bytes()).unwrap(), [(0, expected)]);
+    let many = format!("{harmless}---\n").repeat(100);
+    assert_eq!(objects(many.as_bytes()).unwrap().len(), 100);
 
     let deep = format!("b: {}", "[".repeat(1_000_000));
+    let reused = "b: &b 1\nc: &b 2\nd: &d 3\ne: *b".to_owned();
     let repeating = format!("b: &b {}\nc: [{}]", "x".repeat(10_000), "*b,".repeat(600));
     let mut nested = format!("l0: &l0 {}\n", "x".repeat(10_000));
     for level in 1..=5 {
         let aliases = format!("*l{},", level - 1).repeat(15);
         nested += &format!("l{level}: &l{level} [{aliases}]\n");
     }
-    for rest in [deep, repeating, nested] {
+    for rest in [deep, reused, repeating, nested] {
         let error = objects(format!("{mistake}{rest}").as_bytes()).unwrap_err();
         assert!(matches!(error, Error::NotStrict(_)), "{error}");
         assert!(error.to_string().contains("line 1"), "{error}");
