@@ -86,7 +86,17 @@ impl<'a, Job> Choice<'a, Job> {
             return None;
         }
         let names = running.keys().filter(|name| self.should_give_way(name));
-        names.min_by_key(|name| (running[*name].is_slow != Some(true), running[*name].bytes))
+        names.min_by_key(|name| {
+            let run = &running[*name];
+            let is_needed = !self.can_be_spared(name);
+            (is_needed, run.is_slow != Some(true), run.bytes)
+        })
+    }
+
+    /// Whether no namespace's gated pods would be left without a scan.
+    fn can_be_spared(&self, name: &Name) -> bool {
+        let own = &self.queue.entries[name];
+        !own.is_gated(self.now) || self.without(name).serves_namespace_of(own)
     }
 
     fn should_give_way(&self, name: &Name) -> bool {
@@ -94,15 +104,13 @@ impl<'a, Job> Choice<'a, Job> {
         let Some(next) = afterwards.next_to_start().filter(|next| *next != name) else {
             return false;
         };
-        let own = &self.queue.entries[name];
         let next = &self.queue.entries[next];
         if next.is_elsewhere {
             return false;
         }
         // Being slow is no reason to give way to another slow scan, so on a slow link every one still ends.
         let is_slower = self.queue.running[name].is_slow == Some(true) && !next.is_slow;
-        let can_be_spared = !own.is_gated(self.now) || afterwards.serves_namespace_of(own);
         let next_is_unserved = next.is_gated(self.now) && !self.serves_namespace_of(next);
-        is_slower || (can_be_spared && next_is_unserved)
+        is_slower || (self.can_be_spared(name) && next_is_unserved)
     }
 }

@@ -1,7 +1,7 @@
 //! Decides which scans run. It does no I/O and reads no clock.
 //!
 //! A scan stays in the queue for as long as someone asks for it. Those of gated pods come first, and among equals each
-//! namespace and each registry takes its turn. A slow scan gives way to one that may be faster.
+//! namespace and each registry takes its turn. Within that order, a slow scan gives way to one that may be faster.
 
 mod choice;
 mod run;

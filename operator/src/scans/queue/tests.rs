@@ -180,7 +180,7 @@ fn a_namespace_with_no_slot_gets_one_that_another_can_spare() {
 }
 
 #[test]
-fn a_slow_scan_keeps_or_regains_the_only_slot_of_its_namespace() {
+fn a_slow_scan_keeps_the_only_slot_of_its_namespace() {
     let mut world = World::of(&["a x r", "slow y s", "b x t"]);
     assert_eq!(world.orders(), "a slow b");
     world.want("fresh x u", DAY);
@@ -188,9 +188,8 @@ fn a_slow_scan_keeps_or_regains_the_only_slot_of_its_namespace() {
     assert_eq!(world.after(BRISK.window, &runs), "");
 
     world.want("late z r", DAY);
-    assert_eq!(world.orders(), "slow:GivesWay");
-    assert_eq!(world.after_end("slow", End::Interrupted), "late b:GivesWay");
-    assert_eq!(world.after_end("b", End::Interrupted), "slow");
+    assert_eq!(world.orders(), "b:GivesWay");
+    assert_eq!(world.after_end("b", End::Interrupted), "late");
     assert_eq!(world.after(BRISK.window, &[("slow", 1000)]), "");
 }
 
