@@ -52,7 +52,7 @@ corpus: release build ## Rebuild and rescan the corpus, or the roots in ONLY, an
 	cargo test --locked --workspace --test verdicts -- every_row_holds whole_images
 
 bench: release ## Measure the figures of docs/performance.md; ONLY=scan, link, python or cluster
-	hack/tools.sh cluster cuobjdump igzip
+	hack/tools.sh cluster cuobjdump igzip registry
 	$(PYTHON)/python hack/environment.py torch-2.5.1 target/corpus/torch-2.5.1
 	$(if $(filter python,$(or $(ONLY),python)),$(MAKE) target/bench/vllm/index.json)
 	$(TARGET)/release/bench $(ONLY)

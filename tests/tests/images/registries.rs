@@ -129,11 +129,9 @@ fn it_waits_when_told_to_and_resumes_a_broken_download() {
     assert_is_trainer(through(vec![Action::Break(700), Action::IgnoreRange]).0);
     let short = || Action::Answer(200, vec![], layer[..700].to_vec());
     assert_is_trainer(through(vec![short()]).0);
+    let always_short = std::iter::repeat_with(short).take(100).collect();
     assert_says(
-        through(Vec::from([(); 5].map(|()| short())))
-            .0
-            .exits(2)
-            .stderr,
+        through(always_short).0.exits(2).stderr,
         &["sends less of a layer"],
     );
     assert_says(

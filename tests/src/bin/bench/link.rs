@@ -6,6 +6,8 @@ use cudafit_tests::{
     objects::*,
     plugin::Plugin,
     proxy::{Action, Line, Proxy},
+    registry::{Auth, Registry},
+    rootfs::Rootfs,
 };
 use serde_json::json;
 use std::time::Duration;
@@ -20,8 +22,9 @@ fn throttle() -> Action {
 
 pub(crate) fn run() {
     let cluster = Cluster::start(json!({}), &[node("h100", H100, "550.54.15")]);
-    let proxy = Proxy::start(&cluster.registry.host);
-    let torch = proxy.before(&reference::push(&cluster.registry));
+    let registry = Registry::start(Auth::OpenAndSeeking);
+    let proxy = Proxy::start(&registry.host);
+    let torch = proxy.before(&reference::push(&registry));
     let plugin = Plugin::default();
     let inspect = || cost::inspect(&plugin, &torch, &["--no-cache"], "torch 2.5.1");
 
@@ -49,7 +52,8 @@ pub(crate) fn run() {
     println!("\nFrom creating a pod of a new image in that registry to its release");
     let small = (0..2 * ROUNDS + 1).map(|at| {
         let name = format!("small-{at}");
-        let image = proxy.before(&cluster.image(&name, VOLTA_TO_HOPPER));
+        let image = Rootfs::trainer(VOLTA_TO_HOPPER).image();
+        let image = proxy.before(&registry.push(&name, &image));
         seconds_gated(&cluster, &name, &image)
     });
     println!(
