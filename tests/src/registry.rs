@@ -108,8 +108,8 @@ impl Image {
 /// An open registry is crane's. The others are Debian's docker-registry.
 pub enum Auth {
     Open,
-    /// Open too. To answer a range, crane reads all that comes before it.
-    OpenAndSeeking,
+    /// Open too. For a blob of gigabytes, crane takes seconds to start each answer.
+    OpenAndPrompt,
     Basic,
     Token(Tokens),
 }
@@ -136,7 +136,7 @@ impl Registry {
         fs::create_dir(&blobs).unwrap();
         let guard = match &auth {
             Auth::Open => None,
-            Auth::OpenAndSeeking => Some(("", Value::Null)),
+            Auth::OpenAndPrompt => Some(("", Value::Null)),
             Auth::Basic => Some((
                 HTPASSWD,
                 json!({ "htpasswd": { "realm": "tests", "path": secret } }),
@@ -183,7 +183,7 @@ impl Registry {
             .client
             .request(method, format!("http://{}{path}", self.host));
         match &self.auth {
-            Auth::Open | Auth::OpenAndSeeking => request,
+            Auth::Open | Auth::OpenAndPrompt => request,
             Auth::Basic => request.basic_auth("alice", Some("alice-secret")),
             Auth::Token(tokens) => request.bearer_auth(tokens.for_pushing(repository)),
         }

@@ -22,7 +22,7 @@ fn throttle() -> Action {
 
 pub(crate) fn run() {
     let cluster = Cluster::start(json!({}), &[node("h100", H100, "550.54.15")]);
-    let registry = Registry::start(Auth::OpenAndSeeking);
+    let registry = Registry::start(Auth::OpenAndPrompt);
     let proxy = Proxy::start(&registry.host);
     let torch = proxy.before(&reference::push(&registry));
     let plugin = Plugin::default();

@@ -12,6 +12,9 @@ const ONE_CONNECTION_WINDOW: Duration = Duration::from_millis(300);
 /// Long enough to make up for opening the connections.
 const PARTS_WINDOW: Duration = Duration::from_secs(1);
 
+/// The connection that works stands still while the first part is asked for.
+const LONGEST_WAIT: Duration = Duration::from_secs(3);
+
 /// A reader that kept us waiting for more of the time than this could not take much more.
 const STARVED_BELOW: f64 = 0.25;
 
@@ -68,13 +71,19 @@ impl Trial {
         }
     }
 
+    /// A server that takes longer to start each answer cannot be faster, with only so many bytes under way.
+    pub(super) fn longest_wait(&self, bytes_under_way: u64) -> Duration {
+        let seconds = bytes_under_way as f64 / self.needed.0;
+        Duration::from_secs_f64(seconds.min(LONGEST_WAIT.as_secs_f64()))
+    }
+
     /// Whether a window has just ended in which parts were no faster.
     pub(super) fn falls_behind(&mut self, now: Instant, bytes: u64) -> bool {
         let rate = self.window.rate_over(PARTS_WINDOW, now, bytes);
         rate.is_some_and(|rate| rate < self.needed)
     }
 
-    /// Only the whole stretch tells: a server that is slow to seek sends nothing for long, and then all parts at once.
+    /// Only the whole stretch tells: a server that is slow to answer sends nothing for long, and then all parts at once.
     pub(super) fn has_paid_off(mut self, now: Instant, bytes: u64) -> bool {
         let rate = self.start.rate_over(PARTS_WINDOW, now, bytes);
         rate.is_some_and(|rate| rate >= self.needed)
@@ -217,6 +226,19 @@ mod tests {
                 (falls_behind, has_paid_off),
                 "{bytes} in {elapsed:?}"
             );
+        }
+    }
+
+    #[test]
+    fn the_first_part_is_awaited_only_while_parts_could_be_faster() {
+        for (before, expected) in [
+            (0.0, LONGEST_WAIT),
+            (800.0, LONGEST_WAIT),
+            (8000.0, SECOND),
+            (16_000.0, SECOND / 2),
+        ] {
+            let trial = Trial::new(Rate(before), Instant::now(), 0);
+            assert_eq!(trial.longest_wait(10_000), expected, "{before}");
         }
     }
 

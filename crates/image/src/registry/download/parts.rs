@@ -9,10 +9,7 @@ use crate::registry::{Repository, retry, transport::Request};
 use bytes::Bytes;
 use futures::{FutureExt, StreamExt, stream::FuturesOrdered};
 use reqwest::{Method, Response, StatusCode, Url};
-use std::{
-    ops::Range,
-    time::{Duration, Instant},
-};
+use std::{ops::Range, time::Instant};
 use tokio::sync::{MutexGuard, mpsc};
 
 /// At 20 MB/s it takes 200 ms, so a request's latency is a small share.
@@ -23,9 +20,6 @@ const LEAST_PARTS: u64 = 3;
 
 /// The reader's queue counts chunks, so whole parts would fill far more memory.
 const CHUNK_BYTES: usize = 256 << 10;
-
-/// The connection that works stands still while the first part is asked for.
-const FIRST_ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(super) struct Parts<'a> {
     source: Source<'a>,
@@ -63,7 +57,8 @@ impl<'a> Parts<'a> {
         };
         let trial = Trial::new(rate_before, Instant::now(), link.traffic.bytes());
         let range = ranges(&rest).next()?;
-        let answer = tokio::time::timeout(FIRST_ANSWER_TIMEOUT, source.ask(&range)).await;
+        let wait = trial.longest_wait(pace.connections() as u64 * PART_BYTES);
+        let answer = tokio::time::timeout(wait, source.ask(&range)).await;
         match answer.unwrap_or(Err(Setback::Failed)) {
             Ok(first) => Some(Self {
                 source,
