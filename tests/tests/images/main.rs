@@ -2,9 +2,9 @@
 
 mod cache;
 mod cancellation;
-mod dialects;
 mod formats;
 mod hostile;
+mod layers;
 mod memory;
 mod parts;
 mod properties;
