@@ -15,7 +15,7 @@ release:
 	cargo build --locked --workspace --release
 
 tools: ## Fetch everything that the tests need
-	hack/tools.sh cluster wheels helm lint promtool cuobjdump registry drivers backends
+	hack/tools.sh cluster wheels helm lint promtool cuobjdump registry drivers backends pyinstaller
 
 test: lint ## Run the linters and all tests
 	cargo test --locked --workspace
@@ -35,8 +35,8 @@ lint: ## Run the linters, and check that generated files are fresh
 	.tools/helm/bin/helm lint --strict --kube-version 1.34.3 charts/cudafit
 	hack/generate.sh --check
 
-generate: build ## Rewrite the definitions, the manifests and the command reference
-	hack/tools.sh helm
+generate: build ## Rewrite the definitions, the manifests, the driver's functions and the command reference
+	hack/tools.sh helm drivers
 	hack/generate.sh
 
 demo: build ## Show the main job on a real control plane; KEEP=1 leaves it running

@@ -45,7 +45,7 @@ async def newest(specs: Sequence[str]) -> list[RepoDataRecord]:
         builds = [record for subdir in found for record in subdir]
         if not builds:
             sys.exit(f"conda-forge has nothing that matches {spec}")
-        records.append(max(builds, key=lambda r: (r.version, r.build_number, r.build)))
+        records.append(max(builds, key=lambda r: (r.version, r.build_number, str(r.build))))
     return records
 
 

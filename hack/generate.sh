@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Writes the files that are generated from others: definitions, manifests and the command reference.
+# Writes the files that are generated from others: definitions, manifests, the driver's functions and the command reference.
 # With --check it changes nothing, and fails if one of them is stale.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -12,7 +12,8 @@ trap 'rm -f "$fresh"' EXIT
 generate() {
   "${@:2}" >"$fresh"
   if [ "$mode" != --check ]; then
-    cat "$fresh" >"$1"
+    # A source that is written anew is built anew.
+    cmp -s "$fresh" "$1" || cat "$fresh" >"$1"
   elif ! diff -u "$1" "$fresh"; then
     echo "$1 is stale; run make generate" >&2
     exit 1
@@ -30,4 +31,5 @@ for part in crds rbac operator probe webhooks; do
   generate "manifests/$part.yaml" render "$part"
 done
 generate manifests/uninstall/uninstall.yaml render uninstall
+generate crates/compat/src/tables/driver_functions.txt hack/driver-functions.sh
 generate docs/commands.md "$bin/kubectl-cudafit" reference

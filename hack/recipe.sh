@@ -69,6 +69,14 @@ driver() {
   cp -P "$WORK"/driver/cuda-compat/libcuda.so* "$ROOT$2"
 }
 
+# bundle PATH LIBRARY: a program that PyInstaller has made one file of, with that library.
+bundle() {
+  "$hack/tools.sh" pyinstaller
+  touch "$WORK/main.py"
+  "$hack/../.tools/pyinstaller/bin/pyinstaller" --log-level ERROR --onefile --add-binary "$2:." --name "$(basename "$1")" \
+    --distpath "$(dirname "$ROOT$1")" --workpath "$WORK/build" --specpath "$WORK" "$WORK/main.py"
+}
+
 # compile PATH ARGUMENT...: the C program on standard input.
 compile() {
   mkdir -p "$(dirname "$ROOT$1")"

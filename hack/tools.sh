@@ -76,6 +76,7 @@ for group in "$@"; do
       once backends venv setuptools==84.2.1 hatchling==1.33.0 editables==0.6 pdm-backend==2.5.0 \
         scikit-build-core==1.2.1 cmake==4.5.1 meson-python==0.22.1 meson==1.13.1 ninja==1.13.2
       ;;
+    pyinstaller) once pyinstaller venv pyinstaller==6.22.3 ;;
     igzip) once igzip conda isa-l=2.32.1 ;;
     bootstrap) once bootstrap bootstrapper mmdebstrap ;;
     drivers)

@@ -64,6 +64,8 @@ pub fn file(bytes: &[u8]) -> bool {
         "app/libcudart.so.12",
         "app/libcuda.so.575.57.08",
         "app/kernels.fatbin",
+        "app/kernels.ptx",
+        "app/app.jar",
         "app/start.sh",
         "etc/ld.so.cache",
         "etc/ld.so.conf",

@@ -3,7 +3,7 @@
 use crate::{inventory::Inventory, output};
 use cudafit_cluster::{
     fleet::{Fleet, Group, Place, PlaceCount, Profile},
-    placement::{Assessment, Fit, Grade, ImageJudge, JudgedPod, Misfit},
+    placement::{Assessment, Fit, Grade, ImageJudge, JudgedPod, Misfit, common_build},
     plan::{admission, forecast::Forecast},
     pod::{Selector, Template},
     policy::Mode,
@@ -148,6 +148,9 @@ pub(crate) struct Prospects<'a> {
     pub(crate) verdict: Verdict,
     /// The best first.
     pub(crate) profiles: Vec<OnProfile<'a>>,
+    /// Which build would run on all of them, if this one does not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) advice: Option<String>,
     #[serde(skip)]
     pub(crate) awaits_autoscaler: bool,
     /// Why it runs on no GPU at all, if it selects no profile that would show that.
@@ -163,6 +166,7 @@ impl<'a> Prospects<'a> {
         Self {
             verdict: Verdict::Unknown,
             profiles: Vec::new(),
+            advice: None,
             awaits_autoscaler: false,
             unshown_failure: None,
             likely_failure: None,
@@ -215,8 +219,10 @@ impl<'a> Prospects<'a> {
             Fit::LikelyToFail(risks) => risks.first().map(|risk| risk.assessment.clone()),
             _ => None,
         };
+        let places = Vec::from_iter(profiles.iter().map(|it| (it.facts, &it.judgement)));
         Self {
             verdict: judged.fit.verdict(),
+            advice: common_build(&places).map(|it| it.to_string()),
             likely_failure,
             unshown_failure,
             profiles,

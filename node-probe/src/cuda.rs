@@ -72,6 +72,11 @@ impl Context {
         })
     }
 
+    pub fn exports(&self, function: &str) -> bool {
+        // SAFETY: the address is not used.
+        unsafe { self.library.get::<*const c_void>(function.as_bytes()) }.is_ok()
+    }
+
     /// Loads PTX, a cubin or a fatbin. The driver trusts the sizes in it, so it must be our own.
     pub fn load(&self, image: &[u8]) -> Result<Module<'_>, Error> {
         // Fatbins must be aligned, and PTX must end in a zero.

@@ -87,6 +87,7 @@ impl History {
             && found.driver == last.driver
         {
             found.ptx = last.ptx.clone();
+            found.missing_functions = last.missing_functions.clone();
         }
         if (1..CONFIRMATIONS).contains(&self.faults_in_a_row) {
             tracing::warn!(state = %found.state, detail = found.message, "a first failure; probing again");

@@ -1,8 +1,8 @@
-//! The test kernel, and the measurement of the newest PTX that the driver compiles. It runs in a child.
+//! The test kernel, and the measurement of the driver's newest PTX and of its exports. It runs in a child.
 
 use crate::cuda::{Context, Error};
 use cudafit_cluster::crd::State;
-use cudafit_compat::PtxVersion;
+use cudafit_compat::{PtxVersion, tables::driver_functions};
 use serde::{Deserialize, Serialize};
 
 const VALUES: u32 = 1000;
@@ -15,6 +15,9 @@ const UNSUPPORTED_PTX_VERSION: i32 = 222;
 /// The first with sm_75, and older than any driver that we support.
 pub const OLDEST_PTX: PtxVersion = PtxVersion::new(6, 3);
 
+/// Every driver exports it. A library without it only passes some calls on, and says nothing of the driver.
+const ANCIENT_FUNCTION: &str = "cuCtxGetApiVersion";
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct TestResult {
     pub(crate) state: State,
@@ -23,6 +26,7 @@ pub(crate) struct TestResult {
     /// The `CUresult` that stopped it.
     pub(crate) code: Option<i32>,
     pub(crate) ptx: Option<PtxVersion>,
+    pub(crate) missing_functions: Option<Vec<String>>,
 }
 
 impl TestResult {
@@ -32,6 +36,7 @@ impl TestResult {
             detail,
             code: None,
             ptx: None,
+            missing_functions: None,
         }
     }
 }
@@ -83,8 +88,22 @@ fn run() -> Result<TestResult, Error> {
     };
     Ok(TestResult {
         ptx: newest_ptx(&context),
+        missing_functions: missing_functions(&context),
         ..TestResult::new(state, detail)
     })
+}
+
+fn missing_functions(context: &Context) -> Option<Vec<String>> {
+    if !context.exports(ANCIENT_FUNCTION) {
+        return None;
+    }
+    let names = driver_functions::all().iter().map(|it| it.name);
+    Some(
+        names
+            .filter(|it| !context.exports(it))
+            .map(str::to_owned)
+            .collect(),
+    )
 }
 
 fn newest_ptx(context: &Context) -> Option<PtxVersion> {

@@ -97,6 +97,8 @@ impl Prober {
         }
         let measured = self.results.values().filter_map(|(_, result)| result.ptx);
         found.ptx = measured.max().map(|ptx| ptx.to_string());
+        let mut tested = self.results.values();
+        found.missing_functions = tested.find_map(|(_, it)| it.missing_functions.clone());
 
         let Some((device, worst)) = worst(results) else {
             return;

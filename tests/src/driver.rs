@@ -1,7 +1,11 @@
 //! Builds the stand-in for NVML and libcuda in `tests/fixtures/driver`, and sets what it pretends.
 
 use crate::{binary, checkout, process::run};
-use std::{fs, path::Path, process::Command};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 use tempfile::TempDir;
 
 pub struct Driver {
@@ -14,14 +18,35 @@ impl Driver {
         let driver = Self {
             dir: tempfile::tempdir().unwrap(),
         };
-        for (source, library) in [("nvml.c", "libnvidia-ml.so.1"), ("cuda.c", "libcuda.so.1")] {
-            let mut cc = Command::new("cc");
-            cc.args(["-shared", "-fPIC", "-Wall", "-Werror", "-o"])
-                .arg(driver.dir().join(library));
-            run(cc.arg(checkout("tests/fixtures/driver").join(source))).success();
-        }
+        driver.compile("nvml.c", "libnvidia-ml.so.1", &[]);
+        driver.compile("cuda.c", "libcuda.so.1", &[]);
         driver.set(state);
         driver
+    }
+
+    fn compile(&self, source: &str, library: &str, more: &[PathBuf]) {
+        let mut cc = Command::new("cc");
+        cc.args(["-shared", "-fPIC", "-Wall", "-Werror", "-o"])
+            .arg(self.dir().join(library));
+        run(cc
+            .arg(checkout("tests/fixtures/driver").join(source))
+            .args(more))
+        .success();
+    }
+
+    /// Gives its libcuda every function that a real one exports. Those that it had not are never called.
+    pub fn export_as(&self, real: &Path) {
+        let mut nm = Command::new("nm");
+        let names = run(nm
+            .args(["--dynamic", "--defined-only", "--just-symbols"])
+            .arg(real))
+        .success();
+        let functions = names
+            .lines()
+            .map(|name| format!("__attribute__((weak)) void {name}(void) {{}}\n"));
+        let source = self.dir().join("exports.c");
+        fs::write(&source, String::from_iter(functions)).unwrap();
+        self.compile("cuda.c", "libcuda.so.1", &[source]);
     }
 
     pub fn dir(&self) -> &Path {

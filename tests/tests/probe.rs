@@ -1,5 +1,6 @@
 //! `cudafit-node-probe --once`, on a stand-in driver and on NVIDIA's real libraries.
 
+use cudafit_compat::tables::driver_functions::FunctionSet;
 use cudafit_node_probe::kernel;
 use cudafit_tests::{assert_says, driver::Driver, oracle, process::run};
 use serde_json::json;
@@ -173,4 +174,19 @@ fn gpu_check_reports_where_the_gpu_and_the_verdicts_disagree() {
     );
     driver.set("nvmlInit=9");
     assert_eq!(check(2), "");
+}
+
+/// The stand-in answers the calls, and has a name for each function of a real libcuda.
+#[test]
+fn the_functions_that_a_libcuda_lacks_are_reported() {
+    for real in oracle::drivers() {
+        let driver = Driver::build("");
+        driver.export_as(&real.dir.join("libcuda.so.1"));
+        let found = run(&mut driver.probe("--once -o json")).exits(0).json();
+        let branch = real.version[..3].parse().unwrap();
+        assert_eq!(
+            found["missingFunctions"],
+            json!(FunctionSet::absent_from(branch))
+        );
+    }
 }

@@ -86,6 +86,12 @@ spec:
               message:
                 description: One sentence on the state.
                 type: string
+              missingFunctions:
+                description: The functions of newer drivers that this one's libcuda does not export. Absent if that was not measured.
+                items:
+                  type: string
+                nullable: true
+                type: array
               probedAt:
                 description: When the probe last confirmed this.
                 format: date-time

@@ -42,7 +42,7 @@ pub(crate) fn merged(mut object: Value, patch: Value) -> Value {
 #[derive(Debug, Clone)]
 pub(crate) struct TestNode {
     node: Value,
-    probe: Option<Value>,
+    pub(crate) probe: Option<Value>,
     slice: Option<Value>,
 }
 

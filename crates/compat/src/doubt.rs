@@ -37,6 +37,9 @@ pub(crate) enum Doubt {
     ConditionalImport,
     OptionalImport,
     MayGoOnWithout,
+    InArchive(Arc<str>),
+    /// Only this library is known to import it.
+    NeededOnlyBy(Arc<str>),
 
     // The loader may find other libraries.
     EditsLibraryPath,
@@ -47,6 +50,9 @@ pub(crate) enum Doubt {
     UntriedEntryPoints,
     LoadCutShort,
     BoundLazily,
+    MayOpenByPath,
+    OpenedOnDemand,
+    OpenedForSomeWork,
 
     // The file does not show everything.
     Unreadable,
@@ -54,6 +60,13 @@ pub(crate) enum Doubt {
     UnknownDeviceCode,
     MayRelink,
     SomeKernelsFit,
+    SomeKernelsCompile,
+    MayNotLoadText,
+    HasFatbinsToo,
+    MayNotLoadFile,
+    CompilesAsItRuns,
+    CompilesForSomeWork,
+    MayAssembleItself,
     RivalRuns,
     RuntimeMinorUnknown,
     RuntimeGuessed,
@@ -102,6 +115,14 @@ impl Doubt {
             | Self::ConditionalImport
             | Self::OptionalImport
             | Self::MayGoOnWithout
+            | Self::InArchive(_)
+            | Self::NeededOnlyBy(_)
+            | Self::MayOpenByPath
+            | Self::OpenedOnDemand
+            | Self::SomeKernelsCompile
+            | Self::MayNotLoadText
+            | Self::MayNotLoadFile
+            | Self::CompilesAsItRuns
             | Self::DormantDriver(_)
             | Self::DriverMayBeSupplied(_)
             | Self::DependsOnLdconfig

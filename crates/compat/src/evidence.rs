@@ -66,6 +66,8 @@ pub(crate) enum Evidence {
     UnreachableEnvironment,
     /// The programs link this framework without its CUDA back end.
     BackEndNotLinked,
+    /// A build without CUDA was installed over it.
+    Overwritten,
     /// It is an application that builds on a root, and is judged as a part of that.
     BuildsOnRoot,
     /// `uses` names something else.
@@ -104,6 +106,7 @@ impl Evidence {
             Self::Optional | Self::OtherEnvironment => Standing::Possible,
             Self::UnreachableEnvironment
             | Self::BackEndNotLinked
+            | Self::Overwritten
             | Self::BuildsOnRoot
             | Self::NotDeclared
             | Self::NotReached => Standing::Bystander,

@@ -96,6 +96,19 @@ pub enum Code {
 
 impl Code {
     pub const ALL: &[Self] = Self::VARIANTS;
+
+    /// Whether a build for another CUDA version or for other GPUs is the cure.
+    #[doc(hidden)]
+    pub fn asks_for_another_build(self) -> bool {
+        matches!(
+            self,
+            Self::DriverTooOld
+                | Self::NoKernelImage
+                | Self::PtxTooNew
+                | Self::PtxJit
+                | Self::JitUnknownArch
+        )
+    }
 }
 
 impl FromStr for Code {

@@ -7,21 +7,25 @@ use crate::{
     problem::Problem,
     trail::Trail,
 };
+use cudafit_facts::{Binary, path};
 use std::sync::Arc;
 
 /// The file that an issue is about.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Subject {
     /// What people call its owner: "torch 2.8.0". Empty if that is the image itself.
     pub(crate) package: Arc<str>,
     pub(crate) path: String,
+    /// It came with a package, so whoever runs it would sooner pick another build than make one.
+    pub(crate) is_installed: bool,
 }
 
 impl Subject {
-    pub(crate) fn new(package: Arc<str>, path: &str) -> Arc<Self> {
+    pub(crate) fn new(package: Arc<str>, file: &Binary) -> Arc<Self> {
         Arc::new(Self {
             package,
-            path: path.to_owned(),
+            path: file.path.clone(),
+            is_installed: file.package.is_some() || path::archive_of(&file.path).is_some(),
         })
     }
 }
@@ -75,5 +79,13 @@ impl Issue {
 
     pub(crate) fn code(&self) -> Code {
         self.problem.code()
+    }
+
+    /// Whether the loader refuses the file, before any of its code runs.
+    pub(crate) fn is_load_error(&self) -> bool {
+        matches!(
+            self.problem,
+            Problem::Link(_) | Problem::DriverLacksFunctions { .. }
+        )
     }
 }

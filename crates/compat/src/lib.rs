@@ -34,6 +34,8 @@ pub mod tables;
 mod thresholds;
 
 pub use container::Container;
+#[doc(hidden)]
+pub use cuda::CommonBuild;
 pub use cudafit_facts::{
     Capability, CudaVersion, DriverVersion, ParseError, PtxVersion, Report, ReportError,
 };

@@ -1,6 +1,9 @@
 //! Where an image would run: GPUs, driver and container runtime.
 
-use crate::{Capability, CudaVersion, DriverVersion, ParseError, PtxVersion, tables::gpus};
+use crate::{
+    Capability, CudaVersion, DriverVersion, ParseError, PtxVersion,
+    tables::{driver_functions::FunctionSet, gpus},
+};
 use cudafit_facts::{number, serde_as_text};
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
@@ -19,6 +22,10 @@ pub struct Node {
     /// The newest PTX that the driver compiles, where it was measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ptx: Option<PtxVersion>,
+    /// The functions that the driver does not export, where that was measured and the table does not say the same.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missing_functions: Option<FunctionSet>,
     /// With `None`, only what fails in every mode is an error.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runtime: Option<RuntimeMode>,
@@ -31,6 +38,7 @@ impl Node {
             driver,
             cuda: None,
             ptx: None,
+            missing_functions: None,
             runtime: None,
         }
     }

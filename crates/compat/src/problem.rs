@@ -6,6 +6,7 @@ use crate::{
     load::Via,
     tables::{
         compilers::Compiler,
+        driver_functions::FunctionSet,
         frameworks::{BackEnd, Framework},
     },
 };
@@ -27,6 +28,17 @@ pub(crate) enum Problem {
         assumed: CudaVersion,
         driver: Driver,
     },
+    DriverLacksFunctions {
+        /// Never empty.
+        functions: FunctionSet,
+        driver: Driver,
+    },
+    /// It is asked only for PTX.
+    CompilerPtxTooNew {
+        compiler: Compiler,
+        version: CudaVersion,
+        driver: Driver,
+    },
     CompilerTooNew {
         compiler: Compiler,
         version: CudaVersion,
@@ -36,6 +48,8 @@ pub(crate) enum Problem {
         compiler: Compiler,
         version: CudaVersion,
         gpu: Capability,
+        /// The root has no kernels to fall back on.
+        is_for_everything: bool,
     },
     GpuUnknownToXla {
         newest: Capability,
@@ -46,7 +60,12 @@ pub(crate) enum Problem {
         gpu: Gpu,
         driver: DriverVersion,
     },
-    CpuOnlyFramework(&'static Framework),
+    CpuOnlyFramework {
+        framework: &'static Framework,
+        overwrite: Option<Overwrite>,
+        /// Nothing else that the start reaches uses the GPU.
+        is_alone: bool,
+    },
     BackEndNotLinked(&'static BackEnd),
     NoCudaCode,
     /// The image has some, and the start does not come to it.
@@ -74,7 +93,7 @@ pub(crate) enum Problem {
     },
 }
 
-/// What goes wrong with one `DT_NEEDED` entry, before any CUDA call is made.
+/// What goes wrong with one library that a file links, or opens by name.
 #[derive(Debug)]
 pub(crate) enum LinkProblem {
     MissingSymbols {
@@ -86,14 +105,39 @@ pub(crate) enum LinkProblem {
         symbols: Vec<String>,
         /// The directory of a copy that has them.
         better_dir: Option<String>,
+        overwrite: Option<Overwrite>,
     },
     Absent {
         needed: String,
+        /// The major version of CUDA that the file is built for.
+        toolkit: Option<u16>,
+        context: Option<Context>,
     },
     OffSearchPath {
         needed: String,
         dir: String,
     },
+    /// A package beside it has a copy, and nothing that the application imports loads that.
+    NotLoadedFirst {
+        needed: String,
+        dir: String,
+    },
+}
+
+/// What is built for another CUDA than a file is.
+#[derive(Debug)]
+pub(crate) enum Context {
+    /// The framework that it extends.
+    Framework(Arc<str>, CudaVersion),
+    /// The image's libraries, with their major version.
+    Libraries(u16),
+}
+
+/// Two packages that list one file, by their names.
+#[derive(Debug, Clone)]
+pub(crate) struct Overwrite {
+    pub(crate) winner: Arc<str>,
+    pub(crate) loser: Arc<str>,
 }
 
 /// What follows from a `libcuda` of the image being loaded in place of the node's.
@@ -143,11 +187,17 @@ pub(crate) enum KernelProblem {
         version: PtxVersion,
         is_forced: bool,
     },
+    /// The same for PTX that is held as plain text.
+    TextTooNew(PtxVersion),
     PtxJit {
         is_forced: bool,
     },
     Compressed,
     Concatenated,
+    /// It has one, from a toolkit of this major version.
+    CubinTooNew {
+        major: u16,
+    },
 }
 
 impl LinkProblem {
@@ -164,8 +214,10 @@ impl LinkProblem {
                 let texts = symbols.iter().chain(better_dir).chain([needed, provider]);
                 texts.map(|text| size_of::<String>() + text.len()).sum()
             }
-            Self::OffSearchPath { needed, dir } => needed.len() + dir.len(),
-            Self::Absent { needed } => needed.len(),
+            Self::OffSearchPath { needed, dir } | Self::NotLoadedFirst { needed, dir } => {
+                needed.len() + dir.len()
+            }
+            Self::Absent { needed, .. } => needed.len(),
         };
         size_of::<Self>() + text
     }
@@ -176,9 +228,9 @@ impl Problem {
         match self {
             Self::Link(problem) => match **problem {
                 LinkProblem::MissingSymbols { .. } => Code::UndefinedSymbol,
-                LinkProblem::Absent { .. } | LinkProblem::OffSearchPath { .. } => {
-                    Code::MissingLibrary
-                }
+                LinkProblem::Absent { .. }
+                | LinkProblem::OffSearchPath { .. }
+                | LinkProblem::NotLoadedFirst { .. } => Code::MissingLibrary,
             },
             Self::Libcuda(_, problem) => match problem {
                 LibcudaProblem::Stub => Code::StubDriver,
@@ -191,16 +243,21 @@ impl Problem {
                 KernelProblem::NoneForGpu(_)
                 | KernelProblem::CubinsRuledOut
                 | KernelProblem::PtxRuledOut => Code::NoKernelImage,
-                KernelProblem::PtxTooNew { .. } => Code::PtxTooNew,
+                KernelProblem::PtxTooNew { .. } | KernelProblem::TextTooNew(_) => Code::PtxTooNew,
                 KernelProblem::PtxJit { .. } => Code::PtxJit,
-                KernelProblem::Compressed | KernelProblem::Concatenated => Code::DriverTooOld,
+                KernelProblem::Compressed
+                | KernelProblem::Concatenated
+                | KernelProblem::CubinTooNew { .. } => Code::DriverTooOld,
             },
-            Self::RuntimeTooNew { .. } | Self::CompilerTooNew { .. } => Code::DriverTooOld,
+            Self::RuntimeTooNew { .. }
+            | Self::CompilerTooNew { .. }
+            | Self::DriverLacksFunctions { .. } => Code::DriverTooOld,
+            Self::CompilerPtxTooNew { .. } => Code::PtxTooNew,
             Self::GpuUnknownToCompiler { .. } | Self::GpuUnknownToXla { .. } => {
                 Code::JitUnknownArch
             }
             Self::RequirementUnmet { .. } => Code::RequirementUnmet,
-            Self::CpuOnlyFramework(_) | Self::BackEndNotLinked(_) => Code::CpuOnlyBuild,
+            Self::CpuOnlyFramework { .. } | Self::BackEndNotLinked(_) => Code::CpuOnlyBuild,
             Self::NoCudaCode | Self::NoCudaCodeReached | Self::TooIntricate => Code::NoCudaCode,
             Self::DamagedFile { .. } => Code::DamagedFile,
             Self::UnmatchedUses { .. } => Code::UnmatchedUses,
@@ -209,13 +266,36 @@ impl Problem {
         }
     }
 
+    pub(crate) fn is_about_a_compiler(&self) -> bool {
+        matches!(
+            self,
+            Self::CompilerTooNew { .. }
+                | Self::CompilerPtxTooNew { .. }
+                | Self::GpuUnknownToCompiler { .. }
+        )
+    }
+
+    /// Whether it is likely to end the workload, though its code is only a warning's.
+    pub(crate) fn is_likely_failure(&self) -> bool {
+        matches!(
+            self,
+            Self::GpuUnknownToCompiler {
+                is_for_everything: true,
+                ..
+            }
+        )
+    }
+
     /// Whether a problem of this kind can never be proven from an image.
     pub(crate) fn is_only_suspected(&self) -> bool {
         match self {
             // A program may open the library by its path before the loader looks for it.
             Self::Link(problem) => matches!(**problem, LinkProblem::OffSearchPath { .. }),
-            // Few drivers have been tried with concatenated groups.
-            Self::Kernels { problem, .. } => matches!(problem, KernelProblem::Concatenated),
+            // Few drivers have been tried with concatenated groups, and none with a newer toolkit's cubin.
+            Self::Kernels { problem, .. } => matches!(
+                problem,
+                KernelProblem::Concatenated | KernelProblem::CubinTooNew { .. }
+            ),
             // The compiler may never be called.
             Self::CompilerTooNew { .. } => true,
             _ => false,

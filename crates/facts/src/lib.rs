@@ -15,8 +15,8 @@ mod version;
 pub use effect::{Effect, words};
 pub use kernels::{Compression, Entry, EntryKind, KernelSet, Section, Suffix, Target};
 pub use report::{
-    Binary, BinaryKind, CompatNote, ConfDir, Config, LoaderConfig, Package, Report, ReportError,
-    Runtime, SCHEMA_VERSION, driver_version_in, package_name,
+    Binary, BinaryKind, CompatNote, CompilerCall, ConfDir, Config, LoaderConfig, Package, Report,
+    ReportError, Runtime, SCHEMA_VERSION, driver_version_in, package_name,
 };
 pub use version::{Capability, CudaVersion, DriverVersion, ParseError, PtxVersion, number};
 

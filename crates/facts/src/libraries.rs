@@ -64,9 +64,14 @@ pub fn is_driver(name: &str) -> bool {
     name.starts_with("libcuda.so")
 }
 
-/// ptxas or NVRTC.
+/// As `cuInit` is, and `cudaMalloc` is not.
+pub fn is_named_like_driver_function(symbol: &[u8]) -> bool {
+    matches!(symbol, [b'c', b'u', b'A'..=b'Z', ..])
+}
+
+/// ptxas, NVRTC or NVVM.
 pub fn is_compiler(name: &str) -> bool {
-    name.starts_with("ptxas") || (name.starts_with("lib") && stem(name) == "nvrtc")
+    name.starts_with("ptxas") || (name.starts_with("lib") && matches!(stem(name), "nvrtc" | "nvvm"))
 }
 
 /// What the name of a `libcudart` says. From 11 on a soname gives only the major version.

@@ -68,6 +68,16 @@ pub fn resolve<'a>(
     Some(resolved)
 }
 
+/// The path by which a report names a member of an archive, such as `/app/app.jar!/lib/libfast.so`.
+pub fn in_archive(archive: &str, member: &str) -> String {
+    format!("{archive}!{}", clean(member))
+}
+
+/// The file of the image that holds this member.
+pub fn archive_of(path: &str) -> Option<&str> {
+    path.split_once("!/").map(|(archive, _)| archive)
+}
+
 /// The `site-packages` or `dist-packages` directory that holds `path`.
 pub fn site_packages(path: &str) -> Option<&str> {
     ancestors(path).find(|dir| matches!(name(dir), "site-packages" | "dist-packages"))

@@ -26,6 +26,11 @@ pub const BACKEND_PREFIXES: &[&str] = &["torch_cuda"];
 /// Where download and compiler caches lie.
 pub const CACHE_DIRS: &[&str] = &["/.cache/", "/.triton/", "/.cupy/", "/.nv/"];
 
+/// Those of the zip files that programs load code from.
+pub const ARCHIVE_EXTENSIONS: &[&str] = &[
+    "ear", "egg", "jar", "nar", "par", "pex", "pyz", "war", "zip",
+];
+
 /// The environment variables that a report keeps as they stand. Others may hold credentials.
 pub const VARIABLES: &[&str] = &[
     "PATH",
@@ -93,6 +98,11 @@ pub fn is_kept_library(name: &str) -> bool {
 
 pub fn is_framework_library(file_name: &str) -> bool {
     file_name.contains(".so") && FRAMEWORK_LIBRARIES.contains(&libraries::stem(file_name))
+}
+
+pub fn is_archive(file: &str) -> bool {
+    let extension = file.rsplit_once('.').map(|(_, extension)| extension);
+    extension.is_some_and(|it| ARCHIVE_EXTENSIONS.contains(&it))
 }
 
 /// Conda keeps a second copy of each package in `pkgs/NAME-VERSION-BUILD`.

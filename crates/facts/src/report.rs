@@ -1,6 +1,8 @@
 //! The stored form of what a scan found. It holds facts and never verdicts.
 
-use crate::{CudaVersion, DriverVersion, Effect, KernelSet, is_default, path, software::Software};
+use crate::{
+    CudaVersion, DriverVersion, Effect, Entry, KernelSet, is_default, path, software::Software,
+};
 use cudafit_text as text;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::collections::{BTreeMap, BTreeSet};
@@ -38,6 +40,10 @@ pub struct Report {
     pub packages: Vec<Package>,
     #[doc(hidden)]
     pub binaries: Vec<Binary>,
+    /// The archives that may hold libraries and could not be read to their end, each with the reason.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unopened: BTreeMap<String, String>,
     /// The symbolic links that lead to the files named here, with their targets as written.
     #[doc(hidden)]
     #[serde(default)]
@@ -147,7 +153,7 @@ pub enum BinaryKind {
     #[default]
     Library,
     Program,
-    /// Bare `.cubin` and `.fatbin` files. One record stands for all those of a package or directory.
+    /// Bare `.cubin`, `.fatbin` and `.ptx` files. One record stands for all those of a package or directory.
     Kernels,
 }
 
@@ -161,6 +167,9 @@ pub struct Binary {
     /// An index into the report's packages.
     #[serde(skip_serializing_if = "is_default")]
     pub package: Option<usize>,
+    /// Likewise, of a package that lists this path with another size.
+    #[serde(skip_serializing_if = "is_default")]
+    pub overwrote: Option<usize>,
     #[serde(skip_serializing_if = "is_default")]
     pub soname: Option<String>,
     /// In a report, only the names that lead to CUDA code.
@@ -172,10 +181,26 @@ pub struct Binary {
     pub runpath: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub kernels: Vec<KernelSet>,
+    /// The major version of the oldest toolkit that its cubins are known to come from.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cubin_toolkit: Option<u16>,
+    /// The PTX that it holds as plain text, outside any fatbin.
+    #[serde(skip_serializing_if = "is_default")]
+    pub text_ptx: BTreeSet<Entry>,
+    /// The CUDA libraries that its strings name and that it does not link. A name with no version may be given one at
+    /// run time.
+    #[serde(skip_serializing_if = "is_default")]
+    pub opens: BTreeSet<String>,
+    /// The functions of compilers that it imports or names.
+    #[serde(skip_serializing_if = "is_default")]
+    pub compiler_calls: BTreeSet<CompilerCall>,
+    /// The imports that are named like the driver's functions. In a report, those that no other library exports.
+    #[serde(skip_serializing_if = "is_default")]
+    pub driver_imports: BTreeSet<String>,
     /// The CUDA runtime that is inside this file.
     #[serde(skip_serializing_if = "is_default")]
     pub runtime: Option<Runtime>,
-    /// The toolkit of this copy of ptxas or NVRTC.
+    /// The toolkit of this copy of ptxas, NVRTC or NVVM.
     #[serde(skip_serializing_if = "is_default")]
     pub compiler: Option<CudaVersion>,
     /// What a forward-compatibility `libcuda` says of itself.
@@ -184,7 +209,7 @@ pub struct Binary {
     /// For each file that could be loaded for one of `needed`, the symbols that it would not supply.
     #[serde(skip_serializing_if = "is_default")]
     pub missing_symbols: BTreeMap<String, Vec<String>>,
-    /// A function that it lacks is missed only when it is called. A report says so only where it lacks any.
+    /// A function that it lacks is missed only when it is called. A report says so only where it may lack any.
     #[serde(skip_serializing_if = "is_default")]
     pub binds_lazily: bool,
     /// Why part of the file could not be read.
@@ -193,6 +218,10 @@ pub struct Binary {
 }
 
 impl Binary {
+    pub fn has_device_code(&self) -> bool {
+        !self.kernels.is_empty() || !self.text_ptx.is_empty()
+    }
+
     pub fn file_name(&self) -> &str {
         path::name(&self.path)
     }
@@ -201,6 +230,17 @@ impl Binary {
     pub fn link_name(&self) -> &str {
         self.soname.as_deref().unwrap_or_else(|| self.file_name())
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum CompilerCall {
+    NvrtcForPtx,
+    NvrtcForCubin,
+    /// It writes only PTX.
+    Nvvm,
+    /// nvJitLink or the PTX compiler library, which make a cubin of PTX without the driver.
+    Assembler,
 }
 
 /// A CUDA runtime's version, or the least that it can be.

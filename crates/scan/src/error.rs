@@ -30,7 +30,7 @@ pub enum Error {
         .0 >> 20
     )]
     Window(u64),
-    #[error("{} is not a wheel, an ELF file or a fatbin", .0.display())]
+    #[error("{} is not a wheel, an ELF file, a fatbin or PTX", .0.display())]
     UnknownFormat(PathBuf),
     #[error("the scan was cancelled")]
     Cancelled,

@@ -2,12 +2,14 @@
 
 use crate::{
     Error,
+    archive::{self, Allowance, ArchiveFacts},
     effects::Summary,
     elf::{self, Symbols},
     fatbin, ldso, limits,
     memory::weight,
     names,
     packages::{self, Metadata},
+    ptx,
     script::{self, LibraryModule, ScriptFacts, Setting},
     window::{Scratch, Window},
 };
@@ -22,6 +24,7 @@ const START_BYTES: usize = 256;
 pub(crate) enum FileFacts {
     #[serde(rename = "Code")]
     Binary(Box<BinaryFacts>),
+    Archive(Box<ArchiveFacts>),
     Package(Box<Metadata>),
     Script(Box<ScriptFacts>),
     /// What is left of a script in an image that has no room for its software.
@@ -35,7 +38,7 @@ pub(crate) enum FileFacts {
     LoaderCache(Vec<(String, String)>),
 }
 
-/// An ELF file or a bare fatbin. Its path is filled in when layers are merged.
+/// An ELF file or bare device code. Its path is filled in when layers are merged.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct BinaryFacts {
     /// `e_machine`. Device code alone runs beside any processor.
@@ -52,22 +55,40 @@ pub(crate) fn read(
     size: u64,
     reader: &mut dyn Read,
     scratch: &mut Scratch,
+    allowance: &Allowance,
 ) -> io::Result<Option<FileFacts>> {
     let mut window = Window::new(reader, size, scratch);
-    Ok(read_window(path, &mut window)?.map(FileFacts::compacted))
+    let facts = match archive::format_of(path, &mut window)? {
+        Some(format) => {
+            let own = read_launcher(path, &mut window)?;
+            archive::read(format, own, &mut window, allowance)?
+        }
+        None => read_window(path, &mut window)?,
+    };
+    Ok(facts.map(FileFacts::compacted))
+}
+
+/// What an archive is to whoever starts it.
+fn read_launcher(path: &str, window: &mut Window) -> io::Result<Option<FileFacts>> {
+    let size = window.size;
+    let start = window.fill(START_BYTES)?;
+    if let Some(program) = elf::extent::plain_program(start, size) {
+        return Ok(Some(FileFacts::Binary(Box::new(program))));
+    }
+    if let Some(kind) = script::kind_of(path, size, start) {
+        return Ok(Some(script::parse(kind, path, None)));
+    }
+    Ok(places::is_program_dir(path::parent(path)).then_some(FileFacts::Program))
 }
 
 fn read_window(path: &str, window: &mut Window) -> io::Result<Option<FileFacts>> {
     let size = window.size;
     let start = window.fill(START_BYTES)?;
-    if start.starts_with(&elf::MAGIC) {
-        let facts = elf::read(path::name(path), window)?;
-        return Ok(facts.map(Box::new).map(FileFacts::Binary));
+    if is_code(path, start) {
+        let declared_size = elf::extent::declared_size(window.fill(elf::START_BYTES)?);
+        let facts = read_code(path, window)?;
+        return Ok(facts.map(|it| archive::with_appended_data(it, declared_size)));
     }
-    if start.starts_with(&fatbin::MAGIC) {
-        return Ok(Some(FileFacts::Binary(Box::new(bare_fatbin(window)?))));
-    }
-
     if let Some(kind) = script::kind_of(path, size, start) {
         return script::read(kind, path, window).map(Some);
     }
@@ -82,6 +103,22 @@ fn read_window(path: &str, window: &mut Window) -> io::Result<Option<FileFacts>>
         return Ok(None);
     }
     read_metadata(path, window)
+}
+
+pub(crate) fn is_code(path: &str, start: &[u8]) -> bool {
+    start.starts_with(&elf::MAGIC) || start.starts_with(&fatbin::MAGIC) || ptx::is_file(path)
+}
+
+/// For a file that [`is_code`] accepts.
+pub(crate) fn read_code(path: &str, window: &mut Window) -> io::Result<Option<BinaryFacts>> {
+    let start = window.fill(START_BYTES)?;
+    if start.starts_with(&elf::MAGIC) {
+        elf::read(path::name(path), window)
+    } else if start.starts_with(&fatbin::MAGIC) {
+        bare_fatbin(window).map(Some)
+    } else {
+        bare_ptx(window)
+    }
 }
 
 /// One that is too large is an error, since libraries would seem to be missing without it.
@@ -119,14 +156,28 @@ fn bare_fatbin(window: &mut Window) -> io::Result<BinaryFacts> {
         kind: BinaryKind::Kernels,
         size: window.size,
         damage: is_damaged.then(|| fatbin::BROKEN_HEADERS.to_owned()),
+        cubin_toolkit: containers.toolkit,
         kernels: containers.into_sets(|_| Section::Main),
         ..Binary::default()
     };
     Ok(BinaryFacts::of_device_code(binary))
 }
 
+fn bare_ptx(window: &mut Window) -> io::Result<Option<BinaryFacts>> {
+    let start = window.fill(ptx::FILE_START_BYTES)?;
+    let Some(entry) = ptx::of_module(&start[..start.len().min(ptx::FILE_START_BYTES)]) else {
+        return Ok(None);
+    };
+    Ok(Some(BinaryFacts::of_device_code(Binary {
+        kind: BinaryKind::Kernels,
+        size: window.size,
+        text_ptx: [entry].into(),
+        ..Binary::default()
+    })))
+}
+
 impl BinaryFacts {
-    /// For a bare cubin or fatbin.
+    /// For a bare cubin, fatbin or PTX file.
     pub(crate) fn of_device_code(binary: Binary) -> Self {
         Self {
             machine: None,
@@ -136,7 +187,7 @@ impl BinaryFacts {
         }
     }
 
-    fn weight(&self) -> usize {
+    pub(crate) fn weight(&self) -> usize {
         /// With the first node of its entries.
         const SET_BYTES: usize = 256;
         const ENTRY_BYTES: usize = 32;
@@ -159,11 +210,23 @@ impl BinaryFacts {
             + INDEXED_NAME_BYTES * binary.needed.len()
             + branches.map_or(0, size_of_val)
             + kernels
+            + weight::of_set(&binary.opens)
+            + weight::of_set(&binary.driver_imports)
+            + SET_BYTES * usize::from(!binary.compiler_calls.is_empty())
+            + SET_BYTES * binary.text_ptx.len().div_ceil(SET_BYTES / ENTRY_BYTES)
             + self.symbols.weight()
     }
 }
 
 impl FileFacts {
+    /// Without what the file holds as an archive.
+    pub(crate) fn own(&self) -> Option<&Self> {
+        match self {
+            Self::Archive(archive) => archive.own.as_ref(),
+            _ => Some(self),
+        }
+    }
+
     /// Whether it serves only to follow a start, so that an image can be judged without it.
     pub(crate) fn is_software(&self) -> bool {
         matches!(
@@ -206,6 +269,7 @@ impl FileFacts {
         const SHARE_COUNTS_BYTES: usize = 2 * size_of::<usize>();
         let contents = match self {
             Self::Binary(facts) => facts.weight(),
+            Self::Archive(archive) => archive.weight(),
             Self::Package(metadata) => metadata.weight(),
             Self::Script(script) => script.weight(),
             Self::Effects(summary) => summary.weight(),

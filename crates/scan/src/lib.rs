@@ -5,6 +5,7 @@
 
 #![doc(hidden)]
 
+mod archive;
 mod digest;
 mod effects;
 mod elf;
@@ -17,6 +18,7 @@ mod limits;
 mod memory;
 mod names;
 mod packages;
+mod ptx;
 mod report;
 mod script;
 mod sources;

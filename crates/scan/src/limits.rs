@@ -11,6 +11,17 @@ pub(crate) const LAYER_BYTES: u64 = 512 * GIB;
 pub(crate) const FREE_EXPANSION: u64 = 2 * GIB;
 pub(crate) const EXPANSION_RATIO: u64 = 200;
 
+/// The archives of a layer may unpack to this much, plus [`ARCHIVE_RATIO`] times their size, up to [`ARCHIVE_BYTES`].
+pub(crate) const FREE_ARCHIVE_BYTES: u64 = 256 * MIB;
+pub(crate) const ARCHIVE_RATIO: u64 = 32;
+pub(crate) const ARCHIVE_BYTES: u64 = 16 * GIB;
+
+/// Archives within each other, as a JAR in a WAR in an EAR.
+pub(crate) const ARCHIVE_DEPTH: usize = 3;
+
+/// The weight of the libraries in one archive. Those of a bundle with torch have about 2 MiB.
+pub(crate) const ARCHIVE_FACT_BYTES: usize = 8 << 20;
+
 /// Files, links and directories in one layer.
 pub(crate) const LAYER_ENTRIES: u64 = 3_000_000;
 
@@ -45,6 +56,9 @@ pub(crate) const KERNEL_SET_ENTRIES: usize = 16_384;
 /// Distinct entries in one container.
 pub(crate) const CONTAINER_ENTRIES: usize = 256;
 
+/// The names of libraries, and the kinds of PTX, among one file's strings. Real files have up to a dozen.
+pub(crate) const NAMES_IN_STRINGS: usize = 64;
+
 /// The weight of what is kept of one list of files, or of the loader's cache. Real ones have well under 1 MiB.
 pub(crate) const METADATA_FACT_BYTES: usize = 8 << 20;
 
@@ -74,6 +88,7 @@ pub(crate) const REPORT_WEIGHT: usize = 48 << 20;
 
 /// In one report.
 pub(crate) const REPORT_BINARIES: usize = 10_000;
+pub(crate) const REPORT_UNOPENED: usize = 100;
 pub(crate) const REPORT_LINKS: usize = 20_000;
 pub(crate) const REPORT_SCRIPTS: usize = 1_000;
 pub(crate) const REPORT_PROGRAMS: usize = 12_000;

@@ -2,6 +2,7 @@
 
 use crate::{
     Error, Layer, Memory,
+    archive::ArchiveFacts,
     file::{BinaryFacts, FileFacts},
     layer::Change,
     limits,
@@ -217,18 +218,28 @@ impl Tree {
     pub(crate) fn facts_at(&self, path: &str) -> Option<&FileFacts> {
         // No path in the tree runs through a link, so a file that is found at once needs no resolving.
         if let Some(Inode::File(facts)) = self.inodes.get(path) {
-            return Some(facts);
+            return facts.own();
         }
         match self.inodes.get(self.resolve(path)?.as_str())? {
-            Inode::File(facts) => Some(facts),
+            Inode::File(facts) => facts.own(),
             Inode::Link(_) => None,
         }
+    }
+
+    pub(crate) fn archives(&self) -> impl Iterator<Item = (&str, &ArchiveFacts)> {
+        self.inodes.iter().filter_map(|(path, inode)| match inode {
+            Inode::File(facts) => match &**facts {
+                FileFacts::Archive(archive) => Some((&**path, &**archive)),
+                _ => None,
+            },
+            Inode::Link(_) => None,
+        })
     }
 
     /// In the order of their paths.
     pub(crate) fn files(&self) -> impl Iterator<Item = (&str, &FileFacts)> {
         self.inodes.iter().filter_map(|(path, inode)| match inode {
-            Inode::File(facts) => Some((&**path, &**facts)),
+            Inode::File(facts) => Some((&**path, facts.own()?)),
             Inode::Link(_) => None,
         })
     }

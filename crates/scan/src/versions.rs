@@ -6,7 +6,7 @@
 ///
 /// Raise it when the same layer would give another [`Layer`](crate::Layer), or when that type is serialised in another
 /// way. Other facts nearly always give other reports, and then [`REPORT_VERSION`] goes up with it.
-pub const LAYER_VERSION: u32 = 6;
+pub const LAYER_VERSION: u32 = 7;
 
 /// The value of a report's `scanner` field. A stored or attached report with a lower one is made again, from cached
 /// layers where there are any.
@@ -16,4 +16,4 @@ pub const LAYER_VERSION: u32 = 6;
 ///
 /// It says whether a report is up to date, where [`SCHEMA_VERSION`](cudafit_facts::SCHEMA_VERSION) says whether it
 /// can be read at all. An outdated report that a user saved is still read and judged.
-pub const REPORT_VERSION: u32 = 6;
+pub const REPORT_VERSION: u32 = 7;

@@ -2,7 +2,7 @@
 
 use crate::memory::{Lender, Loan};
 use std::{
-    io::{self, Read},
+    io::{self, BufRead, Read},
     ops::Range,
 };
 
@@ -15,6 +15,9 @@ const REUSED_BYTES: usize = 4 << 20;
 /// glibc gives a block of this size back to the system as soon as it is freed, and may hold on to a smaller one. Only
 /// the pages that are written to take memory.
 const MAPPED_BYTES: usize = 32 << 20;
+
+/// The size of a file whose end has not been met yet.
+const UNKNOWN_SIZE: u64 = u64::MAX;
 
 /// Memory that is used again for every file, because fresh pages are slow.
 pub(crate) struct Scratch {
@@ -41,6 +44,8 @@ pub(crate) struct Window<'a> {
     /// The file offset of the first live byte.
     position: u64,
     pub(crate) size: u64,
+    /// Its reader gave an error, or ended early.
+    pub(crate) has_failed: bool,
     /// Sorted and disjoint.
     wanted: Vec<Range<u64>>,
     /// Holds the wanted ranges if they are too large for the reused buffer.
@@ -58,10 +63,26 @@ impl<'a> Window<'a> {
             live: 0..0,
             position: 0,
             size,
+            has_failed: false,
             wanted: Vec::new(),
             large: None,
             loan: None,
         }
+    }
+
+    /// For a file that ends where its reader does.
+    pub(crate) fn until_end(reader: &'a mut dyn Read, scratch: &'a mut Scratch) -> Self {
+        Self::new(reader, UNKNOWN_SIZE, scratch)
+    }
+
+    /// For such a file, once its first bytes have told its size. Call it before anything is skipped.
+    pub(crate) fn end_at(&mut self, size: u64) {
+        self.size = self.size.min(size);
+        self.live.end = self.size.min(self.live.end as u64) as usize;
+    }
+
+    pub(crate) fn lender(&self) -> Lender {
+        self.scratch.lender.clone()
     }
 
     pub(crate) fn position(&self) -> u64 {
@@ -81,10 +102,14 @@ impl<'a> Window<'a> {
         }
         while self.live.len() < least {
             let end = self.remaining().min(CAPACITY as u64) as usize;
-            let count = self
-                .reader
-                .read(&mut self.scratch.view[self.live.end..end])?;
+            let read = self.reader.read(&mut self.scratch.view[self.live.end..end]);
+            let count = read.inspect_err(|_| self.has_failed = true)?;
+            if count == 0 && self.size == UNKNOWN_SIZE {
+                self.size = self.position + self.live.len() as u64;
+                break;
+            }
             if count == 0 {
+                self.has_failed = true;
                 return Err(io::Error::new(
                     io::ErrorKind::UnexpectedEof,
                     "a file ends early",
@@ -98,11 +123,10 @@ impl<'a> Window<'a> {
 
     /// Passes over `count` bytes, or the rest of the file.
     pub(crate) fn skip(&mut self, count: u64) -> io::Result<()> {
-        let mut left = count.min(self.remaining());
-        while left > 0 {
+        let mut left = count;
+        while left > 0 && self.remaining() > 0 {
             let step = left.min(self.fill(1)?.len() as u64);
-            self.live.start += step as usize;
-            self.position += step;
+            self.consume(step as usize);
             left -= step;
         }
         Ok(())
@@ -168,6 +192,25 @@ impl<'a> Window<'a> {
             bytes: self.large.as_ref().unwrap_or(&self.scratch.reused),
             size: self.size,
         }
+    }
+}
+
+impl BufRead for Window<'_> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        self.fill(1)
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.live.start += count;
+        self.position += count as u64;
+    }
+}
+
+impl Read for Window<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.fill_buf()?.read(buffer)?;
+        self.consume(count);
+        Ok(count)
     }
 }
 

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use std::{
     collections::BTreeMap,
     env, fs,
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 use tar::EntryType;
@@ -21,6 +22,10 @@ type Results = BTreeMap<String, Value>;
 fn layer_facts_change_only_with_the_layer_version() {
     let mut results = Results::new();
     results.insert("CUDA_PREFIXES".into(), json!(libraries::CUDA_PREFIXES));
+    results.insert(
+        "ARCHIVE_EXTENSIONS".into(),
+        json!(relevance::ARCHIVE_EXTENSIONS),
+    );
     results.insert("SECRET_NAMES".into(), json!(relevance::SECRET_NAMES));
     results.insert("COMMON_WORDS".into(), json!(relevance::COMMON_WORDS));
     for (name, tar) in samples() {
@@ -236,6 +241,12 @@ fn small_image() -> Vec<u8> {
         "careful.py",
         b"if cpu: os.environ['CUDA_VISIBLE_DEVICES'] = ''\nCDLL(found)\n@catch\ndef run(): import glue\nrun()\n",
     );
+    layer.file("kernel.ptx", b".version 8.4\n.target sm_90a\n");
+    let strings = b"libcublas.so.12\0nvrtcGetPTX\0.version 8.4\n.target sm_80\n.address_size 64\n";
+    layer.file("strings.so", &[plain, &strings[..]].concat());
+    let jar = jar_of(&library);
+    layer.file("app.jar", &jar);
+    layer.file("cut.jar", &jar[..100]);
     layer.file("etc/passwd", b"root:x:0:0::/root:/bin/sh\n");
     layer.link(EntryType::Link, "same.py", "app.py");
     layer.link(EntryType::Link, "lower.so", "elsewhere.so");
@@ -254,6 +265,15 @@ fn without_kernels(library: &[u8]) -> Vec<u8> {
     let mut header = library[..UP_TO_VERSION].to_vec();
     header.resize(HEADER_BYTES, 0);
     header
+}
+
+fn jar_of(library: &[u8]) -> Vec<u8> {
+    let mut jar = zip::ZipWriter::new(io::Cursor::new(Vec::new()));
+    let stored =
+        zip::write::SimpleFileOptions::DEFAULT.compression_method(zip::CompressionMethod::Stored);
+    jar.start_file("linux/libengine.so", stored).unwrap();
+    jar.write_all(library).unwrap();
+    jar.finish().unwrap().into_inner()
 }
 
 fn in_crate(path: &str) -> PathBuf {

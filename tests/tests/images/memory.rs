@@ -6,7 +6,7 @@ use cudafit_tests::worst::{
     elf::{self, Library},
     names,
 };
-use std::process::Command;
+use std::{io::Write, process::Command};
 
 /// For an image that aims at one reader or one step. It is the limit on facts, and that on buffers.
 const ONE_STEP_MIB: u64 = 220;
@@ -360,4 +360,33 @@ fn a_layer_that_others_crowded_out_is_read_again_for_an_image_with_room() {
     assert_eq!(cut_short(&halves), json!(["/"]));
     assert_eq!(cut_short(&halves[..1]), Value::Null);
     assert_eq!(cut_short(&halves[1..]), Value::Null);
+}
+
+#[test]
+fn an_archive_of_many_libraries_is_cut_short_and_its_links_are_paid_for() {
+    let library = Library {
+        device_code: elf::container(50..85),
+        ..Library::default()
+    };
+    let mut jar = zip::ZipWriter::new_stream(Vec::new());
+    for name in names(20_000, "lib") {
+        jar.start_file(name + ".so", zip::write::SimpleFileOptions::DEFAULT)
+            .unwrap();
+        jar.write_all(&library.bytes()).unwrap();
+    }
+    let jar = jar.finish().unwrap().into_inner();
+    let alone = scan(|layer| {
+        layer.file("app.jar", &jar);
+    });
+    assert!(
+        (1..10_000).contains(&alone["binaries"].as_u64().unwrap()),
+        "{alone}"
+    );
+    let linked = scan(|layer| {
+        layer.file("app.jar", &jar);
+        for name in names(1000, "copy") {
+            layer.hard_link(&name, "app.jar");
+        }
+    });
+    assert_refused(linked, "bytes of facts");
 }

@@ -63,6 +63,34 @@ fn binaries() -> Vec<Vec<u8>> {
         .collect()
 }
 
+/// A JAR with its sizes first, one with them last and the first within it, and a bundle.
+fn archives() -> Vec<Vec<u8>> {
+    let library = std::fs::read(fixture("cuda12-linked.so")).unwrap();
+    let options = zip::write::SimpleFileOptions::DEFAULT;
+    let mut sized = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    let stored = options.compression_method(zip::CompressionMethod::Stored);
+    sized.start_file("libengine.so", stored).unwrap();
+    sized.write_all(&library).unwrap();
+    let sized = sized.finish().unwrap().into_inner();
+
+    let mut streamed = zip::ZipWriter::new_stream(Vec::new());
+    for (name, content, options) in [("a.so", &library, stored), ("b.jar", &sized, options)] {
+        streamed.start_file(name, options).unwrap();
+        streamed.write_all(content).unwrap();
+    }
+
+    let root = Rootfs::default();
+    root.program("tool", r#"const char name[] = "_MEIPASS";"#, "");
+    let bootloader = std::fs::read(root.path("tool")).unwrap();
+    let mut bundle = flate2::write::ZlibEncoder::new(bootloader, Compression::best());
+    bundle.write_all(&library).unwrap();
+    vec![
+        sized,
+        streamed.finish().unwrap().into_inner(),
+        bundle.finish().unwrap(),
+    ]
+}
+
 fn layers() -> Vec<Vec<u8>> {
     let root = Rootfs::default();
     root.framework("site-packages", "engine", VOLTA_TO_HOPPER, &["other"])
@@ -188,6 +216,11 @@ proptest! {
 
     #[test]
     fn no_file_makes_its_layer_unreadable(bytes in mutated(binaries())) {
+        prop_assert!(targets::file(&bytes));
+    }
+
+    #[test]
+    fn no_archive_makes_its_layer_unreadable(bytes in mutated(archives())) {
         prop_assert!(targets::file(&bytes));
     }
 

@@ -1,63 +1,33 @@
 //! Our rules against real driver libraries, which answer these questions without a GPU.
 
-use crate::prelude::*;
+use crate::{
+    prelude::*,
+    ptx::{self, Packing},
+};
 use cudafit_tests::oracle::{self, drivers};
 
-/// The fixture's one entry, with another PTX version and target in its header.
-fn ptx_fatbin((major, minor): (u16, u16), sm: u32, flags: u64) -> Vec<u8> {
-    let mut bytes = std::fs::read(fixture("cuda12-ptx75.fatbin")).unwrap();
-    let entry = &mut bytes[16..];
-    let flags = flags | u64::from_le_bytes(entry[40..48].try_into().unwrap());
-    entry[24..32].copy_from_slice(
-        &[
-            &minor.to_le_bytes()[..],
-            &major.to_le_bytes(),
-            &sm.to_le_bytes(),
-        ]
-        .concat(),
-    );
-    entry[40..48].copy_from_slice(&flags.to_le_bytes());
-    bytes
-}
-
-fn we_accept(version: (u16, u16), target: &str, gpu: u32, driver: &str) -> bool {
-    let flags = [('a', 0x10_0000), ('f', 0x20_0000)]
-        .iter()
-        .find(|(suffix, _)| target.ends_with(*suffix))
-        .map_or(0, |it| it.1);
+fn we_accept(source: &str, gpu: u32, driver: &str) -> bool {
     let plugin = Plugin::default();
-    let file = plugin.write(
-        "kernel.fatbin",
-        ptx_fatbin(
-            version,
-            target.trim_end_matches(['a', 'f']).parse().unwrap(),
-            flags,
-        ),
-    );
+    let file = plugin.write("kernel.fatbin", ptx::fatbin(source, Packing::Lz4));
     plugin
         .check(file.to_str().unwrap(), &format!("sm_{gpu}"), driver, &[])
         .verdict()
         != "incompatible"
 }
 
-fn source((major, minor): (u16, u16), target: &str) -> String {
-    format!(
-        ".version {major}.{minor}\n.target sm_{target}\n.address_size 64\n.visible .entry empty() {{ ret; }}\n"
-    )
-}
-
 #[test]
 fn ptx_versions_are_accepted_as_each_drivers_compiler_accepts_them() {
     let versions = [(7, 0..=8), (8, 0..=8), (9, 0..=5)]
         .into_iter()
-        .flat_map(|(major, minors)| minors.map(move |minor| (major, minor)));
+        .flat_map(|(major, minors)| minors.map(move |minor| format!("{major}.{minor}")));
     for driver in drivers() {
         for version in versions.clone() {
-            let real = oracle::compiles(&driver, &source(version, "75"), 80);
+            let source = ptx::module(&version, "75");
+            let real = oracle::compiles(&driver, &source, 80);
             assert_eq!(
-                we_accept(version, "75", 80, driver.version),
+                we_accept(&source, 80, driver.version),
                 real,
-                "PTX {version:?} on {}",
+                "PTX {version} on {}",
                 driver.version
             );
         }
@@ -71,9 +41,10 @@ fn ptx_targets_reach_the_gpus_that_the_compiler_lets_them() {
         "75", "86", "90", "90a", "100", "100a", "100f", "103f", "120a", "120f",
     ] {
         for gpu in [75, 80, 86, 89, 90, 100, 103, 120, 121] {
-            let real = oracle::compiles(&driver, &source((8, 8), target), gpu);
+            let source = ptx::module("8.8", target);
+            let real = oracle::compiles(&driver, &source, gpu);
             assert_eq!(
-                we_accept((8, 8), target, gpu, driver.version),
+                we_accept(&source, gpu, driver.version),
                 real,
                 "compute_{target} on sm_{gpu}"
             );
@@ -123,16 +94,13 @@ fn runtimes_are_accepted_as_they_accept_each_driver() {
                 cudafit_tests::process::run(program.env("LD_LIBRARY_PATH", &driver.dir)).status
                     == Some(35);
             let checked = check(&root, "T4", driver.version, "");
-            assert_eq!(
-                checked.verdict(),
-                if is_refused {
-                    "incompatible"
-                } else {
-                    "compatible"
-                },
-                "{version} on {}",
-                driver.version
-            );
+            let expected = match driver.version {
+                _ if is_refused => "proven DriverTooOld",
+                // The fixture's cubins are from CUDA 12.
+                "470.256.02" => "possible DriverTooOld",
+                _ => "compatible",
+            };
+            assert_eq!(checked.gist(), expected, "{version} on {}", driver.version);
         }
     }
 }

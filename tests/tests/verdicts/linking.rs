@@ -253,5 +253,7 @@ fn a_missing_library_is_an_error_only_if_it_is_nowhere_and_nothing_could_bring_i
         &format!("{SITE}/nvidia_cublas/{OUTER}"),
     )
     .package(SITE, "nvidia_cublas", "11.0", &[]);
+    check(&root, "A100", "550", "").is("degraded", "MissingLibrary");
+    root.package(SITE, "engine", "1.0", &["nvidia_cublas"]);
     check(&root, "A100", "550", "").is_compatible();
 }

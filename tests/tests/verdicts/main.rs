@@ -1,14 +1,21 @@
 //! Verdicts of the real plugin on real binaries, and their agreement with NVIDIA's and glibc's own tools.
 
+mod archives;
 mod command_line;
+mod compilers;
 mod corpus;
+mod cpu_builds;
+mod driver_functions;
 mod drivers;
 mod fatbins;
 mod following;
 mod kernels;
 mod launches;
 mod linking;
+mod opened;
+mod ptx;
 mod recipes;
+mod remedies;
 mod roots;
 mod secrets;
 mod snapshots;

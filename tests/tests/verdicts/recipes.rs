@@ -1,4 +1,4 @@
-//! The rows of `tests/corpus/recipes.tsv`: ways to start small roots of real packages.
+//! The rows of `tests/corpus/recipes.tsv` and `reported.tsv`: ways to start real packages, and what people saw of them.
 
 use crate::prelude::*;
 use cudafit_tests::corpus::{rows, saved};
@@ -9,6 +9,7 @@ fn agrees(expected: &str, checked: &Checked) -> bool {
     let mut findings = checked.findings().iter();
     let is_likely = findings.any(|it| it["certainty"] == "likely");
     match expected {
+        "runs" => matches!(verdict, "compatible" | "degraded"),
         "admitted" => verdict != "incompatible",
         "welcome" => verdict != "incompatible" && !is_likely,
         "clean" => matches!(verdict, "compatible" | "unknown"),
@@ -19,25 +20,49 @@ fn agrees(expected: &str, checked: &Checked) -> bool {
     }
 }
 
+/// The cells of a row, from the root to the code that must be absent. It gives what is wrong, if anything is.
+fn fault(plugin: &Plugin, row: [&str; 9]) -> Option<String> {
+    let [root, gpu, driver, env, uses, command, verdict, code, absent] = row;
+    let mut flags = Vec::new();
+    for variable in env.split(' ').filter(|it| *it != "-") {
+        flags.extend(["--env", variable]);
+    }
+    if uses != "-" {
+        flags.extend(["--uses", uses]);
+    }
+    let command: Vec<String> = match command {
+        "-" => Vec::new(),
+        list => serde_json::from_str(list).unwrap(),
+    };
+    flags.push("--");
+    flags.extend(command.iter().map(String::as_str));
+
+    let checked = plugin.check(&saved(root), gpu, driver, &flags);
+    let has = |code: &str| checked.findings().iter().any(|it| it["code"] == code);
+    let holds = agrees(verdict, &checked) && (code == "-" || has(code)) && !has(absent);
+    (!holds).then(|| format!("{row:?}\n{:#}", checked.0))
+}
+
 #[test]
 fn every_row_holds_on_the_saved_reports() {
     let plugin = Plugin::default();
     let mut failed = Vec::new();
     for row in rows("recipes.tsv") {
         let [recipe, gpu, driver, env, command, verdict, code, absent, _] = &row;
-        let command: Vec<String> = serde_json::from_str(command).unwrap();
-        let mut flags = Vec::new();
-        for variable in env.split(' ').filter(|it| *it != "-") {
-            flags.extend(["--env", variable]);
-        }
-        flags.push("--");
-        flags.extend(command.iter().map(String::as_str));
+        let root = format!("recipe-{recipe}");
+        let cells = [&root, gpu, driver, env, "-", command, verdict, code, absent];
+        failed.extend(fault(&plugin, cells));
+    }
+    assert!(failed.is_empty(), "{}", failed.join("\n\n"));
+}
 
-        let checked = plugin.check(&saved(&format!("recipe-{recipe}")), gpu, driver, &flags);
-        let has = |code: &str| checked.findings().iter().any(|it| it["code"] == code);
-        if !agrees(verdict, &checked) || (code != "-" && !has(code)) || has(absent) {
-            failed.push(format!("{row:?}\n{:#}", checked.0));
-        }
+#[test]
+fn every_row_holds_on_the_environments_of_public_reports() {
+    let plugin = Plugin::default();
+    let mut failed = Vec::new();
+    for row in rows::<10>("reported.tsv") {
+        let [cells @ .., _] = row.each_ref().map(String::as_str);
+        failed.extend(fault(&plugin, cells));
     }
     assert!(failed.is_empty(), "{}", failed.join("\n\n"));
 }

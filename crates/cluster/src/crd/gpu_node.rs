@@ -42,6 +42,9 @@ pub struct GpuNodeSpec {
     /// The newest PTX version that the driver compiled when asked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ptx: Option<String>,
+    /// The functions of newer drivers that this one's libcuda does not export. Absent if that was not measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missing_functions: Option<Vec<String>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub gpus: Vec<GpuInfo>,
 }

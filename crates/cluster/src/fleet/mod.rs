@@ -1,6 +1,7 @@
 //! The places where a GPU pod could run, grouped by profile.
 
 pub(crate) mod clouds;
+mod exports;
 mod place;
 mod pool;
 mod profile;

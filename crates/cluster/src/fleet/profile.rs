@@ -3,7 +3,7 @@
 use crate::{crd::GpuNodeSpec, names};
 use cudafit_compat::{
     Capability, CudaVersion, Gpu, Node, RuntimeMode,
-    tables::{gpus, releases},
+    tables::{driver_functions::FunctionSet, gpus, releases},
 };
 use cudafit_text as text;
 use k8s_openapi::api::{
@@ -119,7 +119,20 @@ impl Profile {
         let cuda = spec.cuda.as_deref().and_then(major_minor);
         let mut profile = Self::new(gpus, spec.driver.as_ref()?, cuda)?;
         profile.node.ptx = spec.ptx.as_deref().and_then(major_minor);
+        profile.set_missing_functions(spec.missing_functions.as_ref().map(FunctionSet::named));
         Some(profile)
+    }
+
+    /// What the table of functions says as well is left out.
+    pub(super) fn set_missing_functions(&mut self, measured: Option<FunctionSet>) {
+        let listed = FunctionSet::absent_from(self.node.driver.branch());
+        self.node.missing_functions = measured.filter(|it| *it != listed);
+    }
+
+    /// Whether its libcuda cannot be that of its driver's version, going by what it exports.
+    pub(super) fn has_odd_exports(&self) -> bool {
+        let measured = self.node.missing_functions;
+        measured.is_some_and(|it| !it.may_be_absent_from(self.node.driver.branch()))
     }
 
     /// Reads GPU Feature Discovery's labels, in their current or their older spelling.
@@ -200,7 +213,12 @@ impl Profile {
             .map(|word| word.trim_matches('.'));
         let telling = words.filter(|word| is_telling(word)).take(MAX_LABEL_WORDS);
         let prefix: String = telling.map(|word| format!("{word}-")).collect();
-        let hash = xxhash_rust::xxh3::xxh3_64(&serde_json::to_vec(self).unwrap_or_default());
+        // The driver's version stands for its usual exports, and pending pods name labels from before those were measured.
+        let mut hashed = self.clone();
+        if !self.has_odd_exports() {
+            hashed.node.missing_functions = None;
+        }
+        let hash = xxhash_rust::xxh3::xxh3_64(&serde_json::to_vec(&hashed).unwrap_or_default());
         format!("{prefix}{}-{:010x}", self.node.driver.branch(), hash >> 24)
     }
 

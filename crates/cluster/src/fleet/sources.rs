@@ -1,6 +1,7 @@
 //! Combines what Nodes, probes and ResourceSlices say into one state for each node.
 
 use super::{
+    exports::UsualExports,
     place::{Health, Place},
     profile::{FactSource, Facts, Profile},
     records::{Marks, NodeRecord, ProbeRecord, SliceRecord},
@@ -69,6 +70,7 @@ impl Sources<'_> {
     /// It brings `silences` up to date, for the next call.
     pub fn states(&self, policy: &Policy, silences: &mut Silences, now: Timestamp) -> NodeStates {
         let sliced = self.profiles_from_slices();
+        let exports = self.usual_exports();
         let silent_before = std::mem::take(silences);
         let mut profiles = Interner::default();
         let mut states = NodeStates::new();
@@ -88,13 +90,17 @@ impl Sources<'_> {
                     best = Some((&recorded.profile, recorded.source));
                 }
             }
-            let facts = best.map(|(profile, source)| Facts {
-                profile: profiles.share(
-                    profile
-                        .clone()
-                        .on(node.place.architecture(), policy.runtime),
-                ),
-                source,
+            let facts = best.map(|(profile, source)| {
+                let mut profile = profile
+                    .clone()
+                    .on(node.place.architecture(), policy.runtime);
+                if source == FactSource::Probe {
+                    exports.apply_to(&mut profile);
+                }
+                Facts {
+                    profile: profiles.share(profile),
+                    source,
+                }
             });
 
             let is_in_doubt = health == Health::Stale
@@ -115,6 +121,14 @@ impl Sources<'_> {
         }
         distrust_mass_failure(&mut states, &policy.health);
         states
+    }
+
+    fn usual_exports(&self) -> UsualExports {
+        let probed = self.nodes.iter().filter_map(|(name, node)| {
+            let probe = self.probes.and_then(|probes| probes.get(name));
+            self.probed(node, probe)
+        });
+        UsualExports::of(probed.map(|(profile, _)| profile))
     }
 
     /// A node may have several slices.

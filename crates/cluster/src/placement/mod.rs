@@ -1,5 +1,6 @@
 //! Where in a fleet a pod can go, and the node affinity that keeps it there.
 
+mod advice;
 mod affinity;
 mod assessment;
 mod fit;
@@ -9,6 +10,7 @@ mod likely;
 mod reapply;
 mod steering;
 
+pub use advice::common_build;
 pub use affinity::TooManyTerms;
 pub use assessment::Assessment;
 pub use fit::{Alternative, Fit, JudgedPod, Misfit, Unfit};

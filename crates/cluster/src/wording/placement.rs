@@ -3,7 +3,9 @@
 use super::because;
 use crate::{
     fleet::PlaceCount,
-    placement::{Alternative, Assessment, Grade, Misfit, Risk, Unfit, deciding_findings},
+    placement::{
+        Alternative, Assessment, Grade, Misfit, Risk, Unfit, common_build, deciding_findings,
+    },
     pod::Exclusion,
 };
 use cudafit_compat::{Code, Finding, Judgement};
@@ -125,6 +127,13 @@ impl Display for Misfit {
                 .take(MAX_GROUPS)
                 .map(Alternative::to_string),
         );
+        // For one profile, the remedy says as much.
+        if unfit.len() > 1 {
+            let places = unfit
+                .iter()
+                .map(|it| (&*it.profile, &it.assessment.judgement));
+            lines.extend(common_build(&Vec::from_iter(places)).map(|it| it.to_string()));
+        }
         if let Some(first) = unfit.first() {
             lines.extend(unmatched_uses(&first.assessment.judgement.findings));
         }

@@ -55,7 +55,7 @@ impl Libcuda {
         let version = driver_version_in(binary.file_name());
         let says_nothing = version.is_none() && binary.compat.is_none();
         Self {
-            subject: Subject::new("".into(), &binary.path),
+            subject: Subject::new("".into(), binary),
             version,
             note: binary.compat.clone(),
             is_stub: says_nothing && thresholds::is_stub_sized(binary.size),

@@ -1,4 +1,4 @@
-//! Finds the compilers that a root calls as it runs, and whether they know the GPU.
+//! Finds the compilers that a root calls as it runs, and whether they suit the GPU and the driver.
 
 use super::Device;
 use crate::{
@@ -14,6 +14,7 @@ use crate::{
     },
     workload::Start,
 };
+use cudafit_facts::{Binary, CompilerCall};
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
@@ -29,11 +30,27 @@ pub(crate) struct RuntimeCompiler {
 
 #[derive(Debug)]
 enum Kind {
-    /// Of several copies, the one that knows the GPU counts.
-    Toolkit(Compiler, BTreeSet<CudaVersion>),
+    /// Of several copies, the oldest that knows the GPU counts.
+    Toolkit(Compiler, BTreeSet<CudaVersion>, Usage),
     Xla {
         newest: Capability,
     },
+}
+
+/// How a root uses a compiler.
+#[derive(Debug, Clone, Default)]
+struct Usage {
+    /// It has no kernels to fall back on.
+    is_for_everything: bool,
+    /// It can ask only for PTX, which the driver must then compile. With the doubt that it comes to that.
+    only_ptx: Option<Doubt>,
+}
+
+/// A file that calls a compiler, and the copy that it gets.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Call {
+    pub(crate) caller: FileId,
+    pub(crate) compiler: FileId,
 }
 
 /// An image's compilers.
@@ -74,23 +91,70 @@ impl<'a> Compilers<'a> {
         found
     }
 
+    /// For a root that merely comes with them. NVVM comes with every copy of ptxas, and says no more than that does.
     pub(crate) fn among(&self, ids: &BTreeSet<FileId>, role: Role) -> Vec<RuntimeCompiler> {
-        let mut copies: BTreeMap<Compiler, BTreeMap<CudaVersion, FileId>> = BTreeMap::new();
+        let mut copies: BTreeMap<Compiler, Vec<FileId>> = BTreeMap::new();
         for &id in ids {
             let binary = self.files.get(id);
-            if let Some(version) = binary.compiler {
+            if binary.compiler.is_some() {
                 let compiler = Compiler::of_file(binary.file_name());
-                copies.entry(compiler).or_default().insert(version, id);
+                copies.entry(compiler).or_default().push(id);
             }
         }
-        let mut found = Vec::new();
-        for (compiler, by_version) in copies {
-            if let Some((_, &newest)) = by_version.last_key_value() {
-                let kind = Kind::Toolkit(compiler, by_version.into_keys().collect());
-                found.push(self.in_file(newest, role, kind));
-            }
+        copies.remove(&Compiler::Nvvm);
+        let groups = copies.values();
+        groups
+            .filter_map(|it| self.any_of(it, role, Usage::default()))
+            .collect()
+    }
+
+    /// `None` if the call shows no more than [`Self::among`] does.
+    pub(crate) fn called(
+        &self,
+        call: Call,
+        main: FileId,
+        is_for_everything: bool,
+    ) -> Option<RuntimeCompiler> {
+        let doubt = if is_for_everything || call.caller == main {
+            Doubt::CompilesAsItRuns
+        } else {
+            Doubt::CompilesForSomeWork
+        };
+        let only_ptx = asks_only_for_ptx(self.files.get(call.caller)).then_some(doubt);
+        if !is_for_everything && only_ptx.is_none() {
+            return None;
         }
-        found
+        let usage = Usage {
+            is_for_everything,
+            only_ptx,
+        };
+        self.any_of(&[call.compiler], Role::Compiler, usage)
+    }
+
+    /// For Python that compiles every kernel to PTX with NVVM, wherever it finds that.
+    pub(crate) fn of_nvvm_front_end(&self) -> Option<RuntimeCompiler> {
+        let doubt = if self.files.with_stem("nvJitLink").is_empty() {
+            Doubt::CompilesAsItRuns
+        } else {
+            Doubt::MayAssembleItself
+        };
+        let usage = Usage {
+            is_for_everything: true,
+            only_ptx: Some(doubt),
+        };
+        self.any_of(self.copies.get(&Compiler::Nvvm)?, Role::Compiler, usage)
+    }
+
+    /// `copies` are of one compiler.
+    fn any_of(&self, copies: &[FileId], role: Role, usage: Usage) -> Option<RuntimeCompiler> {
+        let mut by_version = BTreeMap::new();
+        for &id in copies {
+            by_version.insert(self.files.get(id).compiler?, id);
+        }
+        let (_, &newest) = by_version.last_key_value()?;
+        let compiler = Compiler::of_file(self.files.get(newest).file_name());
+        let kind = Kind::Toolkit(compiler, by_version.into_keys().collect(), usage);
+        Some(self.in_file(newest, role, kind))
     }
 
     fn in_file(&self, id: FileId, role: Role, kind: Kind) -> RuntimeCompiler {
@@ -107,40 +171,62 @@ impl<'a> Compilers<'a> {
     }
 }
 
+fn asks_only_for_ptx(caller: &Binary) -> bool {
+    let mut calls = caller.compiler_calls.iter();
+    calls.all(|it| matches!(it, CompilerCall::NvrtcForPtx | CompilerCall::Nvvm))
+}
+
 impl RuntimeCompiler {
     pub(crate) fn check(&self, device: &Device) -> Option<Issue> {
         let gpu = device.gpu;
-        let problem = match self.kind {
-            Kind::Toolkit(compiler, ref versions) => check_toolkit(compiler, versions, device)?,
-            Kind::Xla { newest } if gpu > newest => Problem::GpuUnknownToXla { newest, gpu },
+        let mut issue = match &self.kind {
+            Kind::Toolkit(compiler, versions, usage) => {
+                check_toolkit(*compiler, versions, usage, device)?
+            }
+            &Kind::Xla { newest } if gpu > newest => {
+                Issue::new(Problem::GpuUnknownToXla { newest, gpu })
+            }
             Kind::Xla { .. } => return None,
         };
-        let mut issue = Issue::new(problem).about(&self.subject);
         issue.role = self.role;
-        Some(issue.doubted_by(&self.doubts))
+        Some(issue.about(&self.subject).doubted_by(&self.doubts))
     }
 }
 
 fn check_toolkit(
     compiler: Compiler,
     versions: &BTreeSet<CudaVersion>,
+    usage: &Usage,
     device: &Device,
-) -> Option<Problem> {
+) -> Option<Issue> {
+    let driver = device.driver;
     let Some(&version) = versions.iter().find(|&&it| knows(it, device.gpu)) else {
-        return Some(Problem::GpuUnknownToCompiler {
+        return Some(Issue::new(Problem::GpuUnknownToCompiler {
             compiler,
             version: *versions.last()?,
             gpu: device.gpu,
-        });
+            is_for_everything: usage.is_for_everything,
+        }));
     };
-    if device.driver.runs(version) {
+    if let Some(doubt) = &usage.only_ptx
+        && !driver.compiles_ptx_of(version)
+    {
+        let mut issue = Issue::new(Problem::CompilerPtxTooNew {
+            compiler,
+            version,
+            driver,
+        });
+        issue.doubts.push(doubt.clone());
+        return Some(issue);
+    }
+    if driver.runs(version) {
         return None;
     }
-    Some(Problem::CompilerTooNew {
+    Some(Issue::new(Problem::CompilerTooNew {
         compiler,
         version,
-        driver: device.driver,
-    })
+        driver,
+    }))
 }
 
 /// A toolkit newer than the table is taken to know every GPU that the newest listed one knows, and any newer.

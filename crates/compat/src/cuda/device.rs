@@ -2,7 +2,7 @@
 
 use super::{Driver, JitSettings, Kernels};
 use crate::{
-    Capability, PtxVersion,
+    Capability, CudaVersion, PtxVersion,
     doubt::Doubt,
     issue::Issue,
     problem::{KernelProblem, Problem},
@@ -43,8 +43,11 @@ impl Device {
         let is_forced = self.jit.is_forced;
         let problem = match fit {
             Fit::Native => return None,
+            // It has no other way to run, and is small.
+            Fit::Compiled if kernels.is_text => return None,
             Fit::Compiled => KernelProblem::PtxJit { is_forced },
             Fit::Concatenated => KernelProblem::Concatenated,
+            Fit::PtxTooNew(version) if kernels.is_text => KernelProblem::TextTooNew(version),
             Fit::PtxTooNew(version) => KernelProblem::PtxTooNew { version, is_forced },
             Fit::Compressed => KernelProblem::Compressed,
             Fit::Nothing if !self.blames_settings(kernels, fit) => {
@@ -55,13 +58,23 @@ impl Device {
             }
             Fit::Nothing => KernelProblem::PtxRuledOut,
         };
-        let mut issue = Issue::new(Problem::Kernels {
+        Some(self.issue(problem).doubted_by(&self.doubts(kernels, fit)))
+    }
+
+    /// For kernels that have a cubin for this GPU.
+    pub(crate) fn check_toolkit(&self, kernels: &Kernels) -> Option<Issue> {
+        let major = kernels.toolkit?;
+        let is_too_new = self.driver.is_before(CudaVersion::new(major, 0))
+            && self.fit_of_library(kernels) == Fit::Native;
+        is_too_new.then(|| self.issue(KernelProblem::CubinTooNew { major }))
+    }
+
+    fn issue(&self, problem: KernelProblem) -> Issue {
+        Issue::new(Problem::Kernels {
             gpu: self.gpu,
             driver: self.driver,
             problem,
-        });
-        issue.doubts = self.doubts(kernels, fit);
-        Some(issue)
+        })
     }
 
     fn doubts(&self, kernels: &Kernels, fit: Fit) -> Vec<Doubt> {
@@ -74,9 +87,14 @@ impl Device {
         if fit != Fit::Compiled && self.fit_of_container(&kernels.relocatable) == Fit::Compiled {
             doubts.push(Doubt::MayRelink);
         }
-        let mut dissenting = kernels.dissenting.iter();
-        if dissenting.any(|entries| self.fit_of_container(entries) == Fit::Native) {
-            doubts.push(Doubt::SomeKernelsFit);
+        let dissenting = kernels.dissenting.iter();
+        match dissenting.map(|it| self.fit_of_container(it)).min() {
+            Some(Fit::Native) => doubts.push(Doubt::SomeKernelsFit),
+            Some(Fit::Compiled) if !fit.may_load() => doubts.push(Doubt::SomeKernelsCompile),
+            _ => {}
+        }
+        if kernels.is_text && !kernels.is_bare {
+            doubts.push(Doubt::MayNotLoadText);
         }
         if self.jit.may_change && self.blames_settings(kernels, fit) {
             doubts.push(Doubt::JitVariablesMayChange);

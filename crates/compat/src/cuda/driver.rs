@@ -1,8 +1,11 @@
 //! What a driver can do, and which CUDA runtimes it runs.
 
 use crate::{
-    CudaVersion, DriverVersion, Node, PtxVersion, doubt::Doubt, issue::Issue, problem::Problem,
-    tables::releases,
+    CudaVersion, DriverVersion, Node, PtxVersion,
+    doubt::Doubt,
+    issue::Issue,
+    problem::Problem,
+    tables::{driver_functions::FunctionSet, releases},
 };
 use cudafit_facts::Runtime;
 
@@ -12,6 +15,8 @@ pub(crate) struct Driver {
     pub(crate) version: DriverVersion,
     pub(crate) cuda: Option<CudaVersion>,
     pub(crate) ptx: Option<PtxVersion>,
+    /// The functions that it is known not to export.
+    pub(super) lacks: FunctionSet,
 }
 
 impl Driver {
@@ -20,12 +25,14 @@ impl Driver {
         version: DriverVersion::new(u16::MAX, None, None),
         cuda: None,
         ptx: None,
+        lacks: FunctionSet::EMPTY,
     };
 
     pub(crate) fn of(node: &Node) -> Self {
         let listed = Self::listed(node.driver, node.cuda);
         Self {
             ptx: node.ptx.or(listed.ptx),
+            lacks: node.missing_functions.unwrap_or(listed.lacks),
             ..listed
         }
     }
@@ -38,6 +45,7 @@ impl Driver {
             version,
             cuda,
             ptx: cuda.and_then(releases::of_cuda).map(|release| release.ptx),
+            lacks: FunctionSet::absent_from(version.branch()),
         }
     }
 
@@ -47,6 +55,14 @@ impl Driver {
 
     pub(super) fn compiles(&self, ptx: PtxVersion) -> bool {
         self.ptx.is_none_or(|limit| ptx <= limit)
+    }
+
+    /// A toolkit writes its own version of PTX, whatever the target.
+    pub(super) fn compiles_ptx_of(&self, toolkit: CudaVersion) -> bool {
+        match releases::of_cuda(toolkit) {
+            Some(release) => self.compiles(release.ptx),
+            None => !self.is_before(toolkit),
+        }
     }
 
     /// From 11 on, a runtime needs a driver of its major version; before, one of its own release.

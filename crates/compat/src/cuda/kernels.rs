@@ -39,12 +39,41 @@ pub(crate) struct Kernels {
     pub(crate) generations: usize,
     pub(crate) bytes: u64,
     /// They are files of their own, and not part of a library or program.
-    is_bare: bool,
+    pub(super) is_bare: bool,
+    /// They are PTX as plain text, which the file's own code hands to the driver.
+    pub(crate) is_text: bool,
+    /// The major version of CUDA that the cubins come from, or the least that it can be.
+    pub(super) toolkit: Option<u16>,
 }
 
 impl Kernels {
     /// `None` if the file says nothing about where it runs.
     pub(crate) fn of(binary: &Binary, author: Author) -> Option<Self> {
+        let in_fatbins = Self::in_fatbins(binary, author);
+        match author {
+            Author::Nvidia => in_fatbins,
+            Author::Other => in_fatbins.or_else(|| Self::as_text(binary)),
+        }
+    }
+
+    /// The file picks among its modules, so it runs if any of them loads.
+    pub(crate) fn as_text(binary: &Binary) -> Option<Self> {
+        if binary.text_ptx.is_empty() {
+            return None;
+        }
+        Some(Self {
+            deciding: vec![binary.text_ptx.clone()],
+            dissenting: Vec::new(),
+            relocatable: BTreeSet::new(),
+            generations: 1,
+            bytes: 0,
+            is_bare: binary.kind == BinaryKind::Kernels,
+            is_text: true,
+            toolkit: None,
+        })
+    }
+
+    fn in_fatbins(binary: &Binary, author: Author) -> Option<Self> {
         let mut all = in_section(binary, Section::Main);
         all.retain(|set| generations(set) > 0);
         let widest = all.iter().map(|set| generations(set)).max()?;
@@ -62,13 +91,19 @@ impl Kernels {
             Author::Nvidia => Vec::new(),
             Author::Other => dissenting(&wide, &narrow),
         };
+        let mut containers = Vec::from_iter(deciding.iter().map(|set| set.entries.clone()));
+        if binary.kind == BinaryKind::Kernels && !binary.text_ptx.is_empty() {
+            containers.push(binary.text_ptx.clone());
+        }
         Some(Self {
             generations: deciding.iter().map(|set| generations(set)).max()?,
             bytes: all.iter().map(|set| set.bytes).fold(0, u64::saturating_add),
             relocatable: relocatable_ptx(binary, &deciding),
-            deciding: deciding.iter().map(|set| set.entries.clone()).collect(),
+            deciding: containers,
             dissenting,
             is_bare: binary.kind == BinaryKind::Kernels,
+            is_text: false,
+            toolkit: binary.cubin_toolkit,
         })
     }
 

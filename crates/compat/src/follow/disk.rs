@@ -107,6 +107,21 @@ impl<'a> Disk<'a> {
         }
     }
 
+    /// Another library of the same site that builds on the one which holds this file, in whole or in part.
+    pub(crate) fn library_that_needs(&self, file: &str) -> Option<&'a str> {
+        let site = path::site_packages(file)?;
+        let own = path::module_in(site, file);
+        let mut others = self
+            .budget()
+            .limit(&self.software.sites.get(site)?.libraries);
+        let (top, _) = others.find(|(_, it)| {
+            it.imports.contains(own)
+                || it.builds_on.contains(own)
+                || it.imported_by.contains_key(own)
+        })?;
+        Some(top)
+    }
+
     pub(crate) fn is_mounted(&self, path: &str) -> bool {
         if self.mounts.is_empty() {
             return false;

@@ -5,6 +5,7 @@ use crate::{
     budget::Budget,
     cuda::Author,
     tables::{
+        compilers,
         frameworks::{self, Framework},
         packages,
     },
@@ -30,8 +31,12 @@ pub(crate) struct Component<'a> {
     pub(crate) libraries: Vec<Library>,
     /// Libraries that may be the real main one.
     pub(crate) rivals: Vec<FileId>,
+    /// The members that call NVRTC or NVVM.
+    pub(crate) compiler_callers: Vec<FileId>,
     /// The file that makes it a framework, and which.
     pub(crate) framework: Option<(FileId, &'static Framework)>,
+    /// It is a framework, and none of its files uses CUDA.
+    pub(crate) is_cpu_build: bool,
     /// The components with kernels that it requires or links.
     pub(crate) dependencies: BTreeSet<ComponentId>,
     /// The components that have it among their dependencies.
@@ -47,6 +52,14 @@ impl<'a> Component<'a> {
         let marker = framework.map(|(marker, _)| marker);
         let mut own =
             libraries::group_builds(files, &members, Author::Other, libraries::without_variant);
+        // The builds of a framework share their strings, with or without CUDA.
+        let is_cpu_build = framework.is_some() && !members.iter().any(|&id| files.uses_cuda(id));
+        let mut compiler_callers = members.clone();
+        compiler_callers.retain(|&id| !files.get(id).compiler_calls.is_empty());
+        if is_cpu_build {
+            own.clear();
+            compiler_callers.clear();
+        }
         let generations = libraries::generations_built_for(&own, marker);
         libraries::sort_main_first(files, &mut own, generations);
         let namesake = own.first().map_or(members[0], |main| main.builds[0]);
@@ -55,6 +68,8 @@ impl<'a> Component<'a> {
             package: files.package(namesake),
             rivals: libraries::rivals(files, &own, generations),
             libraries: own,
+            compiler_callers,
+            is_cpu_build,
             framework,
             members,
             dependencies: BTreeSet::new(),
@@ -64,6 +79,35 @@ impl<'a> Component<'a> {
 
     pub(crate) fn main_library(&self) -> Option<&Library> {
         self.libraries.first()
+    }
+
+    /// The file that stands for it.
+    pub(crate) fn main_file(&self) -> FileId {
+        let with_kernels = self.main_library().map(|it| it.builds[0]);
+        match with_kernels {
+            Some(main) if self.has_kernels() => main,
+            _ => self
+                .compiler_callers
+                .first()
+                .copied()
+                .or(with_kernels)
+                .unwrap_or(self.members[0]),
+        }
+    }
+
+    /// Whether the kernels that any workload runs with it are compiled at that time.
+    pub(crate) fn compiles_everything(&self) -> bool {
+        let is_listed = self
+            .package
+            .is_some_and(|it| compilers::compiles_everything(&it.name));
+        let has_none =
+            !self.has_kernels() && self.framework.is_none() && self.dependencies.is_empty();
+        !self.compiler_callers.is_empty() && (is_listed || has_none)
+    }
+
+    /// Whether all its device code is in files of their own.
+    pub(crate) fn has_only_bare_kernels(&self) -> bool {
+        self.main_library().is_some() && !self.has_kernels()
     }
 
     /// Bare kernel files do not count: whether anything loads them cannot be seen.

@@ -19,7 +19,8 @@ pub(crate) fn pay_for_report(report: &Report, budget: &Budget) {
     for binary in &report.binaries {
         budget.keep(FILE_BYTES + PATH_COPIES * binary.path.len());
         budget.spend(STEPS_PER_PATH_BYTE * binary.path.len());
-        for name in &binary.needed {
+        budget.spend(binary.driver_imports.len());
+        for name in binary.needed.iter().chain(&binary.opens) {
             budget.keep(ENTRY_BYTES + name.len());
         }
     }

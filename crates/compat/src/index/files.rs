@@ -5,7 +5,8 @@ use crate::{
     budget::Budget,
     cuda::{Author, Kernels},
     issue::Subject,
-    tables::packages,
+    problem::Overwrite,
+    tables::{libraries as known, packages},
 };
 use cudafit_facts::{Binary, BinaryKind, Package, libraries, path, relevance};
 use std::{
@@ -44,6 +45,8 @@ pub(crate) struct Files<'a> {
     /// The names in each directory that lead to a file.
     by_dir: HashMap<&'a str, HashMap<&'a str, FileId>>,
     by_name: HashMap<&'a str, Vec<FileId>>,
+    /// NVIDIA's libraries, by the stems of their sonames.
+    by_stem: HashMap<&'a str, Vec<FileId>>,
     /// The files of packages, by their environment and their own name.
     by_name_in_environment: HashMap<(&'a str, &'a str), Vec<FileId>>,
     /// The same files, by their environment and their package's name.
@@ -68,6 +71,7 @@ impl<'a> Files<'a> {
             by_path: HashMap::new(),
             by_dir: HashMap::new(),
             by_name: HashMap::new(),
+            by_stem: HashMap::new(),
             by_name_in_environment: HashMap::new(),
             by_package: HashMap::new(),
             linked_from_elsewhere: HashSet::new(),
@@ -79,6 +83,10 @@ impl<'a> Files<'a> {
             files.add_to_dir(&binary.path, id);
             files.derived.push(Derived::default());
             names.extend([(binary.file_name(), id), (binary.link_name(), id)]);
+            if libraries::is_cuda(binary.link_name()) {
+                let stem = libraries::stem(binary.link_name());
+                files.by_stem.entry(stem).or_default().push(id);
+            }
             if let Some(package) = files.package(id) {
                 let key = (environment_of(&package.location), package.name.as_str());
                 files.by_package.entry(key).or_default().push(id);
@@ -171,12 +179,19 @@ impl<'a> Files<'a> {
         self.by_name.get(name).map_or(&[], Vec::as_slice)
     }
 
-    /// Those of them that the same Python could load as `neighbour`.
-    pub(crate) fn named_beside(&self, neighbour: FileId, name: &'a str) -> &[FileId] {
+    /// Every version of one of NVIDIA's libraries.
+    pub(crate) fn with_stem(&self, stem: &str) -> &[FileId] {
+        self.budget.look_up(stem.len());
+        self.by_stem.get(stem).map_or(&[], Vec::as_slice)
+    }
+
+    /// The files of this name that the same Python could load as `neighbour`.
+    pub(crate) fn named_beside<'s>(&'s self, neighbour: FileId, name: &'s str) -> &'s [FileId] {
         let Some(environment) = self.environment(neighbour) else {
             return &[];
         };
-        let copies = self.by_name_in_environment.get(&(environment, name));
+        let by_name: &HashMap<(&'s str, &'s str), _> = &self.by_name_in_environment;
+        let copies = by_name.get(&(environment, name));
         copies.map_or(&[], Vec::as_slice)
     }
 
@@ -230,7 +245,42 @@ impl<'a> Files<'a> {
     }
 
     pub(crate) fn subject(&self, id: FileId) -> Arc<Subject> {
-        Subject::new(self.label(id), &self.get(id).path)
+        Subject::new(self.label(id), self.get(id))
+    }
+
+    /// `None` unless the file has taken the place of another package's.
+    pub(crate) fn overwrite_of(&self, id: FileId) -> Option<Overwrite> {
+        Some(Overwrite {
+            winner: self.package(id)?.name.as_str().into(),
+            loser: self.overwritten_by(id)?.name.as_str().into(),
+        })
+    }
+
+    pub(crate) fn overwritten_by(&self, id: FileId) -> Option<&'a Package> {
+        self.report.packages.get(self.get(id).overwrote?)
+    }
+
+    /// The major version of CUDA that a file is built for, or else the rest of its package.
+    pub(crate) fn toolkit_of(&self, id: FileId) -> Option<u16> {
+        toolkit_of(self.get(id), self.budget).or_else(|| {
+            let package = self.package(id)?;
+            let key = (environment_of(&package.location), package.name.as_str());
+            let mut members = self.budget.limit(self.by_package.get(&key)?);
+            members.find_map(|&it| toolkit_of(self.get(it), self.budget))
+        })
+    }
+
+    /// The major versions of CUDA of which the image has a runtime or cuBLAS.
+    pub(crate) fn toolkits(&self) -> BTreeSet<u16> {
+        let copies = self
+            .with_stem("cudart")
+            .iter()
+            .chain(self.with_stem("cublas"));
+        let names = self
+            .budget
+            .limit(copies)
+            .map(|&id| self.get(id).link_name());
+        names.filter_map(known::toolkit_of).collect()
     }
 
     /// `None` if the file says nothing about where it runs.
@@ -248,6 +298,7 @@ impl<'a> Files<'a> {
             let bytes = CONTAINER_BYTES + KERNEL_ENTRY_BYTES * set.entries.len();
             self.budget.keep(bytes);
         }
+        self.budget.keep(KERNEL_ENTRY_BYTES * binary.text_ptx.len());
         if self.budget.is_spent() {
             return None;
         }
@@ -258,6 +309,17 @@ impl<'a> Files<'a> {
     pub(crate) fn is_support(&self, id: FileId) -> bool {
         let cell = &self.derived[id.0].is_support;
         *cell.get_or_init(|| is_support(self.get(id), self.package(id)))
+    }
+
+    /// Whether Python loads it whenever the library that it lies in is imported.
+    pub(crate) fn loads_with_its_package(&self, id: FileId) -> bool {
+        let binary = self.get(id);
+        let library = path::site_packages(&binary.path).and_then(|site| {
+            self.pay_for_search(site);
+            let libraries = &self.report.software.as_ref()?.sites.get(site)?.libraries;
+            libraries.get(path::module_in(site, &binary.path))
+        });
+        library.is_some_and(|it| it.loads.contains(binary.file_name()))
     }
 
     /// Whether it is a program that belongs to no package.
@@ -274,10 +336,24 @@ impl<'a> Files<'a> {
             || needed.any(|name| libraries::is_cuda(name) || libraries::is_driver(name))
     }
 
+    /// Whether it uses CUDA, or at least has something to hand to the driver. CPU-only builds may have that too.
+    pub(crate) fn may_call_driver(&self, id: FileId) -> bool {
+        let binary = self.get(id);
+        self.uses_cuda(id) || binary.has_device_code() || !binary.compiler_calls.is_empty()
+    }
+
     /// The prefix that its package is installed in. A conda prefix holds its own `site-packages`.
     pub(crate) fn environment(&self, id: FileId) -> Option<&'a str> {
         Some(environment_of(&self.package(id)?.location))
     }
+}
+
+fn toolkit_of(binary: &Binary, budget: &Budget) -> Option<u16> {
+    let mut needed = budget.limit(&binary.needed);
+    let of_runtime = binary.runtime.map(|it| it.version.major);
+    of_runtime
+        .or_else(|| needed.find_map(|name| known::toolkit_of(name)))
+        .or(binary.cubin_toolkit)
 }
 
 fn is_support(binary: &Binary, package: Option<&Package>) -> bool {

@@ -17,6 +17,8 @@ pub(crate) struct Library {
     /// The device code of its largest build.
     pub(crate) bytes: u64,
     pub(crate) is_specialised: bool,
+    /// All its device code is PTX as plain text.
+    pub(crate) is_text: bool,
 }
 
 /// A path without the parts that tell builds for different CUDA versions or GPUs apart.
@@ -49,10 +51,12 @@ pub(crate) fn group_builds(
             generations: 0,
             bytes: 0,
             is_specialised: true,
+            is_text: true,
         });
         library.builds.push(id);
         library.generations = library.generations.max(kernels.generations);
         library.bytes = library.bytes.max(kernels.bytes);
+        library.is_text &= kernels.is_text;
         library.is_specialised &= kernels.is_specialised();
     }
     libraries.into_values().collect()
@@ -71,7 +75,9 @@ fn precedence(kind: BinaryKind) -> u8 {
 pub(super) fn generations_built_for(libraries: &[Library], marker: Option<FileId>) -> usize {
     // A framework's own library shows what it was built for, whatever it bundles.
     if let Some(marker) = marker
-        && let Some(own) = libraries.iter().find(|it| it.builds.contains(&marker))
+        && let Some(own) = libraries
+            .iter()
+            .find(|it| it.builds.contains(&marker) && !it.is_text)
     {
         return own.generations;
     }
@@ -88,6 +94,7 @@ pub(super) fn sort_main_first(files: &Files, libraries: &mut [Library], generati
         let is_bundled = is_bundled(files, library);
         (
             precedence(library.kind),
+            library.is_text,
             is_narrow,
             is_bundled,
             Reverse(library.bytes),

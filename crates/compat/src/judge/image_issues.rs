@@ -3,11 +3,13 @@
 use crate::{
     doubt::Doubt,
     index::{FileId, Files},
-    issue::Issue,
+    issue::{Issue, Subject},
     load::{Loader, Root},
     problem::Problem,
     workload::Workload,
 };
+use cudafit_facts::path;
+use std::sync::Arc;
 
 /// A broken layer may damage any number of files, and a few show that.
 const MAX_DAMAGED_FILES: usize = 10;
@@ -21,6 +23,13 @@ pub(super) fn find(loader: &Loader, workload: Workload, roots: &[Root]) -> Vec<I
         for cpu_only in &mut issues {
             cpu_only.doubts.push(unreadable(files, engine));
         }
+    }
+    let unopened = Vec::from_iter(roots.iter().filter(|it| it.is_unopened).map(|it| &it.name));
+    let unread_archive = unopened
+        .first()
+        .map(|it| Doubt::UnreadableFile(path::name(it).into()));
+    for cpu_only in &mut issues {
+        cpu_only.doubts.extend(unread_archive.clone());
     }
     let mut meant = roots
         .iter()
@@ -43,6 +52,7 @@ pub(super) fn find(loader: &Loader, workload: Workload, roots: &[Root]) -> Vec<I
         no_code
             .doubts
             .extend(damaged.first().map(|&id| unreadable(files, id)));
+        no_code.doubts.extend(unread_archive);
         no_code.doubts.extend(loader.start.doubts_about_contents());
         no_code
             .doubts
@@ -53,6 +63,8 @@ pub(super) fn find(loader: &Loader, workload: Workload, roots: &[Root]) -> Vec<I
     issues.extend(workload.unmatched_uses);
     let listed = damaged.into_iter().take(MAX_DAMAGED_FILES);
     issues.extend(listed.filter_map(|id| damage_note(files, id)));
+    let listed = unopened.into_iter().take(MAX_DAMAGED_FILES);
+    issues.extend(listed.filter_map(|archive| unopened_note(files, archive)));
     issues
 }
 
@@ -69,6 +81,16 @@ fn damaged_files(files: &Files) -> Vec<FileId> {
 fn damage_note(files: &Files, id: FileId) -> Option<Issue> {
     let damage = files.get(id).damage.as_deref()?.into();
     Some(Issue::new(Problem::DamagedFile { damage }).about(&files.subject(id)))
+}
+
+fn unopened_note(files: &Files, archive: &str) -> Option<Issue> {
+    let damage = files.report.unopened.get(archive)?.as_str().into();
+    let subject = Arc::new(Subject {
+        package: path::name(archive).into(),
+        path: archive.to_owned(),
+        is_installed: false,
+    });
+    Some(Issue::new(Problem::DamagedFile { damage }).about(&subject))
 }
 
 fn unreadable(files: &Files, id: FileId) -> Doubt {

@@ -193,7 +193,9 @@ fn verdict_without_issues(roots: &[Root]) -> Verdict {
     let mut meant = roots
         .iter()
         .filter(|root| root.basis.evidence.may_be_meant());
-    if meant.any(|root| !root.is_empty() && !root.is_damaged) {
+    if meant.any(|root| !root.is_empty() && !root.is_damaged)
+        && !roots.iter().any(|it| it.is_unopened)
+    {
         Verdict::Compatible
     } else {
         Verdict::Unknown

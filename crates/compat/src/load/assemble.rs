@@ -9,13 +9,13 @@ use super::{
     support,
 };
 use crate::{
-    cuda::{Author, Compilers},
+    cuda::{Author, Compilers, RuntimeCompiler},
     doubt::Doubt,
     evidence::{Basis, Evidence, Role},
     index::{Component, ComponentId, Components, FileId, Files, Library},
     tables::packages,
     trail::Trail,
-    workload::{Candidate, RootKind, Workload},
+    workload::{Candidate, RootKind, Start, Workload},
 };
 use cudafit_facts::{BinaryKind, libraries};
 use std::{collections::BTreeSet, sync::Arc};
@@ -24,6 +24,9 @@ use std::{collections::BTreeSet, sync::Arc};
 /// the budget, and leave the one program that the pod runs unjudged.
 const MAX_BYSTANDERS: usize = 64;
 
+/// Of one component. Real ones have one to three.
+const MAX_COMPILER_CALLERS: usize = 8;
+
 pub(crate) fn assemble<'a>(
     loader: &'a Loader<'a>,
     components: &'a Components<'a>,
@@ -31,6 +34,7 @@ pub(crate) fn assemble<'a>(
 ) -> Vec<Root> {
     let mut assembler = Assembler {
         files: loader.files,
+        start: loader.start,
         components,
         linker: Linker::new(loader),
         compilers: Compilers::new(loader.files, loader.start),
@@ -59,6 +63,7 @@ pub(crate) fn assemble<'a>(
 
 struct Assembler<'a> {
     files: &'a Files<'a>,
+    start: &'a Start<'a>,
     components: &'a Components<'a>,
     linker: Linker<'a>,
     builder: Builder<'a>,
@@ -80,6 +85,8 @@ struct Gathered {
     libraries: Vec<UsedLibrary>,
     /// The files among which its support libraries and compilers are.
     auxiliaries: BTreeSet<FileId>,
+    /// Those that its own files are seen to call.
+    compilers: Vec<RuntimeCompiler>,
 }
 
 impl Assembler<'_> {
@@ -88,6 +95,16 @@ impl Assembler<'_> {
         let mut gathered = Gathered::default();
         let outline = match candidate.kind {
             RootKind::Other(ref name) => return Root::empty(name.clone(), candidate.basis.clone()),
+            RootKind::NvvmFrontEnd(ref name) => {
+                let mut root = Root::empty(name.clone(), candidate.basis.clone());
+                root.compilers.extend(self.compilers.of_nvvm_front_end());
+                return root;
+            }
+            RootKind::Unopened(ref path) => {
+                let mut root = Root::empty(path.clone(), candidate.basis.clone());
+                root.is_unopened = true;
+                return root;
+            }
             RootKind::Component(id) => self.add_own_component(&mut gathered, id, None),
             RootKind::LinkedComponent { component, program } => {
                 self.add_own_component(&mut gathered, component, Some(program))
@@ -102,7 +119,7 @@ impl Assembler<'_> {
         if let RootKind::Component(id) = candidate.kind
             && candidate.has_extensions
         {
-            self.add_extensions(&mut gathered, id);
+            self.add_extensions(&mut gathered, id, &candidate.basis);
         }
 
         let auxiliaries = gathered.auxiliaries.iter().copied();
@@ -115,8 +132,11 @@ impl Assembler<'_> {
         } else {
             outline.members[0]
         };
+        let mut compilers = gathered.compilers;
+        compilers.extend(self.compilers.of_root(owner, gathered.auxiliaries));
         Root {
             is_damaged: is_damaged(files, &outline),
+            is_unopened: false,
             doubt,
             name: outline.name,
             basis: candidate.basis.clone(),
@@ -125,7 +145,7 @@ impl Assembler<'_> {
                 path: files.get(outline.main).path.clone(),
             }),
             libraries: gathered.libraries,
-            compilers: self.compilers.of_root(owner, gathered.auxiliaries),
+            compilers,
         }
     }
 
@@ -137,11 +157,41 @@ impl Assembler<'_> {
     ) -> Outline {
         let component = self.components.get(id);
         self.add_component(gathered, component, program, Role::Main);
+        self.add_compiler_callers(gathered, component, program);
         Outline {
             name: component.name.clone(),
-            main: program.unwrap_or(component.libraries[0].builds[0]),
+            main: program.unwrap_or(component.main_file()),
             members: component.members.clone(),
             dependencies: component.dependencies.clone(),
+        }
+    }
+
+    /// A component that compiles everything needs each of these files, with all that they load.
+    fn add_compiler_callers(
+        &mut self,
+        gathered: &mut Gathered,
+        component: &Component,
+        program: Option<FileId>,
+    ) {
+        let is_for_everything = component.compiles_everything();
+        for &caller in component.compiler_callers.iter().take(MAX_COMPILER_CALLERS) {
+            let linked = self
+                .linker
+                .link(caller, &EntryPoints::only(program.unwrap_or(caller)));
+            let calls = self.files.budget.limit(&linked.loaded.compiler_calls);
+            for &call in calls.filter(|it| it.caller == caller) {
+                let called = self
+                    .compilers
+                    .called(call, component.main_file(), is_for_everything);
+                gathered.compilers.extend(called);
+            }
+            if is_for_everything {
+                let mut build = self.builder.linked(caller, &component.name, &linked);
+                build.doubts.push(Doubt::CompilesAsItRuns);
+                gathered
+                    .libraries
+                    .push(UsedLibrary::new(Role::Compiler, vec![build]));
+            }
         }
     }
 
@@ -161,11 +211,18 @@ impl Assembler<'_> {
         let program = programs[0];
         let name = self.files.label(program);
         let loaded = self.linker.load(program, Cache::AsShipped);
+        let dependencies = self.components.loaded_with(loaded.files.iter().copied());
+        let has_no_kernels =
+            dependencies.is_empty() && self.files.kernels(program, Author::Other).is_none();
+        for &call in loaded.compiler_calls.iter().take(MAX_COMPILER_CALLERS) {
+            let called = self.compilers.called(call, program, has_no_kernels);
+            gathered.compilers.extend(called);
+        }
         Outline {
             name,
             main: program,
             members: programs.to_vec(),
-            dependencies: self.components.loaded_with(loaded.files.iter().copied()),
+            dependencies,
         }
     }
 
@@ -182,14 +239,22 @@ impl Assembler<'_> {
         }
     }
 
-    fn add_extensions(&mut self, gathered: &mut Gathered, root: ComponentId) {
+    fn add_extensions(&mut self, gathered: &mut Gathered, root: ComponentId, basis: &Basis) {
         let files = self.files;
         for &id in files.budget.limit(&self.components.get(root).dependents) {
             let extension = self.components.get(id);
             if extension.framework.is_some() {
                 continue;
             }
+            let first_own = gathered.libraries.len();
             self.add_component(gathered, extension, None, Role::Extension);
+            if basis.doubt.is_none() {
+                let main = &files.get(extension.main_file()).path;
+                let needed_by = self.start.disk.library_that_needs(main).map(Arc::from);
+                for library in &mut gathered.libraries[first_own..] {
+                    library.needed_by.clone_from(&needed_by);
+                }
+            }
             // A plug-in may declare the CUDA libraries for the package with the kernels, as JAX's does.
             let required = files.required_by(extension.members[0]).into_iter();
             let cuda = required.filter(|&id| libraries::is_cuda(files.get(id).link_name()));
@@ -233,13 +298,20 @@ impl Assembler<'_> {
         let role = unless_specialised(role, main);
         gathered.libraries.push(UsedLibrary::new(role, builds));
 
-        let sides = Vec::from_iter(others.iter().filter(|it| it.kind == BinaryKind::Library));
+        let sides = Vec::from_iter(others.iter().filter(|it| {
+            it.kind == BinaryKind::Library || (it.kind == BinaryKind::Kernels && it.is_text)
+        }));
         for (side, fast_path) in sides
             .iter()
             .zip(fast_paths::among(self.files, main, &sides))
         {
-            let role = unless_specialised(Role::Side, side);
-            let mut library = self.builder.unlinked(&side.builds, &component.name, role);
+            let side_role = unless_specialised(Role::Side, side);
+            let mut library = self
+                .builder
+                .unlinked(&side.builds, &component.name, side_role);
+            if self.files.loads_with_its_package(side.builds[0]) {
+                library.role_in_loading = Some(role);
+            }
             library.fast_path = fast_path;
             gathered.libraries.push(library);
         }
@@ -287,6 +359,7 @@ impl Assembler<'_> {
             libraries,
             compilers: self.compilers.among(&usable, Role::Support),
             is_damaged,
+            is_unopened: false,
             doubt: None,
         }
     }

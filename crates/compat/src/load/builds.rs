@@ -1,4 +1,4 @@
-//! Prepares single files for judging: their kernels, their runtime and their link issues.
+//! Prepares single files for judging: their kernels, their runtime, their imports and their link issues.
 
 use super::{
     ld_so::Loader,
@@ -6,7 +6,15 @@ use super::{
     root::{Build, UsedLibrary},
     runtimes::{self, LoadedRuntimes},
 };
-use crate::{CudaVersion, cuda::Author, evidence::Role, index::FileId, issue::Subject};
+use crate::{
+    CudaVersion,
+    cuda::{Author, DriverImports, Kernels},
+    evidence::Role,
+    index::FileId,
+    issue::Subject,
+    tables::driver_functions::FunctionSet,
+};
+use cudafit_facts::{BinaryKind, Entry};
 use std::sync::Arc;
 
 /// With its subject, and the library that it is a build of.
@@ -29,12 +37,17 @@ impl<'a> Builder<'a> {
         let budget = self.loader.files.budget;
         let mut build = self.build(id, package, &linked.loaded.runtimes);
         for (importer, issue) in budget.limit(&linked.loaded.issues) {
-            let subject = Subject::new(package.clone(), &self.loader.files.get(*importer).path);
+            let subject = Subject::new(package.clone(), self.loader.files.get(*importer));
             let issue = issue.clone().about(&subject).doubted_by(&linked.doubts);
             budget.keep(issue.bytes() + size_of::<Subject>() + subject.path.len());
             build.link_issues.push(issue);
         }
         build.link_issues.shrink_to_fit();
+        for &(importer, is_lazy) in budget.limit(&linked.loaded.driver_users) {
+            build
+                .driver_imports
+                .extend(self.driver_imports(importer, package, is_lazy));
+        }
         build
     }
 
@@ -46,8 +59,49 @@ impl<'a> Builder<'a> {
         role: Role,
     ) -> UsedLibrary {
         let runtimes = LoadedRuntimes::default();
-        let builds = builds.iter().map(|&id| self.build(id, package, &runtimes));
-        UsedLibrary::new(role, builds.collect())
+        let mut all = Vec::new();
+        for &id in builds {
+            let mut build = self.build(id, package, &runtimes);
+            build
+                .driver_imports
+                .extend(self.driver_imports(id, package, false));
+            all.push(build);
+        }
+        UsedLibrary::new(role, all)
+    }
+
+    /// `None` if every known driver has them all.
+    fn driver_imports(
+        &self,
+        id: FileId,
+        package: &Arc<str>,
+        is_bound_lazily: bool,
+    ) -> Option<DriverImports> {
+        let binary = self.loader.files.get(id);
+        let budget = self.loader.files.budget;
+        let functions = FunctionSet::named(budget.limit(&binary.driver_imports));
+        if functions.is_empty() {
+            return None;
+        }
+        budget.keep(size_of::<DriverImports>() + size_of::<Subject>() + binary.path.len());
+        Some(DriverImports {
+            importer: Subject::new(package.clone(), binary),
+            functions,
+            is_bound_lazily,
+        })
+    }
+
+    /// The PTX that a file holds as text, beside the kernels of its fatbins.
+    fn extra_text(&self, id: FileId, kernels: &Kernels) -> Option<Arc<Kernels>> {
+        let files = self.loader.files;
+        if kernels.is_text || files.is_support(id) || files.get(id).kind == BinaryKind::Kernels {
+            return None;
+        }
+        let text = Kernels::as_text(files.get(id))?;
+        files
+            .budget
+            .keep(BUILD_BYTES + size_of::<Entry>() * text.effort());
+        Some(Arc::new(text))
     }
 
     fn build(&self, id: FileId, package: &Arc<str>, loaded: &LoadedRuntimes) -> Build {
@@ -55,19 +109,23 @@ impl<'a> Builder<'a> {
         let kernels = self.loader.files.kernels(id, Author::of(binary));
         let runtime = match (loaded.called_by(binary), &kernels) {
             (Some(runtime), _) => Some((runtime, None)),
-            (None, Some(kernels)) => runtimes::guess(kernels, self.oldest_shared_runtime),
-            (None, None) => None,
+            (None, Some(kernels)) if !kernels.is_text => {
+                runtimes::guess(kernels, self.oldest_shared_runtime)
+            }
+            (None, _) => None,
         };
         let doubts = self.loader.start.doubts_about_file(&binary.path);
         let budget = self.loader.files.budget;
         budget.spend(binary.needed.len());
         budget.keep(BUILD_BYTES + binary.path.len() + size_of_val(&doubts[..]));
         Build {
-            subject: Subject::new(package.clone(), &binary.path),
+            subject: Subject::new(package.clone(), binary),
+            text: kernels.as_deref().and_then(|it| self.extra_text(id, it)),
             kernels,
             rivals: Arc::default(),
             runtime,
             link_issues: Vec::new(),
+            driver_imports: Vec::new(),
             doubts,
         }
     }

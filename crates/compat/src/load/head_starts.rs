@@ -1,12 +1,12 @@
 //! A *head start* is a library that something in Python loads first, so that the loader never searches for it.
 //!
-//! It only gives a doubt, so it counts whatever may load: in any order, and in any Python of the start.
+//! It only speaks for the image, so it counts whatever may load: in any order, and in any Python of the start.
 
-use super::{
-    ld_so::{Cache, Loader},
-    process::Binding,
+use super::ld_so::{Cache, Loader};
+use crate::{
+    doubt::Doubt, follow::PythonRun, index::FileId, tables::libraries::preloads_only_on_request,
+    workload::top_of,
 };
-use crate::{doubt::Doubt, follow::PythonRun, index::FileId, workload::top_of};
 use cudafit_facts::{BinaryKind, libraries, path, software::python::Library};
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -35,6 +35,9 @@ impl HeadStarts {
         }
         let mut found = Self::default();
         for (&(_, top), library) in &imported {
+            if preloads_only_on_request(top) {
+                continue;
+            }
             for stem in library.opens.iter().chain(&library.may_open) {
                 found.opened.insert(stem.clone(), top.into());
             }
@@ -52,12 +55,21 @@ impl HeadStarts {
         found
     }
 
+    /// Whether a copy of this library may be loaded first.
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.is_cut_short
+            || self.opened.contains_key(libraries::stem(name))
+            || self.linked.contains_key(name)
+    }
+
     fn add_linked_by(&mut self, file: FileId, loader: &Loader) {
         let name = Arc::<str>::from(loader.files.get(file).file_name());
         let process = loader.load(file, Cache::AsShipped);
         self.is_cut_short |= process.is_cut_short;
         for binding in &process.bindings {
-            if let Some(provider) = process.provider_of(binding) {
+            if let Some(provider) = process.provider_of(binding)
+                && !provider.is_neighbour
+            {
                 let copies = self.linked.entry(binding.name.to_owned()).or_default();
                 copies.entry(provider.file).or_insert(Arc::clone(&name));
             }
@@ -101,16 +113,16 @@ fn add_imported<'a>(run: &'a PythonRun, loader: &Loader<'a>, imported: &mut Impo
     }
 }
 
-/// For a binding that lacks its library or some symbols, in the process of `entry`.
-pub(super) fn doubt(loader: &Loader, entry: FileId, binding: &Binding) -> Option<Doubt> {
+/// For a file that lacks the library of this name or some of its symbols, in the process of `entry`.
+pub(super) fn doubt(loader: &Loader, entry: FileId, importer: FileId, name: &str) -> Option<Doubt> {
     let files = loader.files;
     let start = loader.start;
     // A program is a process of its own.
     if files.get(entry).kind != BinaryKind::Library {
         return None;
     }
-    let mut all_copies = files.named(binding.name).iter();
-    let has_good_copy = all_copies.any(|&copy| files.is_complete_for(copy, binding.importer));
+    let mut all_copies = files.named(name).iter();
+    let has_good_copy = all_copies.any(|&copy| files.is_complete_for(copy, importer));
     if let Some(module) = &start.changes.preloader
         && (has_good_copy || start.disk.has_data_volume())
     {
@@ -120,11 +132,11 @@ pub(super) fn doubt(loader: &Loader, entry: FileId, binding: &Binding) -> Option
         return None;
     }
     let head_starts = loader.head_starts();
-    if let Some(opener) = head_starts.opened.get(libraries::stem(binding.name)) {
+    if let Some(opener) = head_starts.opened.get(libraries::stem(name)) {
         return Some(Doubt::MayPreload(Arc::clone(opener)));
     }
-    for (&copy, linker) in head_starts.linked.get(binding.name).into_iter().flatten() {
-        if files.is_complete_for(copy, binding.importer) {
+    for (&copy, linker) in head_starts.linked.get(name).into_iter().flatten() {
+        if files.is_complete_for(copy, importer) {
             return Some(Doubt::MayPreload(Arc::clone(linker)));
         }
     }

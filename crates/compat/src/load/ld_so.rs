@@ -9,6 +9,7 @@ use super::{
 use crate::{
     doubt::Doubt,
     index::{FileId, Files},
+    tables::libraries::preloads_only_on_request,
     workload::Start,
 };
 use cudafit_facts::{BinaryKind, libraries, path};
@@ -132,6 +133,21 @@ impl<'a> Loader<'a> {
         }
     }
 
+    /// What `dlopen` would give a file of a process that `entry` started.
+    pub(super) fn open_within(
+        &self,
+        process: &Process,
+        entry: FileId,
+        opener: FileId,
+        name: &str,
+        cache: Cache,
+    ) -> Option<Object> {
+        match process.object_named(name) {
+            Some(loaded) => process.object(loaded).cloned(),
+            None => self.find_needed(process, entry, process.object_of(opener)?, name, cache),
+        }
+    }
+
     /// Of several files that go by a name, the one that the importer's own RPATH or RUNPATH leads to.
     pub(crate) fn pinned_copy(&self, importer: FileId, name: &str) -> Option<FileId> {
         if self.files.named(name).len() < 2 || !self.files.has_one_origin(importer) {
@@ -151,15 +167,29 @@ impl<'a> Loader<'a> {
         name: &'a str,
         cache: Cache,
     ) -> Option<ObjectId> {
-        let importer = process.object(requester)?.file;
-        let preloaded = || self.preloaded_by_python(entry, importer, name);
-        let opened_first = self.opens_by_path(entry, name).then(preloaded).flatten();
-        let mut object = opened_first
-            .or_else(|| self.search(process, requester, name, cache))
-            .or_else(preloaded)
-            .or_else(|| self.beside_plug_in(entry, name))?;
+        let mut object = self.find_needed(process, entry, requester, name, cache)?;
         object.parent = Some(requester);
         Some(self.add(process, object, Some(name)))
+    }
+
+    fn find_needed(
+        &self,
+        process: &Process,
+        entry: FileId,
+        requester: ObjectId,
+        name: &str,
+        cache: Cache,
+    ) -> Option<Object> {
+        let importer = process.object(requester)?.file;
+        if self.opens_by_path(entry, name)
+            && let Some(copy) = self.beside_in_python(entry, importer, name)
+        {
+            return Some(self.opened_by_path(copy));
+        }
+        self.in_archives(importer, name)
+            .or_else(|| self.search(process, requester, name, cache))
+            .or_else(|| self.neighbour(entry, importer, name))
+            .or_else(|| self.beside_plug_in(entry, name))
     }
 
     fn preload(&self, process: &mut Process<'a>, cache: Cache) {
@@ -183,6 +213,7 @@ impl<'a> Loader<'a> {
             origin: path::parent(&self.files.get(file).path).to_owned(),
             parent: None,
             via: None,
+            is_neighbour: false,
         }
     }
 
@@ -208,13 +239,16 @@ impl<'a> Loader<'a> {
         let Some(site) = path::site_packages(file) else {
             return false;
         };
-        let Some(own) = disk.library(site, path::module_in(site, file)) else {
+        let top = path::module_in(site, file);
+        let Some(own) = disk.library(site, top) else {
             return false;
         };
         let imported = own.imports.iter().chain(&own.builds_on);
         let mut all = imported
-            .filter_map(|top| disk.library(site, top))
-            .chain([own]);
+            .map(String::as_str)
+            .chain([top])
+            .filter(|top| !preloads_only_on_request(top))
+            .filter_map(|top| disk.library(site, top));
         libraries::is_cuda(name) && all.any(|library| library.opens.contains(libraries::stem(name)))
     }
 
@@ -228,18 +262,30 @@ impl<'a> Loader<'a> {
         Some(self.opened_by_path(self.files.at(&beside)?))
     }
 
-    /// Python packages open their neighbours' libraries by path before they need them.
-    fn preloaded_by_python(
-        &self,
-        entry: FileId,
-        importer: FileId,
-        name: &'a str,
-    ) -> Option<Object> {
+    /// Whoever unpacks a library from an archive unpacks what that needs too, and from the same archive if it can.
+    fn in_archives(&self, importer: FileId, name: &str) -> Option<Object> {
+        let archive_of = |id| path::archive_of(&self.files.get(id).path);
+        let own = archive_of(importer)?;
+        let copies = self.files.budget.limit(self.files.named(name)).copied();
+        let packed = copies.filter(|&id| archive_of(id).is_some());
+        let nearest = packed.min_by_key(|&id| archive_of(id) != Some(own))?;
+        Some(self.opened_by_path(nearest))
+    }
+
+    fn neighbour(&self, entry: FileId, importer: FileId, name: &str) -> Option<Object> {
+        let copy = self.beside_in_python(entry, importer, name)?;
+        Some(Object {
+            is_neighbour: true,
+            ..self.opened_by_path(copy)
+        })
+    }
+
+    /// The copy that a Python package would open by its path.
+    fn beside_in_python(&self, entry: FileId, importer: FileId, name: &str) -> Option<FileId> {
         if libraries::is_driver(name) {
             return None;
         }
         let copies = self.files.named_beside(entry, name).iter().copied();
-        let best = copies.min_by_key(|&copy| !self.files.is_complete_for(copy, importer))?;
-        Some(self.opened_by_path(best))
+        copies.min_by_key(|&copy| !self.files.is_complete_for(copy, importer))
     }
 }

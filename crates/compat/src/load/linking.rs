@@ -4,11 +4,14 @@ use super::{
     importers::Importers,
     ld_so::{Cache, Loader},
     link_issues,
+    opened::{self, Opened},
+    process::Process,
     runtimes::LoadedRuntimes,
 };
 use crate::{
+    cuda::Call,
     doubt::Doubt,
-    index::{Component, FileId, Library},
+    index::{Component, FileId, Files, Library},
     issue::Issue,
     weigh::Outlook,
 };
@@ -34,6 +37,9 @@ pub(super) struct Loaded<'a> {
     pub(super) runtimes: LoadedRuntimes<'a>,
     /// Each with the file that asks for what is lacking.
     pub(super) issues: Vec<(FileId, Issue)>,
+    /// The files that import from the driver, each with whether it binds lazily.
+    pub(super) driver_users: Vec<(FileId, bool)>,
+    pub(super) compiler_calls: Vec<Call>,
     outlook: Outlook,
 }
 
@@ -241,12 +247,43 @@ fn summarise<'a>(loader: &Loader<'a>, entry: FileId, cache: Cache) -> Loaded<'a>
     let auxiliaries = process
         .files()
         .filter(|&id| files.is_support(id) || files.get(id).compiler.is_some());
-    let issues = link_issues::find(loader, entry, &process);
+    let opened = opened::find(loader, entry, &process, cache);
+    let issues = link_issues::find(loader, entry, &process, &opened);
+    let mut driver_users = Vec::new();
+    for id in process.files() {
+        if !files.get(id).driver_imports.is_empty() {
+            driver_users.push((id, link_issues::binds_lazily(loader, entry, id)));
+        }
+    }
+    files.budget.keep(size_of_val(&driver_users[..]));
     Loaded {
         files: ids,
         auxiliaries: auxiliaries.collect(),
         runtimes: LoadedRuntimes::of(files, &process),
         outlook: Outlook::of(issues.iter().map(|(_, issue)| issue)),
         issues,
+        driver_users,
+        compiler_calls: compiler_calls(files, &process, &opened),
     }
+}
+
+fn compiler_calls(files: &Files, process: &Process, opened: &[Opened]) -> Vec<Call> {
+    let bindings = process.bindings.iter();
+    let linked = bindings.map(|it| (it.importer, process.provider_of(it)));
+    let by_name = opened.iter().map(|it| (it.opener, it.copy.as_ref()));
+    let mut calls = Vec::new();
+    for (caller, provider) in linked.chain(by_name) {
+        if let Some(provider) = provider
+            && files.get(provider.file).compiler.is_some()
+            && !files.get(caller).compiler_calls.is_empty()
+            && !files.is_support(caller)
+        {
+            files.budget.keep(size_of::<Call>());
+            calls.push(Call {
+                caller,
+                compiler: provider.file,
+            });
+        }
+    }
+    calls
 }

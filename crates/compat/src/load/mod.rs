@@ -8,6 +8,8 @@ mod importers;
 mod ld_so;
 mod link_issues;
 mod linking;
+mod neighbours;
+mod opened;
 mod process;
 mod root;
 mod runtimes;

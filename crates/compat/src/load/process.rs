@@ -39,6 +39,8 @@ pub(crate) struct Object {
     pub(super) parent: Option<ObjectId>,
     /// `None` for what was started, or opened by its path.
     pub(crate) via: Option<Via>,
+    /// The loader would not find it, and nothing is known yet to load it first.
+    pub(super) is_neighbour: bool,
 }
 
 /// A `DT_NEEDED` entry and the object that answers it.

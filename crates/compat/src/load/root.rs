@@ -2,7 +2,7 @@
 
 use crate::{
     Code,
-    cuda::{Device, Kernels, RuntimeCompiler},
+    cuda::{Device, DriverImports, Kernels, RuntimeCompiler},
     doubt::Doubt,
     evidence::{Basis, Role},
     index::FileId,
@@ -26,6 +26,8 @@ pub(crate) struct Root {
     pub(crate) compilers: Vec<RuntimeCompiler>,
     /// A file that could decide was not read whole.
     pub(crate) is_damaged: bool,
+    /// It is an archive that could not be read, and may hold anything.
+    pub(crate) is_unopened: bool,
     /// Why another root may have been overlooked.
     pub(super) doubt: Option<Doubt>,
 }
@@ -43,6 +45,10 @@ pub(crate) struct UsedLibrary {
     pub(crate) role: Role,
     pub(super) builds: Vec<Build>,
     pub(super) fast_path: FastPath,
+    /// Of a side library that is loaded whenever its package is imported, the role of that package.
+    pub(super) role_in_loading: Option<Role>,
+    /// An installed library that imports its package, if that is an extension.
+    pub(super) needed_by: Option<Arc<str>>,
 }
 
 /// What shows that its package does not need a side library on every GPU.
@@ -65,11 +71,15 @@ impl FastPath {
 pub(super) struct Build {
     pub(super) subject: Arc<Subject>,
     pub(super) kernels: Option<Arc<Kernels>>,
+    /// PTX that it holds as text besides.
+    pub(super) text: Option<Arc<Kernels>>,
     /// Other libraries' kernels. If one of them loads, the failure of `kernels` is not proof.
     pub(super) rivals: Arc<[Arc<Kernels>]>,
     /// With a doubt if it is only a guess.
     pub(super) runtime: Option<(Runtime, Option<Doubt>)>,
     pub(super) link_issues: Vec<Issue>,
+    /// Its own, and those of what it links.
+    pub(super) driver_imports: Vec<DriverImports>,
     /// Why the workload may not use this file at all.
     pub(super) doubts: Vec<Doubt>,
 }
@@ -84,6 +94,7 @@ impl Root {
             libraries: Vec::new(),
             compilers: Vec::new(),
             is_damaged: false,
+            is_unopened: false,
             doubt: None,
         }
     }
@@ -128,6 +139,8 @@ impl UsedLibrary {
             role,
             builds,
             fast_path: FastPath::default(),
+            role_in_loading: None,
+            needed_by: None,
         }
     }
 
@@ -153,8 +166,26 @@ impl UsedLibrary {
             {
                 issue.role = Role::FastPath;
             }
+            if issue.is_load_error() {
+                self.weigh_load_error(issue);
+            }
+        }
+        // Text for other GPUs alone is a fast path.
+        if !self.role.is_essential() && build.kernels.as_ref().is_some_and(|it| it.is_text) {
+            issues.retain(|issue| issue.code() != Code::NoKernelImage);
         }
         issues
+    }
+
+    /// Its kernels may never be launched, but a failure to load ends the import of whatever needs it.
+    fn weigh_load_error(&self, issue: &mut Issue) {
+        issue.role = self.role_in_loading.unwrap_or(self.role);
+        if let Some(top) = &self.needed_by
+            && issue.role == Role::Extension
+        {
+            issue.role = Role::Main;
+            issue.doubts.push(Doubt::NeededOnlyBy(Arc::clone(top)));
+        }
     }
 }
 
@@ -162,6 +193,11 @@ impl Build {
     fn effort(&self) -> usize {
         let of_an_issue = ISSUE_STEPS + DOUBT_STEPS * self.doubts.len();
         let mut effort = of_an_issue + self.kernels.as_deref().map_or(0, Kernels::effort);
+        effort += self
+            .text
+            .as_deref()
+            .map_or(0, |it| of_an_issue + it.effort());
+        effort += of_an_issue * self.driver_imports.len();
         for issue in &self.link_issues {
             effort += of_an_issue + DOUBT_STEPS * issue.doubts.len();
         }
@@ -171,8 +207,13 @@ impl Build {
     fn issues(&self, device: Option<&Device>, role: Role) -> Vec<Issue> {
         let mut issues = self.link_issues.clone();
         if let Some(device) = device {
-            let own = [self.runtime_issue(device), self.kernel_issue(device)];
+            let too_new = self
+                .runtime_issue(device)
+                .or_else(|| device.check_toolkit(self.kernels.as_ref()?));
+            let own = [too_new, self.kernel_issue(device), self.text_issue(device)];
             issues.extend(own.into_iter().flatten().map(|it| it.about(&self.subject)));
+            let imports = self.driver_imports.iter();
+            issues.extend(imports.filter_map(|it| it.check(&device.driver)));
         }
         for issue in &mut issues {
             issue.role = role;
@@ -185,6 +226,11 @@ impl Build {
         let (runtime, doubt) = self.runtime.as_ref()?;
         let issue = device.driver.check_runtime(*runtime)?;
         Some(issue.doubted_by(doubt.as_slice()))
+    }
+
+    fn text_issue(&self, device: &Device) -> Option<Issue> {
+        let issue = device.check_kernels(self.text.as_ref()?)?;
+        (issue.code() == Code::PtxTooNew).then(|| issue.doubted_by(&[Doubt::HasFatbinsToo]))
     }
 
     fn kernel_issue(&self, device: &Device) -> Option<Issue> {

@@ -136,6 +136,7 @@ impl Loader<'_> {
             origin: dir.to_owned(),
             parent: None,
             via: Some(via),
+            is_neighbour: false,
         })
     }
 

@@ -11,6 +11,8 @@ pub(crate) enum Compiler {
     Nvrtc,
     #[strum(to_string = "ptxas")]
     Ptxas,
+    #[strum(to_string = "NVVM")]
+    Nvvm,
 }
 
 /// The packages that look for a compiler without linking it.
@@ -18,6 +20,24 @@ const USERS: &[(&[&str], Compiler)] = &[
     (&["cupy*"], Compiler::Nvrtc),
     (&["jax*", "tensorflow*"], Compiler::Ptxas),
 ];
+
+/// Packages that have some kernels of their own, and compile the ones that every workload runs.
+const COMPILING_ENGINES: &[&str] = &["cupy*"];
+
+/// The modules that compile every kernel with NVVM. They call it from Python, so no binary shows that.
+const NVVM_FRONT_ENDS: &[&str] = &["numba.cuda", "numba.cuda.*", "numba_cuda", "numba_cuda.*"];
+
+pub(crate) fn compiles_everything(package: &str) -> bool {
+    matches(COMPILING_ENGINES, package)
+}
+
+/// For a dotted name. Most who import numba itself compile for the processor alone.
+pub(crate) fn is_nvvm_front_end(module: &str) -> bool {
+    matches(NVVM_FRONT_ENDS, module)
+}
+
+/// The library that has those modules.
+pub(crate) const NVVM_LIBRARY: &str = "numba";
 
 /// The newest GPU in the list that XLA carries, in versions whose list is known to be short.
 struct XlaLimit {
@@ -38,6 +58,8 @@ impl Compiler {
     pub(crate) fn of_file(file_name: &str) -> Self {
         if file_name.starts_with("ptxas") {
             Self::Ptxas
+        } else if file_name.starts_with("libnvvm") {
+            Self::Nvvm
         } else {
             Self::Nvrtc
         }

@@ -9,6 +9,8 @@ use cudafit_facts::libraries;
 #[derive(Debug)]
 pub(crate) struct Framework {
     pub(crate) name: &'static str,
+    /// The top-level names by which applications import it.
+    modules: &'static [&'static str],
     /// The stems of libraries that every build has.
     markers: &'static [&'static str],
     /// How to get the CUDA build.
@@ -18,41 +20,49 @@ pub(crate) struct Framework {
 const FRAMEWORKS: &[Framework] = &[
     Framework {
         name: "torch",
+        modules: &["torch"],
         markers: &["torch_cpu"],
         remedy: "Install a CUDA build of torch or libtorch",
     },
     Framework {
         name: "TensorFlow",
+        modules: &["tensorflow"],
         markers: &["tensorflow_framework"],
         remedy: "Install tensorflow[and-cuda]",
     },
     Framework {
         name: "JAX",
+        modules: &["jax", "jaxlib"],
         markers: &["jax_common", "xla_extension"],
         remedy: "Install jax with its CUDA plugin, such as jax[cuda12]",
     },
     Framework {
         name: "ONNX Runtime",
+        modules: &["onnxruntime"],
         markers: &["onnxruntime", "onnxruntime_pybind11_state"],
         remedy: "Install onnxruntime-gpu in its place",
     },
     Framework {
         name: "PaddlePaddle",
+        modules: &["paddle"],
         markers: &["paddle"],
         remedy: "Install paddlepaddle-gpu in its place",
     },
     Framework {
         name: "faiss",
+        modules: &["faiss"],
         markers: &["faiss", "_swigfaiss"],
         remedy: "Install a GPU build of faiss",
     },
     Framework {
         name: "XGBoost",
+        modules: &["xgboost"],
         markers: &["xgboost"],
         remedy: "Install a GPU build of xgboost",
     },
     Framework {
         name: "ggml",
+        modules: &["llama_cpp"],
         markers: &["ggml-base"],
         remedy: "Use a build with the CUDA back end",
     },
@@ -62,6 +72,10 @@ const FRAMEWORKS: &[Framework] = &[
 const PLUG_INS: &[(&str, &[&str])] = &[("JAX", &["jax-cuda*"])];
 
 impl Framework {
+    pub(crate) fn is_imported_as(&self, top: &str) -> bool {
+        self.modules.contains(&top)
+    }
+
     pub(crate) fn has_plug_in(&self, package: &str) -> bool {
         let mut rows = PLUG_INS.iter();
         rows.any(|(name, packages)| *name == self.name && matches(packages, package))

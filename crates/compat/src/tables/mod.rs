@@ -2,8 +2,10 @@
 
 pub(crate) mod commands;
 pub(crate) mod compilers;
+pub mod driver_functions;
 pub(crate) mod frameworks;
 pub mod gpus;
+pub(crate) mod libraries;
 pub(crate) mod packages;
 pub(crate) mod python;
 pub mod releases;

@@ -248,7 +248,7 @@ impl Weigher {
 
 /// Whether it ends the process as it loads, before anything could choose another engine.
 fn stops_loading(issue: &Issue) -> bool {
-    matches!(issue.code(), Code::UndefinedSymbol | Code::MissingLibrary) && issue.role == Role::Main
+    issue.is_load_error() && issue.role == Role::Main
 }
 
 pub(crate) fn blames_driver(issue: &Issue) -> bool {

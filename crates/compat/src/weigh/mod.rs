@@ -16,7 +16,8 @@
 //! proves no failure, hides no other issue, and does not settle the doubt about any other.
 //!
 //! A fatal error is *proven*. A warning is *likely* if it would be fatal but for its doubts, and
-//! each of those leaves it likely. All else is *possible*.
+//! each of those leaves it likely. So is the warning that a root which compiles every kernel cannot do
+//! so for this GPU. All else is *possible*.
 
 mod alternatives;
 mod causes;
@@ -154,15 +155,14 @@ impl Weigher {
 
     /// How sure it is that the issue's root fails, were that the workload.
     fn certainty_for_its_root(&self, issue: &Issue) -> Certainty {
-        let would_be_fatal = is_failure(issue)
-            && self.if_certain(issue) == Severity::Error
-            && issue.role.is_essential();
-        if !would_be_fatal {
-            return Certainty::Possible;
-        }
-        issue
-            .strongest_doubt()
-            .map_or(Certainty::Proven, Doubt::leaves)
+        let without_doubts = match self.if_certain(issue) {
+            _ if !issue.role.is_essential() => Certainty::Possible,
+            Severity::Error if is_failure(issue) => Certainty::Proven,
+            Severity::Warning if issue.problem.is_likely_failure() => Certainty::Likely,
+            _ => Certainty::Possible,
+        };
+        let left = issue.strongest_doubt().map(Doubt::leaves);
+        left.map_or(without_doubts, |it| it.min(without_doubts))
     }
 
     fn certainty(&self, issue: &Issue) -> Certainty {

@@ -42,6 +42,10 @@ pub(super) fn reason(doubt: &Doubt) -> Cow<'static, str> {
         Doubt::ConditionalImport => "the application may do without it".into(),
         Doubt::OptionalImport => "only a library imports it, and not always".into(),
         Doubt::MayGoOnWithout => "the start may go on without it".into(),
+        Doubt::InArchive(file) => format!("what is loaded from {file} cannot be seen").into(),
+        Doubt::NeededOnlyBy(top) => {
+            format!("the workload may not use the part of {top} that imports it").into()
+        }
 
         Doubt::MayPreload(module) => {
             format!("{module} may first open a copy of the library that fits").into()
@@ -57,6 +61,9 @@ pub(super) fn reason(doubt: &Doubt) -> Cow<'static, str> {
         Doubt::UntriedEntryPoints => "too many programs may load it to follow them all".into(),
         Doubt::LoadCutShort => "the image has too many libraries to follow them all".into(),
         Doubt::BoundLazily => "a function is looked up only when it is first called".into(),
+        Doubt::MayOpenByPath => "a package may open it by a path that cannot be seen".into(),
+        Doubt::OpenedOnDemand => "it is opened only once it is needed".into(),
+        Doubt::OpenedForSomeWork => "only some kinds of work open it".into(),
 
         Doubt::Unreadable => "part of it could not be read".into(),
         Doubt::UnreadableFile(name) => format!("{name} could not be read").into(),
@@ -65,6 +72,13 @@ pub(super) fn reason(doubt: &Doubt) -> Cow<'static, str> {
         }
         Doubt::MayRelink => "the driver may link it anew from its relocatable PTX".into(),
         Doubt::SomeKernelsFit => "some of its kernels are built for this GPU".into(),
+        Doubt::SomeKernelsCompile => "a smaller part of its kernels has PTX that does load".into(),
+        Doubt::MayNotLoadText => "what it does with that PTX cannot be seen".into(),
+        Doubt::HasFatbinsToo => "its other kernels may be all that the workload runs".into(),
+        Doubt::MayNotLoadFile => "which kernel files are loaded cannot be seen".into(),
+        Doubt::CompilesAsItRuns => "the kernels are compiled only as it runs".into(),
+        Doubt::CompilesForSomeWork => "only a part of the package compiles kernels".into(),
+        Doubt::MayAssembleItself => "it may make cubins with the image's nvJitLink".into(),
         Doubt::RivalRuns => "a larger part of the package does run".into(),
         Doubt::RuntimeMinorUnknown => "the runtime's minor version is not known".into(),
         Doubt::RuntimeGuessed => "only its compiler's version is known".into(),

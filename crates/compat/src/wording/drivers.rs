@@ -1,11 +1,11 @@
 //! Words for problems with a node, its driver, and the image's own copies of `libcuda`.
 
-use super::{Words, linking};
+use super::{Words, builds, linking};
 use crate::{
     CudaVersion, DriverVersion, Gpu,
     cuda::{Chooser, Driver, Requirement},
     problem::{ConflictCause, LibcudaProblem},
-    tables::releases,
+    tables::{driver_functions::FunctionSet, releases},
 };
 use cudafit_facts::{Runtime, path};
 use cudafit_text as text;
@@ -17,12 +17,57 @@ const NOT_SUPPORTED_HW: &str = "forward compatibility was attempted on non suppo
 /// The conditions of NVIDIA's own images run to hundreds of characters.
 const MAX_CONDITION_BYTES: usize = 80;
 
+/// The loader names any one of them, and people search for that. One feature of the driver has about this many.
+const MAX_FUNCTIONS: usize = 8;
+
 /// "driver 535.104.05 (CUDA 12.2)"
 pub(super) fn describe(driver: &Driver) -> String {
     match driver.cuda {
         Some(cuda) => format!("driver {} (CUDA {cuda})", driver.version),
         None => format!("driver {}", driver.version),
     }
+}
+
+/// The end of a remedy, for what needs a driver of this CUDA version.
+pub(super) fn or_node_for(cuda: CudaVersion) -> String {
+    match releases::of_cuda(cuda) {
+        Some(release) => format!(
+            ", or use a node with driver {} or newer",
+            release.driver.branch()
+        ),
+        None => ", or use a node with a newer driver".to_owned(),
+    }
+}
+
+pub(super) fn lacks_functions(
+    package: &str,
+    importer: &str,
+    functions: FunctionSet,
+    driver: &Driver,
+) -> Words {
+    let mut names = Vec::from_iter(functions.iter().map(|it| it.name.to_owned()));
+    let symptom = format!("{}: undefined symbol: {}", path::name(importer), names[0]);
+    if names.len() > MAX_FUNCTIONS {
+        let others = names.split_off(MAX_FUNCTIONS);
+        names.push(format!("{} more", others.len()));
+    }
+    let branch = functions
+        .iter()
+        .map(|it| it.present_from)
+        .max()
+        .unwrap_or_default();
+    Words::new(
+        format!(
+            "{package} needs what {} does not export: {}",
+            describe(driver),
+            text::list(names)
+        ),
+        format!(
+            "{}, or a node with a newer driver; {branch} is known to be new enough",
+            builds::no_newer_than(driver)
+        ),
+    )
+    .seen_as(symptom)
 }
 
 pub(super) fn runtime_too_new(
@@ -45,7 +90,10 @@ pub(super) fn runtime_too_new(
         format!(
             "{package} uses CUDA {version}, which needs {least} or newer, and the node has {has}"
         ),
-        format!("Upgrade to {least} or newer, or use a build for an older CUDA"),
+        format!(
+            "{}, or a node with {least} or newer",
+            builds::for_driver(driver)
+        ),
     )
     .seen_as("CUDA driver version is insufficient for CUDA runtime version")
 }
@@ -83,7 +131,7 @@ pub(super) fn libcuda(problem: &LibcudaProblem, chooser: &Chooser, file: &str) -
                     "driver {host} is too old for it, so it runs only through the image's forward-compatibility driver {version}"
                 ),
                 format!(
-                    "Upgrade to driver {branch} or newer; forward compatibility needs a data-centre GPU"
+                    "Use a build for the node's own CUDA, or a node with driver {branch} or newer; forward compatibility needs a data-centre GPU"
                 ),
             )
         }
@@ -91,7 +139,7 @@ pub(super) fn libcuda(problem: &LibcudaProblem, chooser: &Chooser, file: &str) -
             format!(
                 "it runs only if the image's own libcuda, which {chooser} puts first, works with driver {host}"
             ),
-            "Upgrade the node's driver",
+            "Use a build for the node's own CUDA, or a node with a newer driver",
         ),
     }
 }
@@ -118,7 +166,7 @@ pub(super) fn requirement_unmet(unmet: &Requirement, gpu: &Gpu, driver: DriverVe
     let first = alternatives.find(|it| !it.is_empty()).unwrap_or_default();
     Words::new(
         format!("{variable} asks for {condition}, which {gpu} with driver {driver} does not meet"),
-        "Upgrade the driver, or set NVIDIA_DISABLE_REQUIRE=1 if the condition is stricter than the code needs",
+        "Set NVIDIA_DISABLE_REQUIRE=1 if the condition is stricter than the code needs, or use a base image or a node that meets it",
     )
     .seen_as(format!("unsatisfied condition: {first}"))
 }

@@ -1,8 +1,8 @@
 //! Words for what is so about an image on every node.
 
-use super::Words;
+use super::{Words, linking};
 use crate::{
-    problem::UnmatchedCause,
+    problem::{Overwrite, UnmatchedCause},
     tables::frameworks::{BackEnd, Framework},
 };
 use cudafit_facts::path;
@@ -14,12 +14,36 @@ const MAX_NAME_BYTES: usize = 100;
 
 const WASTES_GPU: &str = "so it holds a GPU and computes on the CPU";
 
-pub(super) fn cpu_only_framework(package: &str, framework: &Framework) -> Words {
+pub(super) fn cpu_only_framework(
+    package: &str,
+    framework: &Framework,
+    overwrite: Option<&Overwrite>,
+    is_alone: bool,
+) -> Words {
     let Framework { name, remedy, .. } = framework;
-    Words::new(
-        format!("{package} is a build of {name} with no CUDA back end, {WASTES_GPU}"),
-        format!("{remedy}, or do not ask for a GPU"),
-    )
+    let result = if is_alone {
+        WASTES_GPU
+    } else {
+        "so the workload's use of it runs on the CPU"
+    };
+    let is = format!("{package} is a build of {name} with no CUDA back end");
+    match overwrite {
+        Some(overwrite) => Words::new(
+            format!(
+                "{is}, and overwrote the files of {}, {result}",
+                overwrite.loser
+            ),
+            linking::undo(overwrite),
+        ),
+        None if is_alone => Words::new(
+            format!("{is}, {result}"),
+            format!("{remedy}, or do not ask for a GPU"),
+        ),
+        None => Words::new(
+            format!("{is}, {result}"),
+            format!("{remedy}, unless that is intended"),
+        ),
+    }
 }
 
 pub(super) fn back_end_not_linked(program: &str, back_end: &BackEnd) -> Words {

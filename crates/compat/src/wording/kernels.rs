@@ -1,30 +1,36 @@
-//! Words for device code that does not load, and for compilers that cannot write any that does.
+//! Words for device code that does not load.
 
-use super::{Words, drivers::describe};
+use super::{
+    Words, builds,
+    drivers::{describe, or_node_for},
+};
 use crate::{
     Capability, CudaVersion, PtxVersion,
     cuda::{Driver, Kernels},
+    issue::Subject,
     problem::KernelProblem,
-    tables::{compilers::Compiler, gpus, releases},
+    tables::releases,
 };
 use cudafit_facts::Target;
 use cudafit_text as text;
 use std::collections::BTreeSet;
 
 const NO_KERNEL_IMAGE: &str = "no kernel image is available for execution on the device";
-const INVALID_IMAGE: &str = "device kernel image is invalid";
+pub(super) const INVALID_IMAGE: &str = "device kernel image is invalid";
+pub(super) const UNSUPPORTED_PTX: &str =
+    "the provided PTX was compiled with an unsupported toolchain";
 
 pub(super) fn kernels(
     problem: &KernelProblem,
     package: &str,
+    subject: &Subject,
     gpu: Capability,
     driver: &Driver,
 ) -> Words {
-    let sm = gpu.sm();
     match problem {
         KernelProblem::NoneForGpu(kernels) => Words::new(
             format!("{package} has {}", inventory(kernels, gpu)),
-            format!("Use a build with sm_{sm} kernels"),
+            builds::with_kernels(subject, gpu, built_for(kernels).iter().all(|&it| it < gpu)),
         )
         .seen_as(NO_KERNEL_IMAGE),
         KernelProblem::CubinsRuledOut => {
@@ -33,16 +39,29 @@ pub(super) fn kernels(
         KernelProblem::PtxRuledOut => ruled_out(package, "kernels", gpu, "CUDA_DISABLE_PTX_JIT")
             .seen_as("PTX JIT compilation was disabled"),
         KernelProblem::PtxTooNew { version, is_forced } => {
-            ptx_too_new(&why_ptx(package, gpu, *is_forced), *version, gpu, driver)
+            let cause = format!("{}, and its PTX", why_ptx(package, gpu, *is_forced));
+            ptx_too_new(
+                &cause,
+                *version,
+                &format!(" or with sm_{} kernels", gpu.sm()),
+                driver,
+            )
         }
+        KernelProblem::TextTooNew(version) => ptx_too_new(
+            &format!("{package} holds PTX as text, and its version"),
+            *version,
+            "",
+            driver,
+        ),
         KernelProblem::PtxJit { is_forced } => {
             let cause = why_ptx(package, gpu, *is_forced);
             Words::new(
                 format!("{cause}, so the driver compiles its PTX at start, which can take minutes"),
-                format!("Use a build with sm_{sm} kernels, or keep CUDA_CACHE_PATH on a volume"),
+                builds::with_kernels(subject, gpu, true) + ", or keep CUDA_CACHE_PATH on a volume",
             )
         }
-        KernelProblem::Compressed => compressed(package, &describe(driver)),
+        KernelProblem::CubinTooNew { major } => cubin_too_new(package, *major, driver),
+        KernelProblem::Compressed => compressed(package, driver),
         KernelProblem::Concatenated => concatenated(package, &describe(driver)),
     }
 }
@@ -62,9 +81,9 @@ fn why_ptx(package: &str, gpu: Capability, is_forced: bool) -> String {
     }
 }
 
-fn ptx_too_new(cause: &str, version: PtxVersion, gpu: Capability, driver: &Driver) -> Words {
+fn ptx_too_new(cause: &str, version: PtxVersion, other_build: &str, driver: &Driver) -> Words {
     let release = releases::of_ptx(version);
-    let mut message = format!("{cause}, and its PTX {version}");
+    let mut message = format!("{cause} {version}");
     if let Some(release) = release {
         message += &format!(", from CUDA {},", release.cuda);
     }
@@ -72,39 +91,64 @@ fn ptx_too_new(cause: &str, version: PtxVersion, gpu: Capability, driver: &Drive
     if let Some(limit) = driver.ptx {
         message += &format!(", which compiles up to {limit}");
     }
-    let least = match release {
-        Some(release) => format!("driver {} or newer", release.driver.branch()),
-        None => "a newer driver".to_owned(),
+    let node = match release {
+        Some(release) => or_node_for(release.cuda),
+        None => String::new(),
     };
-    let sm = gpu.sm();
-    let remedy = format!("Upgrade to {least}, or use a build with sm_{sm} kernels");
-    Words::new(message, remedy)
-        .seen_as("the provided PTX was compiled with an unsupported toolchain")
+    let remedy = builds::no_newer_than(driver) + other_build + &node;
+    Words::new(message, remedy).seen_as(UNSUPPORTED_PTX)
 }
 
-fn compressed(package: &str, driver: &str) -> Words {
-    let cuda = releases::ZSTD_SINCE;
+fn cubin_too_new(package: &str, major: u16, driver: &Driver) -> Words {
     Words::new(
-        format!("{package} has zstd-compressed kernels, which {driver} cannot unpack"),
-        format!("Upgrade to a CUDA {cuda} driver, or build with --compress-mode=speed"),
+        format!(
+            "{package} has cubins from CUDA {major}, which {} may refuse",
+            describe(driver)
+        ),
+        builds::for_driver(driver) + &or_node_for(CudaVersion::new(major, 0)),
+    )
+    .seen_as(INVALID_IMAGE)
+}
+
+fn compressed(package: &str, driver: &Driver) -> Words {
+    let build = builds::no_newer_than(driver);
+    Words::new(
+        format!(
+            "{package} has zstd-compressed kernels, which {} cannot unpack",
+            describe(driver)
+        ),
+        format!(
+            "{build} or with --compress-mode=speed{}",
+            or_node_for(releases::ZSTD_SINCE)
+        ),
     )
     .seen_as(INVALID_IMAGE)
 }
 
 fn concatenated(package: &str, driver: &str) -> Words {
-    let cuda = releases::GROUPS_SINCE;
     Words::new(
         format!("{package} has concatenated kernels, which {driver} may pass over"),
-        format!("Build without --concat, or use a CUDA {cuda} driver"),
+        format!(
+            "Build without --concat{}",
+            or_node_for(releases::GROUPS_SINCE)
+        ),
     )
     .seen_as(NO_KERNEL_IMAGE)
+}
+
+fn built_for(kernels: &Kernels) -> Vec<Capability> {
+    let targets = kernels
+        .cubin_targets()
+        .into_iter()
+        .chain(kernels.ptx_targets());
+    targets.map(Target::capability).collect()
 }
 
 /// "kernels for 7.0 to 12.0 and no PTX; 6.0 is too old for it"
 fn inventory(kernels: &Kernels, gpu: Capability) -> String {
     let cubins = kernels.cubin_targets();
     let ptx = kernels.ptx_targets();
-    let built: Vec<Capability> = cubins.union(&ptx).map(|it| it.capability()).collect();
+    let built = built_for(kernels);
     let is_too_old = built.iter().all(|&target| gpu < target);
     let is_too_new = built.iter().all(|&target| target < gpu);
 
@@ -138,48 +182,4 @@ fn spell(targets: &BTreeSet<Target>, as_range: bool) -> String {
         [first, _, .., last] if as_range => format!("{first} to {last}"),
         _ => text::list(&names),
     }
-}
-
-pub(super) fn compiler_too_new(
-    package: &str,
-    compiler: Compiler,
-    version: CudaVersion,
-    driver: &Driver,
-) -> Words {
-    let driver = describe(driver);
-    let major = version.major;
-    Words::new(
-        format!("{compiler} {version} in {package} writes code that {driver} cannot load"),
-        format!("Upgrade to a CUDA {major} driver, or use an older {compiler}"),
-    )
-    .seen_as(INVALID_IMAGE)
-}
-
-pub(super) fn gpu_unknown_to_compiler(
-    package: &str,
-    compiler: Compiler,
-    version: CudaVersion,
-    gpu: Capability,
-) -> Words {
-    let sm = gpu.sm();
-    let message = format!(
-        "{compiler} {version} in {package} does not know {gpu} GPUs, so compiling at run time fails or falls back"
-    );
-    let remedy = match gpus::architecture(gpu) {
-        Some(known) if known.since > version => format!("Use {compiler} {} or newer", known.since),
-        _ => format!("Use a release of {compiler} that supports sm_{sm}"),
-    };
-    let symptom = match compiler {
-        Compiler::Ptxas => format!("Value 'sm_{sm}' is not defined for option 'gpu-name'"),
-        Compiler::Nvrtc => "nvrtc: error: invalid value for --gpu-architecture (-arch)".to_owned(),
-    };
-    Words::new(message, remedy).seen_as(symptom)
-}
-
-pub(super) fn gpu_unknown_to_xla(package: &str, newest: Capability, gpu: Capability) -> Words {
-    let sm = newest.sm();
-    let message = format!(
-        "XLA in {package} knows GPUs up to {newest}, so on {gpu} it falls back to sm_{sm} code"
-    );
-    Words::new(message, "Use a newer release of the framework")
 }

@@ -1,7 +1,10 @@
 //! All of the judge's English. It is written last, and only for what is shown.
 //!
-//! A message names the file, what it has and what the node has. A remedy names the way out.
+//! A message names the file, what it has and what the node has. A remedy names the way out, and first
+//! the one that is open to a tenant.
 
+mod builds;
+mod compilers;
 mod doubts;
 mod drivers;
 mod image;
@@ -11,11 +14,12 @@ mod reasons;
 
 use crate::{
     Finding,
-    evidence::{Basis, Evidence},
-    issue::Issue,
+    evidence::{Basis, Evidence, Role},
+    issue::{Issue, Subject},
     problem::Problem,
     weigh::Weight,
 };
+use cudafit_facts::path;
 use cudafit_text as text;
 
 /// Names come from images, so they could be of any length.
@@ -43,10 +47,9 @@ impl Words {
 }
 
 pub(crate) fn finding(issue: &Issue, weight: Weight) -> Finding {
-    let subject = issue.subject.as_deref();
-    let package = subject.map_or("", |subject| &subject.package);
-    let path = subject.map_or("", |subject| &subject.path);
-    let mut words = words(&issue.problem, package, path);
+    let no_file = Subject::default();
+    let subject = issue.subject.as_deref().unwrap_or(&no_file);
+    let mut words = words(&issue.problem, &named_in_message(issue, subject), subject);
     if let Some(doubt) = weight.doubt {
         words.message += &format!("; not certain, because {}", doubts::reason(doubt));
     }
@@ -54,12 +57,26 @@ pub(crate) fn finding(issue: &Issue, weight: Weight) -> Finding {
         code: issue.code(),
         severity: weight.severity,
         certainty: weight.certainty,
-        package: tidy(package),
-        path: tidy(path),
+        package: tidy(&subject.package),
+        path: tidy(&subject.path),
         message: tidy(&words.message),
         symptom: tidy(&words.symptom),
         remedy: tidy(&words.remedy),
         because: reasons::because(issue).iter().map(|it| tidy(it)).collect(),
+    }
+}
+
+/// What is wrong with a side library is not wrong with its whole package.
+fn named_in_message(issue: &Issue, subject: &Subject) -> String {
+    let file = path::name(&subject.path);
+    let is_side = matches!(
+        issue.role,
+        Role::Side | Role::FastPath | Role::Specialised | Role::Support | Role::Optional
+    );
+    if is_side && *subject.package != *file && !issue.problem.is_about_a_compiler() {
+        format!("{file} in {}", subject.package)
+    } else {
+        subject.package.to_string()
     }
 }
 
@@ -80,7 +97,8 @@ fn tidy(raw: &str) -> String {
     text::shorten(&text::printable(start), MAX_TEXT_BYTES).into_owned()
 }
 
-fn words(problem: &Problem, package: &str, path: &str) -> Words {
+fn words(problem: &Problem, package: &str, subject: &Subject) -> Words {
+    let path = subject.path.as_str();
     match problem {
         Problem::Link(problem) => linking::link(problem, package, path),
         Problem::Libcuda(chooser, problem) => drivers::libcuda(problem, chooser, path),
@@ -88,24 +106,33 @@ fn words(problem: &Problem, package: &str, path: &str) -> Words {
             gpu,
             driver,
             problem,
-        } => kernels::kernels(problem, package, *gpu, driver),
+        } => kernels::kernels(problem, package, subject, *gpu, driver),
         Problem::RuntimeTooNew {
             runtime,
             assumed,
             driver,
         } => drivers::runtime_too_new(package, *runtime, *assumed, driver),
+        Problem::DriverLacksFunctions { functions, driver } => {
+            drivers::lacks_functions(package, path, *functions, driver)
+        }
+        Problem::CompilerPtxTooNew {
+            compiler,
+            version,
+            driver,
+        } => compilers::ptx_too_new(package, *compiler, *version, driver),
         Problem::CompilerTooNew {
             compiler,
             version,
             driver,
-        } => kernels::compiler_too_new(package, *compiler, *version, driver),
+        } => compilers::too_new(package, *compiler, *version, driver),
         Problem::GpuUnknownToCompiler {
             compiler,
             version,
             gpu,
-        } => kernels::gpu_unknown_to_compiler(package, *compiler, *version, *gpu),
+            is_for_everything,
+        } => compilers::unknown_gpu(package, *compiler, *version, *gpu, *is_for_everything),
         Problem::GpuUnknownToXla { newest, gpu } => {
-            kernels::gpu_unknown_to_xla(package, *newest, *gpu)
+            compilers::gpu_unknown_to_xla(package, *newest, *gpu)
         }
         Problem::RequirementUnmet {
             requirement,
@@ -118,7 +145,11 @@ fn words(problem: &Problem, package: &str, path: &str) -> Words {
             branches,
         } => drivers::unsupported_gpu(gpu, *driver, branches),
         Problem::NodeUnhealthy { count, example } => drivers::node_unhealthy(*count, example),
-        Problem::CpuOnlyFramework(framework) => image::cpu_only_framework(package, framework),
+        Problem::CpuOnlyFramework {
+            framework,
+            overwrite,
+            is_alone,
+        } => image::cpu_only_framework(package, framework, overwrite.as_ref(), *is_alone),
         Problem::BackEndNotLinked(back_end) => image::back_end_not_linked(package, back_end),
         Problem::UnmatchedUses {
             name,

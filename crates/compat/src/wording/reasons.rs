@@ -114,6 +114,7 @@ pub(super) fn standing_of(root: &str, evidence: Evidence) -> String {
         Evidence::OtherEnvironment => "it is in another Python environment",
         Evidence::UnreachableEnvironment => "the Python that starts cannot import this copy",
         Evidence::BackEndNotLinked => "no program links its CUDA back end",
+        Evidence::Overwritten => "a build without CUDA was installed over it",
         Evidence::BuildsOnRoot => "the start does not name it",
         Evidence::NotDeclared => "`uses` names something else",
         Evidence::NotReached => "the start never comes to it",

@@ -22,6 +22,10 @@ pub(crate) enum RootKind {
     Program(Vec<FileId>),
     /// An engine with no kernels to judge, such as a JIT front end or a video encoder.
     Other(Arc<str>),
+    /// Python that compiles every kernel with NVVM.
+    NvvmFrontEnd(Arc<str>),
+    /// The path of an archive that could not be read.
+    Unopened(Arc<str>),
 }
 
 /// A root, before it is known what it loads.
@@ -39,6 +43,8 @@ pub(super) struct Candidates {
     places: HashMap<RootKind, usize>,
     /// The frameworks with no kernels of their own that the start may use.
     pub(super) frameworks: Vec<(ComponentId, Trail)>,
+    /// Those of them that `uses` names, or that the application itself surely imports.
+    pub(super) named_frameworks: Vec<(ComponentId, Trail)>,
 }
 
 impl Candidates {
@@ -88,7 +94,7 @@ impl Candidates {
                 RootKind::Program(builds) => {
                     covered.extend(builds.iter().filter_map(|&it| components.owner_of(it)));
                 }
-                RootKind::Other(_) => {}
+                RootKind::Other(_) | RootKind::NvvmFrontEnd(_) | RootKind::Unopened(_) => {}
             }
         }
         covered

@@ -1,16 +1,18 @@
 //! Finds workloads that would hold a GPU and compute on the CPU.
 
+use super::candidates::{Candidates, RootKind};
 use crate::{
     doubt::Doubt,
+    evidence::Evidence,
     follow::{Course, Target},
-    index::{Component, ComponentId, Components, FileId},
+    index::{Component, ComponentId, Components, FileId, Files},
     issue::Issue,
     load::{Cache, Loader, Process},
     problem::Problem,
-    tables::frameworks::{BACK_ENDS, BackEnd},
+    tables::frameworks::{self, BACK_ENDS, BackEnd},
     trail::Trail,
 };
-use cudafit_facts::libraries;
+use cudafit_facts::{Package, libraries};
 use std::collections::HashSet;
 
 /// An image may have thousands of environments, and every judgement repeats each issue. All are alike.
@@ -117,12 +119,61 @@ fn asks_for(process: &Process, stem: &str) -> bool {
     bindings.any(|binding| libraries::stem(binding.name).starts_with(stem))
 }
 
+/// The file by which a CPU-only build has replaced the core of another build of its framework.
+pub(super) fn overwriting_file(files: &Files, component: &Component) -> Option<FileId> {
+    if !component.is_cpu_build {
+        return None;
+    }
+    component.members.iter().copied().find(|&id| {
+        let file = files.get(id);
+        file.overwrote.is_some() && frameworks::framework_of(file.file_name()).is_some()
+    })
+}
+
+/// What is left of a CUDA build is never loaded, once a CPU-only one has been installed over it. Gives those of the
+/// CPU-only builds that the start may use.
+pub(super) fn set_overwritten_aside(
+    files: &Files,
+    components: &Components,
+    candidates: &mut Candidates,
+) -> Vec<(ComponentId, Trail)> {
+    let mut in_use = Vec::new();
+    for (winner, component) in files.budget.limit(components.all()) {
+        let Some(loser) =
+            overwriting_file(files, component).and_then(|it| files.overwritten_by(it))
+        else {
+            continue;
+        };
+        for candidate in files.budget.limit(&mut candidates.all) {
+            if let RootKind::Component(id) = candidate.kind
+                && is_package(components.get(id), loser)
+            {
+                if candidate.basis.evidence.decides() {
+                    in_use.push((winner, candidate.basis.trail.clone()));
+                }
+                candidate.basis.evidence = Evidence::Overwritten;
+            }
+        }
+        let in_reach = files.budget.limit(&candidates.frameworks);
+        in_use.extend(in_reach.filter(|(id, _)| *id == winner).cloned());
+    }
+    in_use
+}
+
+fn is_package(component: &Component, package: &Package) -> bool {
+    component
+        .package
+        .is_some_and(|it| std::ptr::eq(it, package))
+}
+
 /// An issue for each of the frameworks in reach that was built without CUDA.
 pub(super) fn frameworks(
     loader: &Loader,
     components: &Components,
     in_reach: &[(ComponentId, Trail)],
+    is_alone: bool,
 ) -> Vec<Issue> {
+    let files = loader.files;
     let mut issues = Vec::new();
     let mut seen = HashSet::new();
     for (id, trail) in in_reach.iter().filter(|(id, _)| seen.insert(*id)) {
@@ -130,19 +181,45 @@ pub(super) fn frameworks(
             break;
         }
         let component = components.get(*id);
-        if let Some((marker, framework)) = component.framework
-            && !component
-                .members
-                .iter()
-                .any(|&id| loader.files.uses_cuda(id))
+        let Some((marker, framework)) = component.framework else {
+            continue;
+        };
+        let overwriting = overwriting_file(files, component);
+        if !component.is_cpu_build
+            || (overwriting.is_none() && has_cuda_twin(component, components))
         {
-            let problem = Problem::CpuOnlyFramework(framework);
-            let mut issue = issue_about(problem, marker, &component.members, loader);
-            issue.trail = trail.clone();
-            issues.push(issue);
+            continue;
         }
+        let problem = Problem::CpuOnlyFramework {
+            framework,
+            overwrite: overwriting.and_then(|it| files.overwrite_of(it)),
+            is_alone,
+        };
+        let mut issue = issue_about(
+            problem,
+            overwriting.unwrap_or(marker),
+            &component.members,
+            loader,
+        );
+        issue.trail = trail.clone();
+        issues.push(issue);
     }
     issues
+}
+
+/// Whether a CUDA build was installed over it, which leaves only its files with other names.
+fn has_cuda_twin(component: &Component, components: &Components) -> bool {
+    let Some(own) = component.package else {
+        return false;
+    };
+    components.all().any(|(_, other)| {
+        let shares_a_module = other
+            .package
+            .is_some_and(|it| it.location == own.location && !it.modules.is_disjoint(&own.modules));
+        let is_same_framework =
+            other.framework.map(|(_, it)| it.name) == component.framework.map(|(_, it)| it.name);
+        other.has_kernels() && is_same_framework && shares_a_module
+    })
 }
 
 /// `searched` are the files in which a back end would have shown.

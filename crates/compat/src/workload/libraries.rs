@@ -4,7 +4,7 @@ use super::{candidates::can_be_root, owners::Owners, path_editors::PathEditors};
 use crate::{
     follow::{Disk, Import, Reach, SysPath},
     index::{ComponentId, Components, FileId, Files},
-    tables::python,
+    tables::{compilers, python},
     trail::{Link, Trail},
 };
 use cudafit_facts::{
@@ -41,6 +41,10 @@ pub(super) struct Found {
     pub(super) engines: Vec<Reached>,
     /// The top-level names of engines with no kernels to judge.
     pub(super) other_engines: Vec<(String, Reach, Trail)>,
+    /// The same for those that compile with NVVM.
+    pub(super) nvvm_front_ends: Vec<(String, Reach, Trail)>,
+    /// Components that have only bare kernel files.
+    pub(super) bare_kernels: Vec<(ComponentId, Reach, Trail)>,
     /// Frameworks with no kernels of their own.
     pub(super) frameworks: Vec<Reached>,
     /// The way to a library that is the program, and that may run anything.
@@ -139,6 +143,12 @@ impl<'w> Walk<'w> {
             if is_news && !self.stop_at_engine(site, library, visit) {
                 self.go_on(library, visit);
             }
+            if compilers::is_nvvm_front_end(visit.name) {
+                let trail = visit.trail.then(Link::FoundIn, site);
+                self.found
+                    .nvvm_front_ends
+                    .push((top.to_owned(), visit.reach, trail));
+            }
             if self.is_engine(site, top, library) {
                 self.path_editors.add_engine(top);
             } else {
@@ -200,12 +210,51 @@ impl<'w> Walk<'w> {
         if has_cuda_code || own.iter().any(|&id| components.get(id).framework.is_some()) {
             return true;
         }
+        for &id in own
+            .iter()
+            .filter(|&&id| components.get(id).has_only_bare_kernels())
+        {
+            self.found
+                .bare_kernels
+                .push((id, visit.reach, trail.clone()));
+        }
+        let compiling = self.compiling_engines(top, &own);
+        for &id in &compiling {
+            self.found.engines.push(Reached {
+                id,
+                reach: visit.reach,
+                trail: trail.clone(),
+                loads: Rc::default(),
+                is_plug_in: false,
+            });
+        }
+        if !compiling.is_empty() {
+            return false;
+        }
         if (library.uses_driver && top != NVIDIA) || self.is_jit_front_end(top) {
             self.found
                 .other_engines
                 .push((top.to_owned(), visit.reach, trail));
         }
         false
+    }
+
+    /// A library's own, and those of the packages that are named after it, as `openmm-cuda-12` is.
+    fn compiling_engines(&self, top: &str, own: &[ComponentId]) -> Vec<ComponentId> {
+        let Libraries {
+            components,
+            owners,
+            disk,
+            ..
+        } = self.libraries;
+        let mut found = own.to_vec();
+        found.retain(|&id| components.get(id).compiles_everything());
+        for &id in disk.budget().limit(owners.compiling_for(top)) {
+            if !found.contains(&id) && owners.is_visible(id, components, self.sys_path, disk) {
+                found.push(id);
+            }
+        }
+        found
     }
 
     fn is_jit_front_end(&self, top: &str) -> bool {
@@ -242,9 +291,10 @@ impl<'w> Walk<'w> {
                 is_plug_in: false,
             }
         };
+        let plug_ins = self.plug_ins_of(id);
         if component.has_kernels() {
             self.found.engines.push(reached(id, visit.reach, trail));
-        } else if component.framework.is_some() {
+        } else if component.framework.is_some() && plug_ins.is_empty() {
             self.found.frameworks.push(reached(id, visit.reach, trail));
         }
         // An application may import an extension for the sake of what that builds on. A program is meant itself.
@@ -258,7 +308,7 @@ impl<'w> Walk<'w> {
                     .push(reached(other, visit.reach.min(Reach::Usual), &trail));
             }
         }
-        for other in self.plug_ins_of(id) {
+        for other in plug_ins {
             let trail = trail.then(Link::MayOpen, &components.get(other).name);
             let plug_in = reached(other, visit.reach.min(Reach::Usual), &trail);
             self.found.engines.push(Reached {

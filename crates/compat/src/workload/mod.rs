@@ -1,5 +1,6 @@
 //! Works out what a container is there to run, and on what evidence.
 
+mod bare_kernels;
 mod candidates;
 mod cpu_only;
 mod doubts;
@@ -13,6 +14,7 @@ mod programs;
 mod reached;
 mod roots;
 mod start;
+mod unopened;
 mod uses;
 
 pub(crate) use candidates::{Candidate, RootKind};

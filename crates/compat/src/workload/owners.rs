@@ -16,6 +16,8 @@ pub(super) struct Owners<'a> {
     names: HashMap<ComponentId, BTreeSet<Name<'a>>>,
     /// The components outside any site, by the stem of their main library. A conda package of Python opens one by name.
     by_stem: HashMap<&'a str, Vec<ComponentId>>,
+    /// The packages that compile all their kernels, by the first part of their names.
+    compiling: HashMap<&'a str, Vec<ComponentId>>,
 }
 
 impl<'a> Owners<'a> {
@@ -24,6 +26,10 @@ impl<'a> Owners<'a> {
         for (id, component) in components.all() {
             let mut names = BTreeSet::new();
             if let Some(package) = component.package {
+                if component.compiles_everything() && !component.has_kernels() {
+                    let first = package.name.split('-').next().unwrap_or_default();
+                    owners.compiling.entry(first).or_default().push(id);
+                }
                 names.extend(
                     package
                         .modules
@@ -32,7 +38,7 @@ impl<'a> Owners<'a> {
                 );
             }
             for file in component.members.iter().map(|&it| &files.get(it).path) {
-                if let Some(site) = path::site_packages(file) {
+                if let Some(site) = path::site_packages(path::archive_of(file).unwrap_or(file)) {
                     names.insert((site, path::module_in(site, file)));
                 }
             }
@@ -58,6 +64,10 @@ impl<'a> Owners<'a> {
 
     pub(super) fn of_stem(&self, stem: &str) -> &[ComponentId] {
         self.by_stem.get(stem).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn compiling_for(&self, top: &str) -> &[ComponentId] {
+        self.compiling.get(top).map_or(&[], Vec::as_slice)
     }
 
     /// Whether it is part of a Python library.

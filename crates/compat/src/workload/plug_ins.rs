@@ -9,8 +9,8 @@ const SHARED_PREFIXES: &[&str] = &["", "/opt", "/usr", "/usr/local"];
 /// The directories that belong to one program.
 #[derive(Debug)]
 pub(crate) struct Home {
-    /// As `/usr/lib/ollama`.
-    named: [String; 2],
+    /// As `/usr/lib/ollama`, and the program itself if it is a bundle.
+    named: [String; 3],
     /// `None` if it shares its prefix.
     prefix: Option<String>,
 }
@@ -26,9 +26,10 @@ impl Home {
         let is_environment = report.interpreters.iter().any(|it| path::parent(it) == dir);
         let is_shared = SHARED_PREFIXES.contains(&prefix) || is_environment;
         let lib_prefix = if prefix.is_empty() { "/usr" } else { prefix };
+        let [lib, lib64] =
+            ["lib", "lib64"].map(|lib| format!("{lib_prefix}/{lib}/{}", path::name(program)));
         Self {
-            named: ["lib", "lib64"]
-                .map(|lib| format!("{lib_prefix}/{lib}/{}", path::name(program))),
+            named: [lib, lib64, path::in_archive(program, "")],
             prefix: (!is_shared).then(|| prefix.to_owned()),
         }
     }

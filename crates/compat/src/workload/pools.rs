@@ -10,7 +10,7 @@ use crate::{
     follow::{Launch, Opacity, SysPath, Target},
     index::{ComponentId, FileId},
     load::{Cache, Loader},
-    tables::commands,
+    tables::{commands, compilers},
     trail::Trail,
 };
 use cudafit_facts::path;
@@ -85,6 +85,36 @@ impl<'p> Pool<'p> {
                     self.basis_of(id, is_in_reach, libraries),
                 );
             }
+        }
+    }
+
+    /// Engines that compile all their kernels. Many are installed for other ends, so they count only where nothing
+    /// else could be meant.
+    pub(super) fn add_compiling_engines(&self, candidates: &mut Candidates, libraries: &Libraries) {
+        let Libraries {
+            files,
+            components,
+            owners,
+            disk,
+        } = libraries;
+        if self.without_python.is_some() {
+            return;
+        }
+        for (id, component) in disk.budget().limit(components.all()) {
+            if component.package.is_some()
+                && component.compiles_everything()
+                && owners.is_visible(id, components, self.sys_path, disk)
+            {
+                candidates.add(RootKind::Component(id), self.basis.clone());
+            }
+        }
+        let top = compilers::NVVM_LIBRARY;
+        let mut sites = self.sys_path.sites_with(top, disk).into_iter();
+        if sites.any(|site| disk.library(site, top).is_some())
+            && !files.with_stem("nvvm").is_empty()
+            && candidates.frameworks.is_empty()
+        {
+            candidates.add(RootKind::NvvmFrontEnd(top.into()), self.basis.clone());
         }
     }
 
@@ -172,5 +202,5 @@ fn is_cuda_caller(id: FileId, loader: &Loader) -> bool {
         return false;
     }
     let process = loader.load(id, Cache::AsShipped);
-    process.files().any(|loaded| files.uses_cuda(loaded))
+    process.files().any(|loaded| files.may_call_driver(loaded))
 }

@@ -109,7 +109,7 @@ pub(super) fn add_plug_ins(
 
 /// The core of a framework's CUDA build links CUDA libraries even where its back end is left out.
 fn calls_cuda_itself(files: &Files, process: &Process) -> bool {
-    !has_core(files, process) && process.files().any(|id| files.uses_cuda(id))
+    !has_core(files, process) && process.files().any(|id| files.may_call_driver(id))
 }
 
 fn has_core(files: &Files, process: &Process) -> bool {

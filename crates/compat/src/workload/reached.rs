@@ -89,12 +89,23 @@ impl<'a> Picker<'a> {
             let added = self.candidates.add(RootKind::Component(engine.id), basis);
             added.has_extensions |= engine.is_plug_in;
         }
+        for (name, reach, trail) in found.nvvm_front_ends {
+            found.other_engines.retain(|(other, ..)| *other != name);
+            let kind = RootKind::NvvmFrontEnd(name.into());
+            self.may_use_support |= reach > Reach::Optional;
+            self.candidates.add(kind, basis_of_import(reach, &trail));
+        }
+        let bare = found.bare_kernels.into_iter();
+        let imported = bare.filter(|(_, reach, _)| *reach >= Reach::Conditional);
+        self.bare_kernels
+            .extend(imported.map(|(id, _, trail)| (id, trail)));
         for (name, reach, trail) in found.other_engines {
             self.may_use_support |= reach > Reach::Optional;
             self.candidates
                 .add(RootKind::Other(name.into()), basis_of_import(reach, &trail));
         }
         self.add_graphics(run);
+        self.add_named_frameworks(run, &found.frameworks);
         let frameworks = found
             .frameworks
             .into_iter()
@@ -112,6 +123,23 @@ impl<'a> Picker<'a> {
             self.opaque_entries.push((&run.sys_path, trail));
         }
         surest >= Reach::Usual && !found.is_cut_short && found.path_editor.is_none()
+    }
+
+    /// Libraries use CPU-only builds as helpers, so only those count that the application imports by their own names.
+    fn add_named_frameworks(&mut self, run: &PythonRun, frameworks: &[Reached]) {
+        let budget = self.loader.files.budget;
+        for reached in frameworks {
+            let Some((_, framework)) = self.libraries.components.get(reached.id).framework else {
+                continue;
+            };
+            let mut imports = budget.limit(&run.imports);
+            if imports
+                .any(|it| it.reach == Reach::Sure && framework.is_imported_as(top_of(&it.name)))
+            {
+                let named = (reached.id, reached.trail.clone());
+                self.candidates.named_frameworks.push(named);
+            }
+        }
     }
 
     /// Only the application's own imports count. Many libraries need these to show a picture or to decode sound.

@@ -6,7 +6,7 @@ use super::{
     libraries::Libraries,
     owners::Owners,
     pools::{self, Pool},
-    uses,
+    unopened, uses,
 };
 use crate::{
     doubt::Doubt,
@@ -40,7 +40,11 @@ pub(super) struct Picker<'a> {
     pub(super) firm: LaunchSet,
     /// The launches of libraries that may run anything, each with the way to its library.
     pub(super) opaque_entries: Vec<(&'a SysPath, Trail)>,
+    /// The imported libraries that have only bare kernel files.
+    pub(super) bare_kernels: Vec<(ComponentId, Trail)>,
     pub(super) may_use_support: bool,
+    /// Whether the start may use whatever the image holds.
+    pub(super) is_open_ended: bool,
 }
 
 impl Workload {
@@ -63,7 +67,9 @@ impl Workload {
             candidates: Candidates::default(),
             firm: LaunchSet::default(),
             opaque_entries: Vec::new(),
+            bare_kernels: Vec::new(),
             may_use_support: false,
+            is_open_ended: false,
         };
         let (mut workload, doubt) = loader.watching(|| picker.pick(uses));
         for cpu_only in &mut workload.cpu_only {
@@ -77,8 +83,10 @@ impl Workload {
 impl<'a> Picker<'a> {
     fn pick(mut self, uses: &[String]) -> Workload {
         let declared = uses::Declared::find(uses, self.course, &self.libraries);
-        let rest = if declared.components.is_empty() {
+        let is_declared = !declared.components.is_empty() || !declared.cpu_builds.is_empty();
+        let rest = if !is_declared {
             self.add_followed();
+            self.add_bare_kernels();
             self.add_pools();
             self.weigh_optional();
             self.add_last_resorts();
@@ -89,10 +97,19 @@ impl<'a> Picker<'a> {
                 let basis = Basis::new(declared.evidence, &Trail::default());
                 self.candidates.add(RootKind::Component(id), basis);
             }
+            let cpu_builds = declared.cpu_builds.iter().map(|&id| (id, Trail::default()));
+            self.candidates.named_frameworks.extend(cpu_builds);
             Evidence::NotDeclared
         };
         self.add_bystanders(rest);
         let cpu_only = self.cpu_only();
+        if !is_declared {
+            for (path, basis) in
+                unopened::in_reach(self.loader.files, self.course, self.is_open_ended)
+            {
+                self.candidates.add(RootKind::Unopened(path.into()), basis);
+            }
+        }
         self.candidates.all.sort_by_key(|it| it.basis.evidence);
         Workload {
             candidates: self.candidates.all,
@@ -141,9 +158,15 @@ impl<'a> Picker<'a> {
             }
         }
         self.may_use_support |= !pools.is_empty();
-        for mut pool in pools {
+        self.is_open_ended = !pools.is_empty();
+        for pool in &mut pools {
             pool.is_settled &= !self.loader.start.env.is_hidden("PATH");
             pool.add_to(&mut self.candidates, &covered, &self.libraries);
+        }
+        if !self.candidates.any(Evidence::decides) {
+            for pool in &pools {
+                pool.add_compiling_engines(&mut self.candidates, &self.libraries);
+            }
         }
     }
 
@@ -243,9 +266,16 @@ impl<'a> Picker<'a> {
             }
             return vec![unlinked.issue(self.loader)];
         }
-        if self.candidates.any(Evidence::decides) {
-            return Vec::new();
+        let mut named = std::mem::take(&mut self.candidates.named_frameworks);
+        named.extend(cpu_only::set_overwritten_aside(
+            self.loader.files,
+            components,
+            &mut self.candidates,
+        ));
+        let is_alone = !self.candidates.any(Evidence::decides);
+        if is_alone {
+            named.extend_from_slice(&self.candidates.frameworks);
         }
-        cpu_only::frameworks(self.loader, components, &self.candidates.frameworks)
+        cpu_only::frameworks(self.loader, components, &named, is_alone)
     }
 }

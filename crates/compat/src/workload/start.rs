@@ -12,7 +12,7 @@ use crate::{
     index::Files,
     tables::packages::without_variant,
 };
-use cudafit_facts::{Package, package_name};
+use cudafit_facts::{Package, package_name, path};
 use std::collections::{HashMap, HashSet};
 
 pub(crate) struct Start<'a> {
@@ -22,6 +22,7 @@ pub(crate) struct Start<'a> {
     pub(crate) changes: Changes,
     pub(crate) python_runs: Vec<&'a PythonRun>,
     pub(crate) doubts: StartDoubts,
+    has_opaque_launch: bool,
     /// Those of the programs that it runs.
     homes: Vec<Home>,
     /// By the path of each of their files, the packages that it installs anew.
@@ -58,6 +59,10 @@ impl<'a> Start<'a> {
             changes,
             python_runs: course.launches.iter().filter_map(python_run).collect(),
             doubts: StartDoubts::default(),
+            has_opaque_launch: course
+                .launches
+                .iter()
+                .any(|it| matches!(it.target, Target::Opaque { .. } | Target::Contents { .. })),
             homes: homes(files, course),
         };
         start.doubts = StartDoubts::find(files, &start, course);
@@ -66,6 +71,14 @@ impl<'a> Start<'a> {
 
     pub(crate) fn runs_python(&self) -> bool {
         !self.python_runs.is_empty()
+    }
+
+    /// Whether it runs Python, and all that this imports is known.
+    pub(crate) fn shows_all_imports(&self) -> bool {
+        let mut runs = self.python_runs.iter();
+        self.runs_python()
+            && !self.has_opaque_launch
+            && runs.all(|run| run.unread.is_none() && run.dynamic.is_none())
     }
 
     pub(crate) fn is_mounted(&self, path: &str) -> bool {
@@ -86,6 +99,9 @@ impl<'a> Start<'a> {
         }
         if let Some(&package) = self.replaced.get(path) {
             doubts.push(Doubt::InstallsPackage(package.into()));
+        }
+        if let Some(archive) = path::archive_of(path) {
+            doubts.push(Doubt::InArchive(path::name(archive).into()));
         }
         doubts.extend(self.doubts_about_contents());
         doubts

@@ -1,6 +1,6 @@
 //! Matches the names in a container's `uses` with the image's components.
 
-use super::libraries::Libraries;
+use super::{cpu_only::overwriting_file, libraries::Libraries};
 use crate::{
     evidence::Evidence,
     follow::{Course, Import, Reach, SysPath, Target},
@@ -63,10 +63,26 @@ fn judgeable<'a>(components: &'a Components) -> Names<'a, ComponentId> {
     names
 }
 
+/// Each also goes by the name of the build that it has replaced.
+fn cpu_builds<'a>(files: &Files<'a>, components: &'a Components) -> Names<'a, ComponentId> {
+    let mut names = Names::new();
+    for (id, component) in components.all().filter(|(_, it)| it.is_cpu_build) {
+        names.add(component.package, &component.name, id);
+        if let Some(loser) =
+            overwriting_file(files, component).and_then(|it| files.overwritten_by(it))
+        {
+            names.add(Some(loser), "", id);
+        }
+    }
+    names
+}
+
 /// What the container's `uses` names, or else the image's label.
 pub(super) struct Declared {
     /// In their own order.
     pub(super) components: Vec<ComponentId>,
+    /// The frameworks among them that have no CUDA back end.
+    pub(super) cpu_builds: Vec<ComponentId>,
     pub(super) evidence: Evidence,
     /// An issue for each name that matches nothing that can be judged.
     pub(super) unmatched: Vec<Issue>,
@@ -82,26 +98,34 @@ impl Declared {
             _ => (uses, Evidence::Declared),
         };
         let judgeable = judgeable(components);
+        let cpu_builds = cpu_builds(files, components);
         let mut found = BTreeSet::new();
         let mut unmatched_names = Vec::new();
         for name in files.budget.limit(distinct(uses)) {
             let mut named = Vec::from_iter(judgeable.find(name));
             if named.is_empty() && unmatched_names.len() < MAX_UNMATCHED {
                 named = engines_behind(name, libraries);
+                if named.is_empty() {
+                    named.extend(cpu_builds.find(name));
+                }
                 unmatched_names.extend(named.is_empty().then_some(name));
             }
             files.budget.spend(STEPS_PER_MATCH * named.len());
             found.extend(named);
         }
+        let (cpu_builds, with_code) = importable_copies(found, course, libraries)
+            .into_iter()
+            .partition(|&id| components.get(id).is_cpu_build);
         Self {
-            components: importable_copies(found, course, libraries),
+            components: with_code,
+            cpu_builds,
             evidence,
             unmatched: unmatched(unmatched_names, files, components),
         }
     }
 }
 
-/// For a library with no kernels of its own, such as jax.
+/// For a library with no kernels of its own, such as jax. Where it leads to no engine, it may lead to a CPU-only build.
 fn engines_behind(name: &str, libraries: &Libraries) -> Vec<ComponentId> {
     let import = Import {
         name: name.replace('-', "_"),
@@ -110,11 +134,19 @@ fn engines_behind(name: &str, libraries: &Libraries) -> Vec<ComponentId> {
         trail: Trail::default(),
     };
     let found = libraries.follow(&[import], &SysPath::of_every_python(libraries.disk));
-    let firm = found
-        .engines
-        .into_iter()
-        .filter(|it| it.reach >= Reach::Usual);
-    firm.map(|it| it.id).collect()
+    let mut reached = found.engines;
+    reached.retain(|it| it.reach >= Reach::Usual);
+    if reached.is_empty() {
+        reached = found.frameworks;
+        reached.retain(|it| {
+            let component = libraries.components.get(it.id);
+            component.is_cpu_build
+                && component
+                    .framework
+                    .is_some_and(|(_, it)| it.is_imported_as(name))
+        });
+    }
+    reached.iter().map(|it| it.id).collect()
 }
 
 /// A name means the copies that the workload's Python can import, if there are any.

@@ -3,6 +3,7 @@
 mod bounds;
 mod clock;
 mod damage;
+mod functions;
 mod gpu_support;
 mod growth;
 mod jit;

@@ -118,7 +118,7 @@ fn file_offset(segments: &[Segment], address: u64) -> Option<u64> {
         .checked_add(address - segment.p_vaddr(LE))
 }
 
-fn has_interpreter(segments: &[Segment]) -> bool {
+pub(super) fn has_interpreter(segments: &[Segment]) -> bool {
     segments
         .iter()
         .any(|segment| segment.p_type(LE) == elf::PT_INTERP)

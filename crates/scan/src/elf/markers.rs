@@ -1,8 +1,8 @@
-//! Dates the CUDA runtime or compiler inside a file, from byte patterns. Neither has a version field.
+//! Dates the CUDA runtime inside a file, from byte patterns. It has no version field.
 
+use super::strings::Strings;
 use cudafit_facts::{Binary, CudaVersion, Runtime, libraries};
-use memchr::memmem::Finder;
-use std::{collections::BTreeMap, ops::Range, sync::LazyLock};
+use std::{collections::BTreeMap, ops::Range};
 
 /// One above the newest CUDA release. Raising it changes a layer's facts, and so `LAYER_VERSION`.
 const NEWEST_LIKELY_MAJOR: u16 = 14;
@@ -13,50 +13,26 @@ const PLAUSIBLE_MAJORS: Range<u16> = 9..20;
 /// `cudaRuntimeGetVersion` has the store twice, with and without profiling hooks.
 const MIN_STORES: u32 = 2;
 
-/// The name of an error, which every runtime can spell out.
-static RUNTIME: LazyLock<Finder> = LazyLock::new(|| Finder::new(b"cudaErrorInsufficientDriver\0"));
-
-/// Runtimes reach the driver through this from CUDA 12 on.
-static RUNTIME_12: LazyLock<Finder> = LazyLock::new(|| Finder::new(b"cuGetProcAddress_v2\0"));
-
-static DRIVER: LazyLock<Finder> = LazyLock::new(|| Finder::new(b"libcuda.so"));
-
-static COMPILER: LazyLock<Finder> =
-    LazyLock::new(|| Finder::new(b"Cuda compilation tools, release "));
-
 pub(super) struct Markers {
     /// The file ranges that hold x86-64 code.
     code: Vec<Range<u64>>,
-    is_compiler: bool,
-    has_runtime: bool,
-    has_runtime_12: bool,
-    pub(super) names_driver: bool,
+    pub(super) strings: Strings,
     /// How often each plausible version is stored through a pointer.
     stores: BTreeMap<CudaVersion, u32>,
-    pub(super) compiler: Option<CudaVersion>,
 }
 
 impl Markers {
-    pub(super) fn new(code: Vec<Range<u64>>, is_compiler: bool) -> Self {
+    pub(super) fn new(code: Vec<Range<u64>>) -> Self {
         Self {
             code,
-            is_compiler,
-            has_runtime: false,
-            has_runtime_12: false,
-            names_driver: false,
+            strings: Strings::default(),
             stores: BTreeMap::new(),
-            compiler: None,
         }
     }
 
     /// Looks for patterns that start in the first `length` of `bytes`.
     pub(super) fn observe(&mut self, offset: u64, length: usize, bytes: &[u8]) {
-        self.has_runtime = self.has_runtime || RUNTIME.find(bytes).is_some();
-        self.has_runtime_12 = self.has_runtime_12 || RUNTIME_12.find(bytes).is_some();
-        self.names_driver = self.names_driver || DRIVER.find(bytes).is_some();
-        if self.is_compiler && self.compiler.is_none() {
-            self.compiler = compiler_version(bytes);
-        }
+        self.strings.observe(length, bytes);
         if self.has_code_in(offset..offset + length as u64) {
             for version in stored_versions(&bytes[..bytes.len().min(length + STORE - 1)]) {
                 *self.stores.entry(version).or_default() += 1;
@@ -75,7 +51,7 @@ impl Markers {
         let by_name = runtime_by_name(binary, file_name);
         let is_name_exact = by_name.is_some_and(|runtime| !runtime.or_newer);
         // Programs that link the runtime may spell out its errors too.
-        if !self.has_runtime || is_name_exact || needs_runtime(binary) {
+        if !self.strings.has_runtime || is_name_exact || needs_runtime(binary) {
             return by_name;
         }
         let candidates = self.candidates(by_name);
@@ -85,7 +61,7 @@ impl Markers {
                 or_newer: candidates.len() > 1,
             });
         }
-        if by_name.is_none() && self.has_runtime_12 {
+        if by_name.is_none() && self.strings.has_runtime_12 {
             return Some(Runtime {
                 version: CudaVersion::new(12, 0),
                 or_newer: true,
@@ -100,7 +76,7 @@ impl Markers {
         for (&version, &stores) in &self.stores {
             let has_right_major = match by_name {
                 Some(named) => named.version.major == version.major,
-                None => (version.major >= 12) == self.has_runtime_12,
+                None => (version.major >= 12) == self.strings.has_runtime_12,
             };
             if has_right_major && stores >= MIN_STORES {
                 candidates.push(version);
@@ -127,15 +103,6 @@ fn runtime_by_name(binary: &Binary, file_name: &str) -> Option<Runtime> {
 fn needs_runtime(binary: &Binary) -> bool {
     let mut needed = binary.needed.iter();
     needed.any(|name| libraries::stem(name) == "cudart")
-}
-
-/// From `Cuda compilation tools, release 12.4, V12.4.131`.
-fn compiler_version(bytes: &[u8]) -> Option<CudaVersion> {
-    COMPILER.find_iter(bytes).find_map(|at| {
-        let rest = &bytes[at + COMPILER.needle().len()..];
-        let version = &rest[..memchr::memchr(b',', rest)?];
-        str::from_utf8(version).ok()?.parse().ok()
-    })
 }
 
 /// `mov dword [reg], imm32`: C7, a ModRM byte, and the value.

@@ -4,11 +4,14 @@
 //! so the pass records what it meets and keeps a few ranges. The file is understood once it has ended.
 
 mod dynamic;
+pub(crate) mod extent;
 mod markers;
 mod ranges;
 mod sections;
+mod strings;
 mod symbols;
 
+pub(crate) use strings::{COMPILER_BANNER, banner_version};
 pub(crate) use symbols::{Import, Symbols};
 
 use crate::{fatbin, file::BinaryFacts, window::Window};
@@ -19,7 +22,8 @@ use object::{
     elf::{self, FileHeader64, ProgramHeader64},
     read::elf::{FileHeader, ProgramHeader},
 };
-use std::{io, ops::Range};
+use std::{collections::HashSet, io, ops::Range};
+use strings::Strings;
 
 type Header = FileHeader64<LE>;
 type Segment = ProgramHeader64<LE>;
@@ -30,7 +34,7 @@ pub(crate) const MAGIC: [u8; 6] = *b"\x7fELF\x02\x01";
 const EM_CUDA: u16 = 190;
 
 /// How far into a file its program headers are looked for, before the pass.
-const START_BYTES: usize = 64 << 10;
+pub(crate) const START_BYTES: usize = 64 << 10;
 
 /// Linkers write one or two, and each costs a comparison for every piece of the file.
 const MAX_CODE_SEGMENTS: usize = 8;
@@ -52,7 +56,7 @@ pub(crate) fn read(name: &str, window: &mut Window) -> io::Result<Option<BinaryF
     if header.e_machine(LE).0 == EM_CUDA {
         return read_cubin(&header, window).map(Some);
     }
-    let markers = Markers::new(x86_code(&header, &segments), libraries::is_compiler(name));
+    let markers = Markers::new(x86_code(&header, &segments));
     read_host_file(name, &header, markers, window)
 }
 
@@ -78,6 +82,7 @@ fn read_cubin(header: &Header, window: &mut Window) -> io::Result<BinaryFacts> {
         kind: BinaryKind::Kernels,
         size,
         kernels: vec![set],
+        cubin_toolkit: fatbin::cubin::toolkit_of_file(header, window.kept()),
         ..Binary::default()
     }))
 }
@@ -102,10 +107,12 @@ fn read_host_file(
     };
     dynamic::read(header, segments, kept, name, &mut binary);
     binary.runtime = markers.runtime(&binary, name);
-    binary.compiler = markers.compiler;
+    let names_driver = markers.strings.names_driver;
+    add_strings(&mut binary, markers.strings, name);
 
     let sections = sections::FatbinSections::of(header, kept);
     binary.damage = sections.damage(&containers).map(str::to_owned);
+    binary.cubin_toolkit = containers.toolkit;
     binary.kernels = containers.into_sets(|offset| sections.section_at(offset));
     if is_truncated(header, segments, window.size) {
         binary.damage = Some("it is shorter than its headers say".to_owned());
@@ -114,17 +121,35 @@ fn read_host_file(
     if header.e_type(LE) == elf::ET_REL {
         // An object file is loaded only by programs that know of it, as a bare cubin is.
         binary.kind = BinaryKind::Kernels;
-        if binary.kernels.is_empty() {
+        if !binary.has_device_code() {
             return Ok(None);
         }
     }
-    let symbols = symbols::read(header, kept, &binary, name).unwrap_or_default();
+    let symbols = symbols::read(header, kept, &mut binary, name).unwrap_or_default();
     Ok(Some(BinaryFacts {
         machine: Some(header.e_machine(LE).0),
         binary,
         symbols,
-        names_driver: markers.names_driver,
+        names_driver,
     }))
+}
+
+fn add_strings(binary: &mut Binary, strings: Strings, name: &str) {
+    let own_name = binary.soname.as_deref().unwrap_or(name);
+    if libraries::is_compiler(name) || libraries::is_compiler(own_name) {
+        binary.compiler = strings.compiler;
+    }
+    // Wheel builders rename libraries, and leave the old names among the strings.
+    let linked = binary.needed.iter().map(String::as_str).chain([own_name]);
+    let linked: HashSet<&str> = linked
+        .filter(|it| libraries::is_cuda(it))
+        .map(libraries::stem)
+        .collect();
+    let mut opens = strings.libraries;
+    opens.retain(|it| !linked.contains(libraries::stem(it)));
+    binary.opens = opens;
+    binary.text_ptx = strings.ptx;
+    binary.compiler_calls = strings.compiler_calls;
 }
 
 /// The file ranges that hold x86-64 instructions.

@@ -15,6 +15,9 @@ const MAX_IMPORTS_WEIGHT: usize = 2 << 20;
 /// Two for each symbol. cuSPARSELt has the most symbols of NVIDIA's libraries, some 90,000.
 const MAX_EXPORT_HASHES: usize = 1 << 19;
 
+/// The driver has about 700 functions.
+const MAX_DRIVER_IMPORTS: usize = 1024;
+
 /// Real version tables have a few hundred bytes, and walking crafted ones takes quadratic time.
 const MAX_VERSION_TABLE: u64 = 16 << 10;
 
@@ -97,6 +100,10 @@ impl Symbols {
         self.exports.is_some() && !self.supplies(import)
     }
 
+    pub(crate) fn exports(&self, name: &str) -> bool {
+        self.has_export(name.as_bytes(), None)
+    }
+
     fn has_export(&self, name: &[u8], version: Option<&[u8]>) -> bool {
         self.exports
             .as_ref()
@@ -116,11 +123,11 @@ impl Symbols {
     }
 }
 
-/// `None` unless the whole table is at hand.
+/// `None` unless the whole table is at hand. It notes the imports from the driver in `binary`.
 pub(super) fn read(
     header: &Header,
     kept: Kept,
-    binary: &Binary,
+    binary: &mut Binary,
     file_name: &str,
 ) -> Option<Symbols> {
     let sections = header.sections(LE, kept).ok()?;
@@ -146,6 +153,13 @@ pub(super) fn read(
             continue;
         };
         let is_import = symbol.is_undefined(LE);
+        if is_import
+            && !symbol.is_weak()
+            && libraries::is_named_like_driver_function(name)
+            && binary.driver_imports.len() < MAX_DRIVER_IMPORTS
+        {
+            binary.driver_imports.insert(text(name));
+        }
         let is_wanted = if is_import {
             needs_cuda_library && !symbol.is_weak() && imports_weight < MAX_IMPORTS_WEIGHT
         } else {

@@ -35,6 +35,8 @@ pub(crate) struct Containers {
     /// Where a container began and then made no sense.
     pub(crate) broken: Vec<u64>,
     pub(crate) over_limit: bool,
+    /// The oldest major version that any cubin was seen to come from.
+    pub(crate) toolkit: Option<u16>,
 }
 
 impl Containers {

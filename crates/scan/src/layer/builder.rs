@@ -1,7 +1,9 @@
 //! Makes a layer of its entries, whatever they are read from.
 
 use super::{Change, Hashed, Layer, collector::Collector, hash};
-use crate::{Error, Memory, file, limits, memory::Lender, names, window::Scratch};
+use crate::{
+    Error, Memory, archive::Allowance, file, limits, memory::Lender, names, window::Scratch,
+};
 use cudafit_facts::path;
 use std::{
     collections::HashMap,
@@ -21,6 +23,7 @@ pub(crate) struct Builder {
     latest: HashMap<u64, usize>,
     entries: u64,
     scratch: Scratch,
+    allowance: Allowance,
 }
 
 pub(crate) enum LayerEntry<'a> {
@@ -50,6 +53,7 @@ impl Builder {
             latest: HashMap::new(),
             entries: 0,
             scratch: Scratch::new(lender),
+            allowance: Allowance::default(),
         }
     }
 
@@ -91,7 +95,7 @@ impl Builder {
         Ok(match entry {
             LayerEntry::Dir => Change::Dir,
             LayerEntry::File { size, content } => {
-                let facts = file::read(path, size, content, &mut self.scratch)?;
+                let facts = file::read(path, size, content, &mut self.scratch, &self.allowance)?;
                 facts.map_or(Change::Inert, |facts| Change::File(Arc::new(facts)))
             }
             LayerEntry::Symlink(target) if names::is_too_long(target) => Change::Inert,

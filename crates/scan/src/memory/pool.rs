@@ -18,10 +18,11 @@ pub(crate) struct Loan {
 }
 
 /// Where the files of one layer borrow.
+#[derive(Clone)]
 pub(crate) struct Lender {
     pool: Arc<Pool>,
     most: u64,
-    _for_the_layer: Option<Loan>,
+    _for_the_layer: Option<Arc<Loan>>,
 }
 
 impl Pool {
@@ -65,7 +66,7 @@ impl Lender {
         Self {
             pool: Arc::new(Pool::new(rest)),
             most: rest,
-            _for_the_layer: Some(pool.lend(limits::BUFFER_BYTES)),
+            _for_the_layer: Some(Arc::new(pool.lend(limits::BUFFER_BYTES))),
         }
     }
 

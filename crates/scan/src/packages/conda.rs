@@ -45,7 +45,7 @@ impl<'de> Visitor<'de> for Record {
                 Field::Name => |it, name| it.name = package_name(&short(name)),
                 Field::Version => |it, version| it.version = short(version),
                 Field::Depends => Metadata::add_requirement,
-                Field::Files => Metadata::add_file,
+                Field::Files => |metadata, file| metadata.add_file(file, None),
                 Field::Other => {
                     map.next_value::<IgnoredAny>()?;
                     continue;

@@ -19,7 +19,7 @@ pub(crate) struct Metadata {
     pub(crate) commands: BTreeSet<String>,
 }
 
-/// One string, in which a NUL ends each path.
+/// One string, in which a NUL ends each path and each size. A size that is not known is empty.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Files(String);
 
@@ -43,15 +43,18 @@ pub(crate) fn parser_for(file: &str) -> Option<Parser> {
 }
 
 impl Files {
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &str> {
-        self.0.split_terminator('\0')
+    /// Each with the size that its package wrote.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, Option<u64>)> {
+        let mut fields = self.0.split_terminator('\0');
+        std::iter::from_fn(move || Some((fields.next()?, fields.next()?.parse().ok())))
     }
 
     /// A file that is left out belongs to the package whose directory it lies in.
-    fn add(&mut self, file: &str) {
-        if !file.is_empty() && self.0.len() + file.len() < limits::METADATA_FACT_BYTES {
-            self.0.push_str(file);
-            self.0.push('\0');
+    fn add(&mut self, file: &str, size: Option<u64>) {
+        let is_path = !file.is_empty() && !file.contains('\0');
+        if is_path && self.0.len() + file.len() < limits::METADATA_FACT_BYTES {
+            let size = size.map(|it| it.to_string()).unwrap_or_default();
+            self.0.extend([file, "\0", &size, "\0"]);
         }
     }
 }
@@ -63,13 +66,16 @@ impl Metadata {
         size_of::<Self>() + weight::of_texts([&self.name, &self.version, &self.files.0]) + names
     }
 
-    fn add_file(&mut self, file: &str) {
+    fn add_file(&mut self, file: &str, size: Option<u64>) {
         let name = path::name(file);
         let extension = name.rsplit_once('.').map(|(_, extension)| extension);
         if name.contains(".so")
-            || matches!(extension, None | Some("cubin" | "fatbin" | "o" | "bin"))
+            || matches!(
+                extension,
+                None | Some("cubin" | "fatbin" | "ptx" | "o" | "bin")
+            )
         {
-            self.files.add(file);
+            self.files.add(file, size);
         }
         if path::parent(file.trim_start_matches("../")) == "bin" {
             add(&mut self.commands, name);
@@ -131,11 +137,12 @@ fn parse_headers(bytes: &[u8]) -> Option<Metadata> {
 fn parse_record(bytes: &[u8]) -> Option<Metadata> {
     let mut metadata = Metadata::default();
     for line in lines(bytes) {
+        let size = line.rsplit(',').next().and_then(|it| it.parse().ok());
         let file = line.rsplitn(3, ',').last().unwrap_or_default();
         let file = file.trim_matches('"');
         let top = file.split('/').next().unwrap_or_default();
         if !top.ends_with(".dist-info") {
-            metadata.add_file(file);
+            metadata.add_file(file, size);
             add(
                 &mut metadata.modules,
                 top.split('.').next().unwrap_or_default(),
@@ -172,7 +179,7 @@ mod tests {
         .unwrap();
         assert_eq!(
             Vec::from_iter(metadata.files.iter()),
-            ["../../../bin/vllm", "vllm/_C.abi3.so"]
+            [("../../../bin/vllm", Some(1)), ("vllm/_C.abi3.so", Some(2))]
         );
         assert_eq!(Vec::from_iter(metadata.modules), ["vllm"]);
         assert_eq!(Vec::from_iter(metadata.commands), ["vllm"]);

@@ -10,7 +10,7 @@ use crate::{Error, limits};
 use cudafit_facts::{Binary, BinaryKind, path};
 use std::collections::BTreeMap;
 
-/// The bare cubins and fatbins that share a record. Some packages hold ten thousand.
+/// The bare cubins, fatbins and PTX files that share a record. Some packages hold ten thousand.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum KernelGroup<'a> {
     /// For files of no package.
@@ -30,6 +30,7 @@ pub(super) fn records(
         let mut binary = Binary {
             path: file.path.to_owned(),
             package: owners.report_owner_of(file.path),
+            overwrote: owners.report_loser_of(file.path),
             ..file.facts.binary.clone()
         };
         if binary.kind == BinaryKind::Kernels {
@@ -72,12 +73,20 @@ fn add_to_group<'a>(
 ) -> Result<(), Error> {
     let sets = std::mem::take(&mut binary.kernels);
     let damage = binary.damage.take();
+    let text_ptx = std::mem::take(&mut binary.text_ptx);
+    let toolkit = binary.cubin_toolkit;
     if !groups.contains_key(&group) {
         room.take(&binary)?;
     }
     let record = groups.entry(group).or_insert(binary);
     if record.damage.is_none() {
         record.damage = damage;
+    }
+    record.cubin_toolkit = record.cubin_toolkit.into_iter().chain(toolkit).min();
+    for entry in text_ptx {
+        if record.text_ptx.len() < limits::NAMES_IN_STRINGS && record.text_ptx.insert(entry) {
+            room.take(&entry)?;
+        }
     }
     for set in sets {
         let count = record.kernels.len();

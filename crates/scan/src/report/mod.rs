@@ -1,6 +1,7 @@
 //! Reduces a merged tree to a report: only what a verdict could depend on.
 
 mod architecture;
+mod archives;
 mod binaries;
 mod effects;
 mod installed;
@@ -67,10 +68,13 @@ pub fn report(tree: &Tree, origin: Origin) -> Result<Report, Error> {
 fn add_binaries(report: &mut Report, tree: &Tree, room: &mut Room) -> Result<(), Error> {
     let interpreters = interpreters::find(tree);
     room.take(&interpreters)?;
-    let relevant = Relevant::of(tree, &report.architecture, &interpreters);
+    let members = archives::members(tree)?;
+    let relevant = Relevant::of(tree, &members, &report.architecture, &interpreters);
     let mut owners = Owners::of(tree)?;
     report.binaries = binaries::records(&relevant, &mut owners, room)?;
     report.packages = owners.into_packages(room)?;
+    report.unopened = archives::unopened(tree);
+    room.take(&report.unopened)?;
     report.loader = loader::config(tree, &relevant);
     room.take(&report.loader)?;
     report.interpreters = interpreters.into_iter().map(str::to_owned).collect();

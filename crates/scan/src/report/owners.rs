@@ -1,7 +1,7 @@
 //! Finds the package that each file belongs to.
 
 use super::{installed, room::Room};
-use crate::{Error, Tree, packages::Files};
+use crate::{Error, Tree, file::FileFacts, packages::Files};
 use cudafit_facts::{Package, package_name, path};
 use std::collections::{BTreeSet, HashMap};
 
@@ -9,11 +9,20 @@ use std::collections::{BTreeSet, HashMap};
 #[derive(Clone, Copy, PartialEq)]
 struct InstalledId(usize);
 
+/// The packages that list one file.
+#[derive(Default)]
+struct Claims {
+    /// The last one whose record the file does not contradict.
+    intact: Option<InstalledId>,
+    /// The last one that wrote a file of another size.
+    altered: Option<InstalledId>,
+}
+
 #[derive(Default)]
 pub(super) struct Owners<'t> {
     /// Every installed package, each with its direct requirements.
     installed: Vec<Package>,
-    by_file: HashMap<&'t str, InstalledId>,
+    by_file: HashMap<&'t str, Claims>,
     by_location_and_name: HashMap<(String, String), InstalledId>,
     /// Those that own a file of the report, in the report's order.
     reported: Vec<InstalledId>,
@@ -25,10 +34,15 @@ impl<'t> Owners<'t> {
         // pip's come last, so they win where conda lists the same file: Python's names are the ones that commands use.
         for found in installed::find(tree)? {
             let id = owners.add(found.package);
-            for file in found.files.into_iter().flat_map(Files::iter) {
+            for (file, size) in found.files.into_iter().flat_map(Files::iter) {
                 let listed = path::join(&owners.get(id).location, file);
                 if let Some(real) = tree.real_path(&listed) {
-                    owners.by_file.insert(real, id);
+                    let claims = owners.by_file.entry(real).or_default();
+                    if is_altered(tree, real, size) {
+                        claims.altered = Some(id);
+                    } else {
+                        claims.intact = Some(id);
+                    }
                 }
             }
         }
@@ -38,14 +52,28 @@ impl<'t> Owners<'t> {
     /// Puts the file's package into the report, and gives its index in [`Self::into_packages`].
     pub(super) fn report_owner_of(&mut self, file: &str) -> Option<usize> {
         let owner = match self.by_file.get(file) {
-            Some(&owner) => owner,
+            Some(claims) => claims.intact.or(claims.altered)?,
             None => self.owner_by_directory(file)?,
         };
-        if let Some(index) = self.reported.iter().position(|&id| id == owner) {
-            return Some(index);
+        Some(self.report(owner))
+    }
+
+    /// Likewise for a package whose file this one has replaced.
+    pub(super) fn report_loser_of(&mut self, file: &str) -> Option<usize> {
+        let claims = self.by_file.get(file)?;
+        let winner = claims.intact?;
+        let loser = claims.altered?;
+        // Conda lists the files of its Python packages too, and patches some.
+        let is_other = self.get(winner).location == self.get(loser).location;
+        is_other.then(|| self.report(loser))
+    }
+
+    fn report(&mut self, package: InstalledId) -> usize {
+        if let Some(index) = self.reported.iter().position(|&id| id == package) {
+            return index;
         }
-        self.reported.push(owner);
-        Some(self.reported.len() - 1)
+        self.reported.push(package);
+        self.reported.len() - 1
     }
 
     /// The reported packages, each requiring those of them that it depends on, directly or not.
@@ -83,6 +111,9 @@ impl<'t> Owners<'t> {
 
     /// Some images delete package metadata, and source builds may have no list of files.
     fn owner_by_directory(&mut self, file: &str) -> Option<InstalledId> {
+        if path::archive_of(file).is_some() {
+            return None;
+        }
         let location = path::site_packages(file)?;
         let mut parts = file[location.len() + 1..].split('/');
         let module = parts.next()?.split('.').next()?;
@@ -119,5 +150,12 @@ impl<'t> Owners<'t> {
     fn find(&self, location: &str, name: &str) -> Option<InstalledId> {
         let key = (location.to_owned(), name.to_owned());
         self.by_location_and_name.get(&key).copied()
+    }
+}
+
+fn is_altered(tree: &Tree, file: &str, recorded_size: Option<u64>) -> bool {
+    match (tree.facts_at(file), recorded_size) {
+        (Some(FileFacts::Binary(facts)), Some(size)) => facts.binary.size != size,
+        _ => false,
     }
 }

@@ -1,6 +1,6 @@
 //! Picks the few binaries that matter out of an image's thousands.
 
-use super::architecture;
+use super::{architecture, archives::Member};
 use crate::{Tree, elf::Symbols, file::BinaryFacts};
 use cudafit_facts::{path, relevance};
 use std::collections::{BTreeSet, HashSet};
@@ -28,8 +28,13 @@ pub(super) struct Relevant<'a> {
 }
 
 impl<'a> Relevant<'a> {
-    pub(super) fn of(tree: &'a Tree, architecture: &str, interpreters: &BTreeSet<&str>) -> Self {
-        let all = loadable_files(tree, architecture);
+    pub(super) fn of(
+        tree: &'a Tree,
+        members: &'a [Member],
+        architecture: &str,
+        interpreters: &BTreeSet<&str>,
+    ) -> Self {
+        let all = loadable_files(tree, members, architecture);
         let (is_chosen, needed_names) = with_dependents(&all, seeds(&all));
         let mut files = Vec::new();
         let mut other_exporters = Vec::new();
@@ -72,7 +77,9 @@ impl<'a> Loadable<'a> {
         let binary = &self.facts.binary;
         let needed = binary.needed.iter().map(String::as_str);
         let mut names = self.names.iter().copied().chain(needed);
-        !binary.kernels.is_empty()
+        binary.has_device_code()
+            || !binary.compiler_calls.is_empty()
+            || !binary.driver_imports.is_empty()
             || binary.runtime.is_some()
             || binary.compiler.is_some()
             || names.any(relevance::is_kept_library)
@@ -80,14 +87,21 @@ impl<'a> Loadable<'a> {
 }
 
 /// Sorted by path.
-fn loadable_files<'a>(tree: &'a Tree, architecture: &str) -> Vec<Loadable<'a>> {
+fn loadable_files<'a>(
+    tree: &'a Tree,
+    members: &'a [Member],
+    architecture: &str,
+) -> Vec<Loadable<'a>> {
     // The loader passes over files built for another processor.
     let machine = architecture::machine(architecture);
     let mut files: Vec<Loadable> = tree
         .binaries()
+        .chain(members.iter().map(|(file, facts)| (file.as_str(), *facts)))
         .filter(|(_, facts)| facts.machine.is_none() || facts.machine == machine)
         .map(|(file, facts)| Loadable::new(file, facts))
         .collect();
+    files.sort_by_key(|file| file.path);
+    files.dedup_by_key(|file| file.path);
     for (link, target) in tree.resolved_links() {
         let Ok(at) = files.binary_search_by(|file| file.path.cmp(&target)) else {
             continue;

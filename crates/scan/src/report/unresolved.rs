@@ -27,7 +27,7 @@ pub(super) struct LinkedFile<'a> {
 /// By the path of the copy that lacks them.
 type MissingSymbols = BTreeMap<String, Vec<String>>;
 
-/// Gives each file's record, with its `missing_symbols` filled in.
+/// Gives each file's record, with its `missing_symbols` filled in and its `driver_imports` cut down.
 pub(super) fn add_missing_symbols(
     files: Vec<LinkedFile>,
     other_exporters: &[&Symbols],
@@ -41,12 +41,15 @@ pub(super) fn add_missing_symbols(
     };
     let mut missing = Vec::new();
     for file in &files {
-        missing.push(search.missing_for(file, &copies, room)?);
+        let symbols = search.missing_for(file, &copies, room)?;
+        missing.push((symbols, search.left_to_driver(file)));
     }
     let records = files.into_iter().zip(missing);
-    let binaries = records.map(|(file, missing_symbols)| Binary {
-        binds_lazily: file.binary.binds_lazily && !missing_symbols.is_empty(),
+    let binaries = records.map(|(file, (missing_symbols, driver_imports))| Binary {
+        binds_lazily: file.binary.binds_lazily
+            && !(missing_symbols.is_empty() && driver_imports.is_empty()),
         missing_symbols,
+        driver_imports,
         ..file.binary
     });
     Ok(binaries.collect())
@@ -118,6 +121,21 @@ impl Search<'_> {
         Ok(missing)
     }
 
+    /// The imports that no library but the driver could supply. There are no more once the look-ups are spent.
+    fn left_to_driver(&mut self, file: &LinkedFile) -> BTreeSet<String> {
+        let mut left = BTreeSet::new();
+        for name in &file.binary.driver_imports {
+            self.lookups += self.files.len() + self.other_exporters.len();
+            if self.lookups > MAX_LOOKUPS {
+                break;
+            }
+            if !self.exporters_besides("cuda").any(|it| it.exports(name)) {
+                left.insert(name.clone());
+            }
+        }
+        left
+    }
+
     /// The first few imports that stay undefined if `copy` is loaded, or `None` once the look-ups are spent.
     fn undefined(
         &mut self,
@@ -148,14 +166,17 @@ impl Search<'_> {
 
     /// The loader takes a symbol from any loaded file that has it.
     fn is_supplied_elsewhere(&self, import: &Import, library: &str) -> bool {
-        let stem = libraries::stem(library);
+        let mut others = self.exporters_besides(libraries::stem(library));
+        others.any(|symbols| symbols.supplies(import))
+    }
+
+    fn exporters_besides(&self, stem: &str) -> impl Iterator<Item = &Symbols> {
         let other_files = self
             .files
             .iter()
-            .filter(|file| libraries::stem(file.binary.link_name()) != stem);
+            .filter(move |file| libraries::stem(file.binary.link_name()) != stem);
         other_files
             .map(|file| file.symbols)
             .chain(self.other_exporters.iter().copied())
-            .any(|symbols| symbols.supplies(import))
     }
 }

@@ -80,7 +80,7 @@ pub(crate) fn read(kind: Kind, file: &str, window: &mut Window) -> io::Result<Fi
 }
 
 /// `bytes` is `None` if the file is too long to read.
-fn parse(kind: Kind, file: &str, bytes: Option<&[u8]>) -> FileFacts {
+pub(crate) fn parse(kind: Kind, file: &str, bytes: Option<&[u8]>) -> FileFacts {
     match kind {
         Kind::Setting(parse) => FileFacts::Setting(parse(bytes.unwrap_or_default())),
         Kind::LibraryModule => {

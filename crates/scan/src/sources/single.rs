@@ -1,8 +1,8 @@
-//! Scans one wheel, ELF file or fatbin.
+//! Scans one wheel, ELF file, fatbin or file of PTX.
 
 use super::expansion::Expansion;
 use crate::{
-    Error, Layer, elf, fatbin,
+    Error, Layer, elf, fatbin, file,
     layer::{Builder, LayerEntry},
     names,
 };
@@ -26,11 +26,11 @@ pub fn scan_file(path: &Path) -> Result<Layer, Error> {
     let mut file = File::open(path).map_err(Error::open(path))?;
     let start = first_bytes(&mut file).map_err(Error::open(path))?;
 
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
     let mut builder = Builder::default();
     if start.starts_with(b"PK") {
         add_wheel(&mut builder, file, size).map_err(Error::from_stream)?;
-    } else if start.starts_with(&elf::MAGIC[..4]) || start.starts_with(&fatbin::MAGIC) {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
+    } else if start.starts_with(&elf::MAGIC[..4]) || file::is_code(&name, &start) {
         let content = &mut file;
         builder
             .add(&name, LayerEntry::File { size, content })

@@ -78,6 +78,8 @@ fn call(owner: &[u8], function: &[u8], rest: &[Token]) -> Option<Found> {
             let name = argument(rest, 0).iter().find_map(library_name);
             Some(name.map_or(Found::OpenedUnnamed, Found::Opened))
         }
+        // ONNX Runtime's way to open the libraries of NVIDIA's wheels.
+        (_, b"preload_dlls") => Some(Found::Named("libcudart.so".to_owned())),
         (b"", b"exec")
         | (_, b"run_path" | b"run_module" | b"spec_from_file_location" | b"SourceFileLoader")
         | (_, b"entry_points" | b"load_entry_point" | b"import_string" | b"instantiate")

@@ -83,6 +83,8 @@ struct Checked<'a> {
     findings: &'a [Finding],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     profiles: &'a [OnProfile<'a>],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    advice: Option<&'a str>,
 }
 
 impl Arguments {
@@ -174,6 +176,7 @@ async fn on_node(arguments: &Arguments, images: &Images, node: &Node) -> anyhow:
         verdict: judgement.verdict,
         findings: &judgement.findings,
         profiles: &[],
+        advice: None,
     };
     let place = format!("{} with driver {}", node.gpus[0], node.driver);
     let answer = arguments.output.answer(&checked, || {
@@ -213,6 +216,7 @@ async fn on_fleet(
         verdict: prospects.verdict,
         findings: prospects.findings(),
         profiles: &prospects.profiles,
+        advice: prospects.advice.as_deref(),
     };
     let answer = arguments.output.answer(&checked, || {
         let sections: String = prospects
@@ -221,7 +225,8 @@ async fn on_fleet(
             .map(|profile| profile.describe(source))
             .collect();
         let why = arguments.why.describe(&prospects.judgements(), &[grounds]);
-        sections + &not_judged(&prospects, &inventory.fleet) + &prospects.caveat() + &why
+        let advice = output::lines(&prospects.advice);
+        sections + &not_judged(&prospects, &inventory.fleet) + &prospects.caveat() + &advice + &why
     })?;
     Ok(answer.with_verdict(prospects.verdict))
 }

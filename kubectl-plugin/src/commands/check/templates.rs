@@ -209,6 +209,7 @@ impl<'a> Checked<'a> {
             .map(|profile| profile.describe(&profile.container))
             .collect();
         body += &self.prospects.caveat();
+        body += &output::lines(&self.prospects.advice);
         if body.is_empty() {
             let reason = self
                 .error

@@ -249,6 +249,9 @@ impl<'a> Story<'a> {
         {
             self.advise(&finding.remedy);
         }
+        if let Some(advice) = &prospects.advice {
+            self.advise(advice);
+        }
         if self.judges.inventory.rules.policy.allow_annotations {
             self.advise(format!(
                 "If this verdict is wrong, give the pod the annotation {}=true",

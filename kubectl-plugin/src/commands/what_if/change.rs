@@ -119,6 +119,7 @@ fn with_hardware(profile: &Profile, gpu: Option<&Gpu>, driver: Option<DriverVers
     if changed.node.driver != profile.node.driver || has_unproven_gpu {
         changed.node.cuda = None;
         changed.node.ptx = None;
+        changed.node.missing_functions = None;
     }
     changed
 }

@@ -6,6 +6,8 @@ use crate::{
     testing::{Cluster, NOW, TestNode, ago, annotated, node, unprobed},
 };
 use FactSource::{FeatureDiscovery, Probe, ResourceSlice};
+use cudafit_compat::tables::driver_functions::FunctionSet;
+use serde_json::json;
 
 /// What the operator once wrote from a probe that found an A100.
 fn recorded(node: TestNode) -> TestNode {
@@ -121,4 +123,51 @@ fn many_faults_at_once_are_not_believed() {
             "{failing} and {healthy}"
         );
     }
+}
+
+/// A healthy A100 whose probe found the exports of the branch `like`, or has not looked.
+fn exporting(name: &str, driver: &str, like: Option<u16>) -> TestNode {
+    let mut node = unprobed(name).probed(State::Healthy, NOW);
+    let probe = node.probe.as_mut().unwrap();
+    probe["driver"] = json!(driver);
+    probe["missingFunctions"] = json!(like.map(FunctionSet::absent_from));
+    node
+}
+
+#[test]
+fn measured_exports_change_a_label_only_where_they_contradict_the_drivers_version() {
+    let profile = |driver, like| {
+        let states = Cluster::of([exporting("n", driver, like)]).states();
+        states["n"].profile().unwrap().clone()
+    };
+    for (driver, like, is_kept, is_set_apart) in [
+        ("535.104.05", 535, false, false),
+        ("550.54.15", 535, true, false),
+        ("535.104.05", 575, true, true),
+        ("575.57.08", 535, true, true),
+    ] {
+        let measured = profile(driver, Some(like));
+        assert_eq!(measured.node.missing_functions.is_some(), is_kept);
+        assert_eq!(
+            measured.label() != profile(driver, None).label(),
+            is_set_apart
+        );
+    }
+}
+
+#[test]
+fn nodes_that_share_a_label_share_a_profile_while_only_some_have_measured() {
+    let nodes = [
+        exporting("measured", "550.54.15", Some(535)),
+        exporting("older-probe", "550.54.15", None),
+        exporting("odd", "550.54.15", Some(470)),
+    ];
+    let states = Cluster::of(nodes).states();
+    assert_eq!(
+        states["measured"].profile(),
+        states["older-probe"].profile()
+    );
+    let missing = |name: &str| states[name].profile().unwrap().node.missing_functions;
+    assert_eq!(missing("older-probe"), Some(FunctionSet::absent_from(535)));
+    assert_eq!(missing("odd"), Some(FunctionSet::absent_from(470)));
 }

@@ -3,6 +3,7 @@
 pub(crate) mod binaries;
 pub(crate) mod containers;
 pub(crate) mod python;
+pub(crate) mod run_time;
 pub(crate) mod scripts;
 
 use cudafit_compat::{Container, Report};

@@ -1,0 +1,136 @@
+//! Engines that compile their kernels as they run, with the real NVRTC and NVVM of CUDA 11.7.
+
+use crate::prelude::*;
+
+const NVRTC_DIR: &str = "nvidia/cuda_nvrtc/lib";
+
+fn with_compilers() -> Rootfs {
+    let root = Rootfs::default();
+    for wheel in ["nvidia_cuda_nvrtc", "nvidia_cuda_nvcc"] {
+        wheels::unpack(&wheels::wheel("compilers", wheel), &root.path(SITE));
+    }
+    root.file("usr/bin/python3", "");
+    root
+}
+
+/// C source that imports these functions, and the flags that link NVRTC.
+fn calling(functions: &[&str]) -> (String, String) {
+    let each = functions
+        .iter()
+        .map(|it| format!("int {it}(); void *use_{it} = {it};"));
+    let flags = format!("{SITE}/{NVRTC_DIR}/libnvrtc.so.11.2 -Wl,-rpath,/{SITE}/{NVRTC_DIR}");
+    (each.collect(), flags)
+}
+
+#[track_caller]
+fn assert_gists(root: &Rootfs, rows: &[(&str, &str, &str, &str)]) {
+    for (gpu, driver, more, expected) in rows {
+        let gist = check(root, gpu, driver, more).gist();
+        assert_eq!(gist, *expected, "{gpu} {driver} {more}");
+    }
+}
+
+#[test]
+fn a_program_that_can_ask_only_for_ptx_needs_a_driver_as_new_as_its_compiler() {
+    let root = with_compilers();
+    let (only_ptx, flags) = calling(&["nvrtcGetPTX"]);
+    let (both, _) = calling(&["nvrtcGetPTX", "nvrtcGetCUBIN"]);
+    let assembles = only_ptx.clone() + r#"const char name[] = "nvJitLinkAddData";"#;
+    root.program("app/ptx", &only_ptx, &flags)
+        .program("app/both", &both, &flags)
+        .program("app/assembles", &assembles, &flags);
+    assert_gists(
+        &root,
+        &[
+            ("A100", "470", "-- /app/ptx", "likely PtxTooNew"),
+            ("A100", "510", "-- /app/ptx", "likely PtxTooNew"),
+            ("A100", "515", "-- /app/ptx", "compatible"),
+            ("A100", "470", "-- /app/both", "compatible"),
+            ("A100", "470", "-- /app/assembles", "compatible"),
+        ],
+    );
+}
+
+#[test]
+fn a_gpu_that_the_compiler_does_not_know_is_likely_to_stop_only_an_engine_that_compiles_everything()
+{
+    let root = with_compilers();
+    let (caller, flags) = calling(&["nvrtcGetPTX", "nvrtcGetCUBIN"]);
+    for (package, own) in [
+        ("dynamics", String::new()),
+        ("cupy", kernels(VOLTA_TO_HOPPER)),
+        ("tensors", kernels(VOLTA_TO_HOPPER)),
+    ] {
+        root.library(
+            &format!("{SITE}/{package}/core.so"),
+            &(own + &caller),
+            &flags,
+        )
+        .package(SITE, package, "1.0", &[])
+        .file(
+            &format!("app/use_{package}.py"),
+            format!("import {package}\n"),
+        );
+    }
+    assert_gists(
+        &root,
+        &[
+            (
+                "H100",
+                "535",
+                "-- python3 /app/use_dynamics.py",
+                "likely JitUnknownArch",
+            ),
+            (
+                "H100",
+                "535",
+                "-- python3 /app/use_cupy.py",
+                "likely JitUnknownArch",
+            ),
+            ("H100", "535", "--uses dynamics", "likely JitUnknownArch"),
+            (
+                "H100",
+                "535",
+                "-- python3 /app/use_tensors.py",
+                "possible JitUnknownArch",
+            ),
+            (
+                "A100",
+                "535",
+                "-- python3 /app/use_dynamics.py",
+                "compatible",
+            ),
+            ("A100", "535", "-- python3 /app/use_cupy.py", "compatible"),
+        ],
+    );
+}
+
+#[test]
+fn numba_is_held_to_its_nvvm_only_where_it_is_used_for_the_gpu() {
+    let root = with_compilers();
+    root.file(&format!("{SITE}/numba/cuda/__init__.py"), "")
+        .package(SITE, "numba", "0.60.0", &[])
+        .file("app/gpu.py", "from numba import cuda\n")
+        .file("app/cpu.py", "from numba import njit\n");
+    let on_gpu = "-- python3 /app/gpu.py";
+    assert_gists(
+        &root,
+        &[
+            ("A100", "470", on_gpu, "likely PtxTooNew"),
+            ("A100", "515", on_gpu, "compatible"),
+            ("H100", "535", on_gpu, "likely JitUnknownArch"),
+            ("A100", "470", "-- python3 /app/cpu.py", "compatible"),
+        ],
+    );
+    root.library("usr/lib/libnvJitLink.so.12", "", "");
+    assert_gists(&root, &[("A100", "470", on_gpu, "possible PtxTooNew")]);
+}
+
+#[test]
+fn an_engine_that_compiles_everything_does_not_excuse_one_with_kernels_that_the_image_is_there_for()
+{
+    let root = with_compilers();
+    root.package(SITE, "numba", "0.60.0", &[])
+        .framework(SITE, "tensors", UP_TO_TURING, &[]);
+    assert_gists(&root, &[("A100", "535", "", "proven NoKernelImage")]);
+}
