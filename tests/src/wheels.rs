@@ -1,6 +1,7 @@
 //! Images built from the real wheels in `.tools/wheels`.
 
 use crate::{registry::Image, rootfs::SITE, tool};
+use serde_json::json;
 use std::{
     fs::File,
     io::Write,
@@ -56,11 +57,15 @@ pub fn xgboost() -> Image {
     Image::of(vec![install("xgboost-1.6.2", gzip).finish().unwrap()])
 }
 
-/// cuBLAS in a zstd layer, and CTranslate2 in a plain one.
+/// cuBLAS in a zstd layer and on the library path, and CTranslate2 in a plain layer.
 pub fn ctranslate2() -> Image {
     let zstd = zstd::Encoder::new(Vec::new(), 1).unwrap();
-    Image::of(vec![
+    let layers = vec![
         install("nvidia_cublas_cu12", zstd).finish().unwrap(),
         install("ctranslate2-4.7.1", Vec::new()),
-    ])
+    ];
+    Image {
+        config: json!({ "Env": [format!("LD_LIBRARY_PATH=/{SITE}/nvidia/cublas/lib")] }),
+        ..Image::of(layers)
+    }
 }

@@ -264,7 +264,15 @@ fn report(name: &str) -> Report {
         "{}/../../tests/corpus/reports/{name}.json",
         env!("CARGO_MANIFEST_DIR")
     );
-    Report::from_json(&std::fs::read(file).unwrap()).unwrap()
+    let mut report = Report::from_json(&std::fs::read(file).unwrap()).unwrap();
+    if name == BY_PTX {
+        let cublas = "/usr/lib/python3.11/site-packages/nvidia/cublas/lib";
+        report
+            .config
+            .env
+            .insert("LD_LIBRARY_PATH".to_owned(), cublas.to_owned());
+    }
+    report
 }
 
 /// One pod in one cluster.

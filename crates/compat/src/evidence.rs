@@ -14,6 +14,8 @@ pub(crate) struct Basis {
     pub(crate) doubt: Option<Doubt>,
     /// Whether every start that goes well loads its main library, so that an error in loading is never caught.
     pub(crate) surely_loads: bool,
+    /// The same for its Python, and so for the files that come with every import of that.
+    pub(crate) is_surely_imported: bool,
 }
 
 impl Basis {
@@ -23,6 +25,16 @@ impl Basis {
             trail: trail.clone(),
             doubt: None,
             surely_loads: false,
+            is_surely_imported: false,
+        }
+    }
+
+    /// Whether a file of this role is loaded before anything could choose another engine.
+    pub(crate) fn always_loads(&self, role: Role) -> bool {
+        match role {
+            Role::Main => self.surely_loads,
+            Role::Imported => self.is_surely_imported,
+            _ => false,
         }
     }
 }
@@ -141,6 +153,8 @@ pub(crate) enum Role {
     WholeImage,
     /// The root's main library, or the program itself.
     Main,
+    /// Another library of the root, where it cannot load and every import of the root loads it.
+    Imported,
     /// The main library of a framework that the root builds on, and cannot run without.
     Framework,
     /// A compiler that the root calls as it runs.
@@ -149,6 +163,8 @@ pub(crate) enum Role {
     Dependency,
     /// The main library of a package that builds on the root.
     Extension,
+    /// The same, where it cannot load and another installed library imports it.
+    NeededExtension,
     /// Another library of a package, which is opened on demand if at all.
     Side,
     /// One of NVIDIA's libraries or their like. Linked does not mean used.
@@ -172,7 +188,12 @@ pub(crate) enum Reliance {
 impl Role {
     pub(crate) fn reliance(self) -> Reliance {
         match self {
-            Self::WholeImage | Self::Main | Self::Framework | Self::Compiler => Reliance::Always,
+            Self::WholeImage
+            | Self::Main
+            | Self::Imported
+            | Self::Framework
+            | Self::Compiler
+            | Self::NeededExtension => Reliance::Always,
             Self::Dependency | Self::Extension | Self::Side | Self::Support => Reliance::Sometimes,
             Self::Optional | Self::FastPath | Self::Specialised => Reliance::WhereItWorks,
         }

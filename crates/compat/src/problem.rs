@@ -48,8 +48,8 @@ pub(crate) enum Problem {
         compiler: Compiler,
         version: CudaVersion,
         gpu: Capability,
-        /// The root has no kernels to fall back on.
-        is_for_everything: bool,
+        /// The root has no kernels to fall back on, and the compiler no target whose cubins would do.
+        is_fatal: bool,
     },
     GpuUnknownToXla {
         newest: Capability,
@@ -277,13 +277,7 @@ impl Problem {
 
     /// Whether it is likely to end the workload, though its code is only a warning's.
     pub(crate) fn is_likely_failure(&self) -> bool {
-        matches!(
-            self,
-            Self::GpuUnknownToCompiler {
-                is_for_everything: true,
-                ..
-            }
-        )
+        matches!(self, Self::GpuUnknownToCompiler { is_fatal: true, .. })
     }
 
     /// Whether a problem of this kind can never be proven from an image.

@@ -1,11 +1,18 @@
 //! Reads the directives at the start of PTX, which are what the driver goes by.
 
 use cudafit_facts::{Compression, Entry, EntryKind};
+use memchr::memmem;
 
 pub(crate) const FIRST_DIRECTIVE: &str = ".version";
 
 /// How far into a file the directives are looked for. A licence may come before them.
 pub(crate) const FILE_START_BYTES: usize = 64 << 10;
+
+/// Of the first directive, in those comments.
+const MAX_MENTIONS: usize = 4;
+
+/// It holds the first two directives, with a comment between them.
+const DIRECTIVES_BYTES: usize = 256;
 
 pub(crate) fn is_file(path: &str) -> bool {
     path.ends_with(".ptx")
@@ -13,8 +20,17 @@ pub(crate) fn is_file(path: &str) -> bool {
 
 /// Of a module that starts with these bytes, perhaps with comments.
 pub(crate) fn of_module(start: &[u8]) -> Option<Entry> {
-    let text = String::from_utf8_lossy(start);
+    let mentions = memmem::find_iter(start, FIRST_DIRECTIVE);
+    let first = mentions
+        .take(MAX_MENTIONS)
+        .find(|&at| !is_in_comment(&start[..at]))?;
+    let text = String::from_utf8_lossy(&start[first..start.len().min(first + DIRECTIVES_BYTES)]);
     directives(&mut words(&text))
+}
+
+fn is_in_comment(before: &[u8]) -> bool {
+    let line_start = memchr::memrchr(b'\n', before).unwrap_or(0);
+    memmem::find(&before[line_start..], b"//").is_some()
 }
 
 /// Of a module that lies among a binary's strings, from its first directive on. Compilers hold those two directives
@@ -30,13 +46,13 @@ pub(crate) fn among_strings(start: &[u8]) -> Option<Entry> {
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
     let code = text.lines().filter_map(|line| line.split("//").next());
-    code.flat_map(|line| line.split([' ', '\t', ',', '\u{feff}']))
+    code.flat_map(|line| line.split([' ', '\t', ',']))
         .filter(|word| !word.is_empty())
 }
 
+/// `words` start with the first directive.
 fn directives<'a>(words: &mut impl Iterator<Item = &'a str>) -> Option<Entry> {
-    words.find(|word| *word == FIRST_DIRECTIVE)?;
-    let version = words.next()?.parse().ok()?;
+    let version = words.nth(1)?.parse().ok()?;
     if words.next()? != ".target" {
         return None;
     }

@@ -62,6 +62,10 @@ fn a_library_is_found_however_its_jar_was_written() {
             "stream({'a.war': pack({'a.jar': stream(jar)})})",
             "a.war!/a.jar!/linux/libfast.so",
         ),
+        (
+            "pack({**{f'{n}.ptx': b'' for n in range(3000)}, **jar})",
+            "linux/libfast.so",
+        ),
         ("pack({'../../libfast.so': library})", "libfast.so"),
     ] {
         let root = Rootfs::default();
@@ -150,6 +154,24 @@ fn what_cannot_be_opened_leaves_the_verdict_unknown() {
             assert_eq!(check(&root, "P100", "550", more).verdict(), "degraded");
         }
     }
+}
+
+#[test]
+fn a_damaged_member_hides_no_other() {
+    let root = Rootfs::default();
+    root.file(
+        "app/app.jar",
+        packed("stream({'cut.jar': pack({'a': library})[:-200], **jar})"),
+    );
+    let report = Plugin::default().inspect(&root.source());
+    assert_eq!(
+        report["binaries"][0]["path"],
+        "/app/app.jar!/linux/libfast.so"
+    );
+    assert_eq!(
+        report["unopened"]["/app/app.jar"],
+        "it is damaged or cut short"
+    );
 }
 
 #[test]

@@ -118,6 +118,7 @@ fn numba_is_held_to_its_nvvm_only_where_it_is_used_for_the_gpu() {
         &[
             ("A100", "470", on_gpu, "likely PtxTooNew"),
             ("A100", "515", on_gpu, "compatible"),
+            ("L4", "535", on_gpu, "possible JitUnknownArch"),
             ("H100", "535", on_gpu, "likely JitUnknownArch"),
             ("A100", "470", "-- python3 /app/cpu.py", "compatible"),
         ],
@@ -133,4 +134,18 @@ fn an_engine_that_compiles_everything_does_not_excuse_one_with_kernels_that_the_
     root.package(SITE, "numba", "0.60.0", &[])
         .framework(SITE, "tensors", UP_TO_TURING, &[]);
     assert_gists(&root, &[("A100", "535", "", "proven NoKernelImage")]);
+}
+
+#[test]
+fn an_engine_with_no_kernels_needs_the_compiler_that_it_opens_by_name() {
+    let names = r#"const char library[] = "libnvrtc.so.12", call[] = "nvrtcGetCUBIN";"#;
+    for (own, expected) in [
+        (String::new(), "likely MissingLibrary"),
+        (kernels(VOLTA_TO_HOPPER), "compatible"),
+    ] {
+        let root = Rootfs::default();
+        root.library(&format!("{SITE}/dynamics/core.so"), &(own + names), "")
+            .package(SITE, "dynamics", "1.0", &[]);
+        assert_gists(&root, &[("A100", "535", "", expected)]);
+    }
 }

@@ -116,3 +116,22 @@ fn a_gpu_build_that_was_installed_last_works() {
         check(&root, "A100", "550", more).is_compatible();
     }
 }
+
+#[test]
+fn an_extension_whose_operators_need_a_cuda_build_is_warned_of_where_the_application_imports_it() {
+    for (name, own, expected) in [
+        ("torchvision", String::new(), WARNS),
+        ("torchvision", kernels(VOLTA_TO_HOPPER), "compatible"),
+        ("torchtext", String::new(), "compatible"),
+    ] {
+        let root = with_applications();
+        let links_tensors = format!("{SITE}/tensors/libtensors_ops.so");
+        root.library(&format!("{SITE}/{name}/_C.so"), &own, &links_tensors)
+            .package(SITE, name, "1.0", &["tensors"])
+            .file("app/detect.py", format!("import {name}\n"));
+        assert_gists(
+            &root,
+            &[("-- python3 /app/detect.py", expected), ("", "compatible")],
+        );
+    }
+}

@@ -122,4 +122,5 @@ fn an_extension_that_cannot_load_is_as_sure_to_stop_the_workload_as_it_is_to_be_
         .file(&format!("{SITE}/server/attention.py"), "import fused\n");
     assert_eq!(gist(""), "likely DriverTooOld");
     assert_eq!(gist("-- sleep infinity"), "possible DriverTooOld");
+    assert_eq!(gist("-- python3 /unseen/train.py"), "possible DriverTooOld");
 }

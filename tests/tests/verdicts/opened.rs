@@ -37,6 +37,7 @@ fn a_library_that_is_absent_is_as_sure_to_be_missed_as_it_is_to_be_opened() {
         ("libcublas.so", "likely MissingLibrary"),
         ("libcudnn.so.9", "possible MissingLibrary"),
         ("libnccl.so.2", "compatible"),
+        ("could not load libcublas.so.12", "compatible"),
         ("libcublas.so.12 is optional", "compatible"),
     ] {
         assert_eq!(
@@ -110,4 +111,50 @@ fn the_front_of_cudnn_needs_the_parts_of_its_own_release() {
             .program("app/trainer", &kernels(VOLTA_TO_HOPPER), front);
         assert_eq!(gist(&root, ""), expected);
     }
+}
+
+#[test]
+fn onnx_runtime_loads_the_wheels_first_only_if_something_asks_it_to() {
+    let root = Rootfs::default();
+    add_cublas_wheel(&root);
+    let provider = format!("{SITE}/onnxruntime/libonnxruntime_providers_cuda.so");
+    root.library(
+        &provider,
+        &kernels(VOLTA_TO_HOPPER),
+        &format!("{SITE}/{CUBLAS_DIR}/{CUBLAS}"),
+    )
+    .package(SITE, "onnxruntime", "1.23", &["nvidia-cublas"])
+    .file(
+        &format!("{SITE}/onnxruntime/__init__.py"),
+        "def preload_dlls():\n    load('libcublas.so.12')\n",
+    )
+    .file(
+        &format!("{SITE}/server.py"),
+        "import onnxruntime\nonnxruntime.preload_dlls()\n",
+    )
+    .file("usr/bin/python3", "");
+    for (code, expected) in [
+        ("import onnxruntime", "likely MissingLibrary"),
+        (
+            "import onnxruntime as ort; ort.preload_dlls()",
+            "compatible",
+        ),
+        ("import server", "compatible"),
+    ] {
+        root.file("app/alone.py", code);
+        assert_eq!(gist(&root, ALONE), expected, "{code}");
+    }
+}
+
+#[test]
+fn a_library_that_is_likely_to_be_missed_hides_nothing_that_depends_on_the_node() {
+    let root = Rootfs::default();
+    root.program(
+        "app/trainer",
+        &(kernels(HOPPER_BY_PTX) + &naming(CUBLAS)),
+        "",
+    );
+    let checked = check(&root, "H100", "580", "");
+    assert_eq!(checked.gist(), "likely MissingLibrary");
+    checked.is("degraded", "PtxJit");
 }

@@ -125,6 +125,8 @@ fn a_file_of_ptx_counts_for_whoever_may_load_it() {
     .program("opt/other/host", OPENS_DRIVER, "")
     .file("app/run.py", "import ctypes\nctypes.CDLL('libcuda.so.1')\n")
     .file("app/plain.py", "print(1)\n")
+    .file("app/tiles.py", "import triton\n")
+    .package(SITE, "triton", "3.0", &[])
     .file("usr/bin/python3", "")
     .file(&format!("{SITE}/ops/add.ptx"), module("8.7", "75"))
     .package(SITE, "ops", "1.0", &[])
@@ -135,6 +137,7 @@ fn a_file_of_ptx_counts_for_whoever_may_load_it() {
         ("python3 /app/run.py", "550", "likely PtxTooNew"),
         ("python3 /srv/use.py", "550", "likely PtxTooNew"),
         ("python3 /srv/use.py", "570", "compatible"),
+        ("python3 /app/tiles.py", "550", "unknown"),
         ("python3 /app/plain.py", "550", "unknown"),
         ("/opt/other/host", "550", "unknown"),
     ] {

@@ -125,8 +125,10 @@ impl Profile {
 
     /// What the table of functions says as well is left out.
     pub(super) fn set_missing_functions(&mut self, measured: Option<FunctionSet>) {
-        let listed = FunctionSet::absent_from(self.node.driver.branch());
-        self.node.missing_functions = measured.filter(|it| *it != listed);
+        let branch = self.node.driver.branch();
+        let completed = measured.map(|it| it.completed_for(branch));
+        self.node.missing_functions =
+            completed.filter(|it| *it != FunctionSet::absent_from(branch));
     }
 
     /// Whether its libcuda cannot be that of its driver's version, going by what it exports.

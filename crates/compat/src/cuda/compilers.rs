@@ -205,7 +205,10 @@ fn check_toolkit(
             compiler,
             version: *versions.last()?,
             gpu: device.gpu,
-            is_for_everything: usage.is_for_everything,
+            is_fatal: usage.is_for_everything
+                && !versions
+                    .iter()
+                    .any(|&it| knows_its_generation(it, device.gpu)),
         }));
     };
     if let Some(doubt) = &usage.only_ptx
@@ -227,6 +230,12 @@ fn check_toolkit(
         version,
         driver,
     }))
+}
+
+/// Engines fall back to the newest target that their compiler has, and that code runs within its major version.
+fn knows_its_generation(toolkit: CudaVersion, gpu: Capability) -> bool {
+    let first = Capability::new(gpu.major, 0);
+    first < gpu && knows(toolkit, first)
 }
 
 /// A toolkit newer than the table is taken to know every GPU that the newest listed one knows, and any newer.

@@ -30,9 +30,10 @@ impl Driver {
 
     pub(crate) fn of(node: &Node) -> Self {
         let listed = Self::listed(node.driver, node.cuda);
+        let measured = node.missing_functions;
         Self {
             ptx: node.ptx.or(listed.ptx),
-            lacks: node.missing_functions.unwrap_or(listed.lacks),
+            lacks: measured.map_or(listed.lacks, |it| it.completed_for(node.driver.branch())),
             ..listed
         }
     }

@@ -64,13 +64,17 @@ fn unless_newest(cuda: CudaVersion) -> Option<CudaVersion> {
 pub struct CommonBuild {
     pub(crate) toolkits: Toolkits,
     pub(crate) gpus: BTreeSet<Capability>,
+    /// That of the oldest driver.
+    pub(crate) cuda: Option<CudaVersion>,
 }
 
 impl CommonBuild {
     pub fn of<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Self {
         let mut common = Self::default();
         for node in nodes {
-            let mut toolkits = Toolkits::for_driver(&Driver::of(node));
+            let driver = Driver::of(node);
+            common.cuda = common.cuda.into_iter().chain(driver.cuda).min();
+            let mut toolkits = Toolkits::for_driver(&driver);
             for gpu in &node.gpus {
                 toolkits = toolkits.and(Toolkits::for_gpu(gpu.capability));
                 common.gpus.insert(gpu.capability);

@@ -35,8 +35,8 @@ pub(crate) struct Component<'a> {
     pub(crate) compiler_callers: Vec<FileId>,
     /// The file that makes it a framework, and which.
     pub(crate) framework: Option<(FileId, &'static Framework)>,
-    /// It is a framework, and none of its files uses CUDA.
-    pub(crate) is_cpu_build: bool,
+    /// What it is a build of, if that has CUDA builds and none of its files uses CUDA. With the file that shows it.
+    pub(crate) cpu_build: Option<(FileId, &'static Framework)>,
     /// The components with kernels that it requires or links.
     pub(crate) dependencies: BTreeSet<ComponentId>,
     /// The components that have it among their dependencies.
@@ -52,11 +52,15 @@ impl<'a> Component<'a> {
         let marker = framework.map(|(marker, _)| marker);
         let mut own =
             libraries::group_builds(files, &members, Author::Other, libraries::without_variant);
-        // The builds of a framework share their strings, with or without CUDA.
-        let is_cpu_build = framework.is_some() && !members.iter().any(|&id| files.uses_cuda(id));
+        let extension = files.package(members[0]).and_then(frameworks::extension_of);
+        let mut cpu_build = framework.or(extension.map(|it| (members[0], it)));
+        if cpu_build.is_some() && members.iter().any(|&id| files.uses_cuda(id)) {
+            cpu_build = None;
+        }
         let mut compiler_callers = members.clone();
         compiler_callers.retain(|&id| !files.get(id).compiler_calls.is_empty());
-        if is_cpu_build {
+        // The builds of a framework share their strings, with or without CUDA.
+        if cpu_build.is_some() {
             own.clear();
             compiler_callers.clear();
         }
@@ -69,7 +73,7 @@ impl<'a> Component<'a> {
             rivals: libraries::rivals(files, &own, generations),
             libraries: own,
             compiler_callers,
-            is_cpu_build,
+            cpu_build,
             framework,
             members,
             dependencies: BTreeSet::new(),

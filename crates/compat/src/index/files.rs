@@ -6,7 +6,7 @@ use crate::{
     cuda::{Author, Kernels},
     issue::Subject,
     problem::Overwrite,
-    tables::{libraries as known, packages},
+    tables::{driver_functions::FunctionSet, packages},
 };
 use cudafit_facts::{Binary, BinaryKind, Package, libraries, path, relevance};
 use std::{
@@ -59,6 +59,7 @@ pub(crate) struct Files<'a> {
 #[derive(Default)]
 struct Derived {
     is_support: OnceCell<bool>,
+    driver_imports: OnceCell<FunctionSet>,
     kernels_if_nvidias: OnceCell<Option<Arc<Kernels>>>,
     kernels_otherwise: OnceCell<Option<Arc<Kernels>>>,
 }
@@ -217,6 +218,15 @@ impl<'a> Files<'a> {
         self.get(id).package.map(PackageId)
     }
 
+    /// The files of the same package, with this one. There are none if it belongs to no package.
+    pub(super) fn in_package_of(&self, id: FileId) -> &[FileId] {
+        let key = self
+            .package(id)
+            .map(|it| (environment_of(&it.location), it.name.as_str()));
+        key.and_then(|key| self.by_package.get(&key))
+            .map_or(&[], Vec::as_slice)
+    }
+
     /// The files of the packages that this file's package depends on.
     pub(crate) fn required_by(&self, id: FileId) -> Vec<FileId> {
         let Some(package) = self.package(id) else {
@@ -260,29 +270,6 @@ impl<'a> Files<'a> {
         self.report.packages.get(self.get(id).overwrote?)
     }
 
-    /// The major version of CUDA that a file is built for, or else the rest of its package.
-    pub(crate) fn toolkit_of(&self, id: FileId) -> Option<u16> {
-        toolkit_of(self.get(id), self.budget).or_else(|| {
-            let package = self.package(id)?;
-            let key = (environment_of(&package.location), package.name.as_str());
-            let mut members = self.budget.limit(self.by_package.get(&key)?);
-            members.find_map(|&it| toolkit_of(self.get(it), self.budget))
-        })
-    }
-
-    /// The major versions of CUDA of which the image has a runtime or cuBLAS.
-    pub(crate) fn toolkits(&self) -> BTreeSet<u16> {
-        let copies = self
-            .with_stem("cudart")
-            .iter()
-            .chain(self.with_stem("cublas"));
-        let names = self
-            .budget
-            .limit(copies)
-            .map(|&id| self.get(id).link_name());
-        names.filter_map(known::toolkit_of).collect()
-    }
-
     /// `None` if the file says nothing about where it runs.
     pub(crate) fn kernels(&self, id: FileId, author: Author) -> Option<Arc<Kernels>> {
         let cell = match author {
@@ -303,6 +290,12 @@ impl<'a> Files<'a> {
             return None;
         }
         Kernels::of(binary, author).map(Arc::new)
+    }
+
+    /// Those that some driver lacks.
+    pub(crate) fn driver_imports(&self, id: FileId) -> FunctionSet {
+        let cell = &self.derived[id.0].driver_imports;
+        *cell.get_or_init(|| FunctionSet::named(&self.get(id).driver_imports))
     }
 
     /// Whether a file serves workloads, and is never one itself.
@@ -346,14 +339,6 @@ impl<'a> Files<'a> {
     pub(crate) fn environment(&self, id: FileId) -> Option<&'a str> {
         Some(environment_of(&self.package(id)?.location))
     }
-}
-
-fn toolkit_of(binary: &Binary, budget: &Budget) -> Option<u16> {
-    let mut needed = budget.limit(&binary.needed);
-    let of_runtime = binary.runtime.map(|it| it.version.major);
-    of_runtime
-        .or_else(|| needed.find_map(|name| known::toolkit_of(name)))
-        .or(binary.cubin_toolkit)
 }
 
 fn is_support(binary: &Binary, package: Option<&Package>) -> bool {

@@ -5,6 +5,7 @@ mod cost;
 mod dependencies;
 mod files;
 mod libraries;
+mod toolkits;
 
 pub(crate) use components::{Component, ComponentId, Components};
 pub(crate) use cost::pay_for_report;

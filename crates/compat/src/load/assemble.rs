@@ -24,9 +24,6 @@ use std::{collections::BTreeSet, sync::Arc};
 /// the budget, and leave the one program that the pod runs unjudged.
 const MAX_BYSTANDERS: usize = 64;
 
-/// Of one component. Real ones have one to three.
-const MAX_COMPILER_CALLERS: usize = 8;
-
 pub(crate) fn assemble<'a>(
     loader: &'a Loader<'a>,
     components: &'a Components<'a>,
@@ -61,13 +58,13 @@ pub(crate) fn assemble<'a>(
     roots
 }
 
-struct Assembler<'a> {
-    files: &'a Files<'a>,
+pub(super) struct Assembler<'a> {
+    pub(super) files: &'a Files<'a>,
     start: &'a Start<'a>,
     components: &'a Components<'a>,
-    linker: Linker<'a>,
-    builder: Builder<'a>,
-    compilers: Compilers<'a>,
+    pub(super) linker: Linker<'a>,
+    pub(super) builder: Builder<'a>,
+    pub(super) compilers: Compilers<'a>,
 }
 
 /// What a root consists of, before its libraries are followed.
@@ -81,12 +78,12 @@ struct Outline {
 
 /// The libraries that were gathered so far.
 #[derive(Default)]
-struct Gathered {
-    libraries: Vec<UsedLibrary>,
+pub(super) struct Gathered {
+    pub(super) libraries: Vec<UsedLibrary>,
     /// The files among which its support libraries and compilers are.
     auxiliaries: BTreeSet<FileId>,
     /// Those that its own files are seen to call.
-    compilers: Vec<RuntimeCompiler>,
+    pub(super) compilers: Vec<RuntimeCompiler>,
 }
 
 impl Assembler<'_> {
@@ -166,35 +163,6 @@ impl Assembler<'_> {
         }
     }
 
-    /// A component that compiles everything needs each of these files, with all that they load.
-    fn add_compiler_callers(
-        &mut self,
-        gathered: &mut Gathered,
-        component: &Component,
-        program: Option<FileId>,
-    ) {
-        let is_for_everything = component.compiles_everything();
-        for &caller in component.compiler_callers.iter().take(MAX_COMPILER_CALLERS) {
-            let linked = self
-                .linker
-                .link(caller, &EntryPoints::only(program.unwrap_or(caller)));
-            let calls = self.files.budget.limit(&linked.loaded.compiler_calls);
-            for &call in calls.filter(|it| it.caller == caller) {
-                let called = self
-                    .compilers
-                    .called(call, component.main_file(), is_for_everything);
-                gathered.compilers.extend(called);
-            }
-            if is_for_everything {
-                let mut build = self.builder.linked(caller, &component.name, &linked);
-                build.doubts.push(Doubt::CompilesAsItRuns);
-                gathered
-                    .libraries
-                    .push(UsedLibrary::new(Role::Compiler, vec![build]));
-            }
-        }
-    }
-
     fn add_own_program(&mut self, gathered: &mut Gathered, programs: &[FileId]) -> Outline {
         let mut builds = Vec::new();
         for &program in self.files.budget.limit(programs) {
@@ -212,12 +180,7 @@ impl Assembler<'_> {
         let name = self.files.label(program);
         let loaded = self.linker.load(program, Cache::AsShipped);
         let dependencies = self.components.loaded_with(loaded.files.iter().copied());
-        let has_no_kernels =
-            dependencies.is_empty() && self.files.kernels(program, Author::Other).is_none();
-        for &call in loaded.compiler_calls.iter().take(MAX_COMPILER_CALLERS) {
-            let called = self.compilers.called(call, program, has_no_kernels);
-            gathered.compilers.extend(called);
-        }
+        self.add_compilers_of_program(gathered, program, &loaded, dependencies.is_empty());
         Outline {
             name,
             main: program,
@@ -248,7 +211,7 @@ impl Assembler<'_> {
             }
             let first_own = gathered.libraries.len();
             self.add_component(gathered, extension, None, Role::Extension);
-            if basis.doubt.is_none() {
+            if matches!(basis.evidence, Evidence::Installed) {
                 let main = &files.get(extension.main_file()).path;
                 let needed_by = self.start.disk.library_that_needs(main).map(Arc::from);
                 for library in &mut gathered.libraries[first_own..] {
@@ -310,7 +273,11 @@ impl Assembler<'_> {
                 .builder
                 .unlinked(&side.builds, &component.name, side_role);
             if self.files.loads_with_its_package(side.builds[0]) {
-                library.role_in_loading = Some(role);
+                library.role_in_loading = Some(if role == Role::Main {
+                    Role::Imported
+                } else {
+                    role
+                });
             }
             library.fast_path = fast_path;
             gathered.libraries.push(library);

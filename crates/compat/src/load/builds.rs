@@ -12,7 +12,6 @@ use crate::{
     evidence::Role,
     index::FileId,
     issue::Subject,
-    tables::driver_functions::FunctionSet,
 };
 use cudafit_facts::{BinaryKind, Entry};
 use std::sync::Arc;
@@ -79,11 +78,11 @@ impl<'a> Builder<'a> {
     ) -> Option<DriverImports> {
         let binary = self.loader.files.get(id);
         let budget = self.loader.files.budget;
-        let functions = FunctionSet::named(budget.limit(&binary.driver_imports));
+        let functions = self.loader.files.driver_imports(id);
         if functions.is_empty() {
             return None;
         }
-        budget.keep(size_of::<DriverImports>() + size_of::<Subject>() + binary.path.len());
+        budget.keep(BUILD_BYTES + binary.path.len());
         Some(DriverImports {
             importer: Subject::new(package.clone(), binary),
             functions,

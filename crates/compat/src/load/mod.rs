@@ -2,6 +2,7 @@
 
 mod assemble;
 mod builds;
+mod compiler_callers;
 mod fast_paths;
 mod head_starts;
 mod importers;

@@ -7,10 +7,7 @@ use super::{
 use crate::{
     doubt::Doubt,
     index::{FileId, Files},
-    tables::{
-        compilers,
-        libraries::{self as known, Demand},
-    },
+    tables::libraries::{self as known, Demand},
 };
 use cudafit_facts::{Binary, BinaryKind, libraries};
 
@@ -32,7 +29,7 @@ pub(super) fn find(loader: &Loader, entry: FileId, process: &Process, cache: Cac
     let files = loader.files;
     let mut found = Vec::new();
     for opener in files.budget.limit(process.files()) {
-        for (stem, doubt) in wanted_by(files, opener) {
+        for (stem, doubt) in wanted_by(files, opener, entry) {
             let names = names_tried(files, opener, stem);
             let opened = files.budget.limit(&names).find_map(|name| {
                 let copy = loader.open_within(process, entry, opener, name, cache)?;
@@ -51,7 +48,11 @@ pub(super) fn find(loader: &Loader, entry: FileId, process: &Process, cache: Cac
 }
 
 /// The stems of the libraries that are worth looking for, each with its doubt.
-fn wanted_by<'a>(files: &Files<'a>, opener: FileId) -> Vec<(&'a str, Option<Doubt>)> {
+fn wanted_by<'a>(
+    files: &Files<'a>,
+    opener: FileId,
+    entry: FileId,
+) -> Vec<(&'a str, Option<Doubt>)> {
     let binary = files.get(opener);
     let package = files.package(opener).map_or("", |it| &it.name);
     files.budget.spend(binary.opens.len());
@@ -76,7 +77,8 @@ fn wanted_by<'a>(files: &Files<'a>, opener: FileId) -> Vec<(&'a str, Option<Doub
             Some(Demand::Occasional) if is_engine => Some(Doubt::OpenedForSomeWork),
             _ if is_cudnn && known::is_core_of_cudnn(stem) => Some(Doubt::OpenedForSomeWork),
             _ if calls_compiler && libraries::is_compiler(&format!("lib{stem}")) => {
-                compilers::compiles_everything(package).then_some(Doubt::OpenedOnDemand)
+                let has_no_other_kernels = opener == entry && !binary.has_device_code();
+                has_no_other_kernels.then_some(Doubt::OpenedOnDemand)
             }
             _ => continue,
         };

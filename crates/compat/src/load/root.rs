@@ -45,7 +45,7 @@ pub(crate) struct UsedLibrary {
     pub(crate) role: Role,
     pub(super) builds: Vec<Build>,
     pub(super) fast_path: FastPath,
-    /// Of a side library that is loaded whenever its package is imported, the role of that package.
+    /// Of a side library that is loaded whenever its package is imported, its role in a load error.
     pub(super) role_in_loading: Option<Role>,
     /// An installed library that imports its package, if that is an extension.
     pub(super) needed_by: Option<Arc<str>>,
@@ -180,10 +180,12 @@ impl UsedLibrary {
     /// Its kernels may never be launched, but a failure to load ends the import of whatever needs it.
     fn weigh_load_error(&self, issue: &mut Issue) {
         issue.role = self.role_in_loading.unwrap_or(self.role);
+        // One that loads on no node has gone unnoticed so far, and so is hardly used.
         if let Some(top) = &self.needed_by
             && issue.role == Role::Extension
+            && issue.code() == Code::DriverTooOld
         {
-            issue.role = Role::Main;
+            issue.role = Role::NeededExtension;
             issue.doubts.push(Doubt::NeededOnlyBy(Arc::clone(top)));
         }
     }

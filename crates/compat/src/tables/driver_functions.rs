@@ -84,10 +84,19 @@ impl FunctionSet {
         Self(std::array::from_fn(|word| self.0[word] & other.0[word]))
     }
 
+    /// For what a node of this branch was measured to lack. Whoever measured may have had a shorter table, so the rows
+    /// after the last that they list are taken from ours.
+    pub fn completed_for(self, branch: u16) -> Self {
+        let last_listed = self.iter().map(|it| it.present_from).max().unwrap_or(0);
+        let later = Self::absent_from(branch.max(last_listed));
+        Self(std::array::from_fn(|word| self.0[word] | later.0[word]))
+    }
+
     /// Whether the table allows for a driver of this branch that lacks just these.
     pub fn may_be_absent_from(self, branch: u16) -> bool {
         let known = Self::absent_from(branch);
-        known.shared_with(self) == known && self.iter().all(|it| branch < it.present_from)
+        known.shared_with(self.completed_for(branch)) == known
+            && self.iter().all(|it| branch < it.present_from)
     }
 }
 
@@ -127,6 +136,16 @@ mod tests {
             let shared = green.shared_with(FunctionSet::absent_from(branch));
             assert_eq!(!shared.is_empty(), lacks, "{branch}");
         }
+    }
+
+    #[test]
+    fn a_measurement_by_a_shorter_table_contradicts_nothing() {
+        let listed = FunctionSet::absent_from(535);
+        let known_then = listed.iter().filter(|it| it.present_from < 595);
+        let measured = FunctionSet::named(known_then.map(|it| it.name));
+        assert_ne!(measured, listed);
+        assert_eq!(measured.completed_for(535), listed);
+        assert!(measured.may_be_absent_from(535));
     }
 
     #[test]

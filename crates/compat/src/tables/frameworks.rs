@@ -3,7 +3,7 @@
 //! Sources: the packages' own files, as built by tests/corpus.
 
 use super::packages::matches;
-use cudafit_facts::libraries;
+use cudafit_facts::{Package, libraries};
 
 /// A framework that has CPU-only builds, or that compiles kernels as it runs.
 #[derive(Debug)]
@@ -67,6 +67,31 @@ const FRAMEWORKS: &[Framework] = &[
         remedy: "Use a build with the CUDA back end",
     },
 ];
+
+/// Extensions of torch whose operators run on the GPU only in their CUDA builds. Others have no such operators at all.
+const EXTENSIONS: &[Framework] = &[
+    extension(&["detectron2"]),
+    extension(&["mmcv"]),
+    extension(&["pytorch3d"]),
+    extension(&["torch_scatter"]),
+    extension(&["torch_sparse"]),
+    extension(&["torchvision"]),
+];
+
+const fn extension(modules: &'static [&'static str]) -> Framework {
+    Framework {
+        name: modules[0],
+        modules,
+        markers: &[],
+        remedy: "Install the build that is made for the CUDA of your torch",
+    }
+}
+
+pub(crate) fn extension_of(package: &Package) -> Option<&'static Framework> {
+    EXTENSIONS
+        .iter()
+        .find(|it| package.modules.contains(it.name))
+}
 
 /// For each framework that finds its CUDA back end through entry points, the packages that hold one.
 const PLUG_INS: &[(&str, &[&str])] = &[("JAX", &["jax-cuda*"])];

@@ -157,6 +157,11 @@ pub(crate) fn is_jit_front_end(top: &str) -> bool {
     matches(JIT_FRONT_ENDS, top)
 }
 
+/// Whether applications load their own kernel files through it.
+pub(crate) fn is_driver_binding(top: &str) -> bool {
+    matches!(top, "cuda" | "pycuda")
+}
+
 /// The library without which a front end compiles only for the processor. Many have numba for that alone.
 pub(crate) fn gpu_compiler_of(top: &str) -> Option<&'static str> {
     (top == "numba").then_some("nvvm")

@@ -4,7 +4,7 @@ use super::{Weigher, is_failure};
 use crate::{
     Certainty, Code, Severity,
     doubt::Doubt,
-    evidence::{Basis, Reliance, Role},
+    evidence::{Basis, Reliance},
     issue::Issue,
 };
 use std::sync::Arc;
@@ -118,7 +118,7 @@ impl Weigher {
                 ..ways_out.clone()
             };
             for mut issue in root.issues {
-                if !(root.basis.surely_loads && stops_loading(&issue)) {
+                if !(issue.is_load_error() && root.basis.always_loads(issue.role)) {
                     issue.doubts.extend(root.basis.doubt.clone());
                     self.cast_doubt(&mut issue, &ways_out);
                 }
@@ -244,11 +244,6 @@ impl Weigher {
         }
         self.admits(&issue).then_some(issue)
     }
-}
-
-/// Whether it ends the process as it loads, before anything could choose another engine.
-fn stops_loading(issue: &Issue) -> bool {
-    issue.is_load_error() && issue.role == Role::Main
 }
 
 pub(crate) fn blames_driver(issue: &Issue) -> bool {

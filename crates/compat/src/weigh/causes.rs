@@ -29,6 +29,8 @@ impl Weigher {
             Certainty::Proven => {
                 issues.retain(|it| Self::standard().for_its_root(it) == Severity::Error)
             }
+            // A library that may yet be found says nothing of this node, so it hides nothing that does.
+            Certainty::Likely if self.only_lacks_libraries(&issues) => return issues,
             Certainty::Likely => issues.retain(|it| {
                 Self::standard().certainty_for_its_root(it) == Certainty::Likely
                     || self.for_its_root(it) == Severity::Error
@@ -44,6 +46,13 @@ impl Weigher {
             .collect();
         issues.retain(|it| it.role != Role::Main || !shared.contains(&it.code()));
         issues
+    }
+
+    fn only_lacks_libraries(&self, issues: &[Issue]) -> bool {
+        issues.iter().all(|issue| {
+            issue.code() == Code::MissingLibrary
+                || self.certainty_for_its_root(issue) == Certainty::Possible
+        })
     }
 
     /// Keeps the gravest issue of each code and owner, which is the main library's if it has one.

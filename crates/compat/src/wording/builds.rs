@@ -95,11 +95,17 @@ impl Display for CommonBuild {
                 "No one build runs on all these nodes: some need CUDA {oldest} or newer, and some {newest} or older"
             );
         }
+        let proviso = match self.cuda {
+            Some(cuda) if self.toolkits.newest != Some(cuda) => {
+                format!(", if it needs no PTX or driver feature newer than CUDA {cuda}")
+            }
+            _ => String::new(),
+        };
         let capabilities = Vec::from_iter(self.gpus.iter().map(Capability::to_string));
         let targets = Vec::from_iter(self.gpus.iter().map(|it| it.sm().to_string()));
         write!(
             f,
-            "A build for {} with kernels for {} would run on all these nodes. \
+            "A build for {} with kernels for {} would run on all these nodes{proviso}. \
              For your own code, set TORCH_CUDA_ARCH_LIST=\"{}\" or CMAKE_CUDA_ARCHITECTURES=\"{}\"",
             self.toolkits,
             text::list(&capabilities),
@@ -119,7 +125,8 @@ mod tests {
             (
                 &[("T4", "535"), ("B200", "580")][..],
                 "A build for CUDA 12.8 to 12.9 (cu128 to cu129) with kernels for 7.5 and 10.0 would run on all these \
-                 nodes. For your own code, set TORCH_CUDA_ARCH_LIST=\"7.5;10.0\" or CMAKE_CUDA_ARCHITECTURES=\"75;100\"",
+                 nodes, if it needs no PTX or driver feature newer than CUDA 12.2. \
+                 For your own code, set TORCH_CUDA_ARCH_LIST=\"7.5;10.0\" or CMAKE_CUDA_ARCHITECTURES=\"75;100\"",
             ),
             (
                 &[("A100", "580"), ("H100", "590")],

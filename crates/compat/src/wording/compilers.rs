@@ -54,10 +54,10 @@ pub(super) fn unknown_gpu(
     compiler: Compiler,
     version: CudaVersion,
     gpu: Capability,
-    is_for_everything: bool,
+    is_fatal: bool,
 ) -> Words {
     let sm = gpu.sm();
-    let result = if is_for_everything {
+    let result = if is_fatal {
         "and the workload compiles every kernel with it"
     } else {
         "so compiling at run time fails or falls back"

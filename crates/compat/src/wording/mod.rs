@@ -129,8 +129,8 @@ fn words(problem: &Problem, package: &str, subject: &Subject) -> Words {
             compiler,
             version,
             gpu,
-            is_for_everything,
-        } => compilers::unknown_gpu(package, *compiler, *version, *gpu, *is_for_everything),
+            is_fatal,
+        } => compilers::unknown_gpu(package, *compiler, *version, *gpu, *is_fatal),
         Problem::GpuUnknownToXla { newest, gpu } => {
             compilers::gpu_unknown_to_xla(package, *newest, *gpu)
         }

@@ -87,10 +87,10 @@ fn verb(link: Link) -> &'static str {
 
 fn use_of(role: Role) -> &'static str {
     match role {
-        Role::WholeImage | Role::Main | Role::Framework => "needs",
+        Role::WholeImage | Role::Main | Role::Imported | Role::Framework => "needs",
         Role::Compiler => "compiles with",
         Role::Dependency | Role::Support => "comes with",
-        Role::Extension => "is extended by",
+        Role::Extension | Role::NeededExtension => "is extended by",
         Role::Side | Role::Optional | Role::FastPath | Role::Specialised => "may open",
     }
 }

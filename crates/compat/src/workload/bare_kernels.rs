@@ -1,15 +1,16 @@
 //! Adds the kernel files that a start with no other kernels may load by itself.
 
-use super::{candidates::RootKind, roots::Picker};
+use super::{candidates::RootKind, reached::APPLICATION, roots::Picker};
 use crate::{
     cuda::Author,
     doubt::Doubt,
     evidence::{Basis, Evidence},
     follow::SysPath,
     index::ComponentId,
+    tables::python,
     trail::{Link, Trail},
 };
-use cudafit_facts::path;
+use cudafit_facts::{libraries, path};
 
 impl Picker<'_> {
     pub(super) fn add_bare_kernels(&mut self) {
@@ -26,9 +27,10 @@ impl Picker<'_> {
                 {
                     return;
                 }
-                RootKind::Program(_) | RootKind::Other(_) => {
+                kind if self.may_load_files(kind) => {
                     driver_user = Some(candidate.basis.trail.clone())
                 }
+                RootKind::Program(_) | RootKind::Other(_) => {}
                 _ => return,
             }
         }
@@ -43,6 +45,20 @@ impl Picker<'_> {
         for (id, trail) in found {
             let basis = self.basis_of_bare_kernels(id, &trail);
             self.candidates.add(RootKind::Component(id), basis);
+        }
+    }
+
+    /// Whether it calls the driver itself, and brings no compiler. Files beside other engines are caches or test data.
+    fn may_load_files(&self, kind: &RootKind) -> bool {
+        match kind {
+            RootKind::Program(builds) => {
+                let mut needed = self.loader.files.get(builds[0]).needed.iter();
+                needed.any(|name| libraries::is_driver(name))
+            }
+            RootKind::Other(name) => {
+                **name == *APPLICATION || name.starts_with('/') || python::is_driver_binding(name)
+            }
+            _ => false,
         }
     }
 

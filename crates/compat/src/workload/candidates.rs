@@ -62,11 +62,13 @@ impl Candidates {
         }
         let known = &mut self.all[at];
         let surely_loads = known.basis.surely_loads || basis.surely_loads;
+        let is_surely_imported = known.basis.is_surely_imported || basis.is_surely_imported;
         known.has_extensions |= has_extensions && basis.evidence.decides();
         if basis.evidence < known.basis.evidence {
             known.basis = basis;
         }
         known.basis.surely_loads = surely_loads;
+        known.basis.is_surely_imported = is_surely_imported;
         known
     }
 

@@ -121,9 +121,7 @@ fn asks_for(process: &Process, stem: &str) -> bool {
 
 /// The file by which a CPU-only build has replaced the core of another build of its framework.
 pub(super) fn overwriting_file(files: &Files, component: &Component) -> Option<FileId> {
-    if !component.is_cpu_build {
-        return None;
-    }
+    component.cpu_build?;
     component.members.iter().copied().find(|&id| {
         let file = files.get(id);
         file.overwrote.is_some() && frameworks::framework_of(file.file_name()).is_some()
@@ -181,13 +179,11 @@ pub(super) fn frameworks(
             break;
         }
         let component = components.get(*id);
-        let Some((marker, framework)) = component.framework else {
+        let Some((marker, framework)) = component.cpu_build else {
             continue;
         };
         let overwriting = overwriting_file(files, component);
-        if !component.is_cpu_build
-            || (overwriting.is_none() && has_cuda_twin(component, components))
-        {
+        if overwriting.is_none() && has_cuda_twin(component, components) {
             continue;
         }
         let problem = Problem::CpuOnlyFramework {

@@ -1,6 +1,6 @@
 //! Follows an application's imports through installed libraries, and stops at the engines.
 
-use super::{candidates::can_be_root, owners::Owners, path_editors::PathEditors};
+use super::{owners::Owners, path_editors::PathEditors};
 use crate::{
     follow::{Disk, Import, Reach, SysPath},
     index::{ComponentId, Components, FileId, Files},
@@ -218,7 +218,7 @@ impl<'w> Walk<'w> {
                 .bare_kernels
                 .push((id, visit.reach, trail.clone()));
         }
-        let compiling = self.compiling_engines(top, &own);
+        let compiling = self.libraries.compiling_engines(top, &own, self.sys_path);
         for &id in &compiling {
             self.found.engines.push(Reached {
                 id,
@@ -237,24 +237,6 @@ impl<'w> Walk<'w> {
                 .push((top.to_owned(), visit.reach, trail));
         }
         false
-    }
-
-    /// A library's own, and those of the packages that are named after it, as `openmm-cuda-12` is.
-    fn compiling_engines(&self, top: &str, own: &[ComponentId]) -> Vec<ComponentId> {
-        let Libraries {
-            components,
-            owners,
-            disk,
-            ..
-        } = self.libraries;
-        let mut found = own.to_vec();
-        found.retain(|&id| components.get(id).compiles_everything());
-        for &id in disk.budget().limit(owners.compiling_for(top)) {
-            if !found.contains(&id) && owners.is_visible(id, components, self.sys_path, disk) {
-                found.push(id);
-            }
-        }
-        found
     }
 
     fn is_jit_front_end(&self, top: &str) -> bool {
@@ -291,10 +273,14 @@ impl<'w> Walk<'w> {
                 is_plug_in: false,
             }
         };
-        let plug_ins = self.plug_ins_of(id);
+        let plug_ins = self.libraries.plug_ins_of(id, self.sys_path);
+        // Where its framework has no kernels either, that one says it all.
+        let is_cpu_extension = component.cpu_build.is_some()
+            && component.framework.is_none()
+            && !component.dependencies.is_empty();
         if component.has_kernels() {
             self.found.engines.push(reached(id, visit.reach, trail));
-        } else if component.framework.is_some() && plug_ins.is_empty() {
+        } else if is_cpu_extension || (component.framework.is_some() && plug_ins.is_empty()) {
             self.found.frameworks.push(reached(id, visit.reach, trail));
         }
         // An application may import an extension for the sake of what that builds on. A program is meant itself.
@@ -316,30 +302,6 @@ impl<'w> Walk<'w> {
                 ..plug_in
             });
         }
-    }
-
-    fn plug_ins_of(&self, id: ComponentId) -> Vec<ComponentId> {
-        let Libraries {
-            components,
-            owners,
-            disk,
-            ..
-        } = self.libraries;
-        let Some((_, framework)) = components.get(id).framework else {
-            return Vec::new();
-        };
-        let mut plug_ins = Vec::new();
-        for (other, component) in disk.budget().limit(components.all()) {
-            if component
-                .package
-                .is_some_and(|it| framework.has_plug_in(&it.name))
-                && can_be_root(other, components)
-                && owners.is_visible(other, components, self.sys_path, disk)
-            {
-                plug_ins.push(other);
-            }
-        }
-        plug_ins
     }
 
     fn go_on(&mut self, library: &'w Library, visit: &Visit) {

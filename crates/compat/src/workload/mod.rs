@@ -1,5 +1,6 @@
 //! Works out what a container is there to run, and on what evidence.
 
+mod back_ends;
 mod bare_kernels;
 mod candidates;
 mod cpu_only;

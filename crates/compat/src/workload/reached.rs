@@ -15,6 +15,9 @@ use crate::{
     trail::{Link, Trail},
 };
 
+/// The name of Python code that opens the driver itself.
+pub(super) const APPLICATION: &str = "the application";
+
 impl<'a> Picker<'a> {
     pub(super) fn add_followed(&mut self) {
         let launches = self.course.launches.iter().enumerate();
@@ -71,20 +74,19 @@ impl<'a> Picker<'a> {
         let mut found = self.libraries.follow(&run.imports, &run.sys_path);
         found.engines.extend(self.natives(run));
         if run.uses_driver {
-            found.other_engines.push((
-                "the application".to_owned(),
-                Reach::Conditional,
-                trail.clone(),
-            ));
+            found
+                .other_engines
+                .push((APPLICATION.to_owned(), Reach::Conditional, trail.clone()));
         }
         let mut surest = Reach::Optional;
         for engine in self.loader.files.budget.limit(found.engines) {
             surest = surest.max(engine.reach);
             let mut basis = basis_of_import(engine.reach, &engine.trail);
-            basis.surely_loads = is_needed && self.loads_main_library(&engine);
+            basis.is_surely_imported =
+                is_needed && engine.reach == Reach::Sure && found.path_editor.is_none();
+            basis.surely_loads = basis.is_surely_imported && self.loads_main_library(&engine);
             if let Some(editor) = &found.path_editor {
                 basis.doubt = Some(Doubt::EditsSysPath(editor.as_str().into()));
-                basis.surely_loads = false;
             }
             let added = self.candidates.add(RootKind::Component(engine.id), basis);
             added.has_extensions |= engine.is_plug_in;
@@ -129,7 +131,7 @@ impl<'a> Picker<'a> {
     fn add_named_frameworks(&mut self, run: &PythonRun, frameworks: &[Reached]) {
         let budget = self.loader.files.budget;
         for reached in frameworks {
-            let Some((_, framework)) = self.libraries.components.get(reached.id).framework else {
+            let Some((_, framework)) = self.libraries.components.get(reached.id).cpu_build else {
                 continue;
             };
             let mut imports = budget.limit(&run.imports);
@@ -189,7 +191,7 @@ impl<'a> Picker<'a> {
                 .contains(&engine.id)
         };
         let mut loads = self.loader.files.budget.limit(engine.loads.iter());
-        engine.reach == Reach::Sure && loads.any(loads_it)
+        loads.any(loads_it)
     }
 }
 

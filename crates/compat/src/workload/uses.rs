@@ -66,7 +66,7 @@ fn judgeable<'a>(components: &'a Components) -> Names<'a, ComponentId> {
 /// Each also goes by the name of the build that it has replaced.
 fn cpu_builds<'a>(files: &Files<'a>, components: &'a Components) -> Names<'a, ComponentId> {
     let mut names = Names::new();
-    for (id, component) in components.all().filter(|(_, it)| it.is_cpu_build) {
+    for (id, component) in components.all().filter(|(_, it)| it.cpu_build.is_some()) {
         names.add(component.package, &component.name, id);
         if let Some(loser) =
             overwriting_file(files, component).and_then(|it| files.overwritten_by(it))
@@ -115,7 +115,7 @@ impl Declared {
         }
         let (cpu_builds, with_code) = importable_copies(found, course, libraries)
             .into_iter()
-            .partition(|&id| components.get(id).is_cpu_build);
+            .partition(|&id| components.get(id).cpu_build.is_some());
         Self {
             components: with_code,
             cpu_builds,
@@ -140,10 +140,9 @@ fn engines_behind(name: &str, libraries: &Libraries) -> Vec<ComponentId> {
         reached = found.frameworks;
         reached.retain(|it| {
             let component = libraries.components.get(it.id);
-            component.is_cpu_build
-                && component
-                    .framework
-                    .is_some_and(|(_, it)| it.is_imported_as(name))
+            component
+                .cpu_build
+                .is_some_and(|(_, it)| it.is_imported_as(name))
         });
     }
     reached.iter().map(|it| it.id).collect()

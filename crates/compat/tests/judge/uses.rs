@@ -14,7 +14,7 @@ fn mixed_image() -> Report {
         ("old-engine", TOO_OLD),
         ("new", NATIVE),
         ("triton", NATIVE),
-        ("xgboost", ""),
+        ("forest", ""),
     ]);
     report.packages[1].modules = ["novel".to_owned()].into();
     report.binaries.push(program("/app/bench", NATIVE));
@@ -23,7 +23,7 @@ fn mixed_image() -> Report {
 
 #[test]
 fn each_unmatched_name_gets_one_note_that_says_why_and_what_could_be_meant() {
-    let names = ["torhc", "triton", "new", "XGBoost", "torhc"];
+    let names = ["torhc", "triton", "new", "Forest", "torhc"];
     let judge = Judge::new(&mixed_image(), &using(&names));
     let expected = [
         ("torhc", "is absent from the image, or holds no CUDA code"),
@@ -31,7 +31,7 @@ fn each_unmatched_name_gets_one_note_that_says_why_and_what_could_be_meant() {
             "triton",
             "cannot decide, because it only supports other software",
         ),
-        ("XGBoost", "cannot decide, because it has no kernels"),
+        ("Forest", "cannot decide, because it has no kernels"),
     ];
     let unmatched = judge.unmatched_uses();
     assert_eq!(unmatched.len(), expected.len());

@@ -65,8 +65,7 @@ pub(crate) fn format_of(file: &str, window: &mut Window) -> io::Result<Option<Fo
     Ok(None)
 }
 
-/// Only an error of the layer itself is one here. Any other ends the reading, and is kept as a fact. Those of
-/// the kind `Other` name a limit.
+/// Only an error of the layer itself is one here. Any other is kept as a fact.
 pub(crate) fn read(
     format: Format,
     own: Option<FileFacts>,
@@ -83,8 +82,7 @@ pub(crate) fn read(
     };
     match result {
         Err(error) if window.has_failed => return Err(error),
-        Err(error) if error.kind() == io::ErrorKind::Other => members.note_unopened(error),
-        Err(_) => members.note_unopened("it is damaged or cut short"),
+        Err(error) => members.note_error(&error),
         Ok(()) => {}
     }
     if members.found.is_empty() && members.unopened.is_none() {

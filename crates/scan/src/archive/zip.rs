@@ -65,7 +65,11 @@ pub(super) fn read(window: &mut Window, dir: &str, members: &mut Members) -> io:
         window.skip(header.length as u64)?;
         let mut content = Content::new(window, header.sizes);
         if is_native(&header.name) || relevance::is_archive(&header.name) {
-            read_member(&header, &mut content, dir, members)?;
+            match read_member(&header, &mut content, dir, members) {
+                Err(error) if content.window.has_failed => return Err(error),
+                Err(error) => members.note_error(&error),
+                Ok(()) => {}
+            }
         }
         content.finish()?;
     }
@@ -116,13 +120,12 @@ fn read_nested(name: &str, content: &mut dyn Read, members: &mut Members) -> io:
         members.note_unopened("it has archives within each other, deeper than the limit");
         return Ok(());
     }
-    let mut scratch = members.scratch()?;
-    let mut content = members.allowance.meter(content);
-    let mut window = Window::until_end(&mut content, &mut scratch);
-    if !window.fill(MEMBER.len())?.starts_with(&MEMBER) {
-        return Ok(());
-    }
-    read(&mut window, &format!("{name}!"), members)
+    members.open(content, |window, members| {
+        if !window.fill(MEMBER.len())?.starts_with(&MEMBER) {
+            return Ok(());
+        }
+        read(window, &format!("{name}!"), members)
+    })
 }
 
 fn field<const N: usize>(bytes: &[u8], at: usize) -> Option<[u8; N]> {

@@ -49,33 +49,41 @@ pub(super) struct Strings {
     pub(super) names_driver: bool,
     /// That of the first banner.
     pub(super) compiler: Option<CudaVersion>,
-    /// The file names of CUDA libraries that end a string.
+    /// The file names of CUDA libraries that end a string, unless that is a sentence.
     pub(super) libraries: BTreeSet<String>,
     pub(super) ptx: BTreeSet<Entry>,
     pub(super) compiler_calls: BTreeSet<CompilerCall>,
+    /// The byte before those that come next.
+    last_byte: u8,
 }
 
 impl Strings {
     /// Looks for those that start in the first `length` of `bytes`.
     pub(super) fn observe(&mut self, length: usize, bytes: &[u8]) {
         for found in SEARCHER.find_iter(bytes) {
-            if found.start() >= length {
-                return;
+            let at = found.start();
+            if at >= length {
+                break;
             }
-            let rest = &bytes[found.start()..];
+            let before = bytes[..at].last().unwrap_or(&self.last_byte);
             let (_, sign) = SIGNS[found.pattern()];
-            self.add(sign, &rest[..rest.len().min(LOOKAHEAD)]);
+            self.add(
+                sign,
+                &bytes[at..bytes.len().min(at + LOOKAHEAD)],
+                *before == b' ',
+            );
         }
+        self.last_byte = *bytes[..length].last().unwrap_or(&self.last_byte);
     }
 
-    fn add(&mut self, sign: Sign, text: &[u8]) {
+    fn add(&mut self, sign: Sign, text: &[u8], follows_space: bool) {
         match sign {
             Sign::Runtime => self.has_runtime = true,
             Sign::Runtime12 => self.has_runtime_12 = true,
             Sign::Compiler => self.compiler = self.compiler.or_else(|| banner_version(text)),
             Sign::Library => {
                 self.names_driver |= text.starts_with(b"libcuda.so");
-                if self.libraries.len() < limits::NAMES_IN_STRINGS {
+                if !follows_space && self.libraries.len() < limits::NAMES_IN_STRINGS {
                     self.libraries.extend(library_name(text));
                 }
             }

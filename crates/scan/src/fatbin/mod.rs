@@ -133,7 +133,7 @@ fn start_of_payload(
     entry: &Entry,
     header_size: usize,
     entry_size: u64,
-) -> io::Result<[u8; payload::START_BYTES]> {
+) -> io::Result<Vec<u8>> {
     let wanted = header_size + payload::stored_bytes(entry.compression);
     let end = entry_size.min(wanted as u64) as usize;
     let stored = window.fill(end)?.get(header_size..end);

@@ -4,7 +4,7 @@ use cudafit_facts::Compression;
 use std::io::Read;
 
 /// It holds the directives of PTX, or the header of a cubin.
-pub(super) const START_BYTES: usize = 4096;
+const START_BYTES: usize = 4096;
 
 /// zstd gives nothing before it has unpacked a whole block, of at most this size.
 const ZSTD_BLOCK_BYTES: u64 = 128 << 10;
@@ -13,7 +13,7 @@ const ZSTD_BLOCK_BYTES: u64 = 128 << 10;
 const ZSTD_STORED_BYTES: usize = ZSTD_BLOCK_BYTES as usize + 32;
 
 /// Keeps the work in proportion to the file. The first block of real device code shrinks far less.
-const MAX_ZSTD_RATIO: u64 = 64;
+const MAX_RATIO: usize = 64;
 
 /// How much of a payload [`start`] needs.
 pub(super) fn stored_bytes(compression: Compression) -> usize {
@@ -24,12 +24,12 @@ pub(super) fn stored_bytes(compression: Compression) -> usize {
 }
 
 /// What could not be unpacked is zeros.
-pub(super) fn start(stored: &[u8], compression: Compression) -> [u8; START_BYTES] {
+pub(super) fn start(stored: &[u8], compression: Compression) -> Vec<u8> {
     let stored = &stored[..stored.len().min(stored_bytes(compression))];
-    let mut start = [0; START_BYTES];
+    let mut start = vec![0; START_BYTES.min(MAX_RATIO * stored.len())];
     // Each decoder stops with an error where its input or its room ends, and leaves what it has written.
     match compression {
-        Compression::None => start[..stored.len()].copy_from_slice(stored),
+        Compression::None => return stored.to_vec(),
         Compression::Lz4 => drop(lz4_flex::block::decompress_into(stored, &mut start)),
         Compression::Zstd if is_in_proportion(stored) => {
             let decoder = zstd::Decoder::with_buffer(stored);
@@ -45,7 +45,7 @@ fn is_in_proportion(frame: &[u8]) -> bool {
         .ok()
         .flatten();
     let first_block = whole.unwrap_or(u64::MAX).min(ZSTD_BLOCK_BYTES);
-    first_block <= MAX_ZSTD_RATIO * frame.len() as u64
+    first_block <= MAX_RATIO as u64 * frame.len() as u64
 }
 
 #[cfg(test)]
@@ -70,6 +70,10 @@ mod tests {
     #[test]
     fn a_few_bytes_cannot_make_much_work() {
         let stored = zstd::bulk::compress(&[b'x'; 1 << 20], 3).unwrap();
-        assert_eq!(start(&stored, Compression::Zstd), [0; START_BYTES]);
+        assert!(
+            start(&stored, Compression::Zstd)
+                .iter()
+                .all(|byte| *byte == 0)
+        );
     }
 }

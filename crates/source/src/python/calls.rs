@@ -19,6 +19,11 @@ const MAX_ARGUMENTS: usize = 64;
 /// Calls within calls are looked at this many times in one statement.
 const MAX_FOUND: usize = 32;
 
+/// What `onnxruntime.preload_dlls` opens in NVIDIA's wheels.
+const PRELOADED: [&str; 7] = [
+    "cublas", "cublasLt", "cudart", "cudnn", "cufft", "curand", "nvrtc",
+];
+
 pub(super) enum Found {
     Import(String),
     /// A shared library that the statement opens.
@@ -43,6 +48,9 @@ pub(super) fn find(tokens: &[Token]) -> Vec<Found> {
             (Text { content, .. }, _) => found.extend(within_string(token, content)),
             (Name(b"sys" | b"_sys"), [Mark(b'.'), Name(b"path"), rest @ ..]) => {
                 found.extend(path_edit(rest, at == 0).map(Found::PathEdit));
+            }
+            (Name(b"preload_dlls"), [Mark(b'('), ..]) => {
+                found.extend(PRELOADED.map(|stem| Found::Named(format!("lib{stem}.so"))));
             }
             (Name(function), [Mark(b'('), rest @ ..]) => {
                 found.extend(call(owner(&tokens[..at]), function, rest));
@@ -78,8 +86,6 @@ fn call(owner: &[u8], function: &[u8], rest: &[Token]) -> Option<Found> {
             let name = argument(rest, 0).iter().find_map(library_name);
             Some(name.map_or(Found::OpenedUnnamed, Found::Opened))
         }
-        // ONNX Runtime's way to open the libraries of NVIDIA's wheels.
-        (_, b"preload_dlls") => Some(Found::Named("libcudart.so".to_owned())),
         (b"", b"exec")
         | (_, b"run_path" | b"run_module" | b"spec_from_file_location" | b"SourceFileLoader")
         | (_, b"entry_points" | b"load_entry_point" | b"import_string" | b"instantiate")
