@@ -138,13 +138,15 @@ fn an_engine_that_compiles_everything_does_not_excuse_one_with_kernels_that_the_
 
 #[test]
 fn an_engine_with_no_kernels_needs_the_compiler_that_it_opens_by_name() {
-    let names = r#"const char library[] = "libnvrtc.so.12", call[] = "nvrtcGetCUBIN";"#;
-    for (own, expected) in [
-        (String::new(), "likely MissingLibrary"),
-        (kernels(VOLTA_TO_HOPPER), "compatible"),
+    for (library, own, expected) in [
+        ("libnvrtc.so.12", String::new(), "likely MissingLibrary"),
+        ("libnvrtc.so", String::new(), "possible MissingLibrary"),
+        ("libnvrtc.so.12", kernels(VOLTA_TO_HOPPER), "compatible"),
     ] {
         let root = Rootfs::default();
-        root.library(&format!("{SITE}/dynamics/core.so"), &(own + names), "")
+        let source =
+            format!(r#"{own} const char library[] = "{library}", call[] = "nvrtcGetCUBIN";"#);
+        root.library(&format!("{SITE}/dynamics/core.so"), &source, "")
             .package(SITE, "dynamics", "1.0", &[]);
         assert_gists(&root, &[("A100", "535", "", expected)]);
     }

@@ -108,25 +108,34 @@ impl<'a> Compilers<'a> {
             .collect()
     }
 
-    /// `None` if the call shows no more than [`Self::among`] does.
-    pub(crate) fn called(
+    /// For an engine that compiles every kernel. Of its `callers`, one that gets cubins is taken to do that work.
+    pub(crate) fn for_everything(
         &self,
-        call: Call,
-        main: FileId,
-        is_for_everything: bool,
+        copy: FileId,
+        callers: &[FileId],
     ) -> Option<RuntimeCompiler> {
-        let doubt = if is_for_everything || call.caller == main {
+        let mut callers = self.files.budget.limit(callers);
+        let is_only_ptx = callers.all(|&it| asks_only_for_ptx(self.files.get(it)));
+        let usage = Usage {
+            is_for_everything: true,
+            only_ptx: is_only_ptx.then_some(Doubt::CompilesAsItRuns),
+        };
+        self.any_of(&[copy], Role::Compiler, usage)
+    }
+
+    /// For an engine that has kernels too. `None` if the call shows no more than [`Self::among`] does.
+    pub(crate) fn beside_kernels(&self, call: Call, main: FileId) -> Option<RuntimeCompiler> {
+        if !asks_only_for_ptx(self.files.get(call.caller)) {
+            return None;
+        }
+        let doubt = if call.caller == main {
             Doubt::CompilesAsItRuns
         } else {
             Doubt::CompilesForSomeWork
         };
-        let only_ptx = asks_only_for_ptx(self.files.get(call.caller)).then_some(doubt);
-        if !is_for_everything && only_ptx.is_none() {
-            return None;
-        }
         let usage = Usage {
-            is_for_everything,
-            only_ptx,
+            is_for_everything: false,
+            only_ptx: Some(doubt),
         };
         self.any_of(&[call.compiler], Role::Compiler, usage)
     }

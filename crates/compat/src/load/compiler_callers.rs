@@ -30,9 +30,12 @@ impl Assembler<'_> {
                 .link(caller, &EntryPoints::only(program.unwrap_or(caller)));
             let calls = self.files.budget.limit(&linked.loaded.compiler_calls);
             for &call in calls.filter(|it| it.caller == caller) {
-                let called = self
-                    .compilers
-                    .called(call, component.main_file(), is_for_everything);
+                let called = if is_for_everything {
+                    self.compilers
+                        .for_everything(call.compiler, &component.compiler_callers)
+                } else {
+                    self.compilers.beside_kernels(call, component.main_file())
+                };
                 gathered.compilers.extend(called);
             }
             if is_for_everything {
@@ -54,8 +57,14 @@ impl Assembler<'_> {
         stands_alone: bool,
     ) {
         let has_no_kernels = stands_alone && self.files.kernels(program, Author::Other).is_none();
-        for &call in loaded.compiler_calls.iter().take(MAX_COMPILER_CALLERS) {
-            let called = self.compilers.called(call, program, has_no_kernels);
+        let calls = &loaded.compiler_calls[..loaded.compiler_calls.len().min(MAX_COMPILER_CALLERS)];
+        let callers = Vec::from_iter(calls.iter().map(|it| it.caller));
+        for &call in calls {
+            let called = if has_no_kernels {
+                self.compilers.for_everything(call.compiler, &callers)
+            } else {
+                self.compilers.beside_kernels(call, program)
+            };
             gathered.compilers.extend(called);
         }
     }

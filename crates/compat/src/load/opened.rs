@@ -77,14 +77,27 @@ fn wanted_by<'a>(
             Some(Demand::Occasional) if is_engine => Some(Doubt::OpenedForSomeWork),
             _ if is_cudnn && known::is_core_of_cudnn(stem) => Some(Doubt::OpenedForSomeWork),
             _ if calls_compiler && libraries::is_compiler(&format!("lib{stem}")) => {
-                let has_no_other_kernels = opener == entry && !binary.has_device_code();
-                has_no_other_kernels.then_some(Doubt::OpenedOnDemand)
+                doubt_about_compiler(binary, stem, opener == entry)
             }
             _ => continue,
         };
         wanted.push((stem, doubt));
     }
     wanted
+}
+
+/// `is_alone` says that no other file has brought it in. One that names no particular release of the compiler has that
+/// as one of several back ends.
+fn doubt_about_compiler(caller: &Binary, stem: &str, is_alone: bool) -> Option<Doubt> {
+    if !is_alone || caller.has_device_code() {
+        return None;
+    }
+    let mut names = caller.opens.iter().filter(|it| libraries::stem(it) == stem);
+    if names.any(|it| known::major_in(it).is_some()) {
+        Some(Doubt::OpenedOnDemand)
+    } else {
+        Some(Doubt::OpenedForSomeWork)
+    }
 }
 
 fn links(binary: &Binary, stem: &str) -> bool {
