@@ -67,6 +67,12 @@ fn a_library_is_found_however_its_jar_was_written() {
             "linux/libfast.so",
         ),
         ("pack({'../../libfast.so': library})", "libfast.so"),
+        ("b'MZ' + bytes(9000) + pack(jar)", "linux/libfast.so"),
+        (
+            "pack({'a.jar': b'#!/bin/sh\\n' + pack(jar)})",
+            "a.jar!/linux/libfast.so",
+        ),
+        ("pack({'a.whl': pack(jar)})", "a.whl!/linux/libfast.so"),
     ] {
         let root = Rootfs::default();
         root.file("app/app.jar", packed(expression));
@@ -131,7 +137,16 @@ fn what_cannot_be_opened_leaves_the_verdict_unknown() {
     for (expression, reason) in [
         ("pack(jar)[:-2000]", "damaged or cut short"),
         ("stream(jar)[:-2000]", "damaged or cut short"),
+        ("bytes(5000)", "damaged or cut short"),
+        (
+            "b'#!/bin/sh\\n' + b'#' * 30_000 + pack(jar)",
+            "damaged or cut short",
+        ),
         ("pack(jar, ZIP_BZIP2)", "another method"),
+        (
+            "pack({'a.so.gz': __import__('gzip').compress(library)})",
+            "compressed once more",
+        ),
         (
             "pack({'a.so': library}).replace(b'\\x14\\x00\\x00\\x00', b'\\x14\\x00\\x01\\x00', 1)",
             "encrypted",
@@ -183,6 +198,9 @@ fn an_archive_that_the_start_has_no_use_for_changes_nothing() {
         .file("app/train.py", "import tensors\n")
         .file("data/images.zip", &broken)
         .file("data/model.pt", packed("pack(jar)"))
+        .file("data/run.par", "steps = 100\n")
+        .file("opt/._tool.jar", b"\0\x05\x16\x07")
+        .file("opt/empty.jar", packed("pack({})"))
         .file(&format!("{SITE}/tensors/tests/broken.jar"), &broken);
     check(&root, "A100", "550", "").is_compatible();
     assert_eq!(
@@ -194,6 +212,35 @@ fn an_archive_that_the_start_has_no_use_for_changes_nothing() {
     root.file("opt/tool.jar", &broken);
     check(&root, "A100", "550", "-- python3 /app/train.py").is_compatible();
     check(&root, "A100", "550", "--uses tensors").is_compatible();
+}
+
+#[test]
+fn the_libraries_in_a_plain_zip_count_only_if_it_is_started() {
+    let root = Rootfs::default();
+    root.file("data/backup.zip", packed("pack(jar)"))
+        .file("usr/bin/python3", "");
+    for more in ["", "-- sleep infinity", "-- node server.js"] {
+        assert_eq!(check(&root, "P100", "550", more).verdict(), "unknown");
+    }
+    assert_judged(
+        &root,
+        "-- python3 /data/backup.zip",
+        "/data/backup.zip!/linux/libfast.so",
+    );
+    root.framework(SITE, "tensors", UP_TO_TURING, &[]);
+    assert_eq!(
+        check(&root, "A100", "550", "").gist(),
+        "proven NoKernelImage"
+    );
+}
+
+#[test]
+fn a_program_with_kernels_is_not_taken_for_a_bundle() {
+    let root = Rootfs::default();
+    let source = kernels(VOLTA_TO_HOPPER) + r#"const char name[] = "_MEIPASS";"#;
+    root.program("app/tool", &source, "");
+    let checked = check(&root, "P100", "550", "-- /app/tool");
+    assert_eq!(checked.gist(), "proven NoKernelImage");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use crate::prelude::*;
 
 const NVRTC_DIR: &str = "nvidia/cuda_nvrtc/lib";
+const CUPY_WITH_PTX: &str = "--env CUPY_COMPILE_WITH_PTX=1 -- python3 /app/use_cupy.py";
 
 fn with_compilers() -> Rootfs {
     let root = Rootfs::default();
@@ -101,6 +102,9 @@ fn a_gpu_that_the_compiler_does_not_know_is_likely_to_stop_only_an_engine_that_c
                 "compatible",
             ),
             ("A100", "535", "-- python3 /app/use_cupy.py", "compatible"),
+            ("H100", "535", CUPY_WITH_PTX, "possible JitUnknownArch"),
+            ("A100", "535", CUPY_WITH_PTX, "compatible"),
+            ("A100", "510", CUPY_WITH_PTX, "likely PtxTooNew"),
         ],
     );
 }
@@ -150,4 +154,21 @@ fn an_engine_with_no_kernels_needs_the_compiler_that_it_opens_by_name() {
             .package(SITE, "dynamics", "1.0", &[]);
         assert_gists(&root, &[("A100", "535", "", expected)]);
     }
+}
+
+#[test]
+fn a_package_that_is_named_after_a_library_is_its_back_end_only_if_it_cannot_be_imported_itself() {
+    let root = Rootfs::default();
+    let source = r#"const char library[] = "libnvrtc.so.12", call[] = "nvrtcGetCUBIN";"#;
+    root.library(&format!("{SITE}/sim_cuda/core.so"), source, "")
+        .package(SITE, "sim_cuda", "1.0", &[])
+        .package(SITE, "sim", "1.0", &[])
+        .file(&format!("{SITE}/sim/__init__.py"), "")
+        .file(&format!("{SITE}/sim_cuda/__init__.py"), "")
+        .file("usr/bin/python3", "")
+        .file("app/run.py", "import sim\n");
+    let command = "-- python3 /app/run.py";
+    assert_gists(&root, &[("A100", "535", command, "unknown")]);
+    std::fs::remove_file(root.path(&format!("{SITE}/sim_cuda/__init__.py"))).unwrap();
+    assert_gists(&root, &[("A100", "535", command, "likely MissingLibrary")]);
 }

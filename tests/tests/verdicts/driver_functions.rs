@@ -124,3 +124,46 @@ fn an_extension_that_cannot_load_is_as_sure_to_stop_the_workload_as_it_is_to_be_
     assert_eq!(gist("-- sleep infinity"), "possible DriverTooOld");
     assert_eq!(gist("-- python3 /unseen/train.py"), "possible DriverTooOld");
 }
+
+#[test]
+fn a_side_library_stops_its_package_only_if_every_import_of_that_loads_it() {
+    let main = kernels(VOLTA_TO_HOPPER).repeat(2);
+    for (side, imports, expected) in [
+        ("fused/side.so", "main, side", "proven DriverTooOld"),
+        ("fused/side.so", "main", "possible DriverTooOld"),
+        (
+            "fused/hopper/plain.so",
+            "main, plain",
+            "possible DriverTooOld",
+        ),
+        ("fused_green/side.so", "main", "possible DriverTooOld"),
+    ] {
+        let root = Rootfs::default();
+        root.library(&format!("{SITE}/fused/main.so"), &main, "")
+            .library(&format!("{SITE}/fused/plain.so"), "", "")
+            .library(
+                &format!("{SITE}/{side}"),
+                &importing(GREEN),
+                &newest_libcuda(),
+            )
+            .package(SITE, "fused", "1.0", &[])
+            .file(
+                &format!("{SITE}/fused/__init__.py"),
+                format!("from . import {imports}\n"),
+            )
+            .file(
+                &format!("{SITE}/fused_green/__init__.py"),
+                "from . import side\n",
+            )
+            .file(
+                &format!("{SITE}/fused-1.0.dist-info/RECORD"),
+                format!("fused/main.so,,\n{side},,\n"),
+            )
+            .file("usr/bin/python3", "")
+            .file("app/train.py", "import fused\n");
+        let checked = check(&root, "A100", "535", "-- python3 /app/train.py");
+        assert_eq!(checked.gist(), expected, "{side}, {imports}");
+        let message = checked.findings()[0]["message"].as_str().unwrap();
+        assert!(message.contains(".so in fused 1.0"), "{message}");
+    }
+}

@@ -42,6 +42,8 @@ enum Kind {
 struct Usage {
     /// It has no kernels to fall back on.
     is_for_everything: bool,
+    /// It is told to make PTX that a newer GPU can load.
+    falls_back_to_ptx: bool,
     /// It can ask only for PTX, which the driver must then compile. With the doubt that it comes to that.
     only_ptx: Option<Doubt>,
 }
@@ -114,13 +116,23 @@ impl<'a> Compilers<'a> {
         copy: FileId,
         callers: &[FileId],
     ) -> Option<RuntimeCompiler> {
+        let is_switched = callers
+            .first()
+            .is_some_and(|&it| self.is_switched_to_ptx(it));
         let mut callers = self.files.budget.limit(callers);
-        let is_only_ptx = callers.all(|&it| asks_only_for_ptx(self.files.get(it)));
+        let is_only_ptx = is_switched || callers.all(|&it| asks_only_for_ptx(self.files.get(it)));
         let usage = Usage {
             is_for_everything: true,
+            falls_back_to_ptx: is_switched,
             only_ptx: is_only_ptx.then_some(Doubt::CompilesAsItRuns),
         };
         self.any_of(&[copy], Role::Compiler, usage)
+    }
+
+    fn is_switched_to_ptx(&self, caller: FileId) -> bool {
+        let package = self.files.package(caller);
+        let switch = package.and_then(|it| compilers::ptx_switch_of(&it.name));
+        switch.is_some_and(|name| self.start.env.get(name) == Some("1"))
     }
 
     /// For an engine that has kernels too. `None` if the call shows no more than [`Self::among`] does.
@@ -134,8 +146,8 @@ impl<'a> Compilers<'a> {
             Doubt::CompilesForSomeWork
         };
         let usage = Usage {
-            is_for_everything: false,
             only_ptx: Some(doubt),
+            ..Usage::default()
         };
         self.any_of(&[call.compiler], Role::Compiler, usage)
     }
@@ -149,6 +161,7 @@ impl<'a> Compilers<'a> {
         };
         let usage = Usage {
             is_for_everything: true,
+            falls_back_to_ptx: false,
             only_ptx: Some(doubt),
         };
         self.any_of(self.copies.get(&Compiler::Nvvm)?, Role::Compiler, usage)
@@ -217,7 +230,7 @@ fn check_toolkit(
             is_fatal: usage.is_for_everything
                 && !versions
                     .iter()
-                    .any(|&it| knows_its_generation(it, device.gpu)),
+                    .any(|&it| has_fallback(it, usage, device.gpu)),
         }));
     };
     if let Some(doubt) = &usage.only_ptx
@@ -241,21 +254,28 @@ fn check_toolkit(
     }))
 }
 
-/// Engines fall back to the newest target that their compiler has, and that code runs within its major version.
-fn knows_its_generation(toolkit: CudaVersion, gpu: Capability) -> bool {
+/// Engines fall back to the newest target that their compiler has. A cubin for that runs within its major version, and
+/// PTX on any newer GPU.
+fn has_fallback(toolkit: CudaVersion, usage: &Usage, gpu: Capability) -> bool {
+    if usage.falls_back_to_ptx {
+        return !has_dropped(toolkit, gpu);
+    }
     let first = Capability::new(gpu.major, 0);
     first < gpu && knows(toolkit, first)
 }
 
 /// A toolkit newer than the table is taken to know every GPU that the newest listed one knows, and any newer.
 fn knows(toolkit: CudaVersion, gpu: Capability) -> bool {
-    let release = releases::of_cuda(toolkit);
-    let nearest_listed = release.or(releases::RELEASES.last());
-    if nearest_listed.is_some_and(|listed| gpu < listed.oldest) {
+    if has_dropped(toolkit, gpu) {
         return false;
     }
     match gpus::architecture(gpu) {
         Some(architecture) => architecture.since <= toolkit,
-        None => release.is_none(),
+        None => releases::of_cuda(toolkit).is_none(),
     }
+}
+
+fn has_dropped(toolkit: CudaVersion, gpu: Capability) -> bool {
+    let nearest_listed = releases::of_cuda(toolkit).or(releases::RELEASES.last());
+    nearest_listed.is_some_and(|listed| gpu < listed.oldest)
 }

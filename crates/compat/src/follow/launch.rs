@@ -97,6 +97,7 @@ impl Setting {
         "CUDA_FORCE_JIT",
         "CUDA_DISABLE_PTX_JIT",
         "CUDA_DISABLE_JIT",
+        "CUPY_COMPILE_WITH_PTX",
     ];
 }
 

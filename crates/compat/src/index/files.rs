@@ -304,15 +304,25 @@ impl<'a> Files<'a> {
         *cell.get_or_init(|| is_support(self.get(id), self.package(id)))
     }
 
-    /// Whether Python loads it whenever the library that it lies in is imported.
-    pub(crate) fn loads_with_its_package(&self, id: FileId) -> bool {
-        let binary = self.get(id);
-        let library = path::site_packages(&binary.path).and_then(|site| {
-            self.pay_for_search(site);
-            let libraries = &self.report.software.as_ref()?.sites.get(site)?.libraries;
-            libraries.get(path::module_in(site, &binary.path))
-        });
-        library.is_some_and(|it| it.loads.contains(binary.file_name()))
+    /// Whether Python loads it whenever the library that holds `main` is imported. A wheel may have several libraries.
+    pub(crate) fn loads_with_library_of(&self, id: FileId, main: FileId) -> bool {
+        let Some((site, top)) = self.python_library(id) else {
+            return false;
+        };
+        if self.python_library(main) != Some((site, top)) {
+            return false;
+        }
+        self.pay_for_search(site);
+        let software = self.report.software.as_ref();
+        let library = software.and_then(|it| it.sites.get(site)?.libraries.get(top));
+        library.is_some_and(|it| it.loads.contains(self.get(id).file_name()))
+    }
+
+    /// The site and the top-level name under which it lies.
+    fn python_library(&self, id: FileId) -> Option<(&'a str, &'a str)> {
+        let file = &self.get(id).path;
+        let site = path::site_packages(file)?;
+        Some((site, path::module_in(site, file)))
     }
 
     /// Whether it is a program that belongs to no package.

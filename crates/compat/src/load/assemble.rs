@@ -272,7 +272,10 @@ impl Assembler<'_> {
             let mut library = self
                 .builder
                 .unlinked(&side.builds, &component.name, side_role);
-            if self.files.loads_with_its_package(side.builds[0]) {
+            if self
+                .files
+                .loads_with_library_of(side.builds[0], main.builds[0])
+            {
                 library.role_in_loading = Some(if role == Role::Main {
                     Role::Imported
                 } else {

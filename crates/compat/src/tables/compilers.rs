@@ -24,11 +24,21 @@ const USERS: &[(&[&str], Compiler)] = &[
 /// Packages that have some kernels of their own, and compile the ones that every workload runs.
 const COMPILING_ENGINES: &[&str] = &["cupy*"];
 
+/// With the variable at 1, the engine asks for PTX of the newest GPU that its compiler knows, and not for a cubin.
+const PTX_SWITCHES: &[(&[&str], &str)] = &[(&["cupy*"], "CUPY_COMPILE_WITH_PTX")];
+
 /// The modules that compile every kernel with NVVM. They call it from Python, so no binary shows that.
 const NVVM_FRONT_ENDS: &[&str] = &["numba.cuda", "numba.cuda.*", "numba_cuda", "numba_cuda.*"];
 
 pub(crate) fn compiles_everything(package: &str) -> bool {
     matches(COMPILING_ENGINES, package)
+}
+
+pub(crate) fn ptx_switch_of(package: &str) -> Option<&'static str> {
+    let row = PTX_SWITCHES
+        .iter()
+        .find(|(users, _)| matches(users, package));
+    row.map(|(_, variable)| *variable)
 }
 
 /// For a dotted name. Most who import numba itself compile for the processor alone.

@@ -37,6 +37,9 @@ pub fn all() -> &'static [DriverFunction] {
     &TABLE
 }
 
+/// The newest branch in the table of the first probe that measured. This stays when the table grows.
+const ALWAYS_MEASURED_UP_TO: u16 = 595;
+
 const WORD_BITS: usize = u64::BITS as usize;
 
 /// Room for twice today's table.
@@ -87,7 +90,8 @@ impl FunctionSet {
     /// For what a node of this branch was measured to lack. Whoever measured may have had a shorter table, so the rows
     /// after the last that they list are taken from ours.
     pub fn completed_for(self, branch: u16) -> Self {
-        let last_listed = self.iter().map(|it| it.present_from).max().unwrap_or(0);
+        let newest = self.iter().map(|it| it.present_from).max();
+        let last_listed = newest.unwrap_or(ALWAYS_MEASURED_UP_TO);
         let later = Self::absent_from(branch.max(last_listed));
         Self(std::array::from_fn(|word| self.0[word] | later.0[word]))
     }
@@ -149,12 +153,19 @@ mod tests {
     }
 
     #[test]
+    fn a_measurement_that_nothing_is_missing_is_believed() {
+        let completed = FunctionSet::EMPTY.completed_for(535);
+        assert_eq!(completed, FunctionSet::absent_from(ALWAYS_MEASURED_UP_TO));
+    }
+
+    #[test]
     fn a_measurement_contradicts_the_table_only_on_what_that_knows() {
         for (like, branch, is_allowed) in [
             (535, 535, true),
             (535, 550, true),
             (575, 550, true),
             (575, 535, false),
+            (ALWAYS_MEASURED_UP_TO, 535, false),
             (535, 575, false),
         ] {
             let measured = FunctionSet::absent_from(like);

@@ -71,7 +71,12 @@ fn named_in_message(issue: &Issue, subject: &Subject) -> String {
     let file = path::name(&subject.path);
     let is_side = matches!(
         issue.role,
-        Role::Side | Role::FastPath | Role::Specialised | Role::Support | Role::Optional
+        Role::Side
+            | Role::Imported
+            | Role::FastPath
+            | Role::Specialised
+            | Role::Support
+            | Role::Optional
     );
     if is_side && *subject.package != *file && !issue.problem.is_about_a_compiler() {
         format!("{file} in {}", subject.package)

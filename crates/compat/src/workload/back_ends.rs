@@ -35,11 +35,21 @@ impl Libraries<'_> {
         found.retain(|&id| self.components.get(id).compiles_everything());
         for &id in self.files.budget.limit(self.owners.compiling_for(top)) {
             self.files.budget.spend(own.len());
-            if !own.contains(&id) && self.is_visible(id, sys_path) {
+            if !own.contains(&id) && !self.has_own_module(id) && self.is_visible(id, sys_path) {
                 found.push(id);
             }
         }
         found
+    }
+
+    /// Such a package is used by importing it, whatever it is called.
+    fn has_own_module(&self, id: ComponentId) -> bool {
+        let mut names = self.files.budget.limit(self.owners.names_of(id));
+        names.any(|(site, top)| {
+            self.disk
+                .library(site, top)
+                .is_some_and(|it| !it.is_namespace)
+        })
     }
 
     fn is_visible(&self, id: ComponentId, sys_path: &SysPath) -> bool {

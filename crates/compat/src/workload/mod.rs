@@ -1,5 +1,6 @@
 //! Works out what a container is there to run, and on what evidence.
 
+mod archives;
 mod back_ends;
 mod bare_kernels;
 mod candidates;
@@ -15,7 +16,6 @@ mod programs;
 mod reached;
 mod roots;
 mod start;
-mod unopened;
 mod uses;
 
 pub(crate) use candidates::{Candidate, RootKind};

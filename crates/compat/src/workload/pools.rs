@@ -26,6 +26,8 @@ pub(super) struct Pool<'p> {
     pub(super) basis: Basis,
     /// Whether nothing could pick another Python.
     pub(super) is_settled: bool,
+    /// Whether it waits for people to start something.
+    is_idle: bool,
     /// The name of the program, if it is known to be no Python.
     pub(super) without_python: Option<&'p str>,
 }
@@ -36,6 +38,7 @@ impl<'p> Pool<'p> {
             sys_path,
             basis: Basis::new(evidence, trail),
             is_settled: false,
+            is_idle: false,
             without_python: None,
         }
     }
@@ -49,7 +52,7 @@ impl<'p> Pool<'p> {
     pub(super) fn add_to(
         &self,
         candidates: &mut Candidates,
-        covered: &BTreeSet<ComponentId>,
+        left_out: &BTreeSet<ComponentId>,
         libraries: &Libraries,
     ) {
         let Libraries {
@@ -68,6 +71,9 @@ impl<'p> Pool<'p> {
             .iter()
             .filter(|(id, _)| components.get(*id).package.is_some());
         let sees_a_package = in_packages.any(|(_, is_visible)| *is_visible);
+        if self.is_idle && sees_a_package {
+            members.retain(|(id, _)| !is_program_with_only_text(*id, libraries));
+        }
         let is_surely_this_python =
             self.is_settled && self.basis.evidence != Evidence::Installed && disk.lists_software();
         // A Python with nothing that could use a GPU is hardly the one that is meant.
@@ -79,7 +85,7 @@ impl<'p> Pool<'p> {
                 if is_in_reach && self.without_python.is_none() {
                     candidates.frameworks.push((id, self.basis.trail.clone()));
                 }
-            } else if can_be_root(id, components) && !covered.contains(&id) {
+            } else if can_be_root(id, components) && !left_out.contains(&id) {
                 candidates.add(
                     RootKind::Component(id),
                     self.basis_of(id, is_in_reach, libraries),
@@ -136,6 +142,13 @@ impl<'p> Pool<'p> {
     }
 }
 
+/// PTX among a program's strings is too weak a sign that people come for it, and not for the image's packages.
+fn is_program_with_only_text(id: ComponentId, libraries: &Libraries) -> bool {
+    let component = libraries.components.get(id);
+    component.main_library().is_some_and(|main| main.is_text)
+        && libraries.files.is_loose_program(component.main_file())
+}
+
 /// For a launch that may do the work with anything.
 pub(super) fn for_work(launch: &Launch, has_engine: bool) -> Option<Pool<'_>> {
     let mut pool = match &launch.target {
@@ -167,24 +180,31 @@ pub(super) fn for_work(launch: &Launch, has_engine: bool) -> Option<Pool<'_>> {
 
 /// For a launch that waits for whatever people start beside it.
 pub(super) fn for_idling(launch: &Launch, has_engine: bool) -> Option<Pool<'_>> {
-    match &launch.target {
+    let mut pool = match &launch.target {
         Target::Opaque {
             name,
             opacity: Opacity::Idle,
             sys_path,
-        } => Some(Pool::opaque(sys_path, name, &launch.trail)),
+        } => Pool::opaque(sys_path, name, &launch.trail),
         Target::Contents { sys_path, .. } if has_engine => {
-            Some(Pool::opaque(sys_path, "the shell", &launch.trail))
+            Pool::opaque(sys_path, "the shell", &launch.trail)
         }
-        _ => None,
-    }
+        _ => return None,
+    };
+    pool.is_idle = true;
+    Some(pool)
 }
 
 /// Bare kernel files, or else programs that only call CUDA libraries. Beside a real root they would
 /// hide its failure.
-pub(super) fn last_resorts(loader: &Loader, libraries: &Libraries) -> Vec<RootKind> {
-    let with_code = libraries.components.with_code();
-    let bare: Vec<RootKind> = with_code.map(|(id, _)| RootKind::Component(id)).collect();
+pub(super) fn last_resorts(
+    loader: &Loader,
+    libraries: &Libraries,
+    left_out: &BTreeSet<ComponentId>,
+) -> Vec<RootKind> {
+    let with_code = libraries.components.with_code().map(|(id, _)| id);
+    let usable = with_code.filter(|id| !left_out.contains(id));
+    let bare: Vec<RootKind> = usable.map(RootKind::Component).collect();
     if !bare.is_empty() {
         return bare;
     }

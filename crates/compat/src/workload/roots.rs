@@ -1,12 +1,13 @@
 //! Picks the roots: what the workload may be there to run.
 
 use super::{
+    archives,
     candidates::{Candidate, Candidates, RootKind, can_be_root},
     cpu_only::{self, Unlinked},
     libraries::Libraries,
     owners::Owners,
     pools::{self, Pool},
-    unopened, uses,
+    uses,
 };
 use crate::{
     doubt::Doubt,
@@ -17,6 +18,7 @@ use crate::{
     load::Loader,
     trail::Trail,
 };
+use std::collections::BTreeSet;
 
 #[derive(Debug)]
 pub(crate) struct Workload {
@@ -105,7 +107,7 @@ impl<'a> Picker<'a> {
         let cpu_only = self.cpu_only();
         if !is_declared {
             for (path, basis) in
-                unopened::in_reach(self.loader.files, self.course, self.is_open_ended)
+                archives::unopened_in_reach(self.loader.files, self.course, self.is_open_ended)
             {
                 self.candidates.add(RootKind::Unopened(path.into()), basis);
             }
@@ -122,7 +124,8 @@ impl<'a> Picker<'a> {
 
     /// What the start might use where it cannot be followed.
     fn add_pools(&mut self) {
-        let covered = self.candidates.covered(self.libraries.components);
+        let mut left_out = self.candidates.covered(self.libraries.components);
+        left_out.extend(self.leftovers());
         let has_engine = self.candidates.any(Evidence::is_pointed_at);
         let launches = &self.course.launches;
         let mut pools = Vec::new();
@@ -161,13 +164,17 @@ impl<'a> Picker<'a> {
         self.is_open_ended = !pools.is_empty();
         for pool in &mut pools {
             pool.is_settled &= !self.loader.start.env.is_hidden("PATH");
-            pool.add_to(&mut self.candidates, &covered, &self.libraries);
+            pool.add_to(&mut self.candidates, &left_out, &self.libraries);
         }
         if !self.candidates.any(Evidence::decides) {
             for pool in &pools {
                 pool.add_compiling_engines(&mut self.candidates, &self.libraries);
             }
         }
+    }
+
+    fn leftovers(&self) -> BTreeSet<ComponentId> {
+        archives::leftovers(self.loader.files, self.libraries.components, self.course)
     }
 
     fn needs_an_engine(&self) -> bool {
@@ -200,7 +207,7 @@ impl<'a> Picker<'a> {
         else {
             return;
         };
-        for kind in pools::last_resorts(self.loader, &self.libraries) {
+        for kind in pools::last_resorts(self.loader, &self.libraries, &self.leftovers()) {
             self.candidates
                 .add(kind, Basis::new(Evidence::LastResort, &launch.trail));
         }

@@ -18,9 +18,6 @@ use members::Members;
 use serde::{Deserialize, Serialize};
 use std::io;
 
-/// The launch script of Spring Boot, which is the longest in use, has half of this.
-const MAX_LAUNCHER_BYTES: usize = 20 << 10;
-
 /// Less than this after the end of a program is a signature or the like.
 const MIN_PAYLOAD_BYTES: u64 = 1 << 20;
 
@@ -47,22 +44,17 @@ pub(crate) enum Format {
 
 /// It leaves the window at the start of the file.
 pub(crate) fn format_of(file: &str, window: &mut Window) -> io::Result<Option<Format>> {
-    let start = window.fill(MAX_LAUNCHER_BYTES)?;
-    let start = &start[..start.len().min(MAX_LAUNCHER_BYTES)];
+    let start = window.fill(zip::MAX_LAUNCHER_BYTES)?;
     if start.starts_with(&zip::MEMBER) {
         // Checkpoints, documents and wheels are zip files too, and nothing is loaded from those.
         let may_be_run = relevance::is_archive(file) || !path::name(file).contains('.');
         return Ok(may_be_run.then_some(Format::Zip { offset: 0 }));
     }
-    if start.starts_with(b"#!") {
-        let found = memchr::memmem::find(start, &zip::MEMBER);
-        return Ok(found.map(|at| Format::Zip { offset: at as u64 }));
-    }
     if start.starts_with(&elf::MAGIC) {
         let offset = pyinstaller::end_of_bootloader(window)?;
         return Ok(offset.map(|offset| Format::PyInstaller { offset }));
     }
-    Ok(None)
+    Ok(zip::first_member(file, start).map(|offset| Format::Zip { offset }))
 }
 
 /// Only an error of the layer itself is one here. Any other is kept as a fact.

@@ -4,7 +4,7 @@
 
 use super::members::Members;
 use crate::{
-    elf,
+    elf, fatbin,
     window::{self, Window},
 };
 use flate2::{Decompress, FlushDecompress, bufread::ZlibDecoder};
@@ -34,7 +34,10 @@ pub(super) fn end_of_bootloader(window: &mut Window) -> io::Result<Option<u64>> 
         return Ok(None);
     }
     let program = &window.fill(end as usize)?[..end as usize];
-    Ok(memmem::find(program, MARKER).map(|_| end))
+    // A program that has kernels merely mentions it.
+    let is_bootloader =
+        memmem::find(program, MARKER).is_some() && memmem::find(program, &fatbin::MAGIC).is_none();
+    Ok(is_bootloader.then_some(end))
 }
 
 pub(super) fn read(window: &mut Window, members: &mut Members) -> io::Result<()> {

@@ -37,6 +37,12 @@ const STORED_SIZE_IN_DESCRIPTOR: usize = 8;
 const DESCRIPTOR_BYTES: usize = 16;
 const ZIP64_DESCRIPTOR_BYTES: usize = 24;
 
+/// The launch script of Spring Boot, which is the longest in use, has half of this.
+pub(super) const MAX_LAUNCHER_BYTES: usize = 20 << 10;
+
+/// Of libraries that an application unpacks twice.
+const COMPRESSED_ENDINGS: [&str; 5] = [".bz2", ".gz", ".lzma", ".xz", ".zst"];
+
 struct Header {
     name: String,
     flags: u16,
@@ -53,6 +59,23 @@ struct Sizes {
     unpacked: u64,
 }
 
+/// Its offset, or `None` if the file is no zip. A JAR that shows none is read from its start, and so counts as damaged.
+pub(super) fn first_member(file: &str, start: &[u8]) -> Option<u64> {
+    if start.starts_with(&MEMBER) {
+        return Some(0);
+    }
+    // macOS saves the attributes of `a.jar` as `._a.jar`.
+    let is_jar = file.ends_with(".jar") && !path::name(file).starts_with("._");
+    if start.is_empty() || !(is_jar || start.starts_with(b"#!")) {
+        return None;
+    }
+    let launcher = &start[..start.len().min(MAX_LAUNCHER_BYTES)];
+    match memmem::find(launcher, &MEMBER) {
+        Some(offset) => Some(offset as u64),
+        None => is_jar.then_some(0),
+    }
+}
+
 /// `dir` is empty for a file of the image, and else the path of an archive within that, with a `!`.
 pub(super) fn read(window: &mut Window, dir: &str, members: &mut Members) -> io::Result<()> {
     loop {
@@ -64,7 +87,7 @@ pub(super) fn read(window: &mut Window, dir: &str, members: &mut Members) -> io:
         let header = Header::parse(window.fill(length)?).ok_or_else(damaged)?;
         window.skip(header.length as u64)?;
         let mut content = Content::new(window, header.sizes);
-        if is_native(&header.name) || relevance::is_archive(&header.name) {
+        if is_native(&header.name) || is_nested(&header.name) {
             match read_member(&header, &mut content, dir, members) {
                 Err(error) if content.window.has_failed => return Err(error),
                 Err(error) => members.note_error(&error),
@@ -82,6 +105,11 @@ fn damaged() -> io::Error {
 fn is_native(member: &str) -> bool {
     let mut extensions = path::name(member).split('.').skip(1);
     extensions.any(|it| matches!(it, "so" | "cubin" | "fatbin" | "ptx"))
+}
+
+/// An application may carry wheels, and install them as it starts.
+fn is_nested(member: &str) -> bool {
+    relevance::is_archive(member) || member.ends_with(".whl")
 }
 
 fn read_member(
@@ -106,8 +134,12 @@ fn read_member(
     if names::is_too_long(&name) {
         return Ok(());
     }
-    if relevance::is_archive(&name) {
+    if is_nested(&name) {
         return read_nested(&name, &mut unpacked, members);
+    }
+    if COMPRESSED_ENDINGS.iter().any(|it| name.ends_with(it)) {
+        members.note_unopened("it holds a library that is compressed once more");
+        return Ok(());
     }
     match members.read(&name, header.sizes.map(|it| it.unpacked), unpacked)? {
         Some(facts) => members.add(name, facts),
@@ -121,9 +153,10 @@ fn read_nested(name: &str, content: &mut dyn Read, members: &mut Members) -> io:
         return Ok(());
     }
     members.open(content, |window, members| {
-        if !window.fill(MEMBER.len())?.starts_with(&MEMBER) {
+        let Some(offset) = first_member(name, window.fill(MAX_LAUNCHER_BYTES)?) else {
             return Ok(());
-        }
+        };
+        window.skip(offset)?;
         read(window, &format!("{name}!"), members)
     })
 }

@@ -84,7 +84,10 @@ impl<'a> Modules<'a> {
 
     /// `file` is relative to the site.
     fn add(&mut self, file: &'a str, facts: &'a FileFacts) {
-        let stem = file.split('.').next().unwrap_or_default();
+        // A directory may have a dot in its name too, as `numpy.libs` has.
+        let name_start = file.len() - path::name(file).len();
+        let ending = file[name_start..].find('.');
+        let stem = ending.map_or(file, |at| &file[..name_start + at]);
         let package = stem.strip_suffix("/__init__");
         let name = package.unwrap_or(stem).replace('/', ".");
         let module = match facts {
@@ -133,9 +136,11 @@ impl<'a> Modules<'a> {
             uses_driver: self.uses_driver,
             ..Library::default()
         };
-        for name in self.always_imported_with(top) {
-            let extension = self.extensions.get(name).copied();
-            library.loads.extend(self.known_files(extension));
+        let imported = self.always_imported_with(top);
+        library
+            .loads
+            .extend(self.known_files(self.extension_files(&imported)));
+        for name in imported {
             let Some(source) = self.sources.get(name) else {
                 library
                     .imports
@@ -181,6 +186,18 @@ impl<'a> Modules<'a> {
             library.may_import.insert(other.to_owned());
         }
         library
+    }
+
+    /// Files go by their names, so one is left out if an extension that is not imported has the same.
+    fn extension_files(&self, imported: &BTreeSet<&str>) -> BTreeSet<&'a str> {
+        let own = imported.iter().filter_map(|it| self.extensions.get(*it));
+        let mut files: BTreeSet<&str> = own.copied().collect();
+        for (module, file) in &self.extensions {
+            if !imported.contains(module.as_str()) {
+                files.remove(file);
+            }
+        }
+        files
     }
 
     fn known_files<'n>(
