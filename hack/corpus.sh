@@ -2,7 +2,7 @@
 # Builds each root of tests/corpus from real packages, and saves its report in tests/corpus/reports.
 # Usage: corpus.sh KUBECTL-CUDAFIT [NAME...]
 # A NAME is a row of environments.tsv, recipe-NAME or image-NAME. An image needs root, and is also held to loads.tsv.
-# Together they take about 130 GB, so each is deleted once it is scanned. KEEP=1 leaves them in target/corpus.
+# Together they take about 200 GB, so each is deleted once it is scanned. KEEP=1 leaves them in target/corpus.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
