@@ -4,7 +4,7 @@
 
 use crate::{clock::processor_time, reports::*, shapes::*};
 use cudafit_compat::{
-    Judge,
+    Container, Judge, Report,
     tables::{gpus::ARCHITECTURES, releases::RELEASES},
 };
 use std::{hint::black_box, time::Duration};
@@ -38,16 +38,26 @@ fn assert_bounded(name: &str, size: usize, (report, container): Input) {
     });
     let judge = judge.unwrap();
     let asking = allocation_counter::measure(|| time += processor_time(|| ask_everything(&judge)));
-    let kept = u64::try_from(building.bytes_current).unwrap();
+    let estimate = judge.approximate_bytes() as u64;
+    // What building leaves behind also has the tables that the first judge of a process fills.
+    let dropping = allocation_counter::measure(|| drop(judge));
+    let kept = dropping.bytes_current.unsigned_abs();
     let peak = building.bytes_max.max(kept + asking.bytes_max);
     println!(
         "{name}({size}): {time:.0?}, {} KiB at most, {} KiB kept",
         peak >> 10,
         kept >> 10
     );
-    assert!(kept <= judge.approximate_bytes() as u64);
+    assert!(kept <= estimate);
     assert!(time < MAX_TIME, "it took {time:?}");
     assert!(peak < MAX_BYTES, "it took {peak} bytes");
+}
+
+#[test]
+fn a_real_image_for_comparison() {
+    let json = include_bytes!("../../../../tests/corpus/reports/image-vllm.json");
+    let report = Report::from_json(json).unwrap();
+    assert_bounded("vllm", json.len(), (report, Container::default()));
 }
 
 macro_rules! bounded {
