@@ -56,6 +56,11 @@ fn a_program_that_can_ask_only_for_ptx_needs_a_driver_as_new_as_its_compiler() {
 fn a_gpu_that_the_compiler_does_not_know_is_likely_to_stop_only_an_engine_that_compiles_everything()
 {
     let root = with_compilers();
+    root.file("bin/sh", "").file(
+        "app/choose.sh",
+        "if nvidia-smi -L | grep -q A100; then python3 /app/use_cupy.py\n\
+         else CUPY_COMPILE_WITH_PTX=1 python3 /app/use_cupy.py; fi\n",
+    );
     let (caller, flags) = calling(&["nvrtcGetPTX", "nvrtcGetCUBIN"]);
     for (package, own) in [
         ("dynamics", String::new()),
@@ -105,6 +110,25 @@ fn a_gpu_that_the_compiler_does_not_know_is_likely_to_stop_only_an_engine_that_c
             ("H100", "535", CUPY_WITH_PTX, "possible JitUnknownArch"),
             ("A100", "535", CUPY_WITH_PTX, "compatible"),
             ("A100", "510", CUPY_WITH_PTX, "likely PtxTooNew"),
+            (
+                "H100",
+                "535",
+                "-- sh /app/choose.sh",
+                "possible JitUnknownArch",
+            ),
+            // Its own cubins are of CUDA 12, which is all that is held against it here.
+            (
+                "A100",
+                "510",
+                "-- python3 /app/use_cupy.py",
+                "possible DriverTooOld",
+            ),
+            (
+                "A100",
+                "510",
+                "-- sh /app/choose.sh",
+                "possible DriverTooOld",
+            ),
         ],
     );
 }

@@ -62,6 +62,20 @@ fn it_is_found_where_the_loader_looks_and_in_the_version_that_is_named() {
 }
 
 #[test]
+fn a_library_path_that_cannot_be_worked_out_is_taken_to_lead_to_a_neighbour() {
+    let root = translator(CUBLAS, &[]);
+    add_cublas_wheel(&root);
+    for (first, expected) in [
+        ("true", "likely MissingLibrary"),
+        ("ldconfig", "possible MissingLibrary"),
+        ("export LD_LIBRARY_PATH=$(cat /app/dirs)", "compatible"),
+    ] {
+        root.file("app/start.sh", format!("{first}\npython3 /app/alone.py\n"));
+        assert_eq!(gist(&root, "-- sh /app/start.sh"), expected, "{first}");
+    }
+}
+
+#[test]
 fn a_neighbours_copy_counts_only_if_something_loads_it_first() {
     let root = translator(CUBLAS, &[]);
     add_cublas_wheel(&root);

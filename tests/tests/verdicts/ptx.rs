@@ -93,6 +93,27 @@ fn a_program_whose_only_code_is_text_is_likely_to_fail_where_that_does_not_load(
 }
 
 #[test]
+fn a_program_of_text_is_a_way_out_unless_the_pod_idles_beside_a_package() {
+    let root = Rootfs::default();
+    let source = as_string("kernel", "7.8", "75") + OPENS_DRIVER;
+    root.program("app/server", &source, "");
+    let idle = "-- sleep infinity";
+    check(&root, "A100", "550", idle).is_compatible();
+    root.framework(SITE, "tensors", UP_TO_TURING, &[]);
+    for (command, expected) in [
+        (idle, "likely NoKernelImage"),
+        ("", "possible NoKernelImage"),
+        ("-- /app/server", "compatible"),
+    ] {
+        assert_eq!(
+            check(&root, "A100", "550", command).gist(),
+            expected,
+            "{command}"
+        );
+    }
+}
+
+#[test]
 fn one_module_that_loads_is_enough() {
     let root = Rootfs::default();
     let source = as_string("newer", "8.7", "90a") + &as_string("older", "7.8", "75");

@@ -42,10 +42,18 @@ enum Kind {
 struct Usage {
     /// It has no kernels to fall back on.
     is_for_everything: bool,
-    /// It is told to make PTX that a newer GPU can load.
+    /// It may be told to make PTX that a newer GPU can load.
     falls_back_to_ptx: bool,
     /// It can ask only for PTX, which the driver must then compile. With the doubt that it comes to that.
     only_ptx: Option<Doubt>,
+}
+
+/// Whether a variable tells an engine to ask for PTX, and not for a cubin.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum PtxSwitch {
+    Off,
+    On,
+    Unknown,
 }
 
 /// A file that calls a compiler, and the copy that it gets.
@@ -116,23 +124,33 @@ impl<'a> Compilers<'a> {
         copy: FileId,
         callers: &[FileId],
     ) -> Option<RuntimeCompiler> {
-        let is_switched = callers
+        let switch = callers
             .first()
-            .is_some_and(|&it| self.is_switched_to_ptx(it));
+            .map_or(PtxSwitch::Off, |&it| self.ptx_switch(it));
         let mut callers = self.files.budget.limit(callers);
-        let is_only_ptx = is_switched || callers.all(|&it| asks_only_for_ptx(self.files.get(it)));
+        let is_only_ptx =
+            switch == PtxSwitch::On || callers.all(|&it| asks_only_for_ptx(self.files.get(it)));
         let usage = Usage {
             is_for_everything: true,
-            falls_back_to_ptx: is_switched,
+            falls_back_to_ptx: switch != PtxSwitch::Off,
             only_ptx: is_only_ptx.then_some(Doubt::CompilesAsItRuns),
         };
         self.any_of(&[copy], Role::Compiler, usage)
     }
 
-    fn is_switched_to_ptx(&self, caller: FileId) -> bool {
+    fn ptx_switch(&self, caller: FileId) -> PtxSwitch {
         let package = self.files.package(caller);
-        let switch = package.and_then(|it| compilers::ptx_switch_of(&it.name));
-        switch.is_some_and(|name| self.start.env.get(name) == Some("1"))
+        let Some(name) = package.and_then(|it| compilers::ptx_switch_of(&it.name)) else {
+            return PtxSwitch::Off;
+        };
+        let env = &self.start.env;
+        if env.is_hidden(name) || env.is_unsettled(name) {
+            PtxSwitch::Unknown
+        } else if env.get(name) == Some("1") {
+            PtxSwitch::On
+        } else {
+            PtxSwitch::Off
+        }
     }
 
     /// For an engine that has kernels too. `None` if the call shows no more than [`Self::among`] does.

@@ -19,7 +19,7 @@ pub(super) fn problem(
     if !libraries::is_cuda(name)
         || !start.disk.lists_software()
         || start.changes.preloader.is_some()
-        || start.doubts.library_path.contains(&Doubt::EditsLibraryPath)
+        || start.env.is_unsettled("LD_LIBRARY_PATH")
         || is_required(loader, entry, copy)
     {
         return None;
