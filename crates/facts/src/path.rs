@@ -90,6 +90,12 @@ pub fn module_in<'a>(dir: &str, file: &'a str) -> &'a str {
     below.split(['/', '.']).next().unwrap_or_default()
 }
 
+/// The `site-packages` directory that holds `file`, and the module or package there that it is a part of.
+pub fn python_library(file: &str) -> Option<(&str, &str)> {
+    let site = site_packages(file)?;
+    Some((site, module_in(site, file)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -144,7 +144,7 @@ impl<'a> Compilers<'a> {
             return PtxSwitch::Off;
         };
         let env = &self.start.env;
-        if env.is_hidden(name) || env.is_unsettled(name) {
+        if env.is_unknown(name) {
             PtxSwitch::Unknown
         } else if env.get(name) == Some("1") {
             PtxSwitch::On

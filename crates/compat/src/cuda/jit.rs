@@ -18,12 +18,11 @@ pub(crate) struct JitSettings {
 impl JitSettings {
     pub(crate) fn new(start: &Start) -> Self {
         let mut variables = FORCE_JIT.iter().chain(&DISABLE_JIT);
-        let is_hidden =
-            variables.any(|name| start.env.is_hidden(name) || start.env.is_unsettled(name));
+        let is_unknown = variables.any(|name| start.env.is_unknown(name));
         Self {
             is_forced: is_on(FORCE_JIT, start),
             is_disabled: is_on(DISABLE_JIT, start),
-            may_change: is_hidden || start.changes.sets_cuda_variables,
+            may_change: is_unknown || start.changes.sets_cuda_variables,
             may_have_cache: start.disk.has_data_volume(),
         }
     }

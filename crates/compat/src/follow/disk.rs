@@ -109,8 +109,7 @@ impl<'a> Disk<'a> {
 
     /// Another library of the same site that builds on the one which holds this file, in whole or in part.
     pub(crate) fn library_that_needs(&self, file: &str) -> Option<&'a str> {
-        let site = path::site_packages(file)?;
-        let own = path::module_in(site, file);
+        let (site, own) = path::python_library(file)?;
         let mut others = self
             .budget()
             .limit(&self.software.sites.get(site)?.libraries);
@@ -276,8 +275,7 @@ fn libraries_of_packages<'a>(files: &Files<'a>) -> HashMap<(&'a str, &'a str), L
     }
     // conda's packages list no modules, but their files show where those lie.
     for (_, binary) in files.all() {
-        if let Some(site) = path::site_packages(&binary.path) {
-            let top = path::module_in(site, &binary.path);
+        if let Some((site, top)) = path::python_library(&binary.path) {
             libraries.entry((site, top)).or_default();
         }
     }

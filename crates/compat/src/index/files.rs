@@ -306,23 +306,16 @@ impl<'a> Files<'a> {
 
     /// Whether Python loads it whenever the library that holds `main` is imported. A wheel may have several libraries.
     pub(crate) fn loads_with_library_of(&self, id: FileId, main: FileId) -> bool {
-        let Some((site, top)) = self.python_library(id) else {
+        let Some((site, top)) = path::python_library(&self.get(id).path) else {
             return false;
         };
-        if self.python_library(main) != Some((site, top)) {
+        if path::python_library(&self.get(main).path) != Some((site, top)) {
             return false;
         }
         self.pay_for_search(site);
         let software = self.report.software.as_ref();
         let library = software.and_then(|it| it.sites.get(site)?.libraries.get(top));
         library.is_some_and(|it| it.loads.contains(self.get(id).file_name()))
-    }
-
-    /// The site and the top-level name under which it lies.
-    fn python_library(&self, id: FileId) -> Option<(&'a str, &'a str)> {
-        let file = &self.get(id).path;
-        let site = path::site_packages(file)?;
-        Some((site, path::module_in(site, file)))
     }
 
     /// Whether it is a program that belongs to no package.

@@ -236,10 +236,9 @@ impl<'a> Loader<'a> {
     fn opens_by_path(&self, entry: FileId, name: &str) -> bool {
         let file = &self.files.get(entry).path;
         let disk = self.start.disk;
-        let Some(site) = path::site_packages(file) else {
+        let Some((site, top)) = path::python_library(file) else {
             return false;
         };
-        let top = path::module_in(site, file);
         let Some(own) = disk.library(site, top) else {
             return false;
         };

@@ -99,4 +99,9 @@ impl<'a> Env<'a> {
     pub(crate) fn is_unsettled(&self, name: &str) -> bool {
         self.unsettled.contains(name)
     }
+
+    /// Whether the workload may see another value than [`Self::get`] gives.
+    pub(crate) fn is_unknown(&self, name: &str) -> bool {
+        self.is_hidden(name) || self.is_unsettled(name)
+    }
 }

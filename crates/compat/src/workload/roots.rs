@@ -89,9 +89,11 @@ impl<'a> Picker<'a> {
         let rest = if !is_declared {
             self.add_followed();
             self.add_bare_kernels();
-            self.add_pools();
+            let leftovers =
+                archives::leftovers(self.loader.files, self.libraries.components, self.course);
+            self.add_pools(&leftovers);
             self.weigh_optional();
-            self.add_last_resorts();
+            self.add_last_resorts(&leftovers);
             self.doubt_if_avoidable();
             Evidence::NotReached
         } else {
@@ -123,9 +125,9 @@ impl<'a> Picker<'a> {
     }
 
     /// What the start might use where it cannot be followed.
-    fn add_pools(&mut self) {
+    fn add_pools(&mut self, leftovers: &BTreeSet<ComponentId>) {
         let mut left_out = self.candidates.covered(self.libraries.components);
-        left_out.extend(self.leftovers());
+        left_out.extend(leftovers);
         let has_engine = self.candidates.any(Evidence::is_pointed_at);
         let launches = &self.course.launches;
         let mut pools = Vec::new();
@@ -173,10 +175,6 @@ impl<'a> Picker<'a> {
         }
     }
 
-    fn leftovers(&self) -> BTreeSet<ComponentId> {
-        archives::leftovers(self.loader.files, self.libraries.components, self.course)
-    }
-
     fn needs_an_engine(&self) -> bool {
         self.course.needs_one_of(self.firm) && !self.course.ends_idle()
     }
@@ -194,7 +192,7 @@ impl<'a> Picker<'a> {
         }
     }
 
-    fn add_last_resorts(&mut self) {
+    fn add_last_resorts(&mut self, leftovers: &BTreeSet<ComponentId>) {
         if !self.candidates.all.is_empty()
             || !self.candidates.frameworks.is_empty()
             || self.loader.start.runs_python()
@@ -207,7 +205,7 @@ impl<'a> Picker<'a> {
         else {
             return;
         };
-        for kind in pools::last_resorts(self.loader, &self.libraries, &self.leftovers()) {
+        for kind in pools::last_resorts(self.loader, &self.libraries, leftovers) {
             self.candidates
                 .add(kind, Basis::new(Evidence::LastResort, &launch.trail));
         }
