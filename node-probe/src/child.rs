@@ -1,8 +1,9 @@
 //! Asks the driver one question, in a child process with a deadline.
 
-use crate::{kernel, nvml};
+use crate::{inventory::Inventory, kernel, measure};
 use cudafit_cluster::crd::State;
-use serde::de::DeserializeOwned;
+use cudafit_compat::PtxVersion;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{
     collections::HashMap,
     io,
@@ -20,19 +21,26 @@ const SIGKILL: i32 = 9;
 /// Far more than an answer and whatever the driver's libraries print.
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+/// A device is named as `CUDA_VISIBLE_DEVICES` takes it.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Task {
     Inventory,
-    /// On the one device that `CUDA_VISIBLE_DEVICES` leaves.
-    Kernel,
+    Kernel { device: String },
+    Measure { device: String, likely: PtxVersion },
 }
 
 impl Task {
+    /// From a child's argument.
+    pub(crate) fn parse(text: &str) -> serde_json::Result<Self> {
+        serde_json::from_str(text)
+    }
+
     /// In the child. The answer is the last line, because the driver's libraries print too.
-    pub(crate) fn perform(self) {
+    pub(crate) fn perform(&self) {
         let answer = match self {
-            Self::Inventory => serde_json::to_string(&nvml::inventory()),
-            Self::Kernel => serde_json::to_string(&kernel::test()),
+            Self::Inventory => serde_json::to_string(&Inventory::take()),
+            Self::Kernel { .. } => serde_json::to_string(&kernel::test()),
+            Self::Measure { likely, .. } => serde_json::to_string(&measure::measure(*likely)),
         };
         println!("\n{}", answer.unwrap_or_default());
     }
@@ -77,8 +85,8 @@ impl NoAnswer {
 
 pub(crate) struct Children {
     deadline: Duration,
-    /// By device. A process that is stuck in the kernel outlives SIGKILL, and another would only join it.
-    killed: HashMap<Option<String>, Child>,
+    /// A process that is stuck in the kernel outlives SIGKILL, and another would only join it.
+    killed: HashMap<Task, Child>,
 }
 
 impl Children {
@@ -89,21 +97,21 @@ impl Children {
         }
     }
 
-    /// With a device it runs the test kernel, and without it takes the inventory.
-    pub(crate) async fn ask<T: DeserializeOwned>(
-        &mut self,
-        device: Option<&str>,
-    ) -> Result<T, NoAnswer> {
-        let key = device.map(str::to_owned);
+    /// Whether an earlier child with this task is still there.
+    pub(crate) fn is_stuck(&mut self, task: &Task) -> bool {
         self.killed
             .retain(|_, child| matches!(child.try_wait(), Ok(None)));
-        if self.killed.contains_key(&key) {
+        self.killed.contains_key(task)
+    }
+
+    pub(crate) async fn ask<T: DeserializeOwned>(&mut self, task: &Task) -> Result<T, NoAnswer> {
+        if self.is_stuck(task) {
             return Err(NoAnswer::hung(self.deadline));
         }
-        let mut child = spawn(device).map_err(NoAnswer::not_started)?;
+        let mut child = spawn(task).map_err(NoAnswer::not_started)?;
         let Ok(finished) = tokio::time::timeout(self.deadline, finish(&mut child)).await else {
             let _ = child.start_kill();
-            self.killed.insert(key, child);
+            self.killed.insert(task.clone(), child);
             return Err(NoAnswer::hung(self.deadline));
         };
         let (output, status) = finished.map_err(NoAnswer::not_started)?;
@@ -115,15 +123,15 @@ impl Children {
     }
 }
 
-fn spawn(device: Option<&str>) -> io::Result<Child> {
+fn spawn(task: &Task) -> io::Result<Child> {
     let mut command = Command::new(std::env::current_exe()?);
-    match device {
-        Some(device) => command
-            .args(["--child", "kernel"])
-            .env("CUDA_VISIBLE_DEVICES", device),
-        None => command.args(["--child", "inventory"]),
-    };
+    command.arg("--child").arg(serde_json::to_string(task)?);
+    if let Task::Kernel { device } | Task::Measure { device, .. } = task {
+        command.env("CUDA_VISIBLE_DEVICES", device);
+    }
     command
+        // So that an index means what it does to NVML.
+        .env("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
         .env("CUDA_CACHE_DISABLE", "1")
         // A module that is loaded lazily might show its errors only when it is used.
         .env("CUDA_MODULE_LOADING", "EAGER")

@@ -40,7 +40,10 @@ pub struct Cli {
     /// How often an unchanged report is written again
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
     pub(crate) refresh: Duration,
-    #[arg(long, hide = true, value_enum)]
+    /// Also test devices that are in use, as on a workstation with a desktop. That can make a job fail
+    #[arg(long)]
+    pub(crate) even_in_use: bool,
+    #[arg(long, hide = true, value_parser = Task::parse)]
     child: Option<Task>,
 }
 
@@ -62,7 +65,7 @@ fn duration(text: &str) -> Result<Duration, String> {
 
 impl Cli {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        if let Some(task) = self.child {
+        if let Some(task) = &self.child {
             task.perform();
             return Ok(ExitCode::SUCCESS);
         }
@@ -70,8 +73,7 @@ impl Cli {
             .enable_all()
             .build()?;
         if self.once {
-            let mut prober = Prober::new(self.deadline, self.kernel_interval);
-            return self.print(&runtime.block_on(prober.probe()));
+            return self.print(&runtime.block_on(self.probe_once()));
         }
         let node = self
             .node_name
@@ -80,6 +82,13 @@ impl Cli {
         tracing_subscriber::fmt().json().flatten_event(true).init();
         runtime.block_on(daemon::run(&self, node))?;
         Ok(ExitCode::SUCCESS)
+    }
+
+    async fn probe_once(&self) -> GpuNodeSpec {
+        let mut prober = Prober::new(self);
+        let mut found = prober.probe().await.found;
+        prober.measure(&mut found).await;
+        found
     }
 
     fn print(&self, found: &GpuNodeSpec) -> anyhow::Result<ExitCode> {

@@ -1,42 +1,44 @@
-//! The test kernel, and the measurement of the driver's newest PTX and of its exports. It runs in a child.
+//! The test kernel. It runs in a child.
 
-use crate::cuda::{Context, Error};
+use crate::{
+    cuda::{Context, Error},
+    device_files,
+};
 use cudafit_cluster::crd::State;
-use cudafit_compat::{PtxVersion, tables::driver_functions};
+use cudafit_compat::PtxVersion;
 use serde::{Deserialize, Serialize};
 
 const VALUES: u32 = 1000;
 const FACTOR: u32 = 0x9e37_79b1;
 
-/// Values of `CUresult`.
-const INVALID_PTX: i32 = 218;
-const UNSUPPORTED_PTX_VERSION: i32 = 222;
-
 /// The first with sm_75, and older than any driver that we support.
 pub const OLDEST_PTX: PtxVersion = PtxVersion::new(6, 3);
-
-/// Every driver exports it. A library without it only passes some calls on, and says nothing of the driver.
-const ANCIENT_FUNCTION: &str = "cuCtxGetApiVersion";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct TestResult {
     pub(crate) state: State,
     /// Continues a sentence that starts "The test kernel".
     pub(crate) detail: String,
-    /// The `CUresult` that stopped it.
-    pub(crate) code: Option<i32>,
-    pub(crate) ptx: Option<PtxVersion>,
-    pub(crate) missing_functions: Option<Vec<String>>,
+    /// The `CUresult` with which CUDA refused to start on the device.
+    pub(crate) refusal: Option<i32>,
+    /// It lies with what this container was given.
+    pub(crate) is_denial: bool,
 }
 
 impl TestResult {
-    pub(crate) fn new(state: State, detail: String) -> Self {
+    pub(crate) fn new(state: State, detail: impl Into<String>) -> Self {
         Self {
             state,
-            detail,
-            code: None,
-            ptx: None,
-            missing_functions: None,
+            detail: detail.into(),
+            refusal: None,
+            is_denial: false,
+        }
+    }
+
+    pub(crate) fn denied(detail: impl Into<String>) -> Self {
+        Self {
+            is_denial: true,
+            ..Self::new(State::NotProbed, detail)
         }
     }
 }
@@ -50,14 +52,11 @@ pub fn source(version: PtxVersion, capability: (i32, i32)) -> String {
     )
 }
 
-/// Versions that do not exist yet are included, the newest first.
-pub fn candidates() -> impl Iterator<Item = PtxVersion> {
-    let all = (6..=20).flat_map(|major| (0..=15).map(move |minor| PtxVersion::new(major, minor)));
-    all.rev().filter(|version| *version >= OLDEST_PTX)
-}
-
 pub(crate) fn test() -> TestResult {
-    run().unwrap_or_else(explain)
+    match Context::open() {
+        Ok(context) => run(&context).unwrap_or_else(|error| explain(&error)),
+        Err(error) => explain_refusal(&error),
+    }
 }
 
 /// What the kernel is given at each index.
@@ -69,8 +68,7 @@ fn expected(index: u32) -> u32 {
     input(index).wrapping_mul(FACTOR).wrapping_add(index)
 }
 
-fn run() -> Result<TestResult, Error> {
-    let context = Context::open()?;
+fn run(context: &Context) -> Result<TestResult, Error> {
     let mut values: Vec<u32> = (0..VALUES).map(input).collect();
     context
         .load(source(OLDEST_PTX, context.capability).as_bytes())?
@@ -79,51 +77,31 @@ fn run() -> Result<TestResult, Error> {
         .zip(values)
         .filter(|&(index, value)| value != expected(index))
         .count();
-    let (state, detail) = match wrong {
-        0 => (State::Healthy, "passed".to_owned()),
-        _ => (
-            State::WrongResult,
-            format!("got {wrong} of {VALUES} numbers wrong"),
-        ),
-    };
-    Ok(TestResult {
-        ptx: newest_ptx(&context),
-        missing_functions: missing_functions(&context),
-        ..TestResult::new(state, detail)
-    })
-}
-
-fn missing_functions(context: &Context) -> Option<Vec<String>> {
-    if !context.exports(ANCIENT_FUNCTION) {
-        return None;
+    if wrong == 0 {
+        return Ok(TestResult::new(State::Healthy, "passed"));
     }
-    let names = driver_functions::all().iter().map(|it| it.name);
-    Some(
-        names
-            .filter(|it| !context.exports(it))
-            .map(str::to_owned)
-            .collect(),
-    )
+    let detail = format!("got {wrong} of {VALUES} numbers wrong");
+    Ok(TestResult::new(State::WrongResult, detail))
 }
 
-fn newest_ptx(context: &Context) -> Option<PtxVersion> {
-    for version in candidates() {
-        match context.load(source(version, context.capability).as_bytes()) {
-            Ok(_) => return Some(version),
-            // Too new, which drivers before 455 call invalid.
-            Err(Error::Call(_, INVALID_PTX | UNSUPPORTED_PTX_VERSION)) => {}
-            // Going on would measure too low, and pods would be refused for that.
-            Err(_) => return None,
-        }
+fn explain_refusal(error: &Error) -> TestResult {
+    let mut result = explain(error);
+    if result.state == State::Failed
+        && let Some(file) = device_files::FOR_CUDA.iter().find(|it| it.is_withheld())
+    {
+        return TestResult::denied(format!("was not given the use of {}", file.path));
     }
-    None
+    if let Error::Call(_, code) = error {
+        result.refusal = Some(*code);
+    }
+    result
 }
 
-fn explain(error: Error) -> TestResult {
+fn explain(error: &Error) -> TestResult {
     let Error::Call(function, code) = error else {
         return TestResult::new(
             State::NotProbed,
-            "cannot run without libcuda.so.1, which the probe was not given".to_owned(),
+            "cannot run without libcuda.so.1, which the probe was not given",
         );
     };
     let (state, cause) = match code {
@@ -143,8 +121,5 @@ fn explain(error: Error) -> TestResult {
         ),
         _ => (State::Failed, "failed"),
     };
-    TestResult {
-        code: Some(code),
-        ..TestResult::new(state, format!("{cause} (error {code} from {function})"))
-    }
+    TestResult::new(state, format!("{cause} (error {code} from {function})"))
 }

@@ -8,14 +8,25 @@
 pub mod cuda;
 pub mod kernel;
 
+mod bus;
 mod child;
 mod cli;
 mod daemon;
+mod device_files;
+mod devices;
 mod features;
+mod history;
+mod inventory;
+mod measure;
+mod mounts;
 mod nvml;
 mod nvml_names;
 mod prober;
 mod publish;
 mod requests;
+mod results;
+mod round;
+mod trouble;
+mod usage;
 
 pub use cli::Cli;

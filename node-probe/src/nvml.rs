@@ -1,169 +1,119 @@
 //! Reads the driver and its GPUs through NVML. It runs in a child.
 
-use crate::nvml_names;
-use cudafit_cluster::crd::{GpuInfo, GpuNodeSpec, State};
+use crate::{
+    inventory::Inventory,
+    nvml_names,
+    trouble::Trouble,
+    usage::{self, Kind},
+};
+use cudafit_cluster::crd::{GpuInfo, State};
 use cudafit_compat::CudaVersion;
-use nvml_wrapper::{Device, Nvml, error::NvmlError};
-use std::{fs, path::Path};
+use nvml_wrapper::{
+    Device, Nvml,
+    error::{NvmlError, nvml_sym, nvml_try},
+};
 
-/// The GPUs' states are left for the test kernel, and so is the node's unless something is already wrong.
-pub(crate) fn inventory() -> GpuNodeSpec {
-    let mut found = GpuNodeSpec::default();
-    (found.state, found.message) = match read(&mut found) {
-        Ok(()) if found.gpus.is_empty() => {
-            (State::NoGpu, "The NVIDIA driver finds no GPU.".to_owned())
-        }
-        Ok(()) => (State::Healthy, String::new()),
-        Err(NvmlError::LibloadingError(_) | NvmlError::LibraryNotFound) => {
-            without_library(Path::new("/"))
-        }
-        Err(NvmlError::DriverNotLoaded) => (
-            State::DriverNotLoaded,
-            "The NVIDIA driver is not loaded.".to_owned(),
-        ),
-        Err(NvmlError::LibRmVersionMismatch) => (
-            State::DriverMismatch,
-            "The NVIDIA kernel module and its libraries are of different versions.".to_owned(),
-        ),
-        Err(NvmlError::NoPermission | NvmlError::OperatingSystem) => (
-            State::NotProbed,
-            "The probe is not allowed to open the GPUs.".to_owned(),
-        ),
-        Err(error) => (
-            State::Failed,
-            format!("NVML cannot read the GPUs: {error}."),
-        ),
-    };
-    found
-}
-
-fn read(found: &mut GpuNodeSpec) -> Result<(), NvmlError> {
-    let nvml = Nvml::init()?;
-    found.driver = Some(nvml.sys_driver_version()?);
-    let packed = nvml
-        .sys_cuda_driver_version()
-        .ok()
-        .and_then(|packed| u32::try_from(packed).ok());
-    found.cuda = packed
-        .and_then(CudaVersion::from_packed)
-        .map(|cuda| cuda.to_string());
+/// What was read before an error stays in the inventory.
+pub(crate) fn read(nvml: &Nvml, inventory: &mut Inventory) -> Result<(), NvmlError> {
+    inventory.found.driver = Some(nvml.sys_driver_version()?);
+    inventory.found.cuda = cuda_version(nvml).map(|cuda| cuda.to_string());
+    inventory.is_confidential = is_confidential(nvml);
     // One GPU that has fallen off the bus does not hide the others.
-    let mut first_error = None;
+    let mut errors = Vec::new();
     for index in 0..nvml.device_count()? {
         let device = nvml.device_by_index(index);
-        match device.and_then(|device| gpu(&nvml, &device)) {
-            Ok(gpu) => found.gpus.push(gpu),
-            Err(error) => first_error = first_error.or(Some(error)),
-        }
+        errors.extend(device.and_then(|it| add_gpu(nvml, &it, inventory)).err());
     }
-    first_error.map_or(Ok(()), Err)
+    let gravest = errors
+        .into_iter()
+        .min_by_key(|it| !matches!(it, NvmlError::GpuLost));
+    gravest.map_or(Ok(()), Err)
 }
 
-fn gpu(nvml: &Nvml, device: &Device) -> Result<GpuInfo, NvmlError> {
+fn cuda_version(nvml: &Nvml) -> Option<CudaVersion> {
+    let packed = nvml.sys_cuda_driver_version().ok()?;
+    CudaVersion::from_packed(packed.try_into().ok()?)
+}
+
+fn add_gpu(nvml: &Nvml, device: &Device, inventory: &mut Inventory) -> Result<(), NvmlError> {
     let capability = device.cuda_compute_capability()?;
-    let mig_devices = mig_devices(device);
-    Ok(GpuInfo {
+    let memory = total_memory(nvml, device);
+    let brand = device.brand().map(nvml_names::brand);
+    let compute_mode = device.compute_mode().map(nvml_names::compute_mode);
+    let mut gpu = GpuInfo {
         uuid: device.uuid()?,
         model: device.name()?,
-        brand: device
-            .brand()
-            .ok()
-            .map(|brand| nvml_names::brand(brand).to_owned()),
+        brand: brand.ok().map(str::to_owned),
         compute_capability: format!("{}.{}", capability.major, capability.minor),
-        memory_bytes: total_memory(nvml, device).and_then(|bytes| bytes.try_into().ok()),
-        compute_mode: device
-            .compute_mode()
-            .ok()
-            .map(|mode| nvml_names::compute_mode(mode).to_owned()),
+        memory_bytes: memory.as_ref().ok().and_then(|&it| it.try_into().ok()),
+        compute_mode: compute_mode.ok().map(str::to_owned),
         state: State::NotProbed,
-        mig_devices,
-    })
+        mig_devices: None,
+    };
+    if has_mig_on(device) {
+        let devices = add_mig_devices(nvml, device, inventory);
+        // Only a caller who may see all of them is told the whole GPU's memory.
+        if devices.is_empty() && matches!(memory, Err(NvmlError::NoPermission)) {
+            inventory.trouble = Some(Trouble::MigIsHidden);
+        }
+        gpu.mig_devices = Some(devices);
+    } else if usage::is_free(nvml, device, Kind::Gpu) {
+        inventory.free.insert(gpu.uuid.clone());
+    }
+    if inventory.is_confidential && matches!(device.get_confidential_compute_state(), Ok(false)) {
+        inventory.trouble = Some(Trouble::NotAttested);
+    }
+    inventory.found.gpus.push(gpu);
+    Ok(())
 }
 
-/// The UUIDs of a GPU's MIG devices, or `None` if MIG is off.
-fn mig_devices(gpu: &Device) -> Option<Vec<String>> {
+fn has_mig_on(gpu: &Device) -> bool {
     const ENABLED: u32 = 1;
-    if gpu.mig_mode().ok()?.current != ENABLED {
-        return None;
+    gpu.mig_mode().is_ok_and(|mode| mode.current == ENABLED)
+}
+
+/// It returns their UUIDs.
+fn add_mig_devices(nvml: &Nvml, gpu: &Device, inventory: &mut Inventory) -> Vec<String> {
+    let mut uuids = Vec::new();
+    for slot in 0..gpu.mig_device_count().unwrap_or(0) {
+        let device = gpu.mig_device_by_index(slot);
+        match device.and_then(|device| Ok((device.uuid()?, device))) {
+            Ok((uuid, device)) => {
+                if usage::is_free(nvml, &device, Kind::Mig) {
+                    inventory.free.insert(uuid.clone());
+                }
+                uuids.push(uuid);
+            }
+            Err(NvmlError::NoPermission) => inventory.trouble = Some(Trouble::MigIsHidden),
+            // The slot is empty.
+            Err(_) => {}
+        }
     }
-    let slots = 0..gpu.mig_device_count().unwrap_or(0);
-    let uuids = slots.filter_map(|slot| gpu.mig_device_by_index(slot).ok()?.uuid().ok());
-    Some(uuids.collect())
+    uuids
 }
 
 /// nvml-wrapper knows only the second version of this call, which came with driver 510.
 #[expect(unsafe_code)]
-fn total_memory(nvml: &Nvml, device: &Device) -> Option<u64> {
-    let call = nvml.lib().nvmlDeviceGetMemoryInfo.as_ref().ok()?;
+fn total_memory(nvml: &Nvml, device: &Device) -> Result<u64, NvmlError> {
+    let call = nvml_sym(nvml.lib().nvmlDeviceGetMemoryInfo.as_ref())?;
     // SAFETY: the handle is live, and the structure is three integers that NVML fills in.
     unsafe {
         let mut memory = std::mem::zeroed();
-        if call(device.handle(), &raw mut memory) != 0 {
-            return None;
-        }
-        Some(memory.total)
+        nvml_try(call(device.handle(), &raw mut memory))?;
+        Ok(memory.total)
     }
 }
 
-/// With no library, the kernel still tells a node that has no GPU from one that has no driver.
-fn without_library(root: &Path) -> (State, String) {
-    let (state, message) = if root.join("proc/driver/nvidia/version").exists() {
-        (
-            State::NotProbed,
-            "The NVIDIA driver is loaded, but the probe was not given its libraries.",
-        )
-    } else if has_gpu_on_bus(root) {
-        (
-            State::DriverNotLoaded,
-            "There is an NVIDIA GPU, but no driver is loaded.",
-        )
-    } else {
-        (State::NoGpu, "There is no NVIDIA driver and no NVIDIA GPU.")
-    };
-    (state, message.to_owned())
-}
-
-fn has_gpu_on_bus(root: &Path) -> bool {
-    const NVIDIA: &str = "0x10de";
-    const DISPLAY_CONTROLLER: &str = "0x03";
-    let Ok(devices) = fs::read_dir(root.join("sys/bus/pci/devices")) else {
+/// nvml-wrapper asks this through a call that driver 535 lacks.
+#[expect(unsafe_code)]
+fn is_confidential(nvml: &Nvml) -> bool {
+    const ENABLED: u32 = 1;
+    let Ok(call) = &nvml.lib().nvmlSystemGetConfComputeState else {
         return false;
     };
-    devices.flatten().any(|device| {
-        file_starts_with(&device.path().join("vendor"), NVIDIA)
-            && file_starts_with(&device.path().join("class"), DISPLAY_CONTROLLER)
-    })
-}
-
-fn file_starts_with(file: &Path, start: &str) -> bool {
-    fs::read_to_string(file).is_ok_and(|text| text.starts_with(start))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_missing_library_is_a_fault_only_where_a_gpu_has_no_driver() {
-        let root = tempfile::tempdir().unwrap();
-        let write = |path: &str, text: &str| {
-            fs::create_dir_all(root.path().join(path).parent().unwrap()).unwrap();
-            fs::write(root.path().join(path), text).unwrap();
-            without_library(root.path()).0
-        };
-        write("sys/bus/pci/devices/1/vendor", "0x10de\n");
-        assert_eq!(
-            write("sys/bus/pci/devices/1/class", "0x068000\n"),
-            State::NoGpu,
-            "a bridge is no GPU"
-        );
-        assert_eq!(
-            write("sys/bus/pci/devices/1/class", "0x030200\n"),
-            State::DriverNotLoaded
-        );
-        assert_eq!(
-            write("proc/driver/nvidia/version", "NVRM"),
-            State::NotProbed
-        );
+    // SAFETY: the structure is three integers that NVML fills in.
+    unsafe {
+        let mut state = std::mem::zeroed();
+        call(&raw mut state) == 0 && state.ccFeature == ENABLED
     }
 }

@@ -1,163 +1,190 @@
-//! One round of probing: the inventory, then the test kernel on each device that is due.
+//! One round of probing: the inventory, then the test kernel on each device that is free and due.
 
-use crate::{child::Children, kernel::TestResult, nvml_names};
-use cudafit_cluster::crd::{GpuInfo, GpuNodeSpec, State};
-use cudafit_text as text;
-use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
-use nvml_wrapper::enum_wrappers::device::ComputeMode;
-use std::{
-    collections::HashMap,
-    time::{Duration, Instant},
+use crate::{
+    Cli,
+    child::{Children, Task},
+    devices::{Device, is_in_mode},
+    inventory::Inventory,
+    kernel::TestResult,
+    measure::{self, Measurement},
+    mounts,
+    results::Results,
+    round::{Outcome, Round},
+    trouble::Trouble,
 };
-
-/// Values of `CUresult`.
-const NO_DEVICE: i32 = 100;
-const INVALID_DEVICE: i32 = 101;
+use cudafit_cluster::crd::{GpuInfo, GpuNodeSpec, State};
+use nvml_wrapper::enum_wrappers::device::ComputeMode;
+use std::{collections::BTreeSet, time::Instant};
 
 pub(crate) struct Prober {
     children: Children,
-    kernel_interval: Duration,
-    /// The inventory for which the results hold.
-    inventory: GpuNodeSpec,
-    results: HashMap<String, (Instant, TestResult)>,
-    /// Whether NVML found GPUs in the last round.
-    pub(crate) has_driver: bool,
-}
-
-/// A fault outweighs all else, and an untested device outweighs one that passed.
-fn gravity(state: State) -> (bool, State) {
-    (state.is_fault(), state)
-}
-
-/// The first of the gravest, each given with the device that it is of.
-fn worst(results: Vec<(String, TestResult)>) -> Option<(String, TestResult)> {
-    // `max_by_key` takes the last of equals.
-    let last_first = results.into_iter().rev();
-    last_first.max_by_key(|(_, result)| gravity(result.state))
-}
-
-/// A GPU whose mode is not known counts as in the default one.
-fn is_in_mode(gpu: &GpuInfo, mode: ComputeMode) -> bool {
-    let default = nvml_names::compute_mode(ComputeMode::Default);
-    gpu.compute_mode.as_deref().unwrap_or(default) == nvml_names::compute_mode(mode)
-}
-
-fn not_run(gpu: &GpuInfo, reason: &str) -> (String, TestResult) {
-    let detail = format!("was not run, because {reason}");
-    (gpu.uuid.clone(), TestResult::new(State::Busy, detail))
+    tests_devices_in_use: bool,
+    /// The driver and the GPUs for which the results hold.
+    tested: GpuNodeSpec,
+    results: Results,
+    /// The UUIDs of the devices that were free when NVML was last asked.
+    free: BTreeSet<String>,
+    /// A kernel has run since then, which gave a job time to start.
+    is_free_outdated: bool,
+    /// The devices that passed in this very round.
+    just_passed: Vec<Device>,
+    measured: Measurement,
 }
 
 impl Prober {
-    pub(crate) fn new(deadline: Duration, kernel_interval: Duration) -> Self {
-        let children = Children::new(deadline);
+    pub(crate) fn new(flags: &Cli) -> Self {
         Self {
-            children,
-            kernel_interval,
-            inventory: GpuNodeSpec::default(),
-            results: HashMap::new(),
-            has_driver: false,
+            children: Children::new(flags.deadline),
+            tests_devices_in_use: flags.even_in_use,
+            tested: GpuNodeSpec::default(),
+            results: Results::new(flags.kernel_interval),
+            free: BTreeSet::new(),
+            is_free_outdated: false,
+            just_passed: Vec::new(),
+            measured: Measurement::default(),
         }
     }
 
-    pub(crate) async fn probe(&mut self) -> GpuNodeSpec {
-        let mut found = self.take_inventory().await;
-        self.has_driver = !found.gpus.is_empty();
-        if found != self.inventory {
-            self.inventory = found.clone();
+    pub(crate) async fn probe(&mut self) -> Round {
+        let mut inventory = self.take_inventory().await;
+        self.forget_what_is_outdated(&inventory.found);
+        let mut outcomes = Vec::new();
+        if inventory.trouble.as_ref().is_none_or(Trouble::allows_tests) {
+            for (index, gpu) in inventory.found.gpus.iter().enumerate() {
+                outcomes.push(self.test_gpu(gpu, index, &inventory).await);
+            }
+        }
+        self.add_measurement(&mut inventory.found);
+        Round::of(inventory, outcomes)
+    }
+
+    /// Once for each driver. After a failure it waits for the next test, so that it touches no device more often.
+    pub(crate) async fn measure(&mut self, found: &mut GpuNodeSpec) {
+        if self.measured.ptx.is_some() {
+            return;
+        }
+        for device in std::mem::take(&mut self.just_passed) {
+            if self.may_use(&device).await {
+                let task = Task::Measure {
+                    device: device.name_for_cuda,
+                    likely: measure::likely_ptx(found),
+                };
+                self.measured = self.children.ask(&task).await.unwrap_or_default();
+                return self.add_measurement(found);
+            }
+        }
+    }
+
+    /// So that the next round tests every device that is free.
+    pub(crate) fn test_again(&mut self) {
+        self.results.make_all_due();
+    }
+
+    fn forget_what_is_outdated(&mut self, found: &GpuNodeSpec) {
+        self.just_passed.clear();
+        if found.driver != self.tested.driver {
+            self.measured = Measurement::default();
+        }
+        if *found != self.tested {
+            self.tested = found.clone();
             self.results.clear();
         }
-        if found.state == State::Healthy {
-            self.test_gpus(&mut found).await;
-        }
-        GpuNodeSpec {
-            schema_version: GpuNodeSpec::SCHEMA_VERSION,
-            probed_at: Some(Time(Timestamp::now())),
-            ..found
-        }
     }
 
-    /// So that the next round tests every device.
-    pub(crate) fn forget_results(&mut self) {
-        self.results.clear();
+    fn add_measurement(&self, found: &mut GpuNodeSpec) {
+        found.ptx = self.measured.ptx.map(|ptx| ptx.to_string());
+        found.missing_functions = self.measured.missing_functions.clone();
     }
 
-    async fn take_inventory(&mut self) -> GpuNodeSpec {
-        match self.children.ask(None).await {
-            Ok(inventory) => inventory,
-            Err(no_answer) => GpuNodeSpec {
-                state: no_answer.state,
-                message: format!("The call to NVML {}.", no_answer.detail),
-                ..GpuNodeSpec::default()
-            },
-        }
-    }
-
-    /// Fills in each GPU's state, and the node's from the worst of them.
-    async fn test_gpus(&mut self, found: &mut GpuNodeSpec) {
-        let mut results = Vec::new();
-        for gpu in &mut found.gpus {
-            let (device, result) = self.test_gpu(gpu).await;
-            gpu.state = result.state;
-            results.push((device, result));
-        }
-        let measured = self.results.values().filter_map(|(_, result)| result.ptx);
-        found.ptx = measured.max().map(|ptx| ptx.to_string());
-        let mut tested = self.results.values();
-        found.missing_functions = tested.find_map(|(_, it)| it.missing_functions.clone());
-
-        let Some((device, worst)) = worst(results) else {
-            return;
-        };
-        found.state = worst.state;
-        found.message = if worst.state == State::Healthy {
-            let gpus = text::count(found.gpus.len(), "GPU");
-            format!("The test kernel passed on {gpus}.")
+    async fn take_inventory(&mut self) -> Inventory {
+        let inventory = if mounts::are_libraries_replaced() {
+            Inventory::troubled(Trouble::LibrariesReplaced)
         } else {
-            format!("On {device} the test kernel {}.", worst.detail)
+            let answer = self.children.ask(&Task::Inventory).await;
+            answer.unwrap_or_else(|it| {
+                Inventory::troubled(Trouble::NvmlGaveNoAnswer(it.state, it.detail))
+            })
         };
+        self.free = inventory.free.clone();
+        self.is_free_outdated = false;
+        inventory
     }
 
-    /// The worst of its devices, and how that fared.
-    async fn test_gpu(&mut self, gpu: &GpuInfo) -> (String, TestResult) {
-        if is_in_mode(gpu, ComputeMode::Prohibited) {
-            return not_run(gpu, "the compute mode forbids it");
+    fn seemed_free(&self, device: &Device) -> bool {
+        self.tests_devices_in_use || self.free.contains(&device.uuid)
+    }
+
+    async fn may_use(&mut self, device: &Device) -> bool {
+        if self.is_free_outdated && self.seemed_free(device) {
+            self.take_inventory().await;
         }
-        let devices = match &gpu.mig_devices {
-            Some(devices) => devices.clone(),
-            None => vec![gpu.uuid.clone()],
-        };
-        let mut results = Vec::new();
+        self.seemed_free(device)
+    }
+
+    /// At least one outcome.
+    async fn test_gpu(
+        &mut self,
+        gpu: &GpuInfo,
+        index: usize,
+        inventory: &Inventory,
+    ) -> Vec<Outcome> {
+        let devices = Device::all_of(gpu, index);
+        if let Some(result) = why_not_test(gpu, &devices, inventory) {
+            let device = gpu.uuid.clone();
+            return vec![Outcome { device, result }];
+        }
+        let mut outcomes = Vec::new();
         for device in devices {
-            let mut result = self.test_device(&device).await;
-            // Old drivers call a taken device invalid, and a MIG device is invisible without its capability files.
-            if !is_in_mode(gpu, ComputeMode::Default) && result.code == Some(INVALID_DEVICE) {
-                result.state = State::Busy;
-            } else if gpu.mig_devices.is_some() && result.code == Some(NO_DEVICE) {
-                result.state = State::NotProbed;
-            }
+            let result = self.test_device(&device, inventory.is_confidential).await;
             let is_hung = result.state == State::Hung;
-            results.push((device, result));
+            outcomes.push(Outcome {
+                device: device.uuid,
+                result,
+            });
             if is_hung {
                 break;
             }
         }
-        worst(results).unwrap_or_else(|| not_run(gpu, "MIG is on and there is no MIG device"))
+        outcomes
     }
 
-    /// A device that works, or is in use, is left alone for a long while. Any other is tried in every round.
-    async fn test_device(&mut self, device: &str) -> TestResult {
-        if let Some((tested_at, result)) = self.results.get(device)
-            && tested_at.elapsed() < self.kernel_interval
-            && matches!(result.state, State::Healthy | State::Busy)
+    async fn test_device(&mut self, device: &Device, is_confidential: bool) -> TestResult {
+        let task = Task::Kernel {
+            device: device.name_for_cuda.clone(),
+        };
+        if let Some(result) = self.results.current(&device.uuid, Instant::now())
+            && self.seemed_free(device)
         {
-            return result.clone();
+            return result;
         }
-        let result = match self.children.ask(Some(device)).await {
-            Ok(result) => result,
+        // What a stuck child of ours holds on the device is no job.
+        if !self.children.is_stuck(&task) && !self.may_use(device).await {
+            return self.results.while_in_use(&device.uuid);
+        }
+        let result = match self.children.ask(&task).await {
+            Ok(result) => device.interpret(result, is_confidential),
             Err(no_answer) => TestResult::new(no_answer.state, no_answer.detail),
         };
-        self.results
-            .insert(device.to_owned(), (Instant::now(), result.clone()));
-        result
+        self.is_free_outdated = true;
+        if result.state == State::Healthy {
+            self.just_passed.push(device.clone());
+        }
+        self.results.record(&device.uuid, result, Instant::now())
     }
+}
+
+fn why_not_test(gpu: &GpuInfo, devices: &[Device], inventory: &Inventory) -> Option<TestResult> {
+    let (state, reason) = if is_in_mode(gpu, ComputeMode::Prohibited) {
+        (State::Busy, "the compute mode forbids it")
+    } else if !devices.is_empty() {
+        return None;
+    } else if inventory.trouble == Some(Trouble::MigIsHidden) {
+        (State::NotProbed, "the MIG devices are hidden")
+    } else {
+        (State::Busy, "MIG is on and there is no MIG device")
+    };
+    Some(TestResult::new(
+        state,
+        format!("was not run, because {reason}"),
+    ))
 }

@@ -1,6 +1,6 @@
 //! Builds the stand-in for NVML and libcuda in `tests/fixtures/driver`, and sets what it pretends.
 
-use crate::{binary, checkout, process::run};
+use crate::{binary, checkout, host::Host, process::run};
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -10,6 +10,8 @@ use tempfile::TempDir;
 
 pub struct Driver {
     dir: TempDir,
+    /// Where its probe runs.
+    pub host: Host,
 }
 
 impl Driver {
@@ -17,6 +19,7 @@ impl Driver {
     pub fn build(state: &str) -> Self {
         let driver = Self {
             dir: tempfile::tempdir().unwrap(),
+            host: Host::default(),
         };
         driver.compile("nvml.c", "libnvidia-ml.so.1", &[]);
         driver.compile("cuda.c", "libcuda.so.1", &[]);
@@ -49,6 +52,12 @@ impl Driver {
         self.compile("cuda.c", "libcuda.so.1", &[source]);
     }
 
+    /// A library to preload, which refuses the device files as a device cgroup does.
+    pub fn device_cgroup(&self) -> PathBuf {
+        self.compile("cgroup.c", "cgroup.so", &[]);
+        self.dir().join("cgroup.so")
+    }
+
     pub fn dir(&self) -> &Path {
         self.dir.path()
     }
@@ -59,7 +68,8 @@ impl Driver {
         fs::rename(self.dir().join("next"), self.dir().join("state")).unwrap();
     }
 
-    /// The words in one of the libraries' logs: `inventories`, or `launches` with their devices.
+    /// The words in one of the libraries' logs: `inventories`; `contexts`, `launches` and `tries` of newer PTX, with their
+    /// devices; or `compilations` by a real compiler.
     pub fn log(&self, name: &str) -> Vec<String> {
         fs::read_to_string(self.dir().join(name))
             .unwrap_or_default()
@@ -70,9 +80,10 @@ impl Driver {
 
     /// The real probe, which finds these libraries as it would the real ones.
     pub fn probe(&self, arguments: &str) -> Command {
-        let mut command = Command::new(binary("cudafit-node-probe"));
+        let mut command = self.host.command(&binary("cudafit-node-probe"));
         command
             .env_clear()
+            .env("PATH", "/usr/bin:/bin")
             .env("LD_LIBRARY_PATH", self.dir())
             .env("STAND_IN", self.dir())
             .args(arguments.split_whitespace());

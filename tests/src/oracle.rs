@@ -12,6 +12,14 @@ pub struct RealDriver {
     pub has_nvml: bool,
 }
 
+impl RealDriver {
+    /// Its PTX compiler.
+    pub fn compiler(&self) -> PathBuf {
+        self.dir
+            .join(format!("libnvidia-ptxjitcompiler.so.{}", self.version))
+    }
+}
+
 /// The oldest first.
 pub fn drivers() -> Vec<RealDriver> {
     vec![
@@ -55,15 +63,11 @@ pub fn compiles(driver: &RealDriver, ptx: &str, sm: u32) -> bool {
         if sm >= 90 { "a" } else { "" }
     ))
     .unwrap();
-    let (ptx, path) = (
-        CString::new(ptx).unwrap(),
-        driver
-            .dir
-            .join(format!("libnvidia-ptxjitcompiler.so.{}", driver.version)),
-    );
+    let ptx = CString::new(ptx).unwrap();
     // SAFETY: the types are those of nvPTXCompiler.h, and the library is never unloaded.
     unsafe {
-        let library = std::mem::ManuallyDrop::new(libloading::Library::new(path).unwrap());
+        let library =
+            std::mem::ManuallyDrop::new(libloading::Library::new(driver.compiler()).unwrap());
         let create = library
             .get::<unsafe extern "C" fn(*mut Handle, usize, *const c_char) -> c_int>(
                 b"nvPTXCompilerCreate",

@@ -104,20 +104,22 @@ impl Process {
     pub fn id(&self) -> u32 {
         self.child.id()
     }
+
+    /// Also through a wrapper.
+    fn runs_our_program(&self) -> bool {
+        let mut words = std::iter::once(self.command.get_program()).chain(self.command.get_args());
+        words.any(|word| {
+            let name = Path::new(word).file_name().unwrap_or_default();
+            Path::new(word).is_file() && name.to_string_lossy().contains("cudafit")
+        })
+    }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
         let had_ended = self.exit_status().is_some();
         self.kill();
-        let is_ours = self
-            .command
-            .get_program()
-            .to_string_lossy()
-            .rsplit('/')
-            .next()
-            .unwrap()
-            .contains("cudafit");
+        let is_ours = self.runs_our_program();
         if std::thread::panicking() && (is_ours || had_ended) {
             let log = self.log();
             let lines: Vec<&str> = log.lines().collect();

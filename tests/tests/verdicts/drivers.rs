@@ -4,7 +4,10 @@ use crate::{
     prelude::*,
     ptx::{self, Packing},
 };
-use cudafit_tests::oracle::{self, drivers};
+use cudafit_tests::{
+    host::Host,
+    oracle::{self, drivers},
+};
 
 fn we_accept(source: &str, gpu: u32, driver: &str) -> bool {
     let plugin = Plugin::default();
@@ -54,6 +57,7 @@ fn ptx_targets_reach_the_gpus_that_the_compiler_lets_them() {
 
 #[test]
 fn runtimes_are_accepted_as_they_accept_each_driver() {
+    let host = Host::default();
     for (wheel, library, version) in [
         (
             "nvidia_cuda_runtime_cu11",
@@ -89,7 +93,7 @@ fn runtimes_are_accepted_as_they_accept_each_driver() {
             &[&format!(r#""version":"{version}""#)],
         );
         for driver in drivers() {
-            let mut program = std::process::Command::new(root.path("app/trainer"));
+            let mut program = host.command(&root.path("app/trainer"));
             let is_refused =
                 cudafit_tests::process::run(program.env("LD_LIBRARY_PATH", &driver.dir)).status
                     == Some(35);

@@ -45,6 +45,12 @@ pub struct GpuNodeSpec {
     /// The functions of newer drivers that this one's libcuda does not export. Absent if that was not measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub missing_functions: Option<Vec<String>>,
+    /// On how many GPUs and MIG devices the test kernel has passed. Absent if none could be tried.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passed: Option<u32>,
+    /// The probe ended after this report, to be started in a new container.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restarting: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub gpus: Vec<GpuInfo>,
 }
@@ -99,7 +105,7 @@ pub struct GpuInfo {
 )]
 pub enum State {
     Healthy,
-    /// The GPU is in use in a way that leaves no room for the test kernel. That is no fault.
+    /// The GPU is in use, or has no room for the test kernel. That is no fault.
     Busy,
     NoGpu,
     DriverNotLoaded,
