@@ -4,7 +4,7 @@ WORKDIR /src
 COPY . .
 RUN cargo build --locked --release -p cudafit-operator -p cudafit-node-probe
 
-# Not a static image: the probe needs glibc to load the driver's libraries.
+# Not a static image: the probe needs glibc to load the driver's libraries, and libcrypto under confidential computing.
 FROM gcr.io/distroless/cc-debian12
 COPY --from=build /src/target/release/cudafit-operator /src/target/release/cudafit-node-probe /usr/bin/
 USER 65532:65532

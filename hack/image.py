@@ -2,7 +2,7 @@
 
 Usage: image.py DIRECTORY_OF_BINARIES OUTPUT
 
-It holds our programs, and this machine's C library and certificate authorities.
+It holds our programs, and this machine's C library, libcrypto and certificate authorities.
 """
 
 import gzip
@@ -19,6 +19,8 @@ from pathlib import Path, PurePosixPath
 PROGRAMS = ["cudafit-operator", "cudafit-node-probe"]
 # The driver's libraries link these, though our programs do not.
 FOR_THE_DRIVER = ["libdl.so.2", "libm.so.6", "libpthread.so.0", "librt.so.1"]
+# Under confidential computing the driver opens libnvidia-pkcs11-openssl3, which links this.
+CRYPTO = "libcrypto.so.3"
 AUTHORITIES = [Path("/etc/ssl/certs/ca-certificates.crt"), Path("/etc/pki/tls/certs/ca-bundle.crt")]
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 BLOBS = "blobs/sha256"
@@ -35,6 +37,13 @@ def root_files(binaries: Path) -> dict[str, bytes]:
     needed = {library for name in PROGRAMS for library in libraries(binaries / name)}
     libc = next(library for library in needed if library.name == "libc.so.6")
     needed |= {libc.with_name(name) for name in FOR_THE_DRIVER}
+    crypto = libc.with_name(CRYPTO)
+    if not crypto.exists():
+        sys.exit(
+            f"This machine has no {CRYPTO} in {libc.parent}; "
+            "install OpenSSL 3 (libssl3 or openssl-libs), or build the Dockerfile instead"
+        )
+    needed |= {crypto, *libraries(crypto)}
     authorities = next((path for path in AUTHORITIES if path.exists()), None)
     if authorities is None:
         sys.exit("This machine has no certificate authorities; install ca-certificates")

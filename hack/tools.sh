@@ -104,6 +104,7 @@ for group in "$@"; do
       for version in 575.57.08 590.48.01 595.45.04; do
         once "drivers/${version%%.*}" conda_alone "cuda-compat-impl ==$version"
       done
+      once drivers/pkcs11 debian libnvidia-pkcs11-openssl3
       once drivers/stub conda_alone "cuda-driver-dev_linux-64 ==12.9.79"
       once runtimes wheels nvidia-cuda-runtime-cu11==11.8.89 nvidia-cuda-runtime-cu12==12.9.79 nvidia-cuda-runtime==13.0.96
       once compilers wheels nvidia-cuda-nvcc-cu11==11.7.99 nvidia-cuda-nvrtc-cu11==11.7.99
