@@ -50,7 +50,9 @@ operator:
 
 probe:
   enabled: true
-  # The probe sees the GPUs only under the NVIDIA runtime. examples/ has values for common set-ups.
+  # true on a cluster with NVIDIA GPU Operator, or nri if that runs its NRI plugin. See docs/gpu-operator.md.
+  gpuOperator: false
+  # Elsewhere the probe sees the GPUs only under the NVIDIA runtime. examples/ has values for common set-ups.
   runtimeClassName: ""
   args: []
   resources:
@@ -65,7 +67,7 @@ probe:
   podAnnotations: {}
   # It listens on no port. This only saves a pod address on each node.
   hostNetwork: false
-  # Needed where no runtime hands it the devices, and to see MIG devices.
+  # Needed to see MIG devices, and where no runtime hands the devices to other containers, as on Bottlerocket.
   privileged: false
   initContainers: []
   env: []

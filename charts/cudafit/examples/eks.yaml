@@ -1,5 +1,5 @@
 # For EKS with Amazon Linux's NVIDIA images, whose default runtime is NVIDIA's. Not yet tested on such a cluster.
-# docs/eks.md has the values for ECR, Bottlerocket and overlay networks.
+# Bottlerocket needs bottlerocket.yaml instead. docs/eks.md has the values for ECR and overlay networks.
 probe:
   affinity:
     nodeAffinity:

@@ -1,6 +1,5 @@
-# For NVIDIA GPU Operator. Not yet tested on such a cluster.
+# For NVIDIA GPU Operator without its NRI plugin, which is its default. Not yet tested on such a cluster.
+# docs/gpu-operator.md has the rest.
 probe:
-  runtimeClassName: nvidia
-  nodeSelector:
-    nvidia.com/gpu.present: "true"
+  gpuOperator: true
   # With MIG, also set privileged: true.

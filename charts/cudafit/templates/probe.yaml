@@ -1,4 +1,5 @@
 {{- if .Values.probe.enabled -}}
+{{- $probe := include "cudafit.probeValues" . | fromJson -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -15,18 +16,18 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "cudafit.podLabels" (list "probe" .Values.probe.podLabels) | nindent 8 }}
-      {{- with .Values.probe.podAnnotations }}
+        {{- include "cudafit.podLabels" (list "probe" $probe.podLabels) | nindent 8 }}
+      {{- with $probe.podAnnotations }}
       annotations: {{ toJson . }}
       {{- end }}
     spec:
       serviceAccountName: cudafit-probe
-      {{- include "cudafit.podSettings" (list . .Values.probe) | nindent 6 }}
+      {{- include "cudafit.podSettings" (list . $probe) | nindent 6 }}
       containers:
         - name: probe
           {{- include "cudafit.image" . | nindent 10 }}
           command: [cudafit-node-probe]
-          {{- with .Values.probe.args }}
+          {{- with $probe.args }}
           args: {{ toJson . }}
           {{- end }}
           env:
@@ -35,20 +36,27 @@ spec:
             - {name: NVIDIA_VISIBLE_DEVICES, value: all}
             - {name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,utility"}
             - {name: LD_LIBRARY_PATH, value: "/usr/local/nvidia/lib64:/usr/lib64"}
-            {{- range .Values.probe.env }}
+            {{- /* Server-side apply refuses a name that comes twice. */}}
+            {{- $isGiven := false }}
+            {{- range $probe.env }}{{ if eq .name "NVIDIA_MIG_MONITOR_DEVICES" }}{{ $isGiven = true }}{{ end }}{{ end }}
+            {{- if and $probe.privileged (not $isGiven) }}
+            # Without it the legacy runtime hides the MIG devices. That runtime refuses it in an unprivileged container.
+            - {name: NVIDIA_MIG_MONITOR_DEVICES, value: all}
+            {{- end }}
+            {{- range $probe.env }}
             - {{ toJson . }}
             {{- end }}
-          resources: {{ toJson .Values.probe.resources }}
+          resources: {{ toJson $probe.resources }}
           terminationMessagePolicy: FallbackToLogsOnError
-          {{- if .Values.probe.privileged }}
+          {{- if $probe.privileged }}
           securityContext: {privileged: true, runAsUser: 0}
           {{- else }}
           {{- include "cudafit.restricted" . | nindent 10 }}
           {{- end }}
-          {{- with .Values.probe.volumeMounts }}
+          {{- with $probe.volumeMounts }}
           volumeMounts: {{ toJson . }}
           {{- end }}
-      {{- with .Values.probe.volumes }}
+      {{- with $probe.volumes }}
       volumes: {{ toJson . }}
       {{- end }}
 {{- end }}

@@ -1,7 +1,9 @@
 //! The chart and the manifests, as far as they can be tried with no kubelet.
 
+mod examples;
 mod helm;
 mod match_conditions;
+mod probe_values;
 mod rendering;
 mod values;
 
@@ -12,7 +14,7 @@ use cudafit_tests::{
     tool,
 };
 use serde_json::Value;
-use std::process::Command;
+use std::{collections::BTreeSet, fs, process::Command};
 
 fn render(flags: &str) -> Output {
     let mut helm = Command::new(tool("helm/bin/helm"));
@@ -33,4 +35,14 @@ fn object(rendered: &str, kind: &str) -> Value {
     objects
         .find(|object| object["kind"] == kind)
         .unwrap_or_else(|| panic!("no {kind}"))
+}
+
+/// The files in the chart's `examples`, without their extension.
+fn example_names() -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for entry in fs::read_dir(checkout("charts/cudafit/examples")).unwrap() {
+        let path = entry.unwrap().path();
+        names.insert(path.file_stem().unwrap().to_str().unwrap().to_owned());
+    }
+    names
 }

@@ -1,6 +1,6 @@
 //! What the chart renders is valid for the operator, Prometheus and the API server.
 
-use crate::{object, render};
+use crate::{example_names, object, render};
 use cudafit_cluster::yaml;
 use cudafit_tests::{
     assert_says, binary, checkout, control_plane::ControlPlane, process::run, rootfs::Rootfs, tool,
@@ -41,6 +41,12 @@ fn it_renders_the_same_twice_with_no_certificate_and_refuses_mistaken_values() {
         ),
         ("--set config.gpuResources={a'||true||'}", "gpuResources"),
         ("--set tls.secretName=own", "caBundle"),
+        ("--set probe=null", "missing property 'probe'"),
+        ("--set probe.gpuOperator=cdi", "gpuOperator"),
+        (
+            "--set probe.gpuOperator=nri,probe.runtimeClassName=nvidia",
+            "deletes the class nvidia",
+        ),
     ] {
         assert_says(render(flags).exits(1).stderr, &[words]);
     }
@@ -166,7 +172,7 @@ fn the_api_server_accepts_the_manifests_at_the_restricted_level_and_every_exampl
     for (flags, path) in [("-f", "manifests/examples"), ("-k", "manifests/uninstall")] {
         assert_eq!(apply(flags, path).stderr, "", "{path}");
     }
-    for example in ["gpu-operator", "device-plugin", "eks", "gke", "aks"] {
+    for example in example_names() {
         plane
             .kubectl_apply(
                 render(&format!(

@@ -187,7 +187,7 @@ fn the_uninstaller_shares_the_operators_nodes_and_nothing_that_could_keep_it_fro
 #[test]
 fn values_that_an_older_chart_lacked_need_no_defaults() {
     let mut flags = String::from(
-        "--set workloadIdentity=null,operator.ports=null,operator.listenAddress=null,operator.affinity=null",
+        "--set workloadIdentity=null,operator.ports=null,operator.listenAddress=null,operator.affinity=null,probe.gpuOperator=null",
     );
     for component in ["operator", "probe"] {
         for value in ["podLabels", "hostNetwork", "initContainers"] {
