@@ -93,6 +93,12 @@ spec:
                   type: string
                 nullable: true
                 type: array
+              passed:
+                description: On how many GPUs and MIG devices the test kernel has passed. Absent if none could be tried.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
               probedAt:
                 description: When the probe last confirmed this.
                 format: date-time
@@ -102,6 +108,9 @@ spec:
                 description: The newest PTX version that the driver compiled when asked.
                 nullable: true
                 type: string
+              restarting:
+                description: The probe ended after this report, to be started in a new container.
+                type: boolean
               schemaVersion:
                 description: The version of this format.
                 format: uint32
@@ -359,6 +368,7 @@ spec:
                     default:
                       maxUnhealthyPercent: 33
                       staleAfter: 30m
+                      startupLimit: 10m
                       taint: false
                     properties:
                       maxUnhealthyPercent:
@@ -367,6 +377,9 @@ spec:
                         type: integer
                       staleAfter:
                         default: 30m
+                        type: string
+                      startupLimit:
+                        default: 10m
                         type: string
                       startupTaint:
                         nullable: true

@@ -4,7 +4,7 @@ use cudafit_cluster::{
     Interner,
     decode::Decoded,
     dra::GpuClasses,
-    fleet::{Fleet, Growth, NodeReader, NodeStates, Silences, Sources},
+    fleet::{Fleet, Growth, NodeMemory, NodeReader, NodeStates, Sources},
     outcome::{Clue, Diagnosis},
     placement::{Amendments, ImageJudge, JudgedContainer, JudgedPod, Steering, restoring_patch},
     plan::{
@@ -180,7 +180,7 @@ impl World {
             is_complete: true,
             ..Growth::default()
         };
-        let nodes = sources.states(&policy, &mut Silences::new(), Timestamp::UNIX_EPOCH);
+        let nodes = sources.states(&policy, &mut NodeMemory::default(), Timestamp::UNIX_EPOCH);
         Self {
             fleet: Fleet::of(&nodes, &growth, GpuClasses::default(), &policy),
             report: super::image_with(&[], b""),

@@ -13,8 +13,8 @@ use cudafit_cluster::{
     decode::Decoded,
     dra::GpuClasses,
     fleet::{
-        FactSource, Facts, Fleet, NodeName, NodeReader, NodeRecord, NodeStates, Place, ProbeRecord,
-        Profile, Silences, SliceRecord, Sources,
+        FactSource, Facts, Fleet, NodeMemory, NodeName, NodeReader, NodeRecord, NodeStates, Place,
+        ProbeRecord, Profile, SliceRecord, Sources,
     },
 };
 use cudafit_compat::RuntimeMode;
@@ -161,7 +161,7 @@ impl Inventory {
                 .runtime
                 .or_else(|| recorded_runtime(sources.nodes));
         }
-        let nodes = sources.states(&rules.policy, &mut Silences::new(), Timestamp::now());
+        let nodes = sources.states(&rules.policy, &mut NodeMemory::default(), Timestamp::now());
         let fleet = Fleet::of(&nodes, &rules.growth, classes, &rules.policy);
         Self {
             rules,

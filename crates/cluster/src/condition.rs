@@ -49,13 +49,14 @@ pub enum NodeReason {
     Probe(State),
     Stale,
     ManyNodesFail,
+    ProbeNotBack,
 }
 
 impl FromStr for NodeReason {
     type Err = strum::ParseError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match [Self::Stale, Self::ManyNodesFail]
+        match [Self::Stale, Self::ManyNodesFail, Self::ProbeNotBack]
             .into_iter()
             .find(|reason| reason.to_string() == text)
         {
@@ -167,7 +168,7 @@ mod tests {
 
     #[test]
     fn node_reasons_read_back_as_written() {
-        for text in ["Hung", "Healthy", "Stale", "ManyNodesFail"] {
+        for text in ["Hung", "Healthy", "Stale", "ManyNodesFail", "ProbeNotBack"] {
             assert_eq!(text.parse::<NodeReason>().unwrap().to_string(), text);
         }
     }

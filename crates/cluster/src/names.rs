@@ -75,6 +75,10 @@ pub const DEFAULT_ARCHITECTURE: &str = "amd64";
 /// GPU Operator's progress in replacing a node's driver.
 pub const UPGRADE_STATE: &str = "nvidia.com/gpu-driver-upgrade-state";
 
+/// GPU Operator runs its driver's and its toolkit's pods where these are `true`.
+pub const DEPLOY_DRIVER: &str = "nvidia.com/gpu.deploy.driver";
+pub const DEPLOY_TOOLKIT: &str = "nvidia.com/gpu.deploy.container-toolkit";
+
 pub(crate) const WHOLE_GPU: &str = "nvidia.com/gpu";
 
 /// One with a domain, as a device's has, unlike `cpu` and `memory`.

@@ -119,6 +119,9 @@ pub struct HealthPolicy {
     pub taint: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub startup_taint: Option<String>,
+    #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
+    pub startup_limit: Duration,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -199,6 +202,7 @@ impl Default for HealthPolicy {
             max_unhealthy_percent: 33,
             taint: false,
             startup_taint: None,
+            startup_limit: 10 * MINUTE,
         }
     }
 }

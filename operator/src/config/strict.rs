@@ -26,6 +26,8 @@ pub(super) struct StrictHealth {
     max_unhealthy_percent: usize,
     taint: bool,
     startup_taint: Option<String>,
+    #[serde(with = "humantime_serde")]
+    startup_limit: Duration,
 }
 
 #[derive(Deserialize)]

@@ -31,6 +31,7 @@ impl Config {
             ("fleet.rememberPools", self.fleet.remember_pools, 4),
             ("eviction.recreateAfter", self.eviction.recreate_after, 1),
             ("health.staleAfter", self.health.stale_after, 1),
+            ("health.startupLimit", self.health.startup_limit, 1),
             ("holds.limit", self.holds.limit.unwrap_or(DAY), 1),
             ("holds.remindEvery", self.holds.remind_every, 1),
             ("outcomes.readyFor", self.outcomes.ready_for, 1),

@@ -16,7 +16,7 @@ use cudafit_cluster::{
     decode::Decoded,
     dra::{GpuClass, GpuClasses},
     fleet::{
-        Fleet, Health, NodeReader, NodeRecord, NodeStates, ProbeRecord, Silences, SliceRecord,
+        Fleet, Health, NodeMemory, NodeReader, NodeRecord, NodeStates, ProbeRecord, SliceRecord,
         Sources,
     },
     names,
@@ -124,14 +124,14 @@ impl Inventory {
     }
 
     async fn publish(&self, snapshots: watch::Sender<Arc<Snapshot>>) {
-        let mut silences = Silences::new();
+        let mut memory = NodeMemory::default();
         loop {
             tokio::time::sleep(DEBOUNCE).await;
             if !self.is_synced() {
                 continue;
             }
             let previous = snapshots.borrow().clone();
-            let next = self.snapshot_after(&previous, &mut silences);
+            let next = self.snapshot_after(&previous, &mut memory);
             self.report_health(&next.nodes, &previous.nodes);
             self.precedents.report(&self.metrics, Timestamp::now());
             if next != *previous {
@@ -153,7 +153,7 @@ impl Inventory {
             && self.neighbours.borrow().is_some()
     }
 
-    fn snapshot_after(&self, previous: &Snapshot, silences: &mut Silences) -> Snapshot {
+    fn snapshot_after(&self, previous: &Snapshot, memory: &mut NodeMemory) -> Snapshot {
         let slices = self.slices.records();
         let sources = Sources {
             nodes: &self.nodes.records(),
@@ -162,7 +162,7 @@ impl Inventory {
             pools: &self.growth.declared,
         };
         let now = Timestamp::now();
-        let nodes = sources.states(&self.policy, silences, now);
+        let nodes = sources.states(&self.policy, memory, now);
 
         let sees_all = !self.nodes.has_skipped_any() && !self.slices.has_skipped_any();
         let neighbours = self.neighbours.borrow().clone().unwrap_or_default();

@@ -30,11 +30,12 @@ fn start_probe(cluster: &Cluster, driver: &Driver, node: &str, flags: &str) -> P
     )
 }
 
+fn path_of_report(node: &str) -> String {
+    format!("/apis/cudafit.dev/v1alpha1/gpunodes/{node}")
+}
+
 fn report(cluster: &Cluster, node: &str) -> Value {
-    cluster
-        .api
-        .get(&format!("/apis/cudafit.dev/v1alpha1/gpunodes/{node}"))
-        .body
+    cluster.api.get(&path_of_report(node)).body
 }
 
 fn taints(cluster: &Cluster, node: &str) -> String {
@@ -279,4 +280,94 @@ fn an_error_that_points_at_the_node_makes_its_probe_look_again_and_spares_the_im
     });
     wait_for_rounds(&driver, 3);
     assert_eq!(driver.log("launches").len(), launches, "it did not pause");
+}
+
+#[test]
+fn libraries_that_are_upgraded_under_the_old_module_make_the_node_unhealthy() {
+    let cluster = Cluster::start(json!({}), &[bare_node("worker")]);
+    let driver = Driver::build("");
+    let mut probe = start_probe(&cluster, &driver, "worker", "--interval=200ms");
+    cluster.wait_for_label("worker", "health", "healthy");
+
+    // Its own copies would go on working.
+    driver.host.upgrade_libraries();
+    assert!(eventually("the probe to exit", || probe.exit_status()).success());
+    cluster.wait_for_label("worker", "health", "unknown");
+
+    // NVIDIA's runtime makes no new container, and time passes.
+    let long_ago = json!({ "spec": { "probedAt": "2020-01-01T00:00:00Z" } });
+    cluster.api.merge(&path_of_report("worker"), &long_ago).ok();
+    assert_says(
+        cluster.event("worker", "NodeUnhealthy"),
+        &["no new container"],
+    );
+    assert_says(
+        condition(&cluster.node("worker"), HEALTHY),
+        &["False ProbeNotBack"],
+    );
+    assert_eq!(cluster.label("worker", "health").unwrap(), "unhealthy");
+
+    probe.restart();
+    cluster.wait_for_label("worker", "health", "healthy");
+    assert!(report(&cluster, "worker")["spec"]["restarting"].is_null());
+}
+
+#[test]
+fn the_loss_of_the_only_gpu_is_published_and_outlasts_the_probe() {
+    let cluster = Cluster::start(json!({}), &[bare_node("lost"), bare_node("gone")]);
+    for (node, pretence, words) in [
+        ("lost", "lost=0", "fell off the bus"),
+        ("gone", "gpus=0", "are gone"),
+    ] {
+        let driver = Driver::build("");
+        let mut probe = start_probe(&cluster, &driver, node, "--interval=100ms");
+        cluster.wait_for_label(node, "health", "healthy");
+        driver.set(pretence);
+        assert_says(cluster.event(node, "NodeUnhealthy"), &[words]);
+        assert!(eventually("the probe to exit", || probe.exit_status()).success());
+        let last = report(&cluster, node)["spec"].take();
+        assert_eq!(
+            (&last["state"], &last["restarting"]),
+            (&json!("Failed"), &json!(true))
+        );
+    }
+}
+
+#[test]
+fn a_gpu_under_a_job_is_not_called_healthy_until_it_is_free_and_then_keeps_its_pass() {
+    let cluster = Cluster::start(json!({}), &[bare_node("worker")]);
+    let driver = Driver::build("used=8000");
+    let _probe = start_probe(
+        &cluster,
+        &driver,
+        "worker",
+        "--interval=100ms --kernel-interval=10ms",
+    );
+    cluster.wait_for_label("worker", "health", "unknown");
+    wait_for_rounds(&driver, 3);
+    assert_eq!(driver.log("contexts"), [""; 0]);
+
+    driver.set("");
+    cluster.wait_for_label("worker", "health", "healthy");
+    until("more tests", || driver.log("launches").len() >= 3);
+    assert_eq!(driver.log("tries").len(), 3, "it measured again");
+
+    driver.set("used=8000");
+    wait_for_rounds(&driver, 2);
+    let contexts = driver.log("contexts").len();
+    wait_for_rounds(&driver, 3);
+    assert_eq!(driver.log("contexts").len(), contexts);
+    assert_eq!(report(&cluster, "worker")["spec"]["state"], "Healthy");
+}
+
+#[test]
+fn the_kernels_result_does_not_wait_for_a_measurement_that_hangs() {
+    let cluster = Cluster::start(json!({}), &[bare_node("worker")]);
+    let driver = Driver::build("newer=hang");
+    let mut probe = start_probe(&cluster, &driver, "worker", "--deadline=1h");
+    cluster.wait_for_label("worker", "health", "healthy");
+    assert!(report(&cluster, "worker")["spec"]["ptx"].is_null());
+    // So that it takes its child with it.
+    probe.terminate();
+    until("the probe to end", || probe.exit_status().is_some());
 }

@@ -3,6 +3,7 @@
 mod autoscalers;
 pub(crate) mod clouds;
 mod exports;
+mod health;
 mod learned;
 mod machines;
 mod place;
@@ -22,7 +23,7 @@ pub use published::{FleetSpec, ProfileCount, PublishedFleet};
 pub use records::{Marks, NodeReader, NodeRecord, ProbeRecord, SliceRecord};
 pub use resources::Resources;
 pub(crate) use resources::amount_of;
-pub use sources::{NodeName, NodeState, NodeStates, Silences, Sources};
+pub use sources::{NodeMemory, NodeName, NodeState, NodeStates, Sources};
 
 use crate::{
     dra::{Device, GpuClasses},

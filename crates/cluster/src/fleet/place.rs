@@ -17,6 +17,8 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 /// A node that is down for longer, or is cordoned as well, counts as dead.
 const LONGEST_REBOOT: Duration = Duration::from_secs(15 * 60);
 
+const PAUSED_FOR_UPGRADE: &str = "paused-for-driver-upgrade";
+
 pub(super) type Label = (String, String);
 
 /// Sorted by key. GPU nodes have a hundred labels, nearly all alike, so nodes share the pairs.
@@ -222,9 +224,16 @@ impl Place {
             .unwrap_or(Health::Unknown)
     }
 
+    /// GPU Operator also pauses its toolkit for a driver's pod that merely restarts.
     pub fn is_upgrading_driver(&self) -> bool {
         let state = self.labels.get(names::UPGRADE_STATE);
-        !matches!(state, None | Some("" | "upgrade-done"))
+        let toolkit = self.labels.get(names::DEPLOY_TOOLKIT).unwrap_or_default();
+        !matches!(state, None | Some("" | "upgrade-done")) || toolkit.ends_with(PAUSED_FOR_UPGRADE)
+    }
+
+    pub(super) fn is_under_gpu_operator(&self) -> bool {
+        let labels = [names::DEPLOY_DRIVER, names::DEPLOY_TOOLKIT];
+        labels.iter().any(|key| self.has_label(key, "true"))
     }
 }
 

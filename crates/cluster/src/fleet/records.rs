@@ -87,7 +87,12 @@ pub struct ProbeRecord {
     pub(super) profile: Option<Arc<Profile>>,
     pub(crate) state: State,
     pub(crate) message: String,
+    pub(super) passed: Option<u32>,
+    /// A device has failed once, and the next round will tell.
+    pub(crate) is_repeating: bool,
     pub(super) is_between_drivers: bool,
+    /// It is restarting, on a node that has had a driver or has a fault.
+    pub(super) awaits_gpu_container: bool,
     pub(super) probed_at: Option<Timestamp>,
 }
 
@@ -97,7 +102,12 @@ impl ProbeRecord {
             profile: Profile::from_probe(spec).map(|profile| profiles.share(profile)),
             state: spec.state,
             message: text::tidy(&spec.message, MAX_MESSAGE_BYTES),
+            passed: spec.passed,
+            is_repeating: !spec.state.is_fault()
+                && spec.gpus.iter().any(|gpu| gpu.state.is_fault()),
             is_between_drivers: spec.is_between_drivers(),
+            awaits_gpu_container: spec.restarting
+                && (spec.driver.is_some() || spec.state.is_fault()),
             probed_at: spec.probed_at.as_ref().map(|at| at.0),
         }
     }

@@ -2,17 +2,13 @@
 
 use super::{
     exports::UsualExports,
+    health::{Report, distrust_mass_failure},
     place::{Health, Place},
     pool::Pool,
     profile::{FactSource, Facts, Profile},
     records::{Marks, NodeRecord, ProbeRecord, SliceRecord},
 };
-use crate::{
-    Interner,
-    crd::State,
-    dra::Device,
-    policy::{HealthPolicy, Policy},
-};
+use crate::{Interner, dra::Device, policy::Policy};
 use k8s_openapi::jiff::Timestamp;
 use std::{
     collections::{BTreeMap, HashMap},
@@ -23,14 +19,17 @@ use std::{
 /// How long facts outlast their source. GPU Feature Discovery's labels vanish for about a minute when it restarts.
 const GRACE: Duration = Duration::from_secs(120);
 
-/// Fewer faults than this are believed, however small the cluster.
-const LEAST_MASS_FAILURE: usize = 3;
-
 pub type NodeName = Arc<str>;
 pub type NodeStates = BTreeMap<NodeName, NodeState>;
 
-/// Since when each node has had no facts but those that the operator wrote on it.
-pub type Silences = HashMap<NodeName, Timestamp>;
+/// What is carried from one look at the nodes to the next.
+#[derive(Default)]
+pub struct NodeMemory {
+    /// Since when each node has had no facts but those that the operator wrote on it.
+    pub(crate) silent_since: HashMap<NodeName, Timestamp>,
+    /// When each node's driver was last seen being replaced, until its probe reports again.
+    upgraded_at: HashMap<NodeName, Timestamp>,
+}
 
 #[derive(Debug, PartialEq)]
 pub struct NodeState {
@@ -42,6 +41,12 @@ pub struct NodeState {
     /// `None` if it shows no sign of a GPU.
     pub health: Option<Health>,
     pub(crate) probe: Option<Arc<ProbeRecord>>,
+    /// Its probe has not come back from a restart.
+    pub(crate) is_probe_overdue: bool,
+    /// A taint could keep its driver from being installed.
+    pub(crate) may_await_installer: bool,
+    /// It is younger than the longest that the startup taint stays.
+    pub(crate) is_new: bool,
 }
 
 impl NodeState {
@@ -82,29 +87,33 @@ struct Sliced {
 type Claimed<'a> = (&'a Profile, FactSource);
 
 impl Sources<'_> {
-    /// It brings `silences` up to date, for the next call.
-    pub fn states(&self, policy: &Policy, silences: &mut Silences, now: Timestamp) -> NodeStates {
+    /// It brings `memory` up to date, for the next call.
+    pub fn states(&self, policy: &Policy, memory: &mut NodeMemory, now: Timestamp) -> NodeStates {
         let sliced = self.sliced();
         let declared = Vec::from_iter(self.pools.iter().map(|it| (it, it.facts(None).profile)));
         let exports = self.usual_exports();
-        let silent_before = std::mem::take(silences);
+        let before = std::mem::take(memory);
         let mut profiles = Interner::default();
         let mut states = NodeStates::new();
         for (name, node) in self.nodes {
             let probe = self.probes.and_then(|probes| probes.get(name));
-            let health = probe.map_or(Health::Unknown, |probe| {
-                health_of(probe, &node.place, &policy.health, now)
-            });
+            let report = probe
+                .map(|probe| Report::new(probe, &node.place, before.upgraded_at.get(name), now));
+            let report = report.as_ref();
+            if let Some(at) = report.and_then(|it| it.upgraded_at) {
+                memory.upgraded_at.insert(name.clone(), at);
+            }
+            let is_stale = report.is_some_and(|it| it.is_stale(&policy.health));
             let probed = self.probed(node, probe);
             let sliced = sliced.get(&**name);
-            let mut current = current_facts(node, probed, health, sliced);
+            let mut current = current_facts(node, probed, is_stale, sliced);
 
             let mut best = current.or(probed);
             if let (None, Some(recorded)) = (best, &node.marks.facts)
                 && recorded.source.outlasts_silence()
             {
-                let since = silent_before.get(name).copied().unwrap_or(now);
-                silences.insert(name.clone(), since);
+                let since = before.silent_since.get(name).copied().unwrap_or(now);
+                memory.silent_since.insert(name.clone(), since);
                 if now < since + GRACE {
                     best = Some((&recorded.profile, recorded.source));
                 }
@@ -129,11 +138,13 @@ impl Sources<'_> {
                 }
             });
 
-            let is_in_doubt = health == Health::Stale
+            let health = report.map_or(Health::Unknown, |it| it.health(&policy.health));
+            let is_in_doubt = is_stale
                 || probe.is_some_and(|probe| probe.is_between_drivers)
                 || node.place.is_upgrading_driver();
             let has_gpus = facts.is_some()
                 || node.place.has_gpus
+                || health == Health::Unhealthy
                 || probe.is_some_and(|probe| probe.state.is_fault());
             let state = NodeState {
                 place: completed(&node.place, sliced, now),
@@ -142,6 +153,9 @@ impl Sources<'_> {
                 is_certain: current.is_some() && !is_in_doubt,
                 health: has_gpus.then_some(health),
                 probe: probe.cloned(),
+                is_probe_overdue: report.is_some_and(Report::is_overdue),
+                may_await_installer: report.is_some_and(Report::may_await_installer),
+                is_new: node.place.created > now - policy.health.startup_limit,
             };
             states.insert(name.clone(), state);
         }
@@ -193,10 +207,10 @@ impl Sources<'_> {
 fn current_facts<'a>(
     node: &'a NodeRecord,
     probed: Option<Claimed<'a>>,
-    health: Health,
+    is_probe_stale: bool,
     sliced: Option<&'a Sliced>,
 ) -> Option<Claimed<'a>> {
-    if probed.is_some() && health != Health::Stale {
+    if probed.is_some() && !is_probe_stale {
         return probed;
     }
     if let Some(labelled) = &node.labelled {
@@ -249,42 +263,6 @@ fn completed(place: &Arc<Place>, sliced: Option<&Sliced>, now: Timestamp) -> Arc
         is_dead,
         ..Place::clone(place)
     })
-}
-
-fn health_of(probe: &ProbeRecord, place: &Place, policy: &HealthPolicy, now: Timestamp) -> Health {
-    if probe
-        .probed_at
-        .is_none_or(|at| at < now - policy.stale_after)
-    {
-        return Health::Stale;
-    }
-    match probe.state {
-        State::Healthy | State::Busy => Health::Healthy,
-        state if state.is_fault() && !place.is_upgrading_driver() => Health::Unhealthy,
-        _ => Health::Unknown,
-    }
-}
-
-/// When many nodes fail together the probe is the likelier culprit, and steering by it would stop all GPU work.
-fn distrust_mass_failure(nodes: &mut NodeStates, policy: &HealthPolicy) {
-    let failing = nodes
-        .values()
-        .filter(|node| node.health == Some(Health::Unhealthy))
-        .count();
-    let healthy = nodes
-        .values()
-        .filter(|node| node.health == Some(Health::Healthy))
-        .count();
-    if failing < LEAST_MASS_FAILURE
-        || failing * 100 <= (failing + healthy) * policy.max_unhealthy_percent
-    {
-        return;
-    }
-    for node in nodes.values_mut() {
-        if node.health == Some(Health::Unhealthy) {
-            node.health = Some(Health::Suspect);
-        }
-    }
 }
 
 #[cfg(test)]

@@ -156,7 +156,7 @@ fn health_taint(
     policy: &Policy,
     autoscalers: &Autoscalers,
 ) -> Option<&'static str> {
-    if state.health != Some(Health::Unhealthy) {
+    if state.health != Some(Health::Unhealthy) || state.may_await_installer {
         return None;
     }
     if !autoscalers.cluster_autoscaler {
@@ -164,20 +164,22 @@ fn health_taint(
     }
     let steers = policy.mode >= Mode::Steer
         && policy.severities.get(&Code::NodeUnhealthy) != Some(&Severity::Note);
-    // Whatever installs the driver may not tolerate the taint.
-    let lacks_driver = state
-        .probe
-        .as_ref()
-        .is_some_and(|it| it.state == State::DriverNotLoaded);
-    (policy.health.taint || (steers && !lacks_driver)).then_some(names::UNHEALTHY_STATUS_TAINT)
+    (policy.health.taint || steers).then_some(names::UNHEALTHY_STATUS_TAINT)
 }
 
 /// A new node's probe often reports before the driver is there, and the node then has no known driver yet.
+///
+/// The taint itself may be what keeps the driver or the probe away, so it does not wait for them for ever.
 fn has_started(state: &NodeState) -> bool {
-    match state.probe.as_ref().map(|probe| probe.state) {
-        None | Some(State::NotProbed) => false,
-        Some(State::DriverNotLoaded) => state.has_told_driver(),
-        Some(_) => true,
+    if !state.is_new {
+        return true;
+    }
+    let Some(probe) = &state.probe else {
+        return false;
+    };
+    match probe.state {
+        State::NotProbed | State::DriverNotLoaded => state.has_told_driver() && !probe.is_repeating,
+        _ => true,
     }
 }
 
@@ -186,6 +188,9 @@ fn condition_of(state: &NodeState) -> Option<Condition<NodeReason>> {
     let probe = state.probe.as_ref()?;
     let (status, reason) = match state.health? {
         Health::Healthy => (Status::True, NodeReason::Probe(probe.state)),
+        Health::Unhealthy if state.is_probe_overdue && !probe.state.is_fault() => {
+            (Status::False, NodeReason::ProbeNotBack)
+        }
         Health::Unhealthy => (Status::False, NodeReason::Probe(probe.state)),
         Health::Unknown => (Status::Unknown, NodeReason::Probe(probe.state)),
         Health::Stale => (Status::Unknown, NodeReason::Stale),

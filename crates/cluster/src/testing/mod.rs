@@ -9,8 +9,8 @@ use crate::{
     crd::State,
     dra::{ClaimSpec, GpuClasses},
     fleet::{
-        Autoscalers, Fleet, Growth, LearnedPool, NodeReader, NodeStates, Pool, ProbeRecord,
-        Silences, SliceRecord, Sources,
+        Autoscalers, Fleet, Growth, LearnedPool, NodeMemory, NodeReader, NodeStates, Pool,
+        ProbeRecord, SliceRecord, Sources,
     },
     outcome::{Clue, Diagnosis},
     placement::{Amendments, Exception, ImageJudge, JudgedContainer, JudgedPod, Steering},
@@ -152,6 +152,20 @@ impl TestNode {
         }
     }
 
+    /// Its probe has lost the driver, and has left for a new container.
+    pub(crate) fn restarting(self, at: Timestamp) -> Self {
+        self.probed(State::NotProbed, at)
+            .reporting(json!({ "gpus": null, "restarting": true }))
+    }
+
+    /// Changes what its probe has found.
+    pub(crate) fn reporting(self, patch: Value) -> Self {
+        Self {
+            probe: self.probe.map(|probe| merged(probe, patch)),
+            ..self
+        }
+    }
+
     /// A ResourceSlice shows an L4.
     pub(crate) fn sliced(self) -> Self {
         self.sliced_as("L4", "8.9.0")
@@ -263,7 +277,7 @@ impl Cluster {
         self
     }
 
-    pub(crate) fn states_at(&self, silences: &mut Silences, now: Timestamp) -> NodeStates {
+    pub(crate) fn states_at(&self, memory: &mut NodeMemory, now: Timestamp) -> NodeStates {
         let mut nodes = BTreeMap::new();
         let mut probes = BTreeMap::new();
         let mut slices = Vec::new();
@@ -297,11 +311,11 @@ impl Cluster {
             slices: slices.iter().collect(),
             pools: &self.growth.declared,
         }
-        .states(&self.policy, silences, now)
+        .states(&self.policy, memory, now)
     }
 
     pub(crate) fn states(&self) -> NodeStates {
-        self.states_at(&mut Silences::new(), NOW)
+        self.states_at(&mut NodeMemory::default(), NOW)
     }
 
     pub(crate) fn fleet(&self) -> Fleet {

@@ -8,6 +8,7 @@ impl NodeReason {
         match self {
             Self::Probe(_) => probed.to_owned(),
             Self::Stale => "The probe has stopped reporting.".to_owned(),
+            Self::ProbeNotBack => "The driver changed, and no new container for the probe has started since. Its pod's events may say why.".to_owned(),
             Self::ManyNodesFail => {
                 format!(
                     "{probed} So many nodes fail together that pods are not steered away from them."

@@ -1,7 +1,8 @@
-//! Which source gives a node its facts, and when its health is believed.
+//! Which source gives a node its facts.
 
 use super::*;
 use crate::{
+    crd::State,
     names,
     testing::{Cluster, NOW, TestNode, ago, annotated, node, pool, unprobed},
 };
@@ -73,55 +74,10 @@ fn whoever_cannot_read_the_probes_takes_what_was_recorded_from_them() {
 #[test]
 fn facts_outlast_their_source_by_two_minutes() {
     let cluster = Cluster::of([recorded(unprobed("n"))]);
-    let mut silences = Silences::new();
+    let mut memory = NodeMemory::default();
     for (seconds, has_facts) in [(0, true), (119, true), (120, false), (500, false)] {
-        let states = cluster.states_at(&mut silences, NOW + Duration::from_secs(seconds));
+        let states = cluster.states_at(&mut memory, NOW + Duration::from_secs(seconds));
         assert_eq!(states["n"].facts.is_some(), has_facts, "after {seconds} s");
-    }
-}
-
-#[test]
-fn health_follows_the_probe_unless_it_is_silent_or_the_driver_is_being_replaced() {
-    let upgrading = unprobed("n").labelled(names::UPGRADE_STATE, "pod-restart-required");
-    for (node, health) in [
-        (unprobed("n").probed(State::Busy, NOW), Health::Healthy),
-        (unprobed("n").probed(State::Hung, NOW), Health::Unhealthy),
-        (
-            unprobed("n").probed(State::Hung, ago(1800)),
-            Health::Unhealthy,
-        ),
-        (unprobed("n").probed(State::Hung, ago(1801)), Health::Stale),
-        (upgrading.probed(State::Hung, NOW), Health::Unknown),
-        (unprobed("n"), Health::Unknown),
-    ] {
-        assert_eq!(
-            Cluster::of([node.clone()]).states()["n"].health,
-            Some(health),
-            "{node:?}"
-        );
-    }
-}
-
-#[test]
-fn many_faults_at_once_are_not_believed() {
-    for (failing, healthy, expected) in [
-        (2, 0, Health::Unhealthy),
-        (3, 6, Health::Suspect),
-        (3, 7, Health::Unhealthy),
-    ] {
-        let nodes = (0..failing + healthy).map(|at| {
-            let state = if at < failing {
-                State::Failed
-            } else {
-                State::Healthy
-            };
-            unprobed(&format!("n{at}")).probed(state, NOW)
-        });
-        assert_eq!(
-            Cluster::of(nodes).states()["n0"].health,
-            Some(expected),
-            "{failing} and {healthy}"
-        );
     }
 }
 

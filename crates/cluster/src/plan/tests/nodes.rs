@@ -3,7 +3,7 @@
 use crate::{
     condition::EventReason,
     crd::State,
-    fleet::NodeState,
+    fleet::{NodeMemory, NodeState},
     names,
     plan::node::{self, Change, NodePlan},
     testing::*,
@@ -41,8 +41,9 @@ fn a_node_gets_its_labels_once_and_loses_them_with_its_gpus() {
     assert!(plan_for(&new.with(patch.clone()), json!({})).is_empty());
 
     let cluster = Cluster::of([unprobed("n").with(patch).with(json!({ "status": null }))]);
-    let mut silences = [("n".into(), ago(3600))].into();
-    let removed = plan_in(&cluster, &cluster.states_at(&mut silences, NOW)["n"]).labels;
+    let mut memory = NodeMemory::default();
+    memory.silent_since.insert("n".into(), ago(3600));
+    let removed = plan_in(&cluster, &cluster.states_at(&mut memory, NOW)["n"]).labels;
     assert_eq!(removed, names::NODE_LABELS.map(|key| (key, None)).into());
 }
 
@@ -122,6 +123,11 @@ fn the_condition_follows_the_probe_and_an_event_tells_of_trouble_and_of_its_end(
             "Unknown Stale",
             Some(EventReason::ProbeStale),
         ),
+        (
+            unprobed("n").restarting(ago(600)),
+            "False ProbeNotBack",
+            Some(EventReason::NodeUnhealthy),
+        ),
         (was_hung.clone().probed(State::Hung, NOW), "keep", None),
         (
             was_hung.clone().probed(State::Busy, NOW),
@@ -163,7 +169,6 @@ fn only_our_own_taint_and_the_startup_taint_are_touched() {
             vec![ours, "other"],
             Some(vec!["other"]),
         ),
-        (starting.clone(), State::NotProbed, vec!["new"], None),
         (
             starting,
             State::Healthy,
@@ -178,6 +183,7 @@ fn only_our_own_taint_and_the_startup_taint_are_touched() {
         );
         let node = unprobed("n")
             .with(json!({ "spec": { "taints": taints } }))
+            .made(NOW)
             .probed(state, NOW);
         let taints = plan_for(&node, policy).taints;
         let keys = taints
@@ -188,20 +194,74 @@ fn only_our_own_taint_and_the_startup_taint_are_touched() {
 }
 
 #[test]
-fn the_startup_taint_stays_while_a_missing_driver_leaves_the_node_without_a_profile() {
-    let tainted = json!({ "spec": { "taints": [{ "key": "new", "effect": "NoSchedule" }] } });
-    for (node, taints) in [
-        (unprobed("n"), None),
+fn the_startup_taint_waits_for_the_nodes_driver_to_be_known_but_not_for_ever() {
+    let by_model = unprobed("n").labelled("karpenter.k8s.aws/instance-gpu-name", "t4");
+    let not_probed = |node: TestNode| node.probed(State::NotProbed, NOW);
+    let without_libraries = json!({ "driver": null, "gpus": null });
+    let failed_once = json!({ "gpus": [{ "computeCapability": "8.0", "state": "Failed" }] });
+    for (node, stays) in [
+        (unprobed("n"), true),
+        (node("n", "T4"), true),
+        (unprobed("n").without_driver(), true),
+        (by_model.without_driver(), true),
+        (node("n", "T4").without_driver(), false),
         (
-            unprobed("n").labelled("karpenter.k8s.aws/instance-gpu-name", "t4"),
-            None,
+            not_probed(unprobed("n")).reporting(without_libraries.clone()),
+            true,
         ),
-        (node("n", "T4"), Some(Vec::new())),
+        (
+            not_probed(node("n", "T4")).reporting(without_libraries),
+            false,
+        ),
+        (not_probed(unprobed("n")), false),
+        (not_probed(unprobed("n")).reporting(failed_once), true),
     ] {
-        let node = node.with(tainted.clone()).without_driver();
+        let is_kept = |age| {
+            let node = node.clone().with_taint("new").made(ago(age));
+            plan_for(&node, json!({ "startupTaint": "new" }))
+                .taints
+                .is_none()
+        };
+        assert_eq!((is_kept(599), is_kept(600)), (stays, false), "{node:?}");
+    }
+}
+
+#[test]
+fn a_node_is_not_tainted_while_that_could_keep_its_driver_away() {
+    let plain = unprobed("n");
+    let managed = unprobed("n").labelled(names::DEPLOY_DRIVER, "true");
+    for (node, is_tainted) in [
+        (plain.clone().without_driver(), false),
+        (node("n", "T4").without_driver(), false),
+        (plain.clone().probed(State::DriverMismatch, NOW), true),
+        (plain.restarting(ago(600)), true),
+        (managed.clone().probed(State::DriverMismatch, NOW), false),
+        (managed.clone().restarting(ago(600)), false),
+        (managed.probed(State::Hung, NOW), true),
+    ] {
+        let plan = plan_for(&node, json!({ "taint": true }));
+        assert_eq!(plan.labels[names::HEALTH].as_deref(), Some("unhealthy"));
+        assert_eq!(plan.taints.is_some(), is_tainted, "{node:?}");
+    }
+}
+
+#[test]
+fn a_fault_from_before_gpu_operator_replaced_the_driver_taints_nothing() {
+    let mut memory = NodeMemory::default();
+    for (toolkit, probed_at, is_tainted) in [
+        ("paused-for-driver-upgrade", ago(60), false),
+        ("true", ago(60), false),
+        ("true", NOW + DAY, true),
+    ] {
+        let node = unprobed("n")
+            .labelled(names::DEPLOY_TOOLKIT, toolkit)
+            .probed(State::Hung, probed_at);
+        let cluster = Cluster::of([node]).with_policy(json!({ "health": { "taint": true } }));
+        let states = cluster.states_at(&mut memory, NOW.max(probed_at));
         assert_eq!(
-            plan_for(&node, json!({ "startupTaint": "new" })).taints,
-            taints
+            plan_in(&cluster, &states["n"]).taints.is_some(),
+            is_tainted,
+            "{toolkit}"
         );
     }
 }
