@@ -46,6 +46,20 @@ build "$new" cuda13-sm86.cubin --cubin -arch=sm_86
 build "$new" cuda13-sm100a.cubin --cubin -arch=sm_100a
 build "$new" cuda13-sm100f.cubin --cubin -arch=sm_100f
 
+# Each of these puts one question to a real GPU. docs/gpu-check.md says which.
+usual=(75 80 87 90 100 120)
+build "$old" cuda12-sm80.fatbin --fatbin 80
+build "$old" cuda12-sm87.fatbin --fatbin 87
+build "$old" cuda12-sm101.fatbin --fatbin 101
+build "$old" cuda12-sm120f.fatbin --fatbin 120f
+build "$old" cuda12-zstd-cubins.fatbin --fatbin --compress-mode=size "${usual[@]}"
+build "$old" cuda12-zstd-unused.fatbin --fatbin --compress-mode=balance "${usual[@]}" ptx75 ptx120
+build "$new" cuda13-concat-cubins.fatbin --fatbin --concat --compress-mode=speed -Xfatbin=-compress-all "${usual[@]}" 110
+build "$new" cuda13-plain-cubins.fatbin --fatbin --compress-mode=none "${usual[@]}" 110
+for sm in 75 80 87 90 120; do
+  build "$new" "cuda13-sm$sm.cubin" --cubin "-arch=sm_$sm"
+done
+
 # PTX alone, in a version that every driver compiles. The kernel uses nothing newer.
 "$new/nvcc" --ptx -arch=compute_75 -o - scale.cu | sed 's/^\.version .*/.version 6.3/' >old.ptx
 "$new/nvcc" --fatbin -gencode=arch=compute_75,code=compute_75 -o old-ptx75.fatbin old.ptx
