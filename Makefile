@@ -71,13 +71,14 @@ fuzz: ## Fuzz each parser for a minute, or for SECONDS; needs cargo-fuzz
 		cargo fuzz run --sanitizer none $$name fuzz/corpus/$$name tests/fixtures/kernels tests/corpus/images -- -max_total_time=$(or $(SECONDS),60) || exit; \
 	done
 
-gpu-check-build: release ## Put the binaries of gpu-check into target/gpu-check
-	mkdir -p target/gpu-check
-	cp $(TARGET)/release/gpu-check $(TARGET)/release/cudafit-node-probe target/gpu-check
+gpu-check-build: ## Put all that gpu-check needs, in at most 40 MiB, into target/gpu-check
+	cargo build --locked --workspace --release --bin gpu-check --bin cudafit-node-probe
+	hack/gpu-check.sh $(TARGET)/release target/gpu-check 40
 
-gpu-check: ## Compare the probe and the verdicts with this machine's GPU; builds only if it must
-	test -x target/gpu-check/gpu-check || $(MAKE) gpu-check-build
-	target/gpu-check/gpu-check tests/fixtures/kernels
+# Only a machine with no cargo takes the build as it was carried there.
+gpu-check: $(if $(shell command -v cargo),gpu-check-build) ## Compare the probe and the verdicts with this machine's GPU, and with the interpreters in PYTHONS
+	@test -x target/gpu-check/gpu-check || { echo "There is no cargo here. Run make gpu-check-build elsewhere, and copy its target/gpu-check." >&2; exit 2; }
+	target/gpu-check/gpu-check target/gpu-check/kernels --output target/gpu-check.json $(addprefix --python ,$(PYTHONS))
 
 image: release ## Build the OCI layout target/image; with IMAGE=NAME:TAG also push it
 	rm -rf target/image

@@ -9,6 +9,7 @@ pub mod dice;
 pub mod driver;
 pub mod host;
 pub mod injector;
+pub mod launches;
 pub mod objects;
 pub mod operator;
 pub mod oracle;

@@ -1,54 +1,118 @@
-//! Verdicts against what a real GPU did with the kernel fixtures, as `tests/corpus/launches.tsv` records it.
+//! Verdicts against what real GPUs did, as the result files in `tests/corpus/launches` record it.
 
 use crate::prelude::*;
-use cudafit_tests::checkout;
-
-/// It failed because it was loaded as it is, which no program would do.
-const LINKED_BY_ITS_PROGRAM: &str = "cuda12-lto.fatbin";
-
-/// Their PTX is too new, and in some rows it is also concatenated or disabled. The driver may name either cause.
-const FAIL_IN_TWO_WAYS: [&str; 3] = [
-    "cuda13-concat.fatbin",
-    "cuda13-concat-options.fatbin",
-    "cuda13-ptx75.fatbin",
-];
+use cudafit_compat::Node;
+use cudafit_tests::{
+    checkout, corpus,
+    launches::{Expectation, Fixture, Launch, Outcome, Record, Subject, judge_command},
+};
+use std::fs;
 
 #[test]
-fn nothing_that_ran_is_rejected_and_each_failure_is_foretold() {
-    let table = std::fs::read_to_string(checkout("tests/corpus/launches.tsv")).unwrap();
-    let rows = Vec::from_iter(table.lines().skip(1));
-    assert!(!rows.is_empty());
-    for row in rows {
-        let [file, gpu, driver, variables, result] = Vec::from_iter(row.split('\t'))[..] else {
-            panic!("{row}")
-        };
-        let variables: Vec<&str> = serde_json::from_str(variables).unwrap();
-        let flags = Vec::from_iter(variables.into_iter().flat_map(|it| ["--env", it]));
-        let checked = Plugin::default().check(fixture(file).to_str().unwrap(), gpu, driver, &flags);
-        let holds = if result == "runs" {
-            matches!(checked.verdict(), "compatible" | "degraded")
-        } else if file == LINKED_BY_ITS_PROGRAM {
-            checked.verdict() == "unknown"
-        } else if FAIL_IN_TWO_WAYS.contains(&file) {
-            !symptoms(&checked).is_empty()
-        } else {
-            symptoms(&checked).contains(&message_of(result))
-        };
-        assert!(holds, "{row}: {:#}", checked.0);
+fn every_recorded_launch_has_the_result_that_todays_verdict_expects() {
+    let files = Vec::from_iter(fs::read_dir(checkout("tests/corpus/launches")).unwrap());
+    assert!(!files.is_empty());
+    for file in files {
+        let file = file.unwrap().path();
+        let record: Record = serde_json::from_slice(&fs::read(&file).unwrap())
+            .unwrap_or_else(|error| panic!("{}: {error}", file.display()));
+        let wrong = disagreements(&record);
+        assert!(wrong.is_empty(), "{}: {wrong:#?}", file.display());
     }
 }
 
-fn symptoms(checked: &Checked) -> Vec<&str> {
-    let findings = checked.findings().iter();
-    let symptoms = findings.filter_map(|it| it["symptom"].as_str());
-    symptoms.filter(|text| !text.is_empty()).collect()
+/// These results are made up. They show that a result file can fail the test above, with either kind of launch.
+#[test]
+fn a_recorded_launch_that_contradicts_the_verdict_is_found() {
+    let wrong = |capability: &str, launch: &serde_json::Value, result: &str| {
+        let mut launch = launch.clone();
+        launch["result"] = result.into();
+        let node = json!({ "gpus": [{ "capability": capability }], "driver": "570.133.07" });
+        let record = json!({
+            "schemaVersion": 1, "cudafit": "0.1.0", "date": "2026-01-01",
+            "models": [{ "node": node, "launches": [launch] }],
+        });
+        disagreements(&serde_json::from_value(record).unwrap()).len()
+    };
+    let groups = json!({ "fixture": "cuda13-concat-cubins.fatbin" });
+    assert_eq!(wrong("9.0", &groups, "error 209"), 0);
+    assert_eq!(wrong("9.0", &groups, "error 200"), 1);
+    assert_eq!(wrong("9.0", &groups, "runs"), 1);
+
+    let torch = json!({ "engine": "torch", "environment": "torch-2.8.0" });
+    assert_eq!(wrong("9.0", &torch, "runs"), 0);
+    assert_eq!(wrong("9.0", &torch, "error NoKernelImage"), 1);
+    assert_eq!(wrong("6.0", &torch, "error NoKernelImage"), 0);
+    assert_eq!(wrong("6.0", &torch, "other error"), 1);
+    assert_eq!(wrong("6.0", &torch, "runs"), 1);
 }
 
-fn message_of(result: &str) -> &'static str {
-    match result {
-        "error 209" => "no kernel image is available for execution on the device",
-        "error 222" => "the provided PTX was compiled with an unsupported toolchain",
-        "error 223" => "PTX JIT compilation was disabled",
-        _ => panic!("{result}"),
+/// A script whose start the judge cannot follow to its engine would be expected to fail on every GPU.
+#[test]
+fn each_launch_script_is_expected_to_run_only_where_its_engine_fits() {
+    for (engine, environment, fitting, other) in [
+        ("cupy", "cupy-14.3.0", "9.0", "3.5"),
+        ("jax", "jax-0.4.35-cuda12", "9.0", "3.5"),
+        ("numba", "numba-cuda-0.0.17-nvvm12.5", "9.0", "3.5"),
+        ("tensorflow", "tensorflow-2.17.1", "9.0", "3.5"),
+        ("torch", "torch-2.8.0", "9.0", "3.5"),
+        ("triton", "torch-2.8.0", "9.0", "3.5"),
+        ("xgboost", "xgboost-3.0.5", "9.0", "3.5"),
+    ] {
+        let launch = json!({ "engine": engine, "environment": environment, "result": "not run" });
+        let launch: Launch = serde_json::from_value(launch).unwrap();
+        let on = |gpu: &str, driver: &str| {
+            let node = Node::new(gpu.parse().unwrap(), driver.parse().unwrap());
+            expectation(&launch, &node)
+        };
+        let expected = on(fitting, "580.178.04");
+        assert!(expected.is_to_run(), "{engine}: {expected:?}");
+        let expected = on(other, "470.256.02");
+        assert!(!expected.is_to_run(), "{engine}: {expected:?}");
+    }
+}
+
+fn disagreements(record: &Record) -> Vec<String> {
+    assert_eq!(record.schema_version, Record::SCHEMA_VERSION);
+    let mut compared = 0;
+    let mut wrong = Vec::new();
+    for model in &record.models {
+        for launch in &model.launches {
+            if launch.result == Outcome::NotRun {
+                continue;
+            }
+            compared += 1;
+            let expected = expectation(launch, &model.node);
+            if !expected.is_met_by(launch.result) {
+                wrong.push(format!("{launch:?}, but today: {expected:?}"));
+            }
+        }
+    }
+    assert!(compared > 0, "it records no launch");
+    wrong
+}
+
+/// A result file has no report of an environment, which would be full of paths. The corpus has one of that name.
+fn expectation(launch: &Launch, node: &Node) -> Expectation {
+    match &launch.subject {
+        Subject::Fixture { fixture: name } => {
+            let fixture = Fixture::scan(&fixture(name)).unwrap();
+            Expectation::of_fixture(&fixture, node, &launch.variables)
+        }
+        Subject::Engine {
+            engine,
+            environment,
+        } => {
+            let mut known = corpus::rows::<7>("environments.tsv").into_iter();
+            assert!(
+                known.any(|row| row[0] == *environment),
+                "add {environment} to tests/corpus/environments.tsv, as docs/gpu-check.md says"
+            );
+            let script = checkout(&format!("tests/fixtures/engines/launch_{engine}.py"));
+            let script = fs::read_to_string(script).unwrap();
+            let report = corpus::saved_report(environment);
+            let command = ["python3", "-c", &script];
+            Expectation::of_engine(&judge_command(&report, &command, node, &launch.variables))
+        }
     }
 }
