@@ -29,7 +29,7 @@ lint: ## Run the linters, and check that generated files are fresh
 	$(PYTHON)/ruff check hack tests
 	$(PYTHON)/ruff format --check hack tests
 	$(PYTHON)/mypy --strict hack
-	.tools/lint/bin/shellcheck hack/*.sh .ci/run tests/corpus/recipes/*.sh
+	.tools/lint/bin/shellcheck hack/*.sh .ci/run tests/fixtures/driver/*.sh tests/corpus/recipes/*.sh
 	.tools/lint/bin/shellcheck --shell=bash $$(find tests/corpus/images -name '*.sh')
 	.tools/lint/bin/actionlint -shellcheck .tools/lint/bin/shellcheck .github/workflows/*.yaml
 	.tools/helm/bin/helm lint --strict --kube-version 1.34.3 charts/cudafit
