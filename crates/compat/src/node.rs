@@ -2,7 +2,7 @@
 
 use crate::{
     Capability, CudaVersion, DriverVersion, ParseError, PtxVersion,
-    tables::{driver_functions::FunctionSet, gpus},
+    tables::{driver_functions::FunctionSet, models},
 };
 use cudafit_facts::{number, serde_as_text};
 use serde::{Deserialize, Serialize};
@@ -64,8 +64,8 @@ impl Gpu {
     /// The brands that this GPU may report, or `None` if it could be any.
     pub(crate) fn brands(&self) -> Option<Vec<&str>> {
         match (&self.brand, &self.model) {
-            (Some(brand), _) => Some(vec![brand]),
-            (None, Some(model)) => gpus::brands_of(model).map(<[&str]>::to_vec),
+            (Some(brand), _) => Some(vec![models::usual_spelling(brand)]),
+            (None, Some(model)) => models::brands_of(model).map(<[&str]>::to_vec),
             (None, None) => None,
         }
     }
@@ -111,7 +111,7 @@ impl FromStr for Gpu {
         let expected =
             "a GPU model that cudafit knows; give its compute capability, such as 8.6 or sm_86";
         let capability =
-            gpus::capability_of(text).ok_or_else(|| ParseError::new(text, expected))?;
+            models::capability_of(text).ok_or_else(|| ParseError::new(text, expected))?;
         Ok(Self {
             capability,
             model: Some(text.to_owned()),

@@ -227,4 +227,28 @@ mod tests {
             );
         }
     }
+
+    #[test]
+    fn a_brand_is_the_same_in_the_dra_drivers_spelling() {
+        for (reported, required, expected) in [
+            ("nvidiavws", "vws", true),
+            ("NvidiaVCS", "vcs", true),
+            ("nvidiavpc", "vpc", true),
+            ("nvidiavapps", "vapps", true),
+            ("nvidiacloudgaming", "cloudgaming", true),
+            ("vgaming", "cloudgaming", true),
+            ("nvidiartx", "nvidiartx", true),
+            ("nvidia", "nvidia", true),
+            ("nvidiavws", "nvidia", false),
+            ("nvidiavws", "vcs", false),
+        ] {
+            let mut node = Node::new("8.6".parse().unwrap(), "535".parse().unwrap());
+            node.gpus[0].brand = Some(reported.to_owned());
+            for (operator, holds) in [("=", expected), ("!=", !expected)] {
+                let rule = format!("brand{operator}{required}");
+                let answer = may_hold(&rule, &node, &node.gpus[0]);
+                assert_eq!(answer, holds, "{rule} on {reported}");
+            }
+        }
+    }
 }

@@ -7,6 +7,7 @@ pub mod errors;
 pub(crate) mod frameworks;
 pub mod gpus;
 pub(crate) mod libraries;
+pub(crate) mod models;
 pub(crate) mod packages;
 pub(crate) mod python;
 pub mod releases;
