@@ -1,6 +1,6 @@
 //! The GPU of a node that has only its cloud's labels.
 //!
-//! Sources: the lists of instance types of Karpenter's AWS and Azure providers.
+//! Sources: the lists of instance types of Karpenter's AWS and Azure providers, and OCI's list of compute shapes.
 
 use super::clouds::{self, HAND_WRITTEN_MODEL, INSTANCE_TYPE};
 use cudafit_compat::tables::gpus;
@@ -30,12 +30,25 @@ const EC2_FAMILIES: &[(&[&str], &str)] = &[
 /// Azure's sizes that do not name their GPU, after `Standard_`.
 const AZURE_SIZES: &[(&[&str], &str)] = &[
     (&["NC6", "NC12", "NC24", "NC24r"], "K80"),
+    (&["NV6", "NV12", "NV24"], "M60"),
+    (&["NV6s_v2", "NV12s_v2", "NV24s_v2"], "M60"),
     (&["NV12s_v3", "NV24s_v3", "NV48s_v3"], "M60"),
+    (&["NC6s_v2", "NC12s_v2", "NC24s_v2", "NC24rs_v2"], "P100"),
+    (&["ND6s", "ND12s", "ND24s", "ND24rs"], "P40"),
     (
         &["NC6s_v3", "NC12s_v3", "NC24s_v3", "NC24rs_v3", "ND40rs_v2"],
         "V100",
     ),
     (&["ND96asr_v4", "ND96ams_v4"], "A100"),
+];
+
+/// The series of OCI's shapes that do not name their GPU in full, as in `BM.GPU4.8` and `BM.GPU.B4.8`.
+const OCI_SERIES: &[(&[&str], &str)] = &[
+    (&["2"], "P100"),
+    (&["3"], "V100"),
+    (&["4", "B4", "GM4"], "A100"),
+    (&["GU1"], "A10"),
+    (&["RTXPRO"], "RTX PRO 6000"),
 ];
 
 /// `None` unless it is an NVIDIA model that we know.
@@ -62,6 +75,9 @@ fn model_of_instance(node: &Node) -> Option<&str> {
     if let Some(size) = instance.strip_prefix("Standard_") {
         return model_of_azure_size(size);
     }
+    if let Some(("BM" | "VM", shape)) = instance.split_once(".GPU") {
+        return model_of_oci_shape(shape);
+    }
     // Other clouds use the same names for other GPUs.
     if !is_on_aws(node) {
         return None;
@@ -79,7 +95,16 @@ fn model_of_azure_size(size: &str) -> Option<&str> {
     let named = rest
         .split('_')
         .find(|word| gpus::capability_of(word).is_some());
-    named.or_else(|| listed_model(AZURE_SIZES, size))
+    named.or_else(|| listed_model(AZURE_SIZES, size.trim_end_matches("_Promo")))
+}
+
+/// `shape` is what follows `GPU`.
+fn model_of_oci_shape(shape: &str) -> Option<&str> {
+    let series = shape.trim_start_matches('.').split(['.', '-']).next()?;
+    if gpus::capability_of(series).is_some() {
+        return Some(series);
+    }
+    listed_model(OCI_SERIES, series)
 }
 
 fn listed_model(table: &[(&[&str], &'static str)], name: &str) -> Option<&'static str> {
@@ -123,6 +148,16 @@ mod tests {
             ("azure", instance("Standard_NV8ads_V710_v5"), None),
             ("azure", instance("Standard_A2_v2"), None),
             ("azure", instance("Standard_L4s"), None),
+            ("azure", instance("Standard_NC6s_v2"), Some("P100")),
+            ("azure", instance("Standard_NV6_Promo"), Some("M60")),
+            ("oci", instance("VM.GPU.A10.1"), Some("A10")),
+            ("oci", instance("BM.GPU.A100-v2.8"), Some("A100")),
+            ("oci", instance("BM.GPU4.8"), Some("A100")),
+            ("oci", instance("BM.GPU.B4.8"), Some("A100")),
+            ("oci", instance("VM.GPU3.1"), Some("V100")),
+            ("oci", instance("BM.GPU.RTXPRO.8"), Some("RTX PRO 6000")),
+            ("oci", instance("BM.GPU.MI300X.8"), None),
+            ("oci", instance("VM.Standard.A2.Flex"), None),
         ] {
             let spec = json!({ "providerID": format!("{cloud}:///id") });
             let node = from_value(json!({ "metadata": { "labels": labels }, "spec": spec }));
@@ -132,7 +167,7 @@ mod tests {
 
     #[test]
     fn every_listed_model_has_a_capability() {
-        for (_, model) in EC2_FAMILIES.iter().chain(AZURE_SIZES) {
+        for (_, model) in EC2_FAMILIES.iter().chain(AZURE_SIZES).chain(OCI_SERIES) {
             assert!(gpus::capability_of(model).is_some(), "{model}");
         }
     }
