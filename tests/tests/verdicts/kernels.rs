@@ -115,3 +115,31 @@ fn a_real_ptxas_or_nvrtc_that_predates_the_gpu_gives_a_warning() {
         &["NVRTC 11.7"],
     );
 }
+
+#[test]
+fn a_driver_of_the_right_branch_but_below_the_documented_floor_gives_a_warning() {
+    let unpacked = Rootfs::default();
+    let wheel = wheels::wheel("runtimes", "nvidia_cuda_runtime_cu12");
+    wheels::unpack(&wheel, unpacked.root());
+    let (root, cudart) = (Rootfs::default(), "usr/lib/libcudart.so.12");
+    root.copy(
+        &unpacked.path("nvidia/cuda_runtime/lib/libcudart.so.12"),
+        cudart,
+    );
+    root.program("app/trainer", &kernels(VOLTA_TO_HOPPER), cudart);
+    for (driver, expected) in [
+        ("520.61.05", "proven DriverTooOld"),
+        ("525.60.11", "possible DriverTooOld"),
+        ("525.60.13", "compatible"),
+    ] {
+        assert_eq!(
+            check(&root, "A100", driver, "").gist(),
+            expected,
+            "{driver}"
+        );
+    }
+    assert_says(
+        check(&root, "A100", "525.60.11", "").is("degraded", "DriverTooOld"),
+        &["Use a node with driver 525.60.13 or newer"],
+    );
+}

@@ -46,10 +46,10 @@ fn a_compat_driver_helps_an_older_data_centre_node_and_breaks_others() {
             .is("incompatible", "CompatConflict"),
         &["804"],
     );
-    // Its note does not list 545, so only the legacy runtime puts it first.
+    // Its note does not list 545, so only the legacy runtime is sure to put it first.
     check(&root, "A100", "545.23.06", "").is("degraded", "CompatConflict");
     check(&root, "A100", "545.23.06", "--runtime legacy").is("incompatible", "CompatConflict");
-    check(&root, "A100", "545.23.06", "--runtime cdi").is_compatible();
+    check(&root, "A100", "545.23.06", "--runtime cdi").is("degraded", "CompatConflict");
 }
 
 /// With a real driver of branch 575 in `dir`.
@@ -81,6 +81,30 @@ fn a_compat_driver_is_proven_to_conflict_only_where_nothing_can_put_the_nodes_fi
         let checked = check(&root, "GeForce RTX 3060", "570.211.01", flags);
         assert_eq!(checked.gist(), expected, "{flags}");
     }
+}
+
+#[test]
+fn under_cdi_a_conflict_is_proven_only_where_every_container_toolkit_causes_it() {
+    let root = with_driver_in("usr/local/cuda/compat", VOLTA_TO_HOPPER);
+    for (gpu, driver, expected) in [
+        ("A100", "555.42.06", "possible CompatConflict"),
+        ("RTX 4090", "555.42.06", "possible CompatConflict"),
+        ("RTX 4090", "550.54.15", "proven CompatConflict"),
+        ("A100", "550.54.15", "compatible"),
+        ("A100", "580.65.06", "compatible"),
+    ] {
+        let checked = check(&root, gpu, driver, "--runtime cdi");
+        assert_eq!(checked.gist(), expected, "{gpu} with {driver}");
+    }
+    assert_says(
+        check(&root, "A100", "555.42.06", "--runtime cdi").is("degraded", "CompatConflict"),
+        &["803", "version of the node's container toolkit"],
+    );
+
+    // Neither the node's driver nor the image's would do.
+    let needs_newer = with_driver_in("usr/local/cuda/compat", HOPPER_BY_PTX);
+    let checked = check(&needs_newer, "H100", "555.42.06", "--runtime cdi");
+    assert_eq!(checked.verdict(), "incompatible");
 }
 
 #[test]

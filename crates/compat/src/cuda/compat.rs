@@ -2,14 +2,14 @@
 
 use super::Driver;
 use crate::{
-    DriverVersion, Gpu, RuntimeMode,
+    DriverVersion, Gpu,
     doubt::Doubt,
     issue::{Issue, Subject},
     load::Via,
     problem::{ConflictCause, LibcudaProblem, Problem},
     thresholds,
 };
-use cudafit_facts::{Binary, CompatNote, driver_version_in};
+use cudafit_facts::{Binary, CompatNote, driver_version_in, path};
 use std::{cmp::Ordering, sync::Arc};
 
 /// What puts the image's copy ahead of the node's.
@@ -46,7 +46,7 @@ impl LoadedDriver {
 pub(super) struct Libcuda {
     subject: Arc<Subject>,
     pub(super) version: Option<DriverVersion>,
-    note: Option<CompatNote>,
+    pub(super) note: Option<CompatNote>,
     is_stub: bool,
 }
 
@@ -66,18 +66,9 @@ impl Libcuda {
         &self.subject.path
     }
 
-    /// Whether the NVIDIA container runtime would prefer it to the node's driver.
-    pub(super) fn is_preferred(&self, mode: RuntimeMode, host: DriverVersion) -> bool {
-        let Some(version) = self.version else {
-            return false;
-        };
-        match (&self.note, mode) {
-            (_, RuntimeMode::None) => false,
-            (Some(note), RuntimeMode::Cdi) => {
-                note.host_branches.contains(&host.branch()) && version.compare(host).is_gt()
-            }
-            _ => version.branch() > host.branch(),
-        }
+    /// Jetson's builds all have this name, whatever their release.
+    pub(super) fn is_for_jetson(&self) -> bool {
+        path::name(self.path()) == "libcuda.so.1.1" && !self.is_stub
     }
 
     pub(super) fn load(&self, chooser: Chooser, gpu: &Gpu, host: DriverVersion) -> LoadedDriver {

@@ -1,11 +1,11 @@
 //! What a driver can do, and which CUDA runtimes it runs.
 
 use crate::{
-    CudaVersion, DriverVersion, Node, PtxVersion,
+    CudaVersion, DriverVersion, Gpu, Node, PtxVersion,
     doubt::Doubt,
     issue::Issue,
     problem::Problem,
-    tables::{driver_functions::FunctionSet, releases},
+    tables::{driver_functions::FunctionSet, gpus, releases},
 };
 use cudafit_facts::Runtime;
 
@@ -28,13 +28,30 @@ impl Driver {
         lacks: FunctionSet::EMPTY,
     };
 
-    pub(crate) fn of(node: &Node) -> Self {
-        let listed = Self::listed(node.driver, node.cuda);
+    pub(crate) fn of(node: &Node, gpu: &Gpu) -> Self {
+        let listed = if gpus::is_jetson(gpu.capability) {
+            Self::of_jetson(node.driver, node.cuda)
+        } else {
+            Self::listed(node.driver, node.cuda)
+        };
         let measured = node.missing_functions;
         Self {
             ptx: node.ptx.or(listed.ptx),
             lacks: measured.map_or(listed.lacks, |it| it.completed_for(node.driver.branch())),
             ..listed
+        }
+    }
+
+    /// Its number sets no limit. With a measured CUDA version, it has the limits of that release's usual driver.
+    fn of_jetson(version: DriverVersion, measured: Option<CudaVersion>) -> Self {
+        let usual = match measured.and_then(releases::of_cuda) {
+            Some(release) => Self::listed(release.driver, measured),
+            None => Self::UNLIMITED,
+        };
+        Self {
+            version,
+            cuda: measured,
+            ..usual
         }
     }
 
@@ -66,15 +83,25 @@ impl Driver {
         }
     }
 
-    /// From 11 on, a runtime needs a driver of its major version; before, one of its own release.
     pub(super) fn runs(&self, runtime: CudaVersion) -> bool {
-        if !releases::has_minor_version_compatibility(runtime) {
-            return !self.is_before(runtime);
+        self.has_cuda_for(runtime) && !self.is_below_floor(runtime)
+    }
+
+    /// From 11 on, a runtime needs a driver of its major version; before, one of its own release.
+    pub(crate) fn has_cuda_for(&self, runtime: CudaVersion) -> bool {
+        if releases::has_minor_version_compatibility(runtime) {
+            !self.is_before(CudaVersion::new(runtime.major, 0))
+        } else {
+            !self.is_before(runtime)
         }
-        let is_below_floor = releases::least_driver(runtime).is_some_and(|floor| {
-            self.version.branch() == floor.branch() && self.version.compare(floor).is_lt()
-        });
-        !self.is_before(CudaVersion::new(runtime.major, 0)) && !is_below_floor
+    }
+
+    /// Whether it is of the branch of the documented minimum, and older than that.
+    fn is_below_floor(&self, runtime: CudaVersion) -> bool {
+        releases::has_minor_version_compatibility(runtime)
+            && releases::least_driver(runtime).is_some_and(|floor| {
+                self.version.branch() == floor.branch() && self.version.compare(floor).is_lt()
+            })
     }
 
     pub(crate) fn check_runtime(&self, runtime: Runtime) -> Option<Issue> {
@@ -89,6 +116,9 @@ impl Driver {
         });
         if self.runs(runtime.version) {
             issue.doubts.push(Doubt::RuntimeMinorUnknown);
+        }
+        if self.has_cuda_for(assumed) {
+            issue.doubts.push(Doubt::FloorMayNotBeChecked);
         }
         Some(issue)
     }

@@ -4,16 +4,15 @@ use super::{
     Driver,
     compat::{Chooser, Libcuda, LoadedDriver},
     forced::{DRIVER_MOUNTS, Forced},
+    offers::{COMPAT_DIR, Offers},
 };
 use crate::{
     DriverVersion, Gpu, RuntimeMode,
     doubt::Doubt,
     load::{Cache, Loader, Root, Via},
+    tables::gpus,
 };
 use cudafit_facts::{libraries, path, software::is_known};
-
-/// Where the NVIDIA container runtime looks for a driver to put first.
-const COMPAT_DIR: &str = "/usr/local/cuda/compat";
 
 /// Each is judged as a driver of its own. Real images have one or two.
 const MAX_COPIES: usize = 8;
@@ -27,13 +26,14 @@ pub(crate) struct Libcudas {
     /// What the image puts first, where NVIDIA's hooks run and where they do not.
     forced: Option<Forced>,
     forced_without_hooks: Option<Forced>,
-    /// The one in [`COMPAT_DIR`].
-    offered: Option<Libcuda>,
+    offers: Offers,
     /// One in a system directory. The node's is mounted beside it, and ldconfig links the newer of the two.
     installed: Option<Libcuda>,
     /// The others, which start-up code could put first.
     dormant: Vec<Libcuda>,
-    /// Whether the start does something that may put one of those first, or the offered one.
+    /// One of Jetson's. They tell no version, so any stands for all.
+    for_jetson: Option<Libcuda>,
+    /// Whether the start does something that may put a dormant one first, or the offered one.
     may_wake: bool,
     /// Whether the library path has a directory of the node's driver, which comes before the offered one.
     lists_system_dir: bool,
@@ -54,11 +54,13 @@ impl Libcudas {
         let [forced, forced_without_hooks] = forced;
         let system_dirs = loader.system_dirs();
         let is_system_dir = |dir: &str| system_dirs.iter().any(|it| it == dir);
-        let (mut installed, mut dormant): (Vec<Libcuda>, Vec<Libcuda>) = real_drivers(loader)
-            .into_iter()
+        let (mut installed, mut dormant): (Vec<Libcuda>, Vec<Libcuda>) = copies(loader)
+            // A stub's name gives no version.
+            .filter(|it| it.version.is_some())
             .partition(|it| is_system_dir(path::parent(it.path())));
         installed.sort_by_key(|it| it.version.map(DriverVersion::branch));
-        let offered = offered(loader, &dormant);
+        let mut for_jetson = Vec::from_iter(copies(loader).filter(Libcuda::is_for_jetson));
+        let offers = Offers::new(loader, &dormant, &for_jetson);
         dormant.truncate(if forced.is_none() { MAX_COPIES } else { 0 });
         let library_path = loader.library_path();
         // NGC images list a directory that their start-up code links to the driver when it is needed.
@@ -67,7 +69,8 @@ impl Libcudas {
         Self {
             forced,
             forced_without_hooks,
-            offered,
+            offers,
+            for_jetson: for_jetson.pop(),
             installed: installed.pop(),
             may_wake: cut_short.is_some()
                 || !doubts.library_path.is_empty()
@@ -89,32 +92,31 @@ impl Libcudas {
     /// How often at most the roots are judged for one GPU: under the node's driver, under each that may come to the
     /// rescue, and in each runtime mode under each of the image's that may load.
     pub(crate) fn most_drivers(&self) -> usize {
-        let rescues = self.dormant.len() + usize::from(self.supplied.is_some());
+        let mut rescues = self.dormant.len();
+        rescues += usize::from(self.for_jetson.is_some()) + usize::from(self.supplied.is_some());
         let is_any_forced = self.forced.is_some() || self.forced_without_hooks.is_some();
         let mut own = usize::from(is_any_forced);
-        own += usize::from(self.offered.is_some()) + usize::from(self.installed.is_some());
+        own += usize::from(!self.offers.is_empty()) + usize::from(self.installed.is_some());
         if self.may_wake {
             own += self.dormant.len();
         }
         1 + rescues + RUNTIME_MODES * own
     }
 
-    /// Every driver that the container may end up with.
+    /// Every driver that the container may end up with, and what that depends on.
     pub(crate) fn alternatives(
         &self,
         mode: RuntimeMode,
         gpu: &Gpu,
         host: DriverVersion,
-    ) -> Vec<LoadedDriver> {
-        let offered = self
-            .offered
-            .as_ref()
-            .filter(|it| it.is_preferred(mode, host));
+    ) -> (Vec<LoadedDriver>, Doubt) {
+        let offer = self.offers.taken(mode, gpu, host);
+        let is_offer_sure = offer.as_ref().is_some_and(|it| it.is_sure);
         let forced = match mode {
             RuntimeMode::None => &self.forced_without_hooks,
             _ => &self.forced,
         };
-        let conf_can_win = mode == RuntimeMode::Cdi && offered.is_none();
+        let conf_can_win = mode == RuntimeMode::Cdi && !is_offer_sure;
         let forced = forced
             .as_ref()
             .filter(|it| conf_can_win || !matches!(it.via, Via::Conf(_)));
@@ -123,13 +125,21 @@ impl Libcudas {
         if let Some(Forced { library, via, .. }) = forced {
             drivers.push(library.load(Chooser::Loader(via.clone()), gpu, host));
         }
-        if forced.is_none_or(|forced| forced.is_unsure) {
-            if let Some(library) = offered {
-                drivers.push(library.load(Chooser::ContainerRuntime, gpu, host));
+        let may_be_unforced = forced.is_none_or(|forced| forced.is_unsure);
+        // The runtime's own part of `ld.so.conf` comes before the image's.
+        let offer_can_win =
+            may_be_unforced || forced.is_some_and(|it| matches!(it.via, Via::Conf(_)));
+        let mut doubt = Doubt::OtherLibcuda;
+        if let Some(offer) = offer
+            && offer_can_win
+        {
+            drivers.push(offer.library.load(Chooser::ContainerRuntime, gpu, host));
+            if !offer.is_sure {
+                doubt = Doubt::OtherContainerToolkit;
             }
-            if offered.is_none() || self.lists_system_dir {
-                drivers.push(self.in_system_dir(mode, gpu, host));
-            }
+        }
+        if may_be_unforced && (!is_offer_sure || self.lists_system_dir) {
+            drivers.push(self.in_system_dir(mode, gpu, host));
         }
         // Start-up code switches to a copy only where that helps.
         let wakeable = if self.may_wake {
@@ -146,7 +156,7 @@ impl Libcudas {
         for issue in drivers.iter_mut().filter_map(LoadedDriver::issue_mut) {
             issue.doubts.extend_from_slice(&self.doubts);
         }
-        drivers
+        (drivers, doubt)
     }
 
     fn in_system_dir(&self, mode: RuntimeMode, gpu: &Gpu, host: DriverVersion) -> LoadedDriver {
@@ -170,11 +180,18 @@ impl Libcudas {
     pub(crate) fn possible_rescues(&self, gpu: &Gpu, host: DriverVersion) -> Vec<(Driver, Doubt)> {
         let mut rescues = Vec::new();
         // Whether the offered one is taken is up to the container runtime alone.
-        let offered = self.offered.as_ref().map(Libcuda::path);
-        for library in self.dormant.iter().filter(|it| Some(it.path()) != offered) {
+        for library in self.dormant.iter().filter(|it| !self.offers.is_usual(it)) {
             if let LoadedDriver::Compat(driver, _) = library.load(Chooser::StartupCode, gpu, host) {
                 rescues.push((driver, Doubt::DormantDriver(library.path().into())));
             }
+        }
+        if let Some(library) = &self.for_jetson
+            && gpus::is_jetson(gpu.capability)
+        {
+            rescues.push((
+                Driver::UNLIMITED,
+                Doubt::DormantDriver(library.path().into()),
+            ));
         }
         if let Some(doubt) = &self.supplied
             && !gpu.is_consumer()
@@ -185,27 +202,11 @@ impl Libcudas {
     }
 }
 
-/// The copies whose names give their version, which a stub's does not.
-fn real_drivers(loader: &Loader) -> Vec<Libcuda> {
+fn copies<'a>(loader: &'a Loader) -> impl Iterator<Item = Libcuda> + 'a {
     let binaries = loader.files.report.binaries.iter();
     binaries
         .filter(|binary| libraries::is_driver(binary.file_name()))
         .map(Libcuda::new)
-        .filter(|library| library.version.is_some())
-        .collect()
-}
-
-/// The runtime takes none if it finds several.
-fn offered(loader: &Loader, drivers: &[Libcuda]) -> Option<Libcuda> {
-    let dir = loader.files.resolve(COMPAT_DIR)?;
-    if loader.start.is_mounted(&dir) {
-        return None;
-    }
-    let mut in_dir = drivers.iter().filter(|it| path::parent(it.path()) == dir);
-    match (in_dir.next(), in_dir.next()) {
-        (Some(only), None) => Some(only.clone()),
-        _ => None,
-    }
 }
 
 /// A directory that the loader searches, and whose contents the image does not show.

@@ -10,6 +10,7 @@ mod gpu_support;
 mod jit;
 mod kernels;
 mod libcuda;
+mod offers;
 mod requirements;
 mod toolkits;
 

@@ -1,7 +1,11 @@
 //! The `NVIDIA_REQUIRE_*` conditions that the legacy container runtime enforces.
 
 use crate::{
-    CudaVersion, Gpu, Node, doubt::Doubt, issue::Issue, problem::Problem, tables::releases,
+    CudaVersion, Gpu, Node,
+    doubt::Doubt,
+    issue::Issue,
+    problem::Problem,
+    tables::{gpus, releases},
     workload::Start,
 };
 use cudafit_facts::number;
@@ -115,7 +119,7 @@ fn evaluate(term: &str, node: &Node, gpu: &Gpu, brand: Option<&str>) -> Option<b
         ("brand", "=") => return Some(brand?.eq_ignore_ascii_case(value)),
         ("brand", "!=") => return Some(!brand?.eq_ignore_ascii_case(value)),
         ("arch", _) => Bounds::of_capability(gpu),
-        ("cuda", _) => Bounds::of_cuda(node),
+        ("cuda", _) => Bounds::of_cuda(node, gpu),
         ("driver", _) => Bounds::of_driver(node),
         _ => return None,
     };
@@ -156,8 +160,12 @@ impl Bounds {
         }
     }
 
-    fn of_cuda(node: &Node) -> Self {
-        let (below, above) = releases::around(node.driver.branch());
+    fn of_cuda(node: &Node, gpu: &Gpu) -> Self {
+        let (below, above) = if gpus::is_jetson(gpu.capability) {
+            (None, None)
+        } else {
+            releases::around(node.driver.branch())
+        };
         let least = node.cuda.or(below.map(|release| release.cuda));
         let most = node.cuda.or(above.map(|release| release.cuda));
         Self {

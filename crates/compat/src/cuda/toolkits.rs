@@ -72,14 +72,13 @@ impl CommonBuild {
     pub fn of<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Self {
         let mut common = Self::default();
         for node in nodes {
-            let driver = Driver::of(node);
-            common.cuda = common.cuda.into_iter().chain(driver.cuda).min();
-            let mut toolkits = Toolkits::for_driver(&driver);
             for gpu in &node.gpus {
-                toolkits = toolkits.and(Toolkits::for_gpu(gpu.capability));
+                let driver = Driver::of(node, gpu);
+                common.cuda = common.cuda.into_iter().chain(driver.cuda).min();
+                let toolkits = Toolkits::for_driver(&driver).and(Toolkits::for_gpu(gpu.capability));
+                common.toolkits = common.toolkits.and(toolkits);
                 common.gpus.insert(gpu.capability);
             }
-            common.toolkits = common.toolkits.and(toolkits);
         }
         common
     }

@@ -44,7 +44,7 @@ impl Judge {
 
     /// Under the node's own driver. What is wrong with that is in doubt if a newer one may take its place unseen.
     fn issues_with_host(&self, node: &Node, gpu: &Gpu) -> Vec<Issue> {
-        let mut issues = self.issues_on_device(gpu.capability, Driver::of(node));
+        let mut issues = self.issues_on_device(gpu.capability, Driver::of(node, gpu));
         if !issues.iter().any(blames_driver) {
             return issues;
         }
@@ -69,11 +69,11 @@ impl Judge {
         mode: RuntimeMode,
         with_host: &[Issue],
     ) -> Vec<Issue> {
-        let drivers = self.libcudas.alternatives(mode, gpu, node.driver);
+        let (drivers, doubt) = self.libcudas.alternatives(mode, gpu, node.driver);
         let cases = drivers
             .into_iter()
             .map(|driver| self.issues_with_driver(driver, gpu.capability, with_host));
-        let mut issues = self.weigher.any_case(cases.collect(), Doubt::OtherLibcuda);
+        let mut issues = self.weigher.any_case(cases.collect(), doubt);
         if mode == RuntimeMode::Legacy {
             let unmet = self.requirements.check(node, gpu);
             issues.extend(unmet.filter(|issue| self.weigher.admits(issue)));

@@ -7,7 +7,7 @@ use crate::{
     issue::Issue,
     tables::{
         gpus::ARCHITECTURES,
-        releases::{self, RELEASES},
+        releases::{self, RELEASES, Release},
     },
 };
 
@@ -37,8 +37,7 @@ impl Judge {
         let Some(release) = releases::of_cuda(cuda).filter(|release| release.cuda == cuda) else {
             return false;
         };
-        let branch = DriverVersion::new(release.driver.branch(), None, None);
-        self.issues_on_each_architecture(branch)
+        self.issues_on_each_architecture(release)
             .all(|issues| self.weigher.any_fatal(&issues))
     }
 
@@ -49,7 +48,7 @@ impl Judge {
             return None;
         }
         let mut first = None;
-        for issues in self.issues_on_each_architecture(RELEASES.last()?.driver) {
+        for issues in self.issues_on_each_architecture(RELEASES.last()?) {
             if !issues.iter().any(|issue| self.stops_loading(issue)) {
                 return None;
             }
@@ -66,12 +65,12 @@ impl Judge {
         is_about_loading && self.weigher.is_fatal(issue)
     }
 
-    fn issues_on_each_architecture(
-        &self,
-        driver: DriverVersion,
-    ) -> impl Iterator<Item = Vec<Issue>> {
+    fn issues_on_each_architecture(&self, release: &Release) -> impl Iterator<Item = Vec<Issue>> {
+        let branch = DriverVersion::new(release.driver.branch(), None, None);
         ARCHITECTURES.iter().map(move |architecture| {
-            let node = Node::new(architecture.capability.into(), driver);
+            let mut node = Node::new(architecture.capability.into(), branch);
+            // On a Jetson the branch alone would set no limit.
+            node.cuda = Some(release.cuda);
             self.issues_on_gpu(&node, &node.gpus[0])
         })
     }

@@ -76,6 +76,9 @@ pub const ARCHITECTURES: &[Architecture] = &[
     row(121, (12, 9), None, "GB10"),
 ];
 
+pub(crate) const ORIN: Capability = Capability::from_sm(87);
+const THOR: Capability = Capability::from_sm(110);
+
 /// Jetson parts that run only cubins built for them, and whose cubins run nowhere else.
 const SEALED: &[Capability] = &[
     Capability::from_sm(53),
@@ -85,8 +88,12 @@ const SEALED: &[Capability] = &[
 ];
 
 /// Old and new numbers of one architecture. Thor was 10.1 before CUDA 13.
-const RENUMBERED: &[(Capability, Capability)] =
-    &[(Capability::from_sm(101), Capability::from_sm(110))];
+const RENUMBERED: &[(Capability, Capability)] = &[(Capability::from_sm(101), THOR)];
+
+/// Its driver comes with JetPack, and the table of releases does not describe it: 540.4.0 has CUDA 12.6.
+pub(crate) fn is_jetson(capability: Capability) -> bool {
+    is_sealed(capability) || capability == ORIN || capability == THOR
+}
 
 pub(crate) fn is_sealed(capability: Capability) -> bool {
     SEALED.contains(&capability)

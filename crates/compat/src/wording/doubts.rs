@@ -88,6 +88,9 @@ pub(super) fn reason(doubt: &Doubt) -> Cow<'static, str> {
         Doubt::MayBeCached => "a volume may hold what the driver has compiled before".into(),
         Doubt::RequirementMayChange => "the variable may come from a Secret or ConfigMap".into(),
         Doubt::SameBranch => "both are of one branch".into(),
+        Doubt::FloorMayNotBeChecked => {
+            "the driver is of the right branch, and the runtime may ask for no more".into()
+        }
         Doubt::HostDriverMaySuffice => "the node's own driver may be enough".into(),
         Doubt::DriverWasMeasured => {
             "the node reports this driver beside this GPU, so cudafit's table may be wrong".into()
@@ -109,6 +112,9 @@ pub(super) fn reason(doubt: &Doubt) -> Cow<'static, str> {
         Doubt::OtherRoot(name) => format!("the workload may use only {name}").into(),
         Doubt::OtherBuild => "another build of the library may be the one that is loaded".into(),
         Doubt::OtherLibcuda => "it depends on which libcuda is loaded".into(),
+        Doubt::OtherContainerToolkit => {
+            "it depends on the version of the node's container toolkit".into()
+        }
         Doubt::OtherRuntimeMode => "it depends on the mode of the node's container runtime".into(),
         Doubt::OtherGpu => "the node has other GPUs too".into(),
     }

@@ -86,14 +86,18 @@ pub(super) fn runtime_too_new(
         None => format!("a CUDA {} driver", assumed.major),
     };
     let has = describe(driver);
+    // Below the floor, no other build of this major version would do better.
+    let remedy = if driver.has_cuda_for(assumed) {
+        format!("Use a node with {least} or newer")
+    } else {
+        let build = builds::for_driver(driver);
+        format!("{build}, or a node with {least} or newer")
+    };
     Words::new(
         format!(
             "{package} uses CUDA {version}, which needs {least} or newer, and the node has {has}"
         ),
-        format!(
-            "{}, or a node with {least} or newer",
-            builds::for_driver(driver)
-        ),
+        remedy,
     )
     .seen_as("CUDA driver version is insufficient for CUDA runtime version")
 }

@@ -6,6 +6,7 @@ mod damage;
 mod functions;
 mod gpu_support;
 mod growth;
+mod jetson;
 mod jit;
 mod policy;
 mod reports;
