@@ -126,6 +126,9 @@ impl CudaVersion {
 /// A smaller number is a CUDA version given by mistake.
 const LOWEST_BRANCH: u16 = 100;
 
+/// JetPack 6 has this branch to itself, and writes `540.4.0` where others would write `540.04.00`.
+const UNPADDED_BRANCH: u16 = 540;
+
 /// A driver release such as `535.104.05`, or a whole branch such as `535`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct DriverVersion {
@@ -175,17 +178,31 @@ impl DriverVersion {
             .find(|(a, b)| a != b)
             .map_or(Ordering::Equal, |(a, b)| a.cmp(&b))
     }
+
+    /// With two digits or more after each dot. Labels and stored objects have this form, so it must not change.
+    #[doc(hidden)]
+    pub fn padded(self) -> String {
+        self.text(2)
+    }
+
+    fn text(self, least_digits: usize) -> String {
+        if self.is_unknown() {
+            return "unknown".to_owned();
+        }
+        let parts = self
+            .components()
+            .map(|part| format!("{part:0least_digits$}"));
+        parts.collect::<Vec<_>>().join(".")
+    }
 }
 
 impl fmt::Display for DriverVersion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.is_unknown() {
-            return f.write_str("unknown");
+        if self.branch == UNPADDED_BRANCH {
+            f.write_str(&self.text(1))
+        } else {
+            f.write_str(&self.padded())
         }
-        write!(f, "{}", self.branch)?;
-        self.components()
-            .skip(1)
-            .try_for_each(|part| write!(f, ".{part:02}"))
     }
 }
 
@@ -207,7 +224,18 @@ impl FromStr for DriverVersion {
     }
 }
 
-serde_as_text!(DriverVersion);
+impl serde::Serialize for DriverVersion {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.padded())
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for DriverVersion {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        text.parse().map_err(serde::de::Error::custom)
+    }
+}
 
 #[cfg(test)]
 mod tests {
@@ -219,9 +247,23 @@ mod tests {
             ("535.104.5", "535.104.05"),
             ("R550", "550"),
             (" 570.26", "570.26"),
+            ("540.4.0", "540.4.0"),
+            ("580.00", "580.00"),
         ] {
             assert_eq!(given.parse::<DriverVersion>().unwrap().to_string(), printed);
         }
+    }
+
+    /// Profile labels hash that form.
+    #[test]
+    fn a_jetsons_driver_is_stored_as_the_first_release_stored_it() {
+        let version: DriverVersion = "540.4.0".parse().unwrap();
+        let stored = serde_json::to_value(version).unwrap();
+        assert_eq!(stored, "540.04.00");
+        assert_eq!(
+            serde_json::from_value::<DriverVersion>(stored).unwrap(),
+            version
+        );
     }
 
     #[test]
