@@ -80,6 +80,7 @@ pub const DEPLOY_DRIVER: &str = "nvidia.com/gpu.deploy.driver";
 pub const DEPLOY_TOOLKIT: &str = "nvidia.com/gpu.deploy.container-toolkit";
 
 pub(crate) const WHOLE_GPU: &str = "nvidia.com/gpu";
+pub(crate) const SHARED_GPU: &str = "nvidia.com/gpu.shared";
 
 /// One with a domain, as a device's has, unlike `cpu` and `memory`.
 pub fn is_extended_resource(name: &str) -> bool {
@@ -95,7 +96,7 @@ pub(crate) fn class_of_resource(resource: &str) -> Option<&str> {
 pub(crate) fn is_offered_gpu_resource(name: &str) -> bool {
     matches!(
         name,
-        WHOLE_GPU | "nvidia.com/gpu.shared" | "volcano.sh/vgpu-number" | "volcano.sh/gpu-number"
+        WHOLE_GPU | SHARED_GPU | "volcano.sh/vgpu-number" | "volcano.sh/gpu-number"
     ) || name.starts_with("nvidia.com/mig-")
 }
 

@@ -15,6 +15,10 @@ use std::{fmt, str::FromStr};
 pub struct Node {
     /// One for each distinct model.
     pub gpus: Vec<Gpu>,
+    /// It has other models too, which are not known.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_unseen_gpus: bool,
     #[serde(
         default = "DriverVersion::unknown",
         skip_serializing_if = "DriverVersion::is_unknown"
@@ -39,6 +43,7 @@ impl Node {
     pub fn new(gpu: Gpu, driver: DriverVersion) -> Self {
         Self {
             gpus: vec![gpu],
+            has_unseen_gpus: false,
             driver,
             cuda: None,
             ptx: None,

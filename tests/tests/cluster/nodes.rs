@@ -69,3 +69,17 @@ fn a_probe_outranks_feature_discovery_which_outranks_resource_slices() {
     assert_eq!(versions(), before, "a node was written with no change");
     assert_eq!(cluster.label("no-gpu", "health"), None);
 }
+
+#[test]
+fn a_pod_may_go_to_a_mixed_node_whose_labels_show_only_the_gpu_that_it_fails_on() {
+    let one_of_many = json!({ "metadata": { "labels": { "nvidia.com/gpu.count": "1" } } });
+    let mixed = with(node("mixed", P100, "535.104.05"), one_of_many);
+    let cluster = Cluster::start(json!({}), &[mixed, node("pure", P100, "550.54.15")]);
+    assert_eq!(
+        cluster.label("mixed", "compute-capability").unwrap(),
+        "mixed"
+    );
+    let image = cluster.known_image("trainer", VOLTA_TO_HOPPER);
+    cluster.api.create(&pod("trainer", &image)).ok();
+    assert_eq!(cluster.node_of("trainer"), "mixed");
+}

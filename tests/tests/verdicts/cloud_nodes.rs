@@ -1,4 +1,4 @@
-//! Nodes that have only the labels of their cloud.
+//! Nodes that have only labels, of their cloud or of GPU Feature Discovery.
 
 use crate::prelude::*;
 use cudafit_compat::{
@@ -105,4 +105,25 @@ fn what_fails_under_an_unknown_driver_fails_under_every_real_one() {
         }
     }
     assert!(failures > 100, "{failures}");
+}
+
+#[test]
+fn labels_that_show_one_gpu_of_a_mixed_node_give_a_warning() {
+    for (offered, status, verdict) in [("1", 1, "incompatible"), ("5", 0, "degraded")] {
+        let labels = json!({
+            "nvidia.com/gpu.product": "Quadro-P400", "nvidia.com/gpu.count": "1", "nvidia.com/gpu.replicas": "1",
+            "nvidia.com/cuda.driver-version.full": "570.86.15",
+        });
+        let gpus = json!({ "nvidia.com/gpu": offered });
+        let node = json!({ "metadata": { "labels": labels }, "status": { "capacity": gpus, "allocatable": gpus } });
+        let checked = on_node(
+            "check",
+            VOLTA_TO_HOPPER,
+            &with(bare_node("n"), node),
+            "json",
+        );
+        let checked = checked.exits(status);
+        assert_eq!(checked.json()["verdict"], verdict);
+        assert_eq!(checked.stdout.contains("other GPUs too"), offered == "5");
+    }
 }

@@ -6,6 +6,7 @@ mod exports;
 mod health;
 mod learned;
 mod machines;
+mod mixed;
 mod place;
 mod pool;
 mod profile;

@@ -255,8 +255,10 @@ impl Profile {
             .map(|word| word.trim_matches('.'));
         let telling = words.filter(|word| is_telling(word)).take(MAX_LABEL_WORDS);
         let prefix: String = telling.map(|word| format!("{word}-")).collect();
-        // The driver's version stands for its usual exports, and pending pods name labels from before those were measured.
+        // The driver's version stands for its usual exports. Pending pods name labels from before those were measured, and
+        // from before unseen GPUs were noticed.
         let mut hashed = self.clone();
+        hashed.node.has_unseen_gpus = false;
         if !self.has_odd_exports() {
             hashed.node.missing_functions = None;
         }
@@ -275,20 +277,22 @@ impl Profile {
         self.node.cuda.or(listed.map(|release| release.cuda))
     }
 
+    fn only_capability(&self) -> Option<Capability> {
+        let first = self.capabilities().next()?;
+        let is_only = self.capabilities().all(|it| it == first) && !self.node.has_unseen_gpus;
+        is_only.then_some(first)
+    }
+
     /// All of a node's labels but its health.
     pub fn labels(&self) -> BTreeMap<&'static str, String> {
-        let capability = match &self.node.gpus[..] {
-            [first, rest @ ..] if rest.iter().all(|gpu| gpu.capability == first.capability) => {
-                first.capability.to_string()
-            }
-            _ => "mixed".to_owned(),
-        };
+        let capability = self.only_capability();
+        let capability = capability.map_or_else(|| "mixed".to_owned(), |it| it.to_string());
         let mut labels = BTreeMap::from([
             (names::COMPUTE_CAPABILITY, capability),
             (names::PROFILE, self.label()),
         ]);
         if self.knows_driver() {
-            labels.insert(names::DRIVER, self.node.driver.to_string());
+            labels.insert(names::DRIVER, self.node.driver.padded());
         }
         if let Some(cuda) = self.cuda() {
             labels.insert(names::CUDA, cuda.to_string());
@@ -325,7 +329,7 @@ impl DiscoveryLabels<'_> {
 }
 
 /// Without the endings that say how the GPU is shared.
-fn model_of_product(product: &str) -> String {
+pub(super) fn model_of_product(product: &str) -> String {
     let unshared = product.trim_end_matches("-SHARED");
     let whole = unshared
         .split_once("-MIG-")
@@ -341,7 +345,10 @@ fn attribute<'a>(device: &'a Device, name: &str) -> Option<&'a str> {
 /// "Tesla T4 (7.5) and driver 535.104.05"
 impl std::fmt::Display for Profile {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let gpus: Vec<String> = self.node.gpus.iter().map(Gpu::to_string).collect();
+        let mut gpus: Vec<String> = self.node.gpus.iter().map(Gpu::to_string).collect();
+        if self.node.has_unseen_gpus {
+            gpus.push("other GPUs".to_owned());
+        }
         f.write_str(&text::printable(&gpus.join(", ")))?;
         if self.knows_driver() {
             write!(f, " and driver {}", self.node.driver)
@@ -386,6 +393,18 @@ mod tests {
         );
         assert_eq!(new, old);
         assert_eq!(new.to_string(), "A100 SXM4 40GB (8.0) and driver 570.26");
+    }
+
+    /// Users select by it.
+    #[test]
+    fn a_jetsons_driver_label_keeps_its_zeros() {
+        let orin = profile(&[
+            ("gpu.product", "Orin"),
+            ("cuda.driver-version.full", "540.4.0"),
+        ])
+        .unwrap();
+        assert_eq!(orin.labels()[names::DRIVER], "540.04.00");
+        assert_eq!(orin.to_string(), "Orin (8.7) and driver 540.4.0");
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! What is kept of each Node, GpuNode and ResourceSlice. Whole objects would not fit in memory.
 
 use super::{
-    machines,
+    machines, mixed,
     place::{Label, Place},
     profile::{Facts, Profile},
 };
@@ -59,11 +59,14 @@ impl NodeReader {
             }),
             condition: our_condition(node),
         };
+        let mut labelled = Profile::from_labels(node.labels());
+        if let Some(profile) = &mut labelled {
+            profile.node.has_unseen_gpus = mixed::labels_leave_out_gpus(node);
+        }
         NodeRecord {
             place: Arc::new(Place::of(node, &mut self.labels)),
             marks: Arc::new(marks),
-            labelled: Profile::from_labels(node.labels())
-                .map(|profile| self.profiles.share(profile)),
+            labelled: labelled.map(|profile| self.profiles.share(profile)),
             of_cloud: Profile::from_cloud(node).map(|profile| self.profiles.share(profile)),
             is_model_hand_written: machines::model_told_by_cloud(node).is_none(),
         }

@@ -3,6 +3,7 @@
 use super::{
     exports::UsualExports,
     health::{Report, distrust_mass_failure},
+    mixed,
     place::{Health, Place},
     pool::Pool,
     profile::{FactSource, Facts, Profile},
@@ -36,7 +37,7 @@ pub struct NodeState {
     pub place: Arc<Place>,
     pub marks: Arc<Marks>,
     pub facts: Option<Facts>,
-    /// The facts are current, and the driver is not being replaced. Only then can they cause an eviction.
+    /// The facts are current and whole, and the driver is not being replaced. Only then can they cause an eviction.
     pub is_certain: bool,
     /// `None` if it shows no sign of a GPU.
     pub health: Option<Health>,
@@ -140,6 +141,9 @@ impl Sources<'_> {
 
             let health = report.map_or(Health::Unknown, |it| it.health(&policy.health));
             let is_in_doubt = is_stale
+                || facts
+                    .as_ref()
+                    .is_some_and(|it| it.profile.node.has_unseen_gpus)
                 || probe.is_some_and(|probe| probe.is_between_drivers)
                 || node.place.is_upgrading_driver();
             let has_gpus = facts.is_some()
@@ -159,6 +163,7 @@ impl Sources<'_> {
             };
             states.insert(name.clone(), state);
         }
+        mixed::forget_where_label_is_taken(&mut states);
         distrust_mass_failure(&mut states, &policy.health);
         states
     }
@@ -213,10 +218,17 @@ fn current_facts<'a>(
     if probed.is_some() && !is_probe_stale {
         return probed;
     }
-    if let Some(labelled) = &node.labelled {
-        return Some((labelled, FactSource::FeatureDiscovery));
+    let sliced = sliced.map(|it| &it.profile);
+    match (node.labelled.as_deref(), sliced) {
+        // Labels show one model, and slices list them all.
+        (Some(labelled), Some(sliced))
+            if labelled.node.has_unseen_gpus || sliced.node.gpus.len() > 1 =>
+        {
+            Some((sliced, FactSource::ResourceSlice))
+        }
+        (Some(labelled), _) => Some((labelled, FactSource::FeatureDiscovery)),
+        (None, sliced) => Some((sliced?, FactSource::ResourceSlice)),
     }
-    Some((&sliced?.profile, FactSource::ResourceSlice))
 }
 
 /// For a node on which nothing has looked at the GPUs. A declared driver is better than none.

@@ -126,10 +126,10 @@ impl Steering {
             self.exclude(names::COMPUTE_CAPABILITY, capability);
         }
         for &cuda in &image.hopeless().cuda {
-            // A measured PTX limit can make a node better than its CUDA version suggests.
+            // A node can be better than its CUDA version suggests, as by a measured PTX limit.
             if fitting
                 .iter()
-                .all(|group| group.profile.node.cuda != Some(cuda))
+                .all(|group| group.profile.cuda() != Some(cuda))
             {
                 self.exclude(names::CUDA, cuda);
             }

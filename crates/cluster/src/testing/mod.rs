@@ -172,12 +172,18 @@ impl TestNode {
     }
 
     pub(crate) fn sliced_as(self, model: &str, capability: &str) -> Self {
-        let attributes = json!({
-            "productName": { "string": model },
-            "cudaComputeCapability": { "version": capability },
-            "driverVersion": { "version": DRIVER },
+        self.sliced_with(&[(model, capability)])
+    }
+
+    pub(crate) fn sliced_with(self, gpus: &[(&str, &str)]) -> Self {
+        let devices = gpus.iter().map(|(model, capability)| {
+            json!({ "attributes": {
+                "productName": { "string": model },
+                "cudaComputeCapability": { "version": capability },
+                "driverVersion": { "version": DRIVER },
+            } })
         });
-        let spec = json!({ "nodeName": self.node["metadata"]["name"], "devices": [{ "attributes": attributes }] });
+        let spec = json!({ "nodeName": self.node["metadata"]["name"], "devices": Value::from_iter(devices) });
         Self {
             slice: Some(json!({ "spec": spec })),
             ..self

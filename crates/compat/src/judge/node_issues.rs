@@ -24,6 +24,10 @@ impl Judge {
             issues.extend(check_gpu_support(node, gpu).filter(|it| self.weigher.admits(it)));
             cases.push(issues);
         }
+        if node.has_unseen_gpus {
+            // Nothing can be held against those.
+            cases.push(Vec::new());
+        }
         self.weigher.any_case(cases, Doubt::OtherGpu)
     }
 

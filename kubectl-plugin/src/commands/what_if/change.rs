@@ -110,6 +110,7 @@ fn with_hardware(profile: &Profile, gpu: Option<&Gpu>, driver: Option<DriverVers
     let mut changed = profile.clone();
     if let Some(gpu) = gpu {
         changed.node.gpus = vec![gpu.clone()];
+        changed.node.has_unseen_gpus = false;
     }
     if let Some(driver) = driver {
         changed.node.driver = driver;
