@@ -2,7 +2,7 @@
 
 use crate::{inventory::Inventory, kernel, measure};
 use cudafit_cluster::crd::State;
-use cudafit_compat::PtxVersion;
+use cudafit_compat::{Capability, PtxVersion};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{
     collections::HashMap,
@@ -27,6 +27,7 @@ pub(crate) enum Task {
     Inventory,
     Kernel { device: String },
     Measure { device: String, likely: PtxVersion },
+    MeasureWithoutDevice { gpu: Capability, likely: PtxVersion },
 }
 
 impl Task {
@@ -40,7 +41,10 @@ impl Task {
         let answer = match self {
             Self::Inventory => serde_json::to_string(&Inventory::take()),
             Self::Kernel { .. } => serde_json::to_string(&kernel::test()),
-            Self::Measure { likely, .. } => serde_json::to_string(&measure::measure(*likely)),
+            Self::Measure { likely, .. } => serde_json::to_string(&measure::on_device(*likely)),
+            Self::MeasureWithoutDevice { gpu, likely } => {
+                serde_json::to_string(&measure::without_device(*likely, *gpu))
+            }
         };
         println!("\n{}", answer.unwrap_or_default());
     }

@@ -5,6 +5,7 @@
 use libloading::Library;
 use std::{
     ffi::{CStr, c_char, c_int, c_uint, c_void},
+    mem::ManuallyDrop,
     ptr,
 };
 
@@ -33,9 +34,22 @@ macro_rules! call {
     }};
 }
 
+fn load_library() -> Result<ManuallyDrop<Library>, Error> {
+    // SAFETY: this is the node's own driver. It is never unloaded, because it starts threads.
+    let library = unsafe { Library::new("libcuda.so.1") };
+    library.map(ManuallyDrop::new).map_err(|_| Error::NoLibrary)
+}
+
+/// This touches no device.
+pub(crate) fn exports(function: &str) -> bool {
+    // SAFETY: the address is not used.
+    load_library()
+        .is_ok_and(|library| unsafe { library.get::<*const c_void>(function.as_bytes()) }.is_ok())
+}
+
 /// A context on the first visible device, current on this thread. It lasts until the process ends.
 pub struct Context {
-    library: std::mem::ManuallyDrop<Library>,
+    library: ManuallyDrop<Library>,
     /// Major and minor.
     pub capability: (c_int, c_int),
     not_send: std::marker::PhantomData<Handle>,
@@ -52,9 +66,7 @@ impl Context {
     pub fn open() -> Result<Self, Error> {
         const CAPABILITY_MAJOR: c_int = 75;
         const CAPABILITY_MINOR: c_int = 76;
-        // SAFETY: this is the node's own driver. It is never unloaded, because it starts threads.
-        let library = unsafe { Library::new("libcuda.so.1") }.map_err(|_| Error::NoLibrary)?;
-        let library = std::mem::ManuallyDrop::new(library);
+        let library = load_library()?;
         let mut device = 0;
         let mut context = ptr::null_mut();
         let mut major = 0;
@@ -70,11 +82,6 @@ impl Context {
             capability: (major, minor),
             not_send: std::marker::PhantomData,
         })
-    }
-
-    pub fn exports(&self, function: &str) -> bool {
-        // SAFETY: the address is not used.
-        unsafe { self.library.get::<*const c_void>(function.as_bytes()) }.is_ok()
     }
 
     /// Loads PTX, a cubin or a fatbin. The driver trusts the sizes in it, so it must be our own.

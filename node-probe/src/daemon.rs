@@ -24,6 +24,9 @@ pub(crate) async fn run(flags: &Cli, node: &str) -> anyhow::Result<()> {
 async fn rounds(flags: &Cli, node: &str) -> anyhow::Result<()> {
     let mut publisher = Publisher::new(node, flags.refresh).await?;
     let mut prober = Prober::new(flags);
+    if let Some(last) = publisher.last().await {
+        prober.inherit(last);
+    }
     let mut history = History::default();
     let request = requests::follow(publisher.client.clone(), node);
     loop {

@@ -12,8 +12,10 @@ const PATIENCE: u32 = 11;
 
 #[derive(Default)]
 pub(crate) struct History {
-    /// This container has had working libraries, and all the devices that it tried.
-    has_worked: bool,
+    /// This container has had libraries that reached a GPU.
+    has_had_gpus: bool,
+    /// A device has passed in it, and none was withheld.
+    has_had_devices: bool,
     /// What it was given is no longer what a new container would get.
     is_outdated: bool,
     faults_in_a_row: u32,
@@ -28,7 +30,7 @@ impl History {
             trouble,
             is_denied,
         } = round;
-        if self.has_worked && trouble == Some(Trouble::DriverFindsNoGpu) {
+        if self.has_had_gpus && trouble == Some(Trouble::DriverFindsNoGpu) {
             found.state = Trouble::GpusAreGone.state();
             found.message = Trouble::GpusAreGone.message();
         }
@@ -36,16 +38,21 @@ impl History {
         let is_hung = found.state == State::Hung;
         // While NVML tells its version the libraries are right, and what is wrong with a GPU is the node's fault.
         let lacks_driver = is_mismatched || (found.driver.is_none() && !is_hung);
-        let reaches_gpus = !found.gpus.is_empty() && !is_mismatched;
+        let has_gpus = !found.gpus.is_empty() && !is_mismatched;
+        let has_passed = found.passed.is_some_and(|passed| passed > 0);
 
         self.is_outdated = trouble == Some(Trouble::LibrariesReplaced)
-            || (self.has_worked && (lacks_driver || is_denied));
-        self.has_worked |= reaches_gpus && !is_denied;
+            || (self.has_had_gpus && lacks_driver)
+            || (self.has_had_devices && is_denied);
+        self.has_had_gpus |= has_gpus;
+        self.has_had_devices |= has_passed && !is_denied;
         if found.state.is_fault() {
             self.faults_in_a_row += 1;
         } else {
             self.faults_in_a_row = 0;
         }
+        // Where some device passes, a restart every few minutes would only test that one again and again.
+        let reaches_gpus = has_gpus && (has_passed || !is_denied);
         if reaches_gpus || is_hung || found.state == State::NoGpu {
             self.rounds_without_gpus = 0;
         } else {
@@ -134,6 +141,7 @@ mod tests {
         match name {
             "passes" => results.push(TestResult::new(State::Healthy, "")),
             "wrong" => results.push(TestResult::new(State::WrongResult, "")),
+            "busy" => results.push(TestResult::new(State::Busy, "")),
             "denied" => results.push(TestResult::denied("")),
             "lost" => inventory.trouble = Some(Trouble::NvmlFails("lost".into())),
             "gone" => inventory.trouble = Some(Trouble::DriverFindsNoGpu),
@@ -168,7 +176,8 @@ mod tests {
             ("passes unloaded".to_owned(), State::NotProbed, true),
             ("passes replaced".to_owned(), State::NotProbed, true),
             ("passes denied".to_owned(), State::NotProbed, true),
-            ("denied ".repeat(long), State::NotProbed, false),
+            ("busy denied".to_owned(), State::NotProbed, false),
+            ("denied ".repeat(long), State::NotProbed, true),
             ("passes lost lost".to_owned(), State::Failed, false),
             ("passes gone gone".to_owned(), State::Failed, false),
             ("passes vfio vfio".to_owned(), State::NoGpu, false),

@@ -102,7 +102,7 @@ fn compare_with_bus(counted: usize, excluded: usize) -> Option<Trouble> {
         bus.with_driver
     };
     let on_bus = on_bus.saturating_sub(excluded);
-    if counted < on_bus {
+    if counted < on_bus && !asks_for_only_some_gpus() {
         Some(explain_shortfall(counted, on_bus))
     } else if counted > 0 {
         None
@@ -123,12 +123,17 @@ fn explain_shortfall(counted: usize, on_bus: usize) -> Trouble {
             error: error.to_string(),
         };
     }
-    let asked_for_none = std::env::var("NVIDIA_VISIBLE_DEVICES").is_ok_and(|it| it == "none");
-    if counted > 0 || asked_for_none {
+    if counted > 0 {
         return Trouble::Uncounted { counted, on_bus };
     }
     match denied.first() {
         Some((file, _)) => Trouble::Withheld(file.clone()),
-        None => Trouble::NoGpuStarts { on_bus },
+        None => Trouble::AllUncounted { on_bus },
     }
+}
+
+/// It may be `none`, or a list. NVIDIA's runtime leaves `void` there once it has done its work.
+fn asks_for_only_some_gpus() -> bool {
+    let visible = std::env::var("NVIDIA_VISIBLE_DEVICES").unwrap_or_default();
+    !matches!(visible.as_str(), "" | "void") && !visible.ends_with("all")
 }

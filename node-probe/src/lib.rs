@@ -11,6 +11,7 @@ pub mod kernel;
 mod bus;
 mod child;
 mod cli;
+mod compiler;
 mod daemon;
 mod device_files;
 mod devices;

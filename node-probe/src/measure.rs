@@ -1,12 +1,13 @@
 //! Measures the driver's newest PTX and its exports. It runs in a child of its own, and cannot find a fault.
 
 use crate::{
-    cuda::{Context, Error},
+    compiler::Compiler,
+    cuda::{self, Context, Error},
     kernel::{self, OLDEST_PTX},
 };
 use cudafit_cluster::crd::GpuNodeSpec;
 use cudafit_compat::{
-    PtxVersion,
+    Capability, PtxVersion,
     tables::{
         driver_functions,
         releases::{self, RELEASES},
@@ -37,18 +38,31 @@ pub(crate) fn likely_ptx(found: &GpuNodeSpec) -> PtxVersion {
     release.map_or(OLDEST_PTX, |release| release.ptx)
 }
 
-pub(crate) fn measure(likely: PtxVersion) -> Measurement {
-    let Ok(context) = Context::open() else {
-        return Measurement::default();
-    };
+/// Through libcuda, on the one device that `CUDA_VISIBLE_DEVICES` leaves. That is how a pod's PTX is compiled.
+pub(crate) fn on_device(likely: PtxVersion) -> Measurement {
+    let context = Context::open().ok();
     Measurement {
-        ptx: newest_ptx(likely, |version| compiles(&context, version)),
-        missing_functions: missing_functions(&context),
+        ptx: context.and_then(|context| newest_ptx(likely, |version| loads(&context, version))),
+        missing_functions: missing_functions(),
+    }
+}
+
+/// For a node whose devices are all in use. Without a figure it would get another profile label than its likes.
+pub(crate) fn without_device(likely: PtxVersion, gpu: Capability) -> Measurement {
+    let gpu = (gpu.major.into(), gpu.minor.into());
+    let ptx = Compiler::open().and_then(|compiler| {
+        newest_ptx(likely, |version| {
+            compiler.compiles(&kernel::source(version, gpu), gpu)
+        })
+    });
+    Measurement {
+        ptx,
+        missing_functions: missing_functions(),
     }
 }
 
 /// `None` after any other error. Taking that for a refusal would measure too low, and pods would be refused for it.
-fn compiles(context: &Context, version: PtxVersion) -> Option<bool> {
+fn loads(context: &Context, version: PtxVersion) -> Option<bool> {
     match context.load(kernel::source(version, context.capability).as_bytes()) {
         Ok(_) => Some(true),
         // Too new, which drivers before 455 call invalid.
@@ -57,11 +71,12 @@ fn compiles(context: &Context, version: PtxVersion) -> Option<bool> {
     }
 }
 
-trait Compiler: FnMut(PtxVersion) -> Option<bool> {}
+/// Tells whether a version compiles, or nothing if it cannot say.
+trait Trial: FnMut(PtxVersion) -> Option<bool> {}
 
-impl<T: FnMut(PtxVersion) -> Option<bool>> Compiler for T {}
+impl<T: FnMut(PtxVersion) -> Option<bool>> Trial for T {}
 
-fn newest_ptx(likely: PtxVersion, mut compiles: impl Compiler) -> Option<PtxVersion> {
+fn newest_ptx(likely: PtxVersion, mut compiles: impl Trial) -> Option<PtxVersion> {
     let accepted = descend(likely, &mut compiles)?;
     let major = climb(accepted, &mut compiles, |it| {
         PtxVersion::new(it.major + 1, 0)
@@ -72,7 +87,7 @@ fn newest_ptx(likely: PtxVersion, mut compiles: impl Compiler) -> Option<PtxVers
 }
 
 /// The first listed version that compiles, from this one downwards.
-fn descend(from: PtxVersion, compiles: &mut impl Compiler) -> Option<PtxVersion> {
+fn descend(from: PtxVersion, compiles: &mut impl Trial) -> Option<PtxVersion> {
     let listed = RELEASES.iter().rev().map(|release| release.ptx);
     for version in listed.filter(|version| (OLDEST_PTX..=from).contains(version)) {
         if compiles(version)? {
@@ -85,7 +100,7 @@ fn descend(from: PtxVersion, compiles: &mut impl Compiler) -> Option<PtxVersion>
 /// The last version that compiles, in these steps from one that does.
 fn climb(
     mut accepted: PtxVersion,
-    compiles: &mut impl Compiler,
+    compiles: &mut impl Trial,
     step: fn(PtxVersion) -> PtxVersion,
 ) -> Option<PtxVersion> {
     for _ in 0..MAX_STEPS {
@@ -97,12 +112,12 @@ fn climb(
     None
 }
 
-fn missing_functions(context: &Context) -> Option<Vec<String>> {
-    if !context.exports(ANCIENT_FUNCTION) {
+fn missing_functions() -> Option<Vec<String>> {
+    if !cuda::exports(ANCIENT_FUNCTION) {
         return None;
     }
     let names = driver_functions::all().iter().map(|it| it.name);
-    let missing = names.filter(|it| !context.exports(it));
+    let missing = names.filter(|it| !cuda::exports(it));
     Some(missing.map(str::to_owned).collect())
 }
 

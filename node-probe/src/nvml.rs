@@ -17,7 +17,6 @@ use nvml_wrapper::{
 pub(crate) fn read(nvml: &Nvml, inventory: &mut Inventory) -> Result<(), NvmlError> {
     inventory.found.driver = Some(nvml.sys_driver_version()?);
     inventory.found.cuda = cuda_version(nvml).map(|cuda| cuda.to_string());
-    inventory.is_confidential = is_confidential(nvml);
     // One GPU that has fallen off the bus does not hide the others.
     let mut errors = Vec::new();
     for index in 0..nvml.device_count()? {
@@ -51,7 +50,7 @@ fn add_gpu(nvml: &Nvml, device: &Device, inventory: &mut Inventory) -> Result<()
         mig_devices: None,
     };
     if has_mig_on(device) {
-        let devices = add_mig_devices(nvml, device, inventory);
+        let devices = add_mig_devices(nvml, device, inventory)?;
         // Only a caller who may see all of them is told the whole GPU's memory.
         if devices.is_empty() && matches!(memory, Err(NvmlError::NoPermission)) {
             inventory.trouble = Some(Trouble::MigIsHidden);
@@ -60,6 +59,7 @@ fn add_gpu(nvml: &Nvml, device: &Device, inventory: &mut Inventory) -> Result<()
     } else if usage::is_free(nvml, device, Kind::Gpu) {
         inventory.free.insert(gpu.uuid.clone());
     }
+    inventory.is_confidential = is_confidential(nvml, device);
     if inventory.is_confidential && matches!(device.get_confidential_compute_state(), Ok(false)) {
         inventory.trouble = Some(Trouble::NotAttested);
     }
@@ -73,7 +73,11 @@ fn has_mig_on(gpu: &Device) -> bool {
 }
 
 /// It returns their UUIDs.
-fn add_mig_devices(nvml: &Nvml, gpu: &Device, inventory: &mut Inventory) -> Vec<String> {
+fn add_mig_devices(
+    nvml: &Nvml,
+    gpu: &Device,
+    inventory: &mut Inventory,
+) -> Result<Vec<String>, NvmlError> {
     let mut uuids = Vec::new();
     for slot in 0..gpu.mig_device_count().unwrap_or(0) {
         let device = gpu.mig_device_by_index(slot);
@@ -86,10 +90,11 @@ fn add_mig_devices(nvml: &Nvml, gpu: &Device, inventory: &mut Inventory) -> Vec<
             }
             Err(NvmlError::NoPermission) => inventory.trouble = Some(Trouble::MigIsHidden),
             // The slot is empty.
-            Err(_) => {}
+            Err(NvmlError::NotFound | NvmlError::InvalidArg) => {}
+            Err(error) => return Err(error),
         }
     }
-    uuids
+    Ok(uuids)
 }
 
 /// nvml-wrapper knows only the second version of this call, which came with driver 510.
@@ -104,9 +109,14 @@ fn total_memory(nvml: &Nvml, device: &Device) -> Result<u64, NvmlError> {
     }
 }
 
+/// With several GPUs it is another mode, in which the driver calls the feature itself off.
+fn is_confidential(nvml: &Nvml, gpu: &Device) -> bool {
+    has_confidential_feature(nvml) || gpu.is_multi_gpu_protected_pcie_enabled().unwrap_or(false)
+}
+
 /// nvml-wrapper asks this through a call that driver 535 lacks.
 #[expect(unsafe_code)]
-fn is_confidential(nvml: &Nvml) -> bool {
+fn has_confidential_feature(nvml: &Nvml) -> bool {
     const ENABLED: u32 = 1;
     let Ok(call) = &nvml.lib().nvmlSystemGetConfComputeState else {
         return false;

@@ -29,6 +29,7 @@ pub(crate) struct Prober {
     /// The devices that passed in this very round.
     just_passed: Vec<Device>,
     measured: Measurement,
+    has_measured_without_device: bool,
 }
 
 impl Prober {
@@ -42,7 +43,25 @@ impl Prober {
             is_free_outdated: false,
             just_passed: Vec::new(),
             measured: Measurement::default(),
+            has_measured_without_device: false,
         }
+    }
+
+    /// From an earlier container's report. It holds if the driver and the GPUs turn out to be the same.
+    pub(crate) fn inherit(&mut self, last: GpuNodeSpec) {
+        let mut gpus = last.gpus;
+        for (index, gpu) in gpus.iter_mut().enumerate() {
+            for device in Device::all_of(gpu, index) {
+                self.results.inherit(&device.uuid, gpu.state);
+            }
+            gpu.state = State::NotProbed;
+        }
+        self.tested = GpuNodeSpec {
+            driver: last.driver,
+            cuda: last.cuda,
+            gpus,
+            ..GpuNodeSpec::default()
+        };
     }
 
     pub(crate) async fn probe(&mut self) -> Round {
@@ -54,25 +73,37 @@ impl Prober {
                 outcomes.push(self.test_gpu(gpu, index, &inventory).await);
             }
         }
-        self.add_measurement(&mut inventory.found);
+        if inventory.found.driver.is_some() {
+            self.add_measurement(&mut inventory.found);
+        }
         Round::of(inventory, outcomes)
     }
 
     /// Once for each driver. After a failure it waits for the next test, so that it touches no device more often.
     pub(crate) async fn measure(&mut self, found: &mut GpuNodeSpec) {
-        if self.measured.ptx.is_some() {
-            return;
+        if self.measured.ptx.is_none()
+            && let Some(task) = self.way_to_measure(found).await
+        {
+            self.measured = self.children.ask(&task).await.unwrap_or_default();
+            self.add_measurement(found);
         }
+    }
+
+    async fn way_to_measure(&mut self, found: &GpuNodeSpec) -> Option<Task> {
+        let likely = measure::likely_ptx(found);
         for device in std::mem::take(&mut self.just_passed) {
             if self.may_use(&device).await {
-                let task = Task::Measure {
-                    device: device.name_for_cuda,
-                    likely: measure::likely_ptx(found),
-                };
-                self.measured = self.children.ask(&task).await.unwrap_or_default();
-                return self.add_measurement(found);
+                let device = device.name_for_cuda;
+                return Some(Task::Measure { device, likely });
             }
         }
+        if self.has_measured_without_device || !matches!(found.state, State::Healthy | State::Busy)
+        {
+            return None;
+        }
+        self.has_measured_without_device = true;
+        let gpu = found.gpus.first()?.compute_capability.parse().ok()?;
+        Some(Task::MeasureWithoutDevice { gpu, likely })
     }
 
     /// So that the next round tests every device that is free.
@@ -82,8 +113,13 @@ impl Prober {
 
     fn forget_what_is_outdated(&mut self, found: &GpuNodeSpec) {
         self.just_passed.clear();
+        // NVML gave no answer, which says nothing of a change.
+        if found.driver.is_none() {
+            return;
+        }
         if found.driver != self.tested.driver {
             self.measured = Measurement::default();
+            self.has_measured_without_device = false;
         }
         if *found != self.tested {
             self.tested = found.clone();

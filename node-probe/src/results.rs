@@ -17,8 +17,7 @@ struct Record {
     result: TestResult,
     /// `None` if it is to be tested as soon as it is free.
     rests_until: Option<Instant>,
-    /// The test before it ended in the same state.
-    is_repeated: bool,
+    stands_under_job: bool,
 }
 
 impl Results {
@@ -59,30 +58,43 @@ impl Results {
         {
             result = earlier;
         }
+        // A job that holds the device has got CUDA to start. It may hang or get wrong numbers like the test kernel, though.
+        let is_proven_fault = is_repeated && result.state.is_fault() && result.refusal.is_none();
         let may_rest = matches!(result.state, State::Healthy | State::Busy);
         let record = Record {
             result: result.clone(),
             rests_until: may_rest.then(|| now + self.kernel_interval),
-            is_repeated,
+            stands_under_job: result.state == State::Healthy || is_proven_fault,
         };
         self.by_device.insert(device.to_owned(), record);
         result
     }
 
-    /// What stands for a device while a job is using it.
+    /// An earlier container found this state. The device is due, and the state counts only while it is in use.
     ///
-    /// That job got past whatever stopped the test kernel earlier. It would not notice wrong numbers, though.
-    pub(crate) fn while_in_use(&mut self, device: &str) -> TestResult {
-        if let Some(Record {
+    /// A reboot may have cured a fault, and a job may never let the device go. So that is no longer a fault, nor a pass.
+    pub(crate) fn inherit(&mut self, device: &str, state: State) {
+        let result = match state {
+            State::Healthy => TestResult::new(state, "passed"),
+            _ if state.is_fault() => TestResult::new(
+                State::NotProbed,
+                "failed earlier, and a job is using the device now",
+            ),
+            _ => return,
+        };
+        let record = Record {
             result,
-            is_repeated,
-            ..
-        }) = self.by_device.get(device)
+            rests_until: None,
+            stands_under_job: true,
+        };
+        self.by_device.insert(device.to_owned(), record);
+    }
+
+    pub(crate) fn while_in_use(&mut self, device: &str) -> TestResult {
+        if let Some(record) = self.by_device.get(device)
+            && record.stands_under_job
         {
-            let is_proven_wrong = result.state == State::WrongResult && *is_repeated;
-            if result.state == State::Healthy || is_proven_wrong {
-                return result.clone();
-            }
+            return record.result.clone();
         }
         self.by_device.remove(device);
         TestResult::new(
@@ -95,14 +107,16 @@ impl Results {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use State::{Busy, FabricNotReady, Healthy, WrongResult};
+    use State::{Busy, FabricNotReady, Failed, Healthy, Hung, NotProbed, WrongResult};
 
     const HOUR: Duration = Duration::from_secs(3600);
 
     fn after(states: &[State], now: Instant) -> Results {
         let mut results = Results::new(HOUR);
         for &state in states {
-            results.record("gpu", TestResult::new(state, ""), now);
+            let mut result = TestResult::new(state, "");
+            result.refusal = (state == FabricNotReady).then_some(802);
+            results.record("gpu", result, now);
         }
         results
     }
@@ -130,7 +144,7 @@ mod tests {
     }
 
     #[test]
-    fn under_a_job_only_a_pass_and_repeated_wrong_numbers_stand() {
+    fn under_a_job_only_a_pass_and_a_repeated_fault_after_the_start_of_cuda_stand() {
         let now = Instant::now();
         for (states, expected) in [
             (&[][..], Busy),
@@ -139,11 +153,27 @@ mod tests {
             (&[FabricNotReady, FabricNotReady], Busy),
             (&[Healthy, WrongResult], Busy),
             (&[WrongResult, WrongResult], WrongResult),
+            (&[Failed, Failed], Failed),
+            (&[Hung, Hung], Hung),
         ] {
             let mut results = after(states, now);
             assert_eq!(results.while_in_use("gpu").state, expected, "{states:?}");
             let is_due_once_free = results.current("gpu", now).is_none();
             assert_eq!(is_due_once_free, expected != Healthy, "{states:?}");
+        }
+    }
+
+    #[test]
+    fn an_earlier_containers_pass_stands_under_a_job_and_its_fault_leaves_the_device_unknown() {
+        for (state, expected) in [
+            (Healthy, Healthy),
+            (WrongResult, NotProbed),
+            (NotProbed, Busy),
+        ] {
+            let mut results = Results::new(HOUR);
+            results.inherit("gpu", state);
+            assert!(results.current("gpu", Instant::now()).is_none());
+            assert_eq!(results.while_in_use("gpu").state, expected, "{state}");
         }
     }
 }

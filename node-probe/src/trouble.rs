@@ -28,7 +28,7 @@ pub(crate) enum Trouble {
         error: String,
     },
     /// NVML counts none of the GPUs on the bus.
-    NoGpuStarts {
+    AllUncounted {
         on_bus: usize,
     },
     /// The others may be hidden on purpose, or from this container alone.
@@ -56,7 +56,7 @@ impl Trouble {
             | Self::Uncounted { .. } => State::NotProbed,
             Self::NvmlFails(_)
             | Self::GpuDoesNotOpen { .. }
-            | Self::NoGpuStarts { .. }
+            | Self::AllUncounted { .. }
             | Self::GpusAreGone => State::Failed,
             Self::NvmlGaveNoAnswer(state, _) => *state,
         }
@@ -108,7 +108,7 @@ impl Trouble {
             Self::GpuDoesNotOpen { file, error } => {
                 format!("NVML misses a GPU that is on the bus, and {file} does not open: {error}.")
             }
-            Self::NoGpuStarts { on_bus } => {
+            Self::AllUncounted { on_bus } => {
                 format!(
                     "NVML counts 0 of the {on_bus} GPUs on the bus; the kernel's log may say why."
                 )

@@ -16,12 +16,19 @@ pub(crate) enum Kind {
     Mig,
 }
 
-/// One of which NVML tells nothing, as on a Jetson, counts as free.
 pub(crate) fn is_free(nvml: &Nvml, device: &Device, kind: Kind) -> bool {
-    // This call came with driver 510. The older one counts what the driver reserves as used.
-    let memory = device.memory_info();
-    let holds_memory = memory.is_ok_and(|it| it.used > most_idle_bytes(kind, it.total));
-    !holds_memory && !has_processes(nvml, device)
+    !may_hold_memory(device, kind) && !has_processes(nvml, device)
+}
+
+fn may_hold_memory(device: &Device, kind: Kind) -> bool {
+    match device.memory_info() {
+        Ok(memory) => memory.used > most_idle_bytes(kind, memory.total),
+        // It shares the host's memory, as a Jetson or a GB10 does, and would otherwise never be tested.
+        Err(NvmlError::NotSupported) => false,
+        // The call came with driver 510. The older one counts what the driver reserves as used.
+        Err(NvmlError::FunctionNotFound | NvmlError::FailedToLoadSymbol(_)) => false,
+        Err(_) => true,
+    }
 }
 
 fn most_idle_bytes(kind: Kind, total: u64) -> u64 {

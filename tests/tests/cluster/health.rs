@@ -337,7 +337,7 @@ fn the_loss_of_the_only_gpu_is_published_and_outlasts_the_probe() {
 fn a_gpu_under_a_job_is_not_called_healthy_until_it_is_free_and_then_keeps_its_pass() {
     let cluster = Cluster::start(json!({}), &[bare_node("worker")]);
     let driver = Driver::build("used=8000");
-    let _probe = start_probe(
+    let mut probe = start_probe(
         &cluster,
         &driver,
         "worker",
@@ -355,6 +355,8 @@ fn a_gpu_under_a_job_is_not_called_healthy_until_it_is_free_and_then_keeps_its_p
     driver.set("used=8000");
     wait_for_rounds(&driver, 2);
     let contexts = driver.log("contexts").len();
+    wait_for_rounds(&driver, 3);
+    probe.restart();
     wait_for_rounds(&driver, 3);
     assert_eq!(driver.log("contexts").len(), contexts);
     assert_eq!(report(&cluster, "worker")["spec"]["state"], "Healthy");

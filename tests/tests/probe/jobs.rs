@@ -18,6 +18,7 @@ fn cuda_is_never_started_on_a_device_that_is_in_use() {
         ("processes=1 driver=450.80.02", "Busy", 0, ""),
         // The driver shows no process of another container.
         ("used=100", "Busy", 0, ""),
+        ("used=8000 hidden=1", "Busy", 0, ""),
         ("gpus=3 used=8000 only=GPU-0", "Busy", 2, "GPU-1 GPU-2"),
         ("mig=3 used=8000 only=MIG-0-1", "Busy", 2, "MIG-0-0 MIG-0-2"),
         ("gpus=3 arrives=1 only=GPU-2", "Busy", 2, "GPU-0 GPU-1"),

@@ -7,6 +7,15 @@ use cudafit_tests::{driver::Driver, oracle, process::run};
 use serde_json::json;
 use std::time::Duration;
 
+/// Each real driver's CUDA version, as NVML gives it, and its newest PTX.
+const LIMITS: [(u32, &str); 5] = [
+    (11040, "7.4"),
+    (12020, "8.2"),
+    (12090, "8.8"),
+    (13010, "9.1"),
+    (13020, "9.2"),
+];
+
 #[test]
 fn real_compilers_take_the_kernel_for_their_oldest_and_newest_gpus() {
     for driver in oracle::drivers() {
@@ -31,14 +40,7 @@ fn real_compilers_take_the_kernel_for_their_oldest_and_newest_gpus() {
 /// The stand-in hands each piece of PTX to the real compiler. `--nocapture` prints what that took.
 #[test]
 fn a_real_compilers_limit_is_found_once_for_all_devices_in_three_tries_and_under_a_second() {
-    let expected = [
-        (11040, "7.4"),
-        (12020, "8.2"),
-        (12090, "8.8"),
-        (13010, "9.1"),
-        (13020, "9.2"),
-    ];
-    for (real, (cuda, newest)) in oracle::drivers().iter().zip(expected) {
+    for (real, (cuda, newest)) in oracle::drivers().iter().zip(LIMITS) {
         let (version, jit) = (real.version, real.compiler());
         let pretence = format!(
             "gpus=2 mig=2 driver={version} cuda={cuda} jit={}",
@@ -54,6 +56,20 @@ fn a_real_compilers_limit_is_found_once_for_all_devices_in_three_tries_and_under
         let took = Duration::from_micros(micros.sum());
         println!("{version}: {took:?}");
         assert!(took < Duration::from_secs(1), "{version}: {took:?}");
+    }
+}
+
+#[test]
+fn a_node_whose_gpus_are_all_in_use_gets_the_same_figure_from_the_compiler_alone() {
+    for (real, (cuda, newest)) in oracle::drivers().iter().zip(LIMITS) {
+        let driver = Driver::build(&format!(
+            "processes=1 sm=86 driver={} cuda={cuda}",
+            real.version
+        ));
+        let compiler = driver.dir().join("libnvidia-ptxjitcompiler.so.1");
+        std::os::unix::fs::symlink(real.compiler(), compiler).unwrap();
+        assert_eq!(once(&driver, "")["ptx"], newest, "{}", real.version);
+        assert_eq!(driver.log("contexts"), [""; 0]);
     }
 }
 

@@ -80,6 +80,12 @@ fn every_other_state_is_told_apart_in_one_sentence() {
             "does not support",
         ),
         ("confidential=1", "NotProbed", "attested"),
+        ("confidential=1 protected=1", "NotProbed", "attested"),
+        (
+            "mig=2 nvmlDeviceGetMigDeviceHandleByIndex=999",
+            "Failed",
+            "NVML cannot read",
+        ),
         ("confidential=2 cuInit=999", "NotProbed", "confidential"),
         ("confidential=2 cuInit=802", "FabricNotReady", "fabric"),
         ("confidential=2 wrong=1", "WrongResult", "numbers wrong"),
@@ -172,10 +178,17 @@ fn a_missing_library_is_a_fault_only_where_a_gpu_has_no_driver() {
 }
 
 #[test]
-fn a_container_that_asked_for_no_gpu_does_not_miss_one() {
-    let driver = Driver::build("gpus=0");
-    driver.host.set("gpu=nvidia");
-    let mut probe = driver.probe("--once -o json");
-    let found = run(probe.env("NVIDIA_VISIBLE_DEVICES", "none")).json();
-    assert_eq!(found["state"], "NotProbed");
+fn a_container_that_asked_for_only_some_gpus_does_not_miss_the_others() {
+    for (visible, pretence, state) in [
+        ("none", "gpus=0", "NoGpu"),
+        ("GPU-0", "gpus=1", "Healthy"),
+        ("all", "gpus=1", "NotProbed"),
+        ("void", "gpus=0", "Failed"),
+    ] {
+        let driver = Driver::build(pretence);
+        driver.host.set("gpu=nvidia gpu=nvidia");
+        let mut probe = driver.probe("--once -o json");
+        let found = run(probe.env("NVIDIA_VISIBLE_DEVICES", visible)).json();
+        assert_eq!(found["state"], state, "{visible}");
+    }
 }

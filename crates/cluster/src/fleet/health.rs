@@ -3,9 +3,9 @@
 use super::{
     place::{Health, Place},
     records::ProbeRecord,
-    sources::NodeStates,
+    sources::{NodeState, NodeStates},
 };
-use crate::{crd::State, policy::HealthPolicy};
+use crate::{crd::State, names, policy::HealthPolicy};
 use k8s_openapi::jiff::Timestamp;
 use std::time::Duration;
 
@@ -32,21 +32,22 @@ impl<'a> Report<'a> {
         upgraded_at: Option<&Timestamp>,
         now: Timestamp,
     ) -> Self {
-        let upgraded_at = if place.is_upgrading_driver() {
-            Some(now)
-        } else {
-            upgraded_at.copied()
+        let upgraded_at = match upgraded_at {
+            _ if place.is_upgrading_driver() => Some(now),
+            Some(&at) if probe.probed_at.is_none_or(|probed_at| probed_at <= at) => Some(at),
+            _ => None,
         };
         Self {
             probe,
             place,
-            upgraded_at: upgraded_at.filter(|&at| Some(at) >= probe.probed_at),
+            upgraded_at,
             now,
         }
     }
 
     pub(super) fn health(&self, policy: &HealthPolicy) -> Health {
-        if self.is_overdue() {
+        // A driver may be removed for good, and the node then offers no GPU either.
+        if self.is_overdue() && (self.place.has_gpus || !self.is_stale(policy)) {
             return Health::Unhealthy;
         }
         if self.is_stale(policy) {
@@ -68,7 +69,7 @@ impl<'a> Report<'a> {
     /// The probe left for a new container and has not come back. NVIDIA's runtime refuses to make one under a broken
     /// driver, and so it refuses every GPU pod's too.
     pub(super) fn is_overdue(&self) -> bool {
-        let awaited_since = self.probe.probed_at.max(self.upgraded_at);
+        let awaited_since = self.upgraded_at.or(self.probe.probed_at);
         self.probe.awaits_gpu_container
             && awaited_since.is_some_and(|at| at <= self.now - TIME_TO_RESTART)
     }
@@ -78,11 +79,11 @@ impl<'a> Report<'a> {
         if self.probe.state == State::DriverNotLoaded {
             return true;
         }
-        // Without GPU Operator's toolkit no new probe starts, which could say that the fault is over.
+        // Without GPU Operator's driver and toolkit no new probe starts, which could say that the fault is over.
         let needs_new_container = self.probe.state == State::DriverMismatch
             || self.probe.awaits_gpu_container
             || self.upgraded_at.is_some();
-        needs_new_container && self.place.is_under_gpu_operator()
+        needs_new_container && self.place.has_label(names::DEPLOY_DRIVER, "true")
     }
 }
 
@@ -92,12 +93,9 @@ pub(super) fn distrust_mass_failure(nodes: &mut NodeStates, policy: &HealthPolic
         .values()
         .filter(|node| node.health == Some(Health::Unhealthy))
         .count();
-    let healthy = nodes
-        .values()
-        .filter(|node| node.health == Some(Health::Healthy))
-        .count();
+    let working = nodes.values().filter(|node| is_working(node)).count();
     if failing < LEAST_MASS_FAILURE
-        || failing * 100 <= (failing + healthy) * policy.max_unhealthy_percent
+        || failing * 100 <= (failing + working) * policy.max_unhealthy_percent
     {
         return;
     }
@@ -106,6 +104,15 @@ pub(super) fn distrust_mass_failure(nodes: &mut NodeStates, policy: &HealthPolic
             node.health = Some(Health::Suspect);
         }
     }
+}
+
+/// A node that is too busy to be tested speaks against a mass failure too.
+fn is_working(node: &NodeState) -> bool {
+    let is_busy = node
+        .probe
+        .as_ref()
+        .is_some_and(|it| it.state == State::Busy);
+    node.health == Some(Health::Healthy) || (is_busy && node.health == Some(Health::Unknown))
 }
 
 #[cfg(test)]

@@ -1,10 +1,15 @@
 //! Nodes with several models of GPU, of which GPU Feature Discovery's labels show one at random.
 
-use super::{machines, profile::model_of_product, resources::Resources, sources::NodeStates};
+use super::{
+    machines,
+    profile::model_of_product,
+    resources::Resources,
+    sources::{NodeState, NodeStates},
+};
 use crate::names;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 const PRODUCT: &str = "nvidia.com/gpu.product";
 
@@ -63,19 +68,15 @@ fn has_mig_of_other_model(node: &Node) -> bool {
     })
 }
 
-/// Such a node has the profile label of one with only the model that is shown. Where the cluster has both, a pod that
-/// is kept off the one would be kept off the other, so the mixed node counts as not known.
-pub(super) fn forget_where_label_is_taken(nodes: &mut NodeStates) {
-    let profiles =
-        HashSet::<_>::from_iter(nodes.values().filter_map(|node| node.profile().cloned()));
+/// Such a node has the profile label of one with only the model that is shown, since pending pods may name it. Where the
+/// cluster has both, a pod that is kept off the one would be kept off the other, so the mixed node needs another.
+pub(super) fn set_apart_where_label_is_taken(nodes: &mut NodeStates) {
+    let profiles = HashSet::<_>::from_iter(nodes.values().filter_map(NodeState::profile));
     let whole = profiles.iter().filter(|it| !it.node.has_unseen_gpus);
     let taken = HashSet::<_>::from_iter(whole.map(|profile| profile.label()));
-    for node in nodes.values_mut() {
-        if node
-            .profile()
-            .is_some_and(|it| it.node.has_unseen_gpus && taken.contains(&it.label()))
-        {
-            node.facts = None;
+    for facts in nodes.values_mut().filter_map(|node| node.facts.as_mut()) {
+        if facts.profile.node.has_unseen_gpus && taken.contains(&facts.profile.label()) {
+            Arc::make_mut(&mut facts.profile).is_set_apart = true;
         }
     }
 }
@@ -135,15 +136,11 @@ mod tests {
     #[test]
     fn the_profile_label_stays_and_is_never_shared_with_a_node_of_one_model() {
         let pure = node("pure", "P100");
-        let label = |node: &TestNode| Cluster::of([node.clone()]).fleet().groups[0].label.clone();
-        assert_eq!(label(&with_gpus("5")), label(&pure));
-
-        let beside = |other| {
-            Cluster::of([with_gpus("5"), other]).states()["n"]
-                .facts
-                .is_some()
-        };
-        assert!(!beside(pure) && beside(node("other", "T4")));
+        let taken = Cluster::of([pure.clone()]).fleet().groups[0].label.clone();
+        for (other, keeps_label) in [(node("other", "T4"), true), (pure, false)] {
+            let states = Cluster::of([with_gpus("5"), other]).states();
+            assert_eq!(states["n"].profile().unwrap().label() == taken, keeps_label);
+        }
     }
 
     #[test]

@@ -230,11 +230,6 @@ impl Place {
         let toolkit = self.labels.get(names::DEPLOY_TOOLKIT).unwrap_or_default();
         !matches!(state, None | Some("" | "upgrade-done")) || toolkit.ends_with(PAUSED_FOR_UPGRADE)
     }
-
-    pub(super) fn is_under_gpu_operator(&self) -> bool {
-        let labels = [names::DEPLOY_DRIVER, names::DEPLOY_TOOLKIT];
-        labels.iter().any(|key| self.has_label(key, "true"))
-    }
 }
 
 fn down_since(node: &Node) -> Option<Timestamp> {

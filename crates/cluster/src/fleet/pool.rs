@@ -51,10 +51,7 @@ impl Pool {
             .get(names::ARCHITECTURE)
             .map_or(names::DEFAULT_ARCHITECTURE, String::as_str);
         Facts {
-            profile: Arc::new(Profile {
-                architecture: architecture.to_owned(),
-                node,
-            }),
+            profile: Arc::new(Profile::of(architecture, node)),
             source: FactSource::Declared,
         }
     }

@@ -53,6 +53,13 @@ pub struct Profile {
     pub architecture: String,
     #[serde(flatten)]
     pub node: Node,
+    /// It has unseen GPUs, and needs another label than the nodes that have none.
+    #[serde(
+        default,
+        rename = "setApart",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub(super) is_set_apart: bool,
 }
 
 /// A node's profile, and where it was read.
@@ -106,16 +113,21 @@ fn major_minor<T: std::str::FromStr>(version: &str) -> Option<T> {
 }
 
 impl Profile {
+    pub fn of(architecture: &str, node: Node) -> Self {
+        Self {
+            architecture: architecture.to_owned(),
+            node,
+            is_set_apart: false,
+        }
+    }
+
     fn new(mut gpus: Vec<Gpu>, driver: &str, cuda: Option<CudaVersion>) -> Option<Self> {
         gpus.sort();
         gpus.dedup();
         let mut node = Node::new(gpus.first()?.clone(), driver.parse().ok()?);
         node.gpus = gpus;
         node.cuda = cuda;
-        Some(Self {
-            architecture: String::new(),
-            node,
-        })
+        Some(Self::of("", node))
     }
 
     /// Adds what comes from the Node object and from configuration.
@@ -183,10 +195,8 @@ impl Profile {
         let gpu = gpu(gpus::capability_of(model)?, Some(&name), None);
         let driver = node.annotations().get(clouds::GKE_DRIVER);
         let driver = driver.and_then(|it| it.parse().ok());
-        Some(Self {
-            architecture: String::new(),
-            node: Node::new(gpu, driver.unwrap_or(DriverVersion::unknown())),
-        })
+        let node = Node::new(gpu, driver.unwrap_or(DriverVersion::unknown()));
+        Some(Self::of("", node))
     }
 
     pub fn knows_driver(&self) -> bool {

@@ -163,7 +163,7 @@ impl Sources<'_> {
             };
             states.insert(name.clone(), state);
         }
-        mixed::forget_where_label_is_taken(&mut states);
+        mixed::set_apart_where_label_is_taken(&mut states);
         distrust_mass_failure(&mut states, &policy.health);
         states
     }

@@ -116,13 +116,7 @@ impl Arguments {
                 .platform
                 .as_deref()
                 .unwrap_or(names::DEFAULT_ARCHITECTURE);
-            return Ok((
-                Inventory::imagined(Profile {
-                    architecture: architecture.to_owned(),
-                    node,
-                }),
-                None,
-            ));
+            return Ok((Inventory::imagined(Profile::of(architecture, node)), None));
         }
         let (inventory, cluster) =
             Inventory::saved_or_live(self.fleet.as_deref(), flags, self.runtime).await?;

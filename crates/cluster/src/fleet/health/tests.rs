@@ -3,7 +3,6 @@
 use super::*;
 use crate::{
     fleet::NodeMemory,
-    names,
     testing::{Cluster, NOW, TestNode, ago, unprobed},
 };
 use serde_json::json;
@@ -65,6 +64,25 @@ fn a_busy_node_is_healthy_only_if_some_device_has_passed() {
             health_of(&busy.reporting(json!({ "passed": passed }))),
             Some(expected)
         );
+    }
+}
+
+#[test]
+fn untested_busy_nodes_do_not_make_a_few_faults_look_like_many() {
+    let hung = ["n", "b", "c"].map(|name| unprobed(name).probed(State::Hung, NOW));
+    let busy = (0..7).map(|at| {
+        let node = unprobed(&format!("busy-{at}")).probed(State::Busy, NOW);
+        node.reporting(json!({ "passed": 0 }))
+    });
+    let states = Cluster::of(busy.chain(hung)).states();
+    assert_eq!(states["n"].health, Some(Health::Unhealthy));
+}
+
+#[test]
+fn a_node_that_has_given_up_its_gpus_is_not_blamed_for_long() {
+    for (seconds, expected) in [(600, Some(Health::Unhealthy)), (86_400, None)] {
+        let node = unprobed("n").with(json!({ "status": null }));
+        assert_eq!(health_of(&node.restarting(ago(seconds))), expected);
     }
 }
 

@@ -234,7 +234,13 @@ fn a_node_is_not_tainted_while_that_could_keep_its_driver_away() {
         (plain.clone().without_driver(), false),
         (node("n", "T4").without_driver(), false),
         (plain.clone().probed(State::DriverMismatch, NOW), true),
-        (plain.restarting(ago(600)), true),
+        (plain.clone().restarting(ago(600)), true),
+        (
+            plain
+                .labelled(names::DEPLOY_DRIVER, "pre-installed")
+                .restarting(ago(600)),
+            true,
+        ),
         (managed.clone().probed(State::DriverMismatch, NOW), false),
         (managed.clone().restarting(ago(600)), false),
         (managed.probed(State::Hung, NOW), true),
@@ -254,6 +260,7 @@ fn a_fault_from_before_gpu_operator_replaced_the_driver_taints_nothing() {
         ("true", NOW + DAY, true),
     ] {
         let node = unprobed("n")
+            .labelled(names::DEPLOY_DRIVER, "true")
             .labelled(names::DEPLOY_TOOLKIT, toolkit)
             .probed(State::Hung, probed_at);
         let cluster = Cluster::of([node]).with_policy(json!({ "health": { "taint": true } }));
