@@ -93,7 +93,9 @@ impl Expectation {
     /// A failure that is merely possible lies in a part of an engine that one small kernel does not use.
     pub fn of_engine(judgement: &Judgement) -> Self {
         if has_no_code(judgement) {
-            return Self::fails(Vec::new(), "cudafit found no CUDA code for this start");
+            // Any other error would mean that the scan or the launch has missed the engine.
+            let errors = vec![Outcome::NoGpu, Outcome::Raised(CudaError::CpuOnlyBuild)];
+            return Self::fails(errors, "cudafit found no CUDA code for this start");
         }
         let findings = judgement.findings.iter();
         let stoppers = Vec::from_iter(findings.filter(|it| stops_engine(it)));

@@ -56,5 +56,8 @@ pub enum Subject {
         engine: String,
         /// The engine's name and version, which is how the corpus names its environments.
         environment: String,
+        /// Its own distribution and those of CUDA, each as `name==version`.
+        #[serde(default)]
+        packages: Vec<String>,
     },
 }

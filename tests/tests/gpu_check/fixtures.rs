@@ -1,6 +1,6 @@
 //! Each fixture has one expected result, so that each open question can fail the check.
 
-use crate::machine::{Machine, R535, R550, R580, R595, faults, row};
+use crate::machine::{Machine, R470, R535, R550, R580, R595, faults, row};
 use cudafit_tests::{
     assert_says, checkout,
     launches::{Record, Subject},
@@ -16,7 +16,9 @@ const MISSED: &str = "MISSED FAILURE";
 fn it_passes_on_the_usual_gpus_if_the_driver_is_as_cudafit_assumes() {
     let machine = Machine::new("");
     for (sm, driver) in [
+        (70, R470),
         (75, R535),
+        (80, R470),
         (80, R550),
         (86, R595),
         (87, R550),
@@ -37,7 +39,7 @@ fn the_other_answer_to_each_open_question_is_a_disagreement() {
     let usual = [75, 80, 86, 87, 89, 90];
     let with_blackwell = [75, 80, 86, 87, 89, 90, 100, 110, 120];
     #[rustfmt::skip]
-    let questions: [(&[u16], &str, &str, &str, &str); 12] = [
+    let questions: [(&[u16], &str, &str, &str, &str); 14] = [
         (&with_blackwell, R580, "groups=1", "cuda13-concat-cubins.fatbin", ALARM),
         (&[90], R595, "groups=0", "cuda13-concat-cubins.fatbin", MISSED),
         (&usual, R535, "unused_zstd=200", "cuda12-zstd-unused.fatbin", MISSED),
@@ -46,6 +48,8 @@ fn the_other_answer_to_each_open_question_is_a_disagreement() {
         (&usual, R550, "newer_cubins=0", "cuda13-plain-cubins.fatbin", ALARM),
         (&[75], R550, "newer_cubins=0", "cuda13-sm75.cubin", ALARM),
         (&[90], R550, "newer_cubins=209", "cuda13-sm90.cubin", "WRONG ERROR"),
+        (&[80], R470, "newer_cubins=0", "cuda12-sm80.fatbin", ALARM),
+        (&[103], R580, "exact=103", "cuda13-sm100f.cubin", MISSED),
         (&[87], R550, "exact=87", "cuda12-sm80.fatbin", MISSED),
         (&[89], R550, "exact=87", "cuda12-sm87.fatbin", MISSED),
         (&[110], R580, "exact=110", "cuda12-sm101.fatbin", MISSED),

@@ -11,6 +11,7 @@ use serde_json::Value;
 use std::{fs, path::Path, process::Command};
 
 // The stand-in's words for a driver.
+pub(crate) const R470: &str = "driver=470.256.02 cuda=11040 ptx=74";
 pub(crate) const R535: &str = "driver=535.104.05 cuda=12020 ptx=82";
 pub(crate) const R550: &str = "driver=550.54.15 cuda=12040 ptx=84";
 pub(crate) const R580: &str = "driver=580.178.04 cuda=13000 ptx=90";

@@ -25,6 +25,13 @@ fn a_field_that_nvidia_smi_withholds_is_no_disagreement() {
 }
 
 #[test]
+fn an_nvidia_smi_that_withholds_everything_is_no_agreement() {
+    let machine = machine("");
+    machine.set_nvidia_smi("[N/A], [N/A], [N/A], [N/A]", "[N/A]");
+    assert_says(machine.run("kernels").exits(1).stdout, &["NOT COMPARED"]);
+}
+
+#[test]
 fn any_other_difference_from_nvidia_smi_is_one() {
     let machine = machine("");
     #[rustfmt::skip]

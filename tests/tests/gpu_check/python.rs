@@ -88,7 +88,7 @@ fn an_engine_is_held_to_its_verdict_in_both_directions() {
     let output = machine.run(CHECK).exits(0);
     assert_eq!(scaler(&output), "compatible | runs | runs");
     let launch = json!({
-        "engine": "scaler", "environment": "scaler-1.0",
+        "engine": "scaler", "environment": "scaler-1.0", "packages": ["scaler==1.0"],
         "verdict": "compatible", "expected": "runs", "result": "runs",
     });
     assert_eq!(machine.result()["models"][0]["launches"][1], launch);
@@ -198,8 +198,36 @@ fn an_engine_that_runs_with_no_code_that_cudafit_sees_is_a_disagreement() {
     let output = machine.run(CHECK).exits(1);
     assert_eq!(
         scaler(&output),
-        "unknown | NoCudaCode | fails | runs | FALSE ALARM"
+        "unknown | NoCudaCode | no GPU or error CpuOnlyBuild | runs | FALSE ALARM"
     );
+}
+
+#[test]
+fn a_wrappers_variables_count_for_the_verdict_and_for_the_launch() {
+    let machine = machine();
+    make_venv(&machine, "venv");
+    install_scaler(&machine, "elsewhere/site-packages", VOLTA_TO_HOPPER, "", "");
+    let script = "export PYTHONPATH=$PWD/elsewhere/site-packages; exec venv/bin/python \"$@\"";
+    machine.home.script("bin/wrapper", script);
+    let output = machine.run("kernels --python bin/wrapper").exits(0);
+    assert_eq!(scaler(&output), "compatible | runs | runs");
+}
+
+#[test]
+fn a_broken_engine_is_no_agreement_and_can_be_left_out() {
+    let machine = machine();
+    let site = make_venv(&machine, "venv");
+    install_scaler(&machine, &site, VOLTA_TO_HOPPER, "", "");
+    machine
+        .home
+        .package(&site, "broken", "1.0", &[])
+        .file(&format!("{site}/broken/__init__.py"), "1 / 0")
+        .file("engines/launch_broken.py", "import broken");
+    assert_eq!(
+        faults(&machine.run(CHECK).exits(1)),
+        ["broken-1.0: WRONG ERROR"]
+    );
+    machine.run(&format!("{CHECK} --skip broken")).exits(0);
 }
 
 #[test]

@@ -102,11 +102,12 @@ fn expectation(launch: &Launch, node: &Node) -> Expectation {
         Subject::Engine {
             engine,
             environment,
+            packages,
         } => {
             let mut known = corpus::rows::<7>("environments.tsv").into_iter();
             assert!(
                 known.any(|row| row[0] == *environment),
-                "add {environment} to tests/corpus/environments.tsv, as docs/gpu-check.md says"
+                "add {environment} to tests/corpus/environments.tsv with {packages:?}, as docs/gpu-check.md says"
             );
             let script = checkout(&format!("tests/fixtures/engines/launch_{engine}.py"));
             let script = fs::read_to_string(script).unwrap();

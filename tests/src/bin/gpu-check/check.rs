@@ -49,7 +49,7 @@ pub(crate) fn run(directory: &Path, cli: &Cli) -> anyhow::Result<ExitCode> {
     let scripts = cli.engines.clone().unwrap_or(directory.join("../engines"));
     let mut pythons = Vec::new();
     for program in &cli.pythons {
-        pythons.push(Python::survey(program, &scripts, &budget)?);
+        pythons.push(Python::survey(program, &scripts, &cli.skip, &budget)?);
     }
 
     let found = gpus::probe(&budget)?;
@@ -167,6 +167,7 @@ impl Check {
             subject: Subject::Engine {
                 engine: engine.name.clone(),
                 environment: name.clone(),
+                packages: engine.packages.clone(),
             },
             variables: self.variables.clone(),
             verdict: None,

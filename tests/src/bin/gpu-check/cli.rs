@@ -29,6 +29,9 @@ pub(crate) struct Cli {
     /// Also judge and launch each known engine of this interpreter. It may be repeated
     #[arg(long = "python", value_name = "PATH")]
     pub(crate) pythons: Vec<PathBuf>,
+    /// Leave out this engine, such as one whose installation is broken. It may be repeated
+    #[arg(long, value_name = "ENGINE")]
+    pub(crate) skip: Vec<String>,
     /// The directory of the engines' launch scripts [default: `engines` beside DIRECTORY]
     #[arg(long, value_name = "DIR")]
     pub(crate) engines: Option<PathBuf>,

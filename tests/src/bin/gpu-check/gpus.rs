@@ -64,9 +64,9 @@ pub(crate) fn probe(budget: &Budget) -> anyhow::Result<GpuNodeSpec> {
         bail!("the probe gave no answer: {}", output.last_words());
     };
     match found.state {
-        State::Healthy | State::Busy if found.gpus.iter().any(is_idle) => Ok(found),
+        state if !state.is_fault() && found.gpus.iter().any(is_idle) => Ok(found),
         State::Busy => bail!(
-            "this machine cannot be checked now: every GPU is busy, and the check leaves such a GPU alone. \
+            "this machine cannot be checked now: every GPU is busy or has a busy MIG device, and the check leaves such a GPU alone. \
              Stop the processes that nvidia-smi lists, and try again"
         ),
         state => bail!(

@@ -26,6 +26,11 @@ pub(crate) fn agrees(found: &GpuNodeSpec, budget: &Budget) -> Option<bool> {
         }
     };
     let mut differences = differences_in(&listing, &FIELDS, found);
+    let mut values = listing.lines().flat_map(|line| line.split(','));
+    if differences.is_empty() && values.all(|value| is_withheld(value.trim())) {
+        say("The probe was NOT COMPARED with nvidia-smi: it withholds every field");
+        return None;
+    }
     match query(&[CAPABILITY], budget) {
         Ok(listing) => differences.extend(differences_in(&listing, &[CAPABILITY], found)),
         Err(error) => say(format!("nvidia-smi gives no compute capability: {error}")),

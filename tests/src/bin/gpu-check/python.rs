@@ -9,6 +9,7 @@ use cudafit_cluster::outcome::fatal_error;
 use cudafit_tests::launches::Outcome;
 use serde::Deserialize;
 use std::{
+    collections::BTreeMap,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -18,12 +19,23 @@ const SURVEY: &str = include_str!("survey.py");
 /// With these in a new directory, an engine compiles its kernel afresh and leaves nothing behind.
 const CACHE_VARIABLES: [&str; 3] = ["CUPY_CACHE_DIR", "NUMBA_CACHE_DIR", "TRITON_CACHE_DIR"];
 
+/// Without these, JAX and TensorFlow take most of the GPU's memory, which a job that has just started may need.
+const MODEST_MEMORY: [(&str, &str); 2] = [
+    ("XLA_PYTHON_CLIENT_PREALLOCATE", "false"),
+    ("TF_FORCE_GPU_ALLOW_GROWTH", "true"),
+];
+
 /// Some engines quote a whole program in one line.
 const SHOWN_BYTES: usize = 300;
 
 /// What `survey.py` prints.
 #[derive(Clone, Deserialize)]
 pub(crate) struct Python {
+    /// As it was named to us. It may be a wrapper, which sets variables and then starts the executable.
+    #[serde(skip)]
+    program: PathBuf,
+    /// Those with which the executable starts.
+    pub(crate) variables: BTreeMap<String, String>,
     pub(crate) executable: String,
     /// Its own, and that of the installation behind a venv.
     pub(crate) prefixes: Vec<PathBuf>,
@@ -36,10 +48,16 @@ pub(crate) struct Engine {
     pub(crate) name: String,
     pub(crate) version: String,
     pub(crate) script: String,
+    pub(crate) packages: Vec<String>,
 }
 
 impl Python {
-    pub(crate) fn survey(program: &Path, scripts: &Path, budget: &Budget) -> anyhow::Result<Self> {
+    pub(crate) fn survey(
+        program: &Path,
+        scripts: &Path,
+        skipped: &[String],
+        budget: &Budget,
+    ) -> anyhow::Result<Self> {
         let scripts = scripts
             .canonicalize()
             .with_context(|| format!("cannot find the launch scripts in {}", scripts.display()))?;
@@ -51,10 +69,14 @@ impl Python {
             bail!("{shown} did not answer in time");
         };
         let answer = last_line(&output.stdout).unwrap_or_default();
-        let Ok(python) = serde_json::from_str::<Self>(answer) else {
+        let Ok(mut python) = serde_json::from_str::<Self>(answer) else {
             let words = output.last_words();
             bail!("{shown} is not a working Python, 3.8 or later: {words}");
         };
+        python.program = program.to_owned();
+        python
+            .engines
+            .retain(|engine| !skipped.contains(&engine.name));
         ensure!(
             !python.engines.is_empty(),
             "{shown} has no engine that a script in {} launches",
@@ -70,11 +92,12 @@ impl Python {
         budget: &Budget,
     ) -> anyhow::Result<Launched> {
         let cache = tempfile::tempdir().context("cannot make a temporary directory")?;
-        let mut command = command_of(Path::new(&self.executable));
+        let mut command = command_of(&self.program);
         command.arg(&engine.script);
         for variable in CACHE_VARIABLES {
             command.env(variable, cache.path());
         }
+        command.envs(MODEST_MEMORY);
         Ok(match gpu.run(&mut command, budget)? {
             Ending::Exited(output) => read(&output),
             Ending::TimedOut => Outcome::TimedOut.into(),

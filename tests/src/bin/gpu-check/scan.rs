@@ -29,26 +29,23 @@ pub(crate) fn report(python: &Python) -> anyhow::Result<Report> {
         cudafit_scan::scan_layer(reader, &digest, &Cores::default(), &Memory::default())
     })?;
     let origin = Origin {
-        config: config()?,
+        config: config(python)?,
         ..Origin::default()
     };
     Ok(report_of(&layer, origin)?)
 }
 
-/// A launch inherits ours.
-fn config() -> anyhow::Result<Config> {
+/// What a launch starts with.
+fn config(python: &Python) -> anyhow::Result<Config> {
     let working_dir = env::current_dir().context("cannot find the working directory")?;
     let mut config = Config {
         working_dir: working_dir.to_string_lossy().into_owned(),
         ..Config::default()
     };
-    for (name, value) in env::vars_os() {
-        let name = name.to_string_lossy().into_owned();
+    for (name, value) in &python.variables {
         // A launch is given one GPU, whichever ours names.
-        if is_judged_variable(&name) && name != "CUDA_VISIBLE_DEVICES" {
-            config
-                .env
-                .insert(name, value.to_string_lossy().into_owned());
+        if is_judged_variable(name) && name != "CUDA_VISIBLE_DEVICES" {
+            config.env.insert(name.clone(), value.clone());
         }
     }
     Ok(config)

@@ -54,8 +54,8 @@ impl Selection {
                 selection.add_prefix(prefix);
             }
         }
-        selection.add_toolkits();
-        selection.add_what_the_loader_finds();
+        selection.add_toolkits(python);
+        selection.add_what_the_loader_finds(python);
         Ok(selection)
     }
 
@@ -71,9 +71,12 @@ impl Selection {
         }
     }
 
-    fn add_toolkits(&mut self) {
+    fn add_toolkits(&mut self, python: &Python) {
         self.add_toolkit(Path::new(DEFAULT_TOOLKIT));
-        for dir in TOOLKIT_VARIABLES.into_iter().filter_map(env::var_os) {
+        for dir in TOOLKIT_VARIABLES
+            .into_iter()
+            .filter_map(|it| python.variables.get(it))
+        {
             self.add_toolkit(Path::new(&dir));
         }
     }
@@ -86,7 +89,7 @@ impl Selection {
         }
     }
 
-    fn add_what_the_loader_finds(&mut self) {
+    fn add_what_the_loader_finds(&mut self, python: &Python) {
         for file in LOADER_FILES {
             self.add_file(Path::new(file));
         }
@@ -96,11 +99,11 @@ impl Selection {
                 self.add_library(&library);
             }
         }
-        for dir in listed_in("LD_LIBRARY_PATH") {
+        for dir in listed_in(python, "LD_LIBRARY_PATH") {
             // An empty entry means the working directory.
             self.add_libraries_in(&Path::new(".").join(dir));
         }
-        for library in listed_in("LD_PRELOAD") {
+        for library in listed_in(python, "LD_PRELOAD") {
             self.add_library(&library);
         }
     }
@@ -206,8 +209,8 @@ fn name_of(path: &Path) -> String {
     name.to_string_lossy().into_owned()
 }
 
-fn listed_in(variable: &str) -> Vec<PathBuf> {
-    match env::var_os(variable) {
+fn listed_in(python: &Python, variable: &str) -> Vec<PathBuf> {
+    match python.variables.get(variable) {
         Some(list) if !list.is_empty() => env::split_paths(&list).collect(),
         _ => Vec::new(),
     }

@@ -13,11 +13,16 @@ if sys.path[0] == "":
 
 import ast
 import json
+import os
+import re
 from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 
 PREFIX = "launch_"
+
+# Besides the engines' own, the distributions that decide whether one runs.
+CUDA_PACKAGES = re.compile(r"nvidia|cuda|cu\d\d|^jaxlib$|^numpy$", re.IGNORECASE)
 
 
 def imports_of(script: Path) -> set[str]:
@@ -46,10 +51,25 @@ def version_of(module: str) -> str:
     return "unknown"
 
 
+def cuda_packages(engine: str) -> list[str]:
+    """As pip takes them, so that the environment can be made again."""
+    found = {(it.metadata["Name"] or "", it.version) for it in distributions()}
+    return [
+        f"{name}=={version}"
+        for name, version in sorted(found)
+        if name.lower().startswith(engine) or CUDA_PACKAGES.search(name)
+    ]
+
+
 def directories_of(module: str) -> list[str]:
     """Those of an editable install are not on sys.path."""
     spec = find_spec(module)
     return list(spec.submodule_search_locations or []) if spec else []
+
+
+def text_of(raw: bytes) -> str:
+    """JSON cannot hold bytes that are not text."""
+    return raw.decode(errors="replace")
 
 
 def main() -> None:
@@ -58,13 +78,15 @@ def main() -> None:
     for script in sorted(Path(sys.argv[1]).glob(f"{PREFIX}*.py")):
         name = script.stem[len(PREFIX) :]
         if all(is_installed(module) for module in {name, *imports_of(script)}):
-            engines.append({"name": name, "version": version_of(name), "script": str(script)})
+            engine = {"name": name, "version": version_of(name), "script": str(script)}
+            engines.append({**engine, "packages": cuda_packages(name)})
             module_dirs += directories_of(name)
     survey = {
         "executable": sys.executable,
         "prefixes": [sys.prefix, sys.base_prefix],
         "module_dirs": module_dirs,
         "engines": engines,
+        "variables": {text_of(name): text_of(value) for name, value in os.environb.items()},
     }
     print(json.dumps(survey))
 

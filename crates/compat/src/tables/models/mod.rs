@@ -74,8 +74,8 @@ const MODELS: &[(u16, &[&str])] = &[
     (50, &[
         r"M10",
         r"K(620|2200)M?|K1200|M([56]|[12]0)00M|M[56]20|M1200|NVS ?810",
-        // A GTX 750 with no Ti may also be 5.2.
-        r"GTX ?(745|750 ?TI|(850|9[56]0)[AM])|(GEFORCE|GT) ?([89][34]0[AM]|[89]45M|945A)|9[234]0MX|MX ?1[13]0",
+        // So is the GTX 750 that was commonly sold. A late one is 5.2, which runs the same cubins.
+        r"GTX ?(745|750( ?TI)?|(850|9[56]0)[AM])|(GEFORCE|GT) ?([89][34]0[AM]|[89]45M|945A)|9[234]0MX|MX ?1[13]0",
     ]),
     (37, &[r"K80"]),
     (35, &[

@@ -86,7 +86,7 @@ fn older_desktop_workstation_and_laptop_parts_are_known() {
         3.0   GeForce GTX 650 Ti BOOST, GTX 680MX, GTX 675MX, GTX 780M, GTX 880M, GT 750M, GT 740
         3.0   Quadro K600, Quadro K2000D, Quadro K4200, Quadro K5100M
         3.5   GeForce GTX TITAN, GTX TITAN Black, Titan Z, GTX 780 Ti, GeForce 920M, Quadro K5200, Quadro K610M
-        5.0   GTX 745, GTX 750 Ti, GTX 850M, GTX 960M, GeForce 940MX, GeForce 840M, GeForce MX130
+        5.0   GTX 745, GTX 750, GTX 750 Ti, GTX 850M, GTX 960M, GeForce 940MX, GeForce 840M, GeForce MX130
         5.0   Quadro K2200M, Quadro M1200, Quadro M2000M
         5.2   GTX 960, GTX 965M, GTX 980M, GeForce GTX TITAN X, Quadro M2000, Quadro M2200, Quadro M3000M
         6.1   GT 1030, GT 1010, GTX 1070 with Max-Q Design, GeForce MX150, MX350, TITAN X (Pascal), TITAN Xp
@@ -106,7 +106,7 @@ fn a_name_that_does_not_tell_a_supported_capability_is_refused() {
     let unknown =
         ", Radeon, Radeon 840M, 86, 535.104, sm_, A1000000, NVIDIA Graphics Device, Tegra K1";
     let of_several_chips = "RTX 6000, RTX 4000, TITAN X, GT 630, GT 640, GT 640M LE, GT 710, GT 720, GT 730, \
-        GT 730M, GT 740M, GeForce 820M, GTX 750, GTX 860M, GTX 960 Mobile";
+        GT 730M, GT 740M, GeForce 820M, GTX 860M, GTX 960 Mobile";
     let too_old = "GTX 580, GTX 670M, GTX 675M, GT 610, GT 635M, GT 645, Quadro 2000M, Quadro 4000, Tesla M2090, \
         Tesla T10 Processor, GeForce4 MX 440";
     for names in [unknown, of_several_chips, too_old] {
