@@ -26,8 +26,8 @@ pub(crate) struct Prober {
     free: BTreeSet<String>,
     /// A kernel has run since then, which gave a job time to start.
     is_free_outdated: bool,
-    /// The devices that passed in this very round.
-    just_passed: Vec<Device>,
+    /// The devices on which the kernel ran to its end in this very round.
+    just_ran: Vec<Device>,
     measured: Measurement,
     has_measured_without_device: bool,
 }
@@ -41,7 +41,7 @@ impl Prober {
             results: Results::new(flags.kernel_interval),
             free: BTreeSet::new(),
             is_free_outdated: false,
-            just_passed: Vec::new(),
+            just_ran: Vec::new(),
             measured: Measurement::default(),
             has_measured_without_device: false,
         }
@@ -91,7 +91,7 @@ impl Prober {
 
     async fn way_to_measure(&mut self, found: &GpuNodeSpec) -> Option<Task> {
         let likely = measure::likely_ptx(found);
-        for device in std::mem::take(&mut self.just_passed) {
+        for device in std::mem::take(&mut self.just_ran) {
             if self.may_use(&device).await {
                 let device = device.name_for_cuda;
                 return Some(Task::Measure { device, likely });
@@ -112,7 +112,7 @@ impl Prober {
     }
 
     fn forget_what_is_outdated(&mut self, found: &GpuNodeSpec) {
-        self.just_passed.clear();
+        self.just_ran.clear();
         // NVML gave no answer, which says nothing of a change.
         if found.driver.is_none() {
             return;
@@ -202,8 +202,8 @@ impl Prober {
             Err(no_answer) => TestResult::new(no_answer.state, no_answer.detail),
         };
         self.is_free_outdated = true;
-        if result.state == State::Healthy {
-            self.just_passed.push(device.clone());
+        if matches!(result.state, State::Healthy | State::WrongResult) {
+            self.just_ran.push(device.clone());
         }
         self.results.record(&device.uuid, result, Instant::now())
     }
