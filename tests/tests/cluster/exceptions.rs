@@ -1,7 +1,7 @@
 //! An administrator overrides the verdicts on one image.
 
 use crate::prelude::*;
-use cudafit_tests::{api::path_of, within};
+use cudafit_tests::{api::path_of, cluster::FLEET, within};
 use k8s_openapi::jiff::Timestamp;
 use std::time::Duration;
 
@@ -82,6 +82,8 @@ fn an_image_can_be_exempt_though_it_cannot_be_read_or_be_kept_off_a_gpu() {
         json!({ "scans": { "holdOnFailure": true } }),
         &[h100(), t4()],
     );
+    // Until then the plugin warns that it cannot read it.
+    until("the Fleet", || cluster.api.get(FLEET).status == 200);
     let missing = format!("{}/missing:v1", cluster.registry.host);
     let unfit = cluster.known_image("unfit", BLACKWELL_ONLY);
     let by_digest = format!("{unfit}@{}", cluster.registry.digest_of(&unfit));
