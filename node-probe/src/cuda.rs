@@ -40,11 +40,18 @@ fn load_library() -> Result<ManuallyDrop<Library>, Error> {
     library.map(ManuallyDrop::new).map_err(|_| Error::NoLibrary)
 }
 
-/// This touches no device.
-pub(crate) fn exports(function: &str) -> bool {
-    // SAFETY: the address is not used.
-    load_library()
-        .is_ok_and(|library| unsafe { library.get::<*const c_void>(function.as_bytes()) }.is_ok())
+/// The functions of libcuda. Looking at them touches no device.
+pub(crate) struct Exports(ManuallyDrop<Library>);
+
+impl Exports {
+    pub(crate) fn open() -> Result<Self, Error> {
+        load_library().map(Self)
+    }
+
+    pub(crate) fn has(&self, function: &str) -> bool {
+        // SAFETY: the address is not used.
+        unsafe { self.0.get::<*const c_void>(function.as_bytes()) }.is_ok()
+    }
 }
 
 /// A context on the first visible device, current on this thread. It lasts until the process ends.

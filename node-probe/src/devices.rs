@@ -9,17 +9,17 @@ const NO_DEVICE: i32 = 100;
 const INVALID_DEVICE: i32 = 101;
 
 #[derive(Clone)]
-pub(crate) struct Device {
+pub struct Device {
     pub(crate) uuid: String,
     /// For `CUDA_VISIBLE_DEVICES`.
-    pub(crate) name_for_cuda: String,
+    pub name_for_cuda: String,
     is_mig: bool,
     is_exclusive: bool,
 }
 
 impl Device {
     /// The GPU itself, or else its MIG devices. `index` is its place in NVML's list.
-    pub(crate) fn all_of(gpu: &GpuInfo, index: usize) -> Vec<Self> {
+    pub fn all_of(gpu: &GpuInfo, index: usize) -> Vec<Self> {
         let uuids = gpu
             .mig_devices
             .as_deref()

@@ -69,7 +69,7 @@ impl History {
         if self.is_outdated {
             return between_drivers(found, last);
         }
-        // A busy GPU cannot be asked, and a profile must not change for that.
+        // A measurement may fail or be late, and a profile must not change for that.
         if let Some(last) = &last
             && found.ptx.is_none()
             && found.driver.is_some()

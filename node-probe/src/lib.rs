@@ -5,16 +5,16 @@
 
 #![doc(hidden)]
 
+pub mod compiler;
 pub mod cuda;
+pub mod devices;
 pub mod kernel;
 
 mod bus;
 mod child;
 mod cli;
-mod compiler;
 mod daemon;
 mod device_files;
-mod devices;
 mod features;
 mod history;
 mod inventory;

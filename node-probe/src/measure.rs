@@ -2,7 +2,7 @@
 
 use crate::{
     compiler::Compiler,
-    cuda::{self, Context, Error},
+    cuda::{Context, Error, Exports},
     kernel::{self, OLDEST_PTX},
 };
 use cudafit_cluster::crd::GpuNodeSpec;
@@ -50,9 +50,9 @@ pub(crate) fn on_device(likely: PtxVersion) -> Measurement {
 /// For a node whose devices are all in use. Without a figure it would get another profile label than its likes.
 pub(crate) fn without_device(likely: PtxVersion, gpu: Capability) -> Measurement {
     let gpu = (gpu.major.into(), gpu.minor.into());
-    let ptx = Compiler::open().and_then(|compiler| {
+    let ptx = Compiler::of_node().and_then(|compiler| {
         newest_ptx(likely, |version| {
-            compiler.compiles(&kernel::source(version, gpu), gpu)
+            compiler.takes_version(&kernel::source(version, gpu), gpu)
         })
     });
     Measurement {
@@ -113,11 +113,12 @@ fn climb(
 }
 
 fn missing_functions() -> Option<Vec<String>> {
-    if !cuda::exports(ANCIENT_FUNCTION) {
+    let exports = Exports::open().ok()?;
+    if !exports.has(ANCIENT_FUNCTION) {
         return None;
     }
     let names = driver_functions::all().iter().map(|it| it.name);
-    let missing = names.filter(|it| !cuda::exports(it));
+    let missing = names.filter(|it| !exports.has(it));
     Some(missing.map(str::to_owned).collect())
 }
 

@@ -72,6 +72,9 @@ pub const ARCHITECTURE: &str = "kubernetes.io/arch";
 /// Of a node or pool without that label.
 pub const DEFAULT_ARCHITECTURE: &str = "amd64";
 
+/// GPU Feature Discovery's label for a node's model.
+pub(crate) const GPU_PRODUCT: &str = "nvidia.com/gpu.product";
+
 /// GPU Operator's progress in replacing a node's driver.
 pub const UPGRADE_STATE: &str = "nvidia.com/gpu-driver-upgrade-state";
 

@@ -41,7 +41,7 @@ impl Digest {
         Context::new(self.algorithm())
     }
 
-    pub(crate) fn from_hash(hash: ring::digest::Digest) -> Self {
+    pub fn from_hash(hash: ring::digest::Digest) -> Self {
         let hex = HEXLOWER.encode(hash.as_ref());
         Self(format!("sha{}:{hex}", hex.len() * 4))
     }

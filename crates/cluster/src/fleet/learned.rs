@@ -24,7 +24,7 @@ const TELLING_LABELS: [&str; 5] = [
     "kubernetes.io/os",
     clouds::INSTANCE_TYPE,
     "nvidia.com/gpu.present",
-    "nvidia.com/gpu.product",
+    names::GPU_PRODUCT,
 ];
 
 /// `last_seen` is moved only so often, since each move is a write.

@@ -1,8 +1,7 @@
 //! Nodes with several models of GPU, of which GPU Feature Discovery's labels show one at random.
 
 use super::{
-    machines,
-    profile::model_of_product,
+    discovery::model_of_product,
     resources::Resources,
     sources::{NodeState, NodeStates},
 };
@@ -10,8 +9,6 @@ use crate::names;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use std::{collections::HashSet, sync::Arc};
-
-const PRODUCT: &str = "nvidia.com/gpu.product";
 
 /// How many it has of the model that is shown, and as how many each is offered.
 const COUNT: &str = "nvidia.com/gpu.count";
@@ -21,10 +18,6 @@ const REPLICAS: &str = "nvidia.com/gpu.replicas";
 const HAMI_GPUS: &str = "hami.io/node-nvidia-register";
 
 pub(super) fn labels_leave_out_gpus(node: &Node) -> bool {
-    // A cloud's machine has one model, however it is shared.
-    if machines::model_told_by_cloud(node).is_some() {
-        return false;
-    }
     has_more_than_counted(node) || has_mig_of_other_model(node)
 }
 
@@ -58,7 +51,7 @@ fn whole_gpus_offered(node: &Node) -> u64 {
 
 /// Each kind of MIG device has labels of its own, such as `nvidia.com/mig-1g.5gb.product`.
 fn has_mig_of_other_model(node: &Node) -> bool {
-    let Some(shown) = node.labels().get(PRODUCT) else {
+    let Some(shown) = node.labels().get(names::GPU_PRODUCT) else {
         return false;
     };
     node.labels().iter().any(|(key, product)| {
@@ -71,7 +64,11 @@ fn has_mig_of_other_model(node: &Node) -> bool {
 /// Such a node has the profile label of one with only the model that is shown, since pending pods may name it. Where the
 /// cluster has both, a pod that is kept off the one would be kept off the other, so the mixed node needs another.
 pub(super) fn set_apart_where_label_is_taken(nodes: &mut NodeStates) {
-    let profiles = HashSet::<_>::from_iter(nodes.values().filter_map(NodeState::profile));
+    let profiles = nodes.values().filter_map(NodeState::profile);
+    if !profiles.clone().any(|it| it.node.has_unseen_gpus) {
+        return;
+    }
+    let profiles = HashSet::<_>::from_iter(profiles);
     let whole = profiles.iter().filter(|it| !it.node.has_unseen_gpus);
     let taken = HashSet::<_>::from_iter(whole.map(|profile| profile.label()));
     for facts in nodes.values_mut().filter_map(|node| node.facts.as_mut()) {

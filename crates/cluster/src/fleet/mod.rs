@@ -2,6 +2,7 @@
 
 mod autoscalers;
 pub(crate) mod clouds;
+mod discovery;
 mod exports;
 mod health;
 mod learned;

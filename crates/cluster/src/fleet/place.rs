@@ -264,7 +264,7 @@ fn capacity(node: &Node) -> Option<Resources> {
 fn announces_gpus(key: &str, value: &str) -> bool {
     match key {
         "nvidia.com/gpu.present" | "feature.node.kubernetes.io/pci-10de.present" => value == "true",
-        "nvidia.com/gpu.product" => true,
+        names::GPU_PRODUCT => true,
         "kubernetes.azure.com/accelerator" => value == "nvidia",
         // It may also name another maker's.
         _ => clouds::model_label(key).is_some() && gpus::capability_of(value).is_some(),

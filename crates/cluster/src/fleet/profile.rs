@@ -94,7 +94,7 @@ fn tidy(name: &str) -> String {
     text::tidy(name, MAX_NAME_BYTES)
 }
 
-fn gpu(capability: Capability, model: Option<&str>, brand: Option<&str>) -> Gpu {
+pub(super) fn gpu(capability: Capability, model: Option<&str>, brand: Option<&str>) -> Gpu {
     let mut gpu = Gpu::from(capability);
     gpu.model = model.filter(|model| !model.is_empty()).map(tidy);
     gpu.brand = brand.map(|brand| tidy(&brand.to_ascii_lowercase()));
@@ -102,7 +102,7 @@ fn gpu(capability: Capability, model: Option<&str>, brand: Option<&str>) -> Gpu 
 }
 
 /// From `9.0.0`.
-fn major_minor<T: std::str::FromStr>(version: &str) -> Option<T> {
+pub(super) fn major_minor<T: std::str::FromStr>(version: &str) -> Option<T> {
     version
         .split('.')
         .take(2)
@@ -121,7 +121,7 @@ impl Profile {
         }
     }
 
-    fn new(mut gpus: Vec<Gpu>, driver: &str, cuda: Option<CudaVersion>) -> Option<Self> {
+    pub(super) fn new(mut gpus: Vec<Gpu>, driver: &str, cuda: Option<CudaVersion>) -> Option<Self> {
         gpus.sort();
         gpus.dedup();
         let mut node = Node::new(gpus.first()?.clone(), driver.parse().ok()?);
@@ -162,30 +162,6 @@ impl Profile {
     pub(super) fn has_odd_exports(&self) -> bool {
         let measured = self.node.missing_functions;
         measured.is_some_and(|it| !it.may_be_absent_from(self.node.driver.branch()))
-    }
-
-    /// Reads GPU Feature Discovery's labels, in their current or their older spelling.
-    pub(super) fn from_labels(labels: &BTreeMap<String, String>) -> Option<Self> {
-        let labels = DiscoveryLabels(labels);
-        let driver = labels
-            .version("cuda.driver-version", &["full"])
-            .or_else(|| labels.version("cuda.driver-version", &["major", "minor", "revision"]))
-            .or_else(|| labels.version("cuda.driver", &["major", "minor", "rev"]))?;
-        // Despite its name, this is the driver's CUDA version.
-        let cuda = labels
-            .version("cuda.runtime-version", &["full"])
-            .or_else(|| labels.version("cuda.runtime-version", &["major", "minor"]))
-            .or_else(|| labels.version("cuda.runtime", &["major", "minor"]));
-        let model = labels.get("gpu.product").map(model_of_product);
-        let capability: Capability = match labels.version("gpu.compute", &["major", "minor"]) {
-            Some(stated) => stated.parse().ok()?,
-            None => gpus::capability_of(model.as_ref()?)?,
-        };
-        if capability.major == 0 {
-            return None;
-        }
-        let gpu = gpu(capability, model.as_deref(), None);
-        Self::new(vec![gpu], &driver, cuda.as_deref().and_then(major_minor))
     }
 
     /// Reads what its cloud puts on every node. Only GKE tells the driver.
@@ -315,38 +291,6 @@ fn is_telling(word: &str) -> bool {
     !matches!(word, "" | "nvidia" | "tesla" | "geforce") && word.len() <= MAX_LABEL_WORD_BYTES
 }
 
-/// A node's labels, asked for without their `nvidia.com/`.
-struct DiscoveryLabels<'a>(&'a BTreeMap<String, String>);
-
-impl DiscoveryLabels<'_> {
-    fn get(&self, key: &str) -> Option<&str> {
-        let value = self.0.get(&format!("nvidia.com/{key}"))?;
-        if value.is_empty() { None } else { Some(value) }
-    }
-
-    /// Joins the labels `PREFIX.PART` with dots, up to the first that is missing.
-    fn version(&self, prefix: &str, parts: &[&str]) -> Option<String> {
-        let found: Vec<&str> = parts
-            .iter()
-            .map_while(|part| self.get(&format!("{prefix}.{part}")))
-            .collect();
-        if found.is_empty() {
-            None
-        } else {
-            Some(found.join("."))
-        }
-    }
-}
-
-/// Without the endings that say how the GPU is shared.
-pub(super) fn model_of_product(product: &str) -> String {
-    let unshared = product.trim_end_matches("-SHARED");
-    let whole = unshared
-        .split_once("-MIG-")
-        .map_or(unshared, |(whole, _)| whole);
-    whole.replace('-', " ")
-}
-
 fn attribute<'a>(device: &'a Device, name: &str) -> Option<&'a str> {
     let value = device.attributes.as_ref()?.get(name)?;
     value.version.as_deref().or(value.string.as_deref())
@@ -370,40 +314,7 @@ impl std::fmt::Display for Profile {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-
-    fn profile(labels: &[(&str, &str)]) -> Option<Profile> {
-        Profile::from_labels(
-            &labels
-                .iter()
-                .map(|(key, value)| (format!("nvidia.com/{key}"), (*value).to_owned()))
-                .collect(),
-        )
-    }
-
-    #[test]
-    fn both_spellings_of_the_labels_give_one_profile() {
-        let gpu = [("gpu.compute.major", "8"), ("gpu.compute.minor", "0")];
-        let new = [
-            ("gpu.product", "A100-SXM4-40GB"),
-            ("cuda.driver-version.full", "570.26"),
-            ("cuda.runtime-version.full", "12.8"),
-        ];
-        let old = [
-            ("gpu.product", "A100-SXM4-40GB-MIG-1g.5gb-SHARED"),
-            ("cuda.driver.major", "570"),
-            ("cuda.driver.minor", "26"),
-            ("cuda.driver.rev", ""),
-            ("cuda.runtime.major", "12"),
-            ("cuda.runtime.minor", "8"),
-        ];
-        let (new, old) = (
-            profile(&[&gpu[..], &new].concat()).unwrap(),
-            profile(&[&gpu[..], &old].concat()).unwrap(),
-        );
-        assert_eq!(new, old);
-        assert_eq!(new.to_string(), "A100 SXM4 40GB (8.0) and driver 570.26");
-    }
+    use super::{super::discovery::tests::profile, *};
 
     /// Users select by it.
     #[test]
@@ -415,30 +326,6 @@ mod tests {
         .unwrap();
         assert_eq!(orin.labels()[names::DRIVER], "540.04.00");
         assert_eq!(orin.to_string(), "Orin (8.7) and driver 540.4.0");
-    }
-
-    #[test]
-    fn a_value_that_cannot_be_parsed_means_not_probed() {
-        assert_eq!(
-            profile(&[
-                ("gpu.compute.major", "x"),
-                ("gpu.compute.minor", "0"),
-                ("cuda.driver.major", "535")
-            ]),
-            None
-        );
-        assert_eq!(
-            profile(&[("gpu.product", "Tesla-T4"), ("cuda.driver.major", "7364")])
-                .map(|p| p.node.cuda),
-            Some(None)
-        );
-        assert_eq!(
-            profile(&[
-                ("gpu.product", "Tesla-T4"),
-                ("cuda.driver.major", "unknown")
-            ]),
-            None
-        );
     }
 
     /// Pending pods name profiles in affinity that cannot be changed, so a release must not rename them.

@@ -60,7 +60,9 @@ impl NodeReader {
             condition: our_condition(node),
         };
         let mut labelled = Profile::from_labels(node.labels());
-        if let Some(profile) = &mut labelled {
+        let is_told_by_cloud = machines::model_told_by_cloud(node).is_some();
+        // A cloud's machine has one model, however it is shared.
+        if !is_told_by_cloud && let Some(profile) = &mut labelled {
             profile.node.has_unseen_gpus = mixed::labels_leave_out_gpus(node);
         }
         NodeRecord {
@@ -68,7 +70,7 @@ impl NodeReader {
             marks: Arc::new(marks),
             labelled: labelled.map(|profile| self.profiles.share(profile)),
             of_cloud: Profile::from_cloud(node).map(|profile| self.profiles.share(profile)),
-            is_model_hand_written: machines::model_told_by_cloud(node).is_none(),
+            is_model_hand_written: !is_told_by_cloud,
         }
     }
 }

@@ -97,7 +97,7 @@ impl<'a> Prospects<'a> {
                 return gpu
                     .is_ok_and(|it| JudgedContainer::any_is_hopeless_with(self.containers, it));
             }
-            let is_model = key == "nvidia.com/gpu.product" || clouds::model_label(key).is_some();
+            let is_model = key == names::GPU_PRODUCT || clouds::model_label(key).is_some();
             is_model && JudgedContainer::any_is_hopeless_with_model(self.containers, value)
         })
     }

@@ -6,6 +6,7 @@ use cudafit_cluster::{
     Profile,
     crd::{GpuInfo, GpuNodeSpec, State},
 };
+use cudafit_node_probe::devices::Device;
 use cudafit_tests::launches::Outcome;
 use std::{env, process::Command};
 
@@ -99,13 +100,6 @@ fn is_idle(gpu: &GpuInfo) -> bool {
 fn idle_device(found: &GpuNodeSpec, model: &str) -> Option<String> {
     let mut all = found.gpus.iter().enumerate();
     let (index, gpu) = all.find(|(_, it)| it.model == model && is_idle(it))?;
-    if let Some(instance) = gpu.mig_devices.iter().flatten().next() {
-        return Some(instance.clone());
-    }
-    // A Jetson's UUID lacks the prefix by which CUDA tells a UUID from an index.
-    if gpu.uuid.starts_with("GPU-") {
-        Some(gpu.uuid.clone())
-    } else {
-        Some(index.to_string())
-    }
+    let first = Device::all_of(gpu, index).into_iter().next()?;
+    Some(first.name_for_cuda)
 }

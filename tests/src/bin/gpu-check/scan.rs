@@ -54,9 +54,7 @@ fn config(python: &Python) -> anyhow::Result<Config> {
 fn digest_of(selection: &Selection) -> anyhow::Result<Digest> {
     let mut hasher = Hasher(digest::Context::new(&digest::SHA256));
     pack(selection, &mut hasher)?;
-    let hash = hasher.0.finish();
-    let hex = String::from_iter(hash.as_ref().iter().map(|byte| format!("{byte:02x}")));
-    Ok(format!("sha256:{hex}").parse()?)
+    Ok(Digest::from_hash(hasher.0.finish()))
 }
 
 fn pack(selection: &Selection, into: impl Write) -> io::Result<()> {

@@ -7,7 +7,8 @@ use super::{
 };
 use crate::prelude::*;
 use cudafit_compat::Report;
-use cudafit_scan::{Cores, Digest, Origin, Tree};
+use cudafit_scan::{Cores, Digest, Origin};
+use cudafit_tests::launches::report_of;
 
 pub(super) const BASE: &str = "opt/base";
 pub(super) const VENVS: [&str; 2] = ["opt/venv", "srv/.venv"];
@@ -91,7 +92,5 @@ pub(super) fn scan(root: &Rootfs) -> Report {
 
     let layer =
         cudafit_scan::scan_blob(&tar[..], &Digest::sha256(&tar), &Cores::default()).unwrap();
-    let mut tree = Tree::default();
-    tree.apply(&layer).unwrap();
-    cudafit_scan::report(&tree, Origin::default()).unwrap()
+    report_of(&layer, Origin::default()).unwrap()
 }
