@@ -7,6 +7,7 @@ pub mod control_plane;
 pub mod corpus;
 pub mod dice;
 pub mod driver;
+pub mod golden;
 pub mod host;
 pub mod injector;
 pub mod launches;

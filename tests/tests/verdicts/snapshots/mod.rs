@@ -2,7 +2,6 @@
 //!
 //! `UPDATE_SNAPSHOTS=1` writes the files anew. Read their diff before committing it.
 
-mod golden;
 mod grid;
 mod legend;
 mod starts;
@@ -13,14 +12,18 @@ use cudafit_tests::corpus::{environments, saved_report};
 fn each_saved_report_is_judged_as_its_snapshot_says() {
     let mut mismatches = Vec::new();
     for name in environments() {
-        mismatches.extend(golden::mismatch(&name, &grid::render(&saved_report(&name))));
+        mismatches.extend(mismatch(&name, &grid::render(&saved_report(&name))));
     }
     assert!(mismatches.is_empty(), "{}", mismatches.join("\n"));
 }
 
 #[test]
 fn each_start_is_judged_as_its_snapshot_says() {
-    if let Some(mismatch) = golden::mismatch("starts", &starts::render()) {
+    if let Some(mismatch) = mismatch("starts", &starts::render()) {
         panic!("{mismatch}");
     }
+}
+
+fn mismatch(name: &str, actual: &str) -> Option<String> {
+    cudafit_tests::golden::mismatch(&format!("tests/corpus/snapshots/{name}.txt"), actual)
 }
