@@ -1,7 +1,12 @@
 //! `matrix`: images against profiles.
 
+mod causes;
+mod grid;
+mod heading;
+mod outcome;
 mod page;
 mod row;
+mod terminal;
 
 use crate::{
     catalog::Catalog,
@@ -10,15 +15,16 @@ use crate::{
     images::{ImageFlags, Images},
     inventory::Inventory,
     judging::{Judges, Reading},
-    output::{self, Answer, Format, Output, SCHEMA_VERSION},
-    workloads::Workloads,
+    output::{Answer, Format, Output, SCHEMA_VERSION},
+    workloads::{Name, Workloads},
 };
-use cudafit_cluster::fleet::{Fleet, Group, PlaceCount};
 use cudafit_compat::Container;
+use grid::Grid;
+use k8s_openapi::jiff::Timestamp;
 use row::Row;
 use serde_json::json;
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     path::PathBuf,
 };
 
@@ -67,14 +73,13 @@ pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::R
     } else {
         rows_of_sources(&arguments.sources, &images, cluster.as_ref(), &inventory).await?
     };
+    let grid = Grid::of(&inventory.fleet, &rows);
     let answer = match <Format as clap::ValueEnum>::from_str(&arguments.output, false) {
         Ok(format) => {
             let data = json!({ "schemaVersion": SCHEMA_VERSION, "images": rows });
-            Output { format }.answer(&data, || {
-                table(&inventory.fleet, &rows, format == Format::Wide)
-            })?
+            Output { format }.answer(&data, || terminal::render(&grid, format == Format::Wide))?
         }
-        Err(_) => Answer::of(page::render(&inventory.fleet, &rows)),
+        Err(_) => Answer::of(page::render(&grid, Timestamp::now())),
     };
     Ok(answer.with_outcome(false, knows_any_gpu))
 }
@@ -122,46 +127,29 @@ async fn rows_of_workloads<'a>(
     let catalog = Catalog::new(images, Some(cluster), inventory);
     let judges = Judges::read(&catalog, requests.iter().copied(), HashMap::new()).await?;
 
-    let containers = requests.iter().flat_map(|(_, request)| &request.containers);
-    let names: BTreeSet<&String> = containers.map(|container| &container.image).collect();
     let mut rows = Vec::new();
-    for name in names {
-        match judges.image(namespace, name) {
-            Reading::NoGpu => {}
-            Reading::Failed(error) => rows.push(Row::unread(name, error)),
-            Reading::Done(judge) => rows.push(Row::judged(name, &judge, &inventory.fleet)),
-        }
+    for (image, users) in users_by_image(&workloads) {
+        let row = match judges.image(namespace, image) {
+            Reading::NoGpu => continue,
+            Reading::Failed(error) => Row::unread(image, error),
+            Reading::Done(judge) => Row::judged(image, &judge, &inventory.fleet),
+        };
+        rows.push(row.used_by(users));
     }
     Ok(rows)
 }
 
-fn table(fleet: &Fleet, rows: &[Row], is_wide: bool) -> String {
-    let mut models = vec![String::new()];
-    let mut drivers = vec!["IMAGE".to_owned()];
-    for group in &fleet.groups {
-        let node = &group.profile.node;
-        models.push(output::commas(&node.gpus).replace("NVIDIA ", ""));
-        drivers.push(format!(
-            "{}, {}",
-            node.driver,
-            PlaceCount::of(&group.places)
-        ));
+fn users_by_image(workloads: &Workloads) -> BTreeMap<&str, BTreeSet<Name>> {
+    let mut users: BTreeMap<&str, BTreeSet<Name>> = BTreeMap::new();
+    for (name, workload) in &workloads.all {
+        for template in &workload.templates {
+            for container in &template.request.containers {
+                users
+                    .entry(&container.image)
+                    .or_default()
+                    .insert(name.clone());
+            }
+        }
     }
-    let mut lines = vec![models, drivers];
-    for row in rows {
-        let mut line = vec![row.image.clone()];
-        line.extend(fleet.groups.iter().map(|group| cell(row, group, is_wide)));
-        lines.push(line);
-    }
-    output::table("", &lines)
-}
-
-fn cell(row: &Row, group: &Group, is_wide: bool) -> String {
-    let Some(on) = row.on(group) else {
-        return row.why_not_judged().to_owned();
-    };
-    match on.gravest_code() {
-        Some(code) if is_wide => format!("{} {code}", on.judgement.verdict),
-        _ => on.judgement.verdict.to_string(),
-    }
+    users
 }
