@@ -13,6 +13,7 @@ mod following;
 mod kernels;
 mod launches;
 mod linking;
+mod matrix;
 mod opened;
 mod ptx;
 mod recipes;
