@@ -15,7 +15,7 @@ release:
 	cargo build --locked --workspace --release
 
 tools: ## Fetch everything that the tests need
-	hack/tools.sh cluster oldest-cluster wheels helm helm4 lint promtool cuobjdump registry drivers backends pyinstaller
+	hack/tools.sh cluster oldest-cluster wheels helm helm4 lint promtool cuobjdump registry drivers backends pyinstaller formats
 
 test: lint ## Run the linters and all tests
 	cargo test --locked --workspace

@@ -264,6 +264,51 @@ spec:
               complete:
                 description: No autoscaler can add a kind of node that is not listed here.
                 type: boolean
+              deviceClasses:
+                default: {}
+                description: The DeviceClasses that stand for NVIDIA's GPUs, with their selectors.
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-preserve-unknown-fields: true
+              exceptionRules:
+                description: What they do, up to the first thousand.
+                items:
+                  description: An ImageException without its name and reason. Only whoever knows an image's name can tell that it is meant.
+                  properties:
+                    avoid:
+                      items:
+                        type: string
+                      type: array
+                    digest:
+                      nullable: true
+                      type: string
+                    expires:
+                      nullable: true
+                      type: string
+                    ignore:
+                      items:
+                        type: string
+                      type: array
+                    namespaces:
+                      description: The SHA-256 digest of each name.
+                      items:
+                        type: string
+                      type: array
+                    repository:
+                      description: The SHA-256 digest of the repository's name.
+                      type: string
+                    tag:
+                      description: It may have wildcards.
+                      nullable: true
+                      type: string
+                    uses:
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - repository
+                  type: object
+                type: array
               exceptions:
                 default: 0
                 description: How many ImageExceptions are active.
@@ -315,6 +360,69 @@ spec:
                   - name
                   type: object
                 type: array
+              nodes:
+                description: What the scheduler goes by. It is left out if the nodes differ too much to be listed.
+                nullable: true
+                properties:
+                  kinds:
+                    items:
+                      description: Nodes with the same profile, labels, taints, devices and state.
+                      properties:
+                        capacity:
+                          description: Of the devices that they have more of than they offer now.
+                          type: object
+                          x-kubernetes-map-type: atomic
+                          x-kubernetes-preserve-unknown-fields: true
+                        cordoned:
+                          type: boolean
+                        count:
+                          format: int64
+                          type: integer
+                        dead:
+                          description: They are not ready, and nothing says that they will be.
+                          type: boolean
+                        devices:
+                          description: The kinds of GPU that they offer through DRA.
+                          items:
+                            type: object
+                            x-kubernetes-map-type: atomic
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        labels:
+                          type: object
+                          x-kubernetes-map-type: atomic
+                          x-kubernetes-preserve-unknown-fields: true
+                        notReady:
+                          type: boolean
+                        profile:
+                          description: One of the profiles. It is empty if their GPU is not known.
+                          type: string
+                        resources:
+                          description: The most that one of them offers.
+                          type: object
+                          x-kubernetes-map-type: atomic
+                          x-kubernetes-preserve-unknown-fields: true
+                        taints:
+                          items:
+                            type: object
+                            x-kubernetes-map-type: atomic
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                      required:
+                      - count
+                      - labels
+                      - resources
+                      type: object
+                    type: array
+                  withheldLabels:
+                    description: The keys of the labels that are left out. One that ends in * stands for all that start so.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - kinds
+                - withheldLabels
+                type: object
               policy:
                 description: The operator's settings, with every default filled in. The configuration's manual describes them.
                 properties:

@@ -216,6 +216,7 @@ impl World {
             );
             containers.push(JudgedContainer {
                 name: container.name.clone(),
+                image_name: container.image_as_written().to_owned(),
                 digest: Some("sha256:1".to_owned()),
                 image: Arc::new(image),
                 claims: Vec::new(),
@@ -232,8 +233,12 @@ impl World {
         let judged = self.judge(&question.request);
         match question.answer(judged.as_ref(), &self.situation(pod::node_of(pod))) {
             Validation::Allow => {}
-            Validation::Warn(objection) => assert!(!objection.to_string().is_empty()),
-            Validation::Reject(objection) => assert!(question.may_reject, "{objection}"),
+            Validation::Warn(objection) => {
+                assert!(!question.warning(&objection).to_string().is_empty())
+            }
+            Validation::Reject(objection) => {
+                assert!(question.may_reject, "{}", objection.rejection())
+            }
         }
         assert!(pod::is_gated(&patched(pod, &pod::patch::gate(pod))));
         let Ok(judged) = judged else {

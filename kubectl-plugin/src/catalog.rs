@@ -1,8 +1,11 @@
 //! Gets the reports of images: those that the operator would use where they exist, and otherwise by scanning here.
 
-use crate::{cluster::Cluster, images::Images, inventory::Inventory, output, precedents};
+use crate::{
+    cluster::Cluster, images::Images, inventory::Inventory, output, precedents, stand_ins::StandIns,
+};
 use cudafit_cluster::{
     crd::ImageReport,
+    fleet::Fleet,
     names::is_object_name,
     placement::{Amendments, ImageJudge},
     policy::Policy,
@@ -63,6 +66,9 @@ pub(crate) struct Catalog<'a> {
     pub(crate) images: &'a Images,
     pub(crate) cluster: Option<&'a Cluster>,
     pub(crate) inventory: &'a Inventory,
+    pub(crate) stand_ins: StandIns,
+    /// One that the inventory's may turn into.
+    future_fleet: Option<&'a Fleet>,
     finder: Option<ReportFinder>,
     all_stored: OnceCell<Vec<ImageReport>>,
     exceptions: OnceCell<Arc<Exceptions>>,
@@ -80,17 +86,25 @@ impl<'a> Catalog<'a> {
             images,
             cluster,
             inventory,
+            stand_ins: StandIns::default(),
+            future_fleet: None,
             finder,
             all_stored: OnceCell::new(),
             exceptions: OnceCell::new(),
         }
     }
 
+    /// It may have processors that today's fleet lacks.
+    pub(crate) fn also_read_for(&mut self, fleet: &'a Fleet) {
+        self.future_fleet = Some(fleet);
+    }
+
+    fn fleets(&self) -> impl Iterator<Item = &Fleet> {
+        std::iter::once(&self.inventory.fleet).chain(self.future_fleet)
+    }
+
     pub(crate) async fn exceptions(&self) -> anyhow::Result<Arc<Exceptions>> {
-        let Some(cluster) = self.cluster else {
-            return Ok(Arc::default());
-        };
-        let read = precedents::exceptions(cluster, &self.inventory.rules).map_ok(Arc::new);
+        let read = precedents::exceptions(self.cluster, &self.inventory.rules).map_ok(Arc::new);
         self.exceptions.get_or_try_init(|| read).await.cloned()
     }
 
@@ -122,7 +136,7 @@ impl<'a> Catalog<'a> {
                 .await;
             return builds.map_err(anyhow::Error::msg);
         }
-        let groups = self.inventory.fleet.groups.iter();
+        let groups = self.fleets().flat_map(|fleet| &fleet.groups);
         let architectures: BTreeSet<&str> = groups
             .map(|group| group.profile.architecture.as_str())
             .collect();
@@ -137,8 +151,21 @@ impl<'a> Catalog<'a> {
         Ok(builds)
     }
 
-    /// Of what pods name. That is a reference and nothing else: `dir:/` must not make us read this machine.
-    pub(crate) async fn of_image(
+    /// Of what pods name, or of what the user has put in its place.
+    pub(crate) async fn of_pods(
+        &self,
+        name: &str,
+        accesses: &BTreeSet<Access>,
+    ) -> Result<Builds, String> {
+        let Some(source) = self.stand_ins.source_for(name) else {
+            return self.of_image(name, accesses, None).await;
+        };
+        let builds = self.of_source(source, None).await;
+        builds.map_err(|error| text::error_chain(error.as_ref()))
+    }
+
+    /// The name is a reference and nothing else: `dir:/` in a pod must not make us read this machine.
+    async fn of_image(
         &self,
         name: &str,
         accesses: &BTreeSet<Access>,
@@ -173,7 +200,8 @@ impl<'a> Catalog<'a> {
             ..Builds::default()
         };
         for (architecture, digest) in &image.platforms {
-            let is_needed = self.inventory.saw_nodes && self.inventory.fleet.may_use(architecture);
+            let is_needed =
+                !self.inventory.is_hidden() && self.fleets().any(|it| it.may_use(architecture));
             let mut report = None;
             if is_needed && platform.is_none_or(|only| only == architecture) {
                 report = match self.existing(&reference.name(), &image, digest).await {
@@ -331,7 +359,7 @@ impl<'a> Catalog<'a> {
                 all.push(stored)
             })
             .await;
-        if self.inventory.rules.are_published {
+        if self.inventory.rules.are_published() {
             all.retain(|stored| finder.believes(stored));
         }
         all

@@ -59,6 +59,8 @@ pub(crate) struct Cluster {
     pub(crate) client: Client,
     pub(crate) namespace: String,
     missing_rights: RefCell<BTreeSet<String>>,
+    /// The kinds for which something else stands in, so that the right to them is not missed.
+    dispensable: RefCell<BTreeSet<String>>,
     /// For each kind, the objects that cannot be read.
     skipped: RefCell<BTreeMap<String, BTreeSet<String>>>,
 }
@@ -77,6 +79,7 @@ impl ClusterFlags {
             client: Client::try_from(config)?,
             namespace,
             missing_rights: RefCell::default(),
+            dispensable: RefCell::default(),
             skipped: RefCell::default(),
         })
     }
@@ -93,6 +96,14 @@ impl ClusterFlags {
             (None, Some(_)) => Config::from_kubeconfig(&options).await?,
             (None, None) => Config::infer().await?,
         })
+    }
+
+    /// That of an object in a manifest which names none.
+    pub(crate) fn default_namespace<'a>(&'a self, cluster: Option<&'a Cluster>) -> &'a str {
+        match cluster {
+            Some(cluster) => &cluster.namespace,
+            None => self.namespace.as_deref().unwrap_or("default"),
+        }
     }
 
     /// For the commands that look everywhere unless they are told otherwise. `None` stands for all.
@@ -143,6 +154,12 @@ impl Cluster {
         self.missing_rights.borrow().iter().cloned().collect()
     }
 
+    pub(crate) fn do_without<K: kube::Resource<DynamicType = ()>>(&self) {
+        self.dispensable
+            .borrow_mut()
+            .insert(K::kind(&()).into_owned());
+    }
+
     pub(crate) fn note_missing(&self, right: String) {
         if !self.missing_rights.borrow().contains(&right) {
             output::warn(&format!("you lack the right to {right}; going on without"));
@@ -166,7 +183,9 @@ impl Cluster {
         match outcome {
             Ok(found) => Ok(Some(found)),
             Err(kube::Error::Api(status)) if status.code == 403 => {
-                self.note_missing(right);
+                if !self.dispensable.borrow().contains(&kind.kind) {
+                    self.note_missing(right);
+                }
                 Ok(None)
             }
             Err(kube::Error::Api(status)) => anyhow::bail!("cannot {right}: {}", status.message),

@@ -1,5 +1,6 @@
 //! The flags that say how to get an image, and the scan behind every command.
 
+use crate::values::pair;
 use anyhow::{Context, anyhow};
 use cudafit_compat::Report;
 use cudafit_image::{Cache, DockerConfig, Keychain, Registries, RegistryOptions, Scanner, Source};
@@ -45,14 +46,6 @@ fn architecture(platform: &str) -> Result<String, String> {
         | [name @ ("amd64" | "arm64" | "ppc64le")] => Ok(name.to_owned()),
         _ => Err("CUDA runs on linux/amd64, linux/arm64 and linux/ppc64le".to_owned()),
     }
-}
-
-pub(crate) fn pair(text: &str) -> Result<(String, String), String> {
-    let (key, value) = text
-        .split_once('=')
-        .filter(|(key, _)| !key.is_empty())
-        .ok_or("expected NAME=VALUE")?;
-    Ok((key.to_owned(), value.to_owned()))
 }
 
 pub(crate) struct Images {

@@ -3,7 +3,8 @@
 use crate::{
     catalog::{Builds, Catalog, NeedsScan},
     cluster::Cluster,
-    inventory::Inventory,
+    history::LastWords,
+    inventory::{Inventory, View},
     output, precedents,
 };
 use cudafit_cluster::{
@@ -93,7 +94,7 @@ impl<'a> Judges<'a> {
                 judges.read_claims(cluster, namespace, request).await?;
             }
             let rules = &catalog.inventory.rules;
-            if rules.are_published {
+            if rules.are_published() {
                 let namespaces = requests.iter().map(|(namespace, _)| *namespace).collect();
                 judges.precedents.observations =
                     precedents::observations(cluster, rules, &namespaces).await?;
@@ -164,7 +165,7 @@ impl<'a> Judges<'a> {
         }
         let reads = wanted
             .iter()
-            .map(|(name, accesses)| catalog.of_image(name, accesses, None));
+            .map(|(name, accesses)| catalog.of_pods(name, accesses));
         let outcomes: Vec<_> = catalog
             .images
             .with_progress(stream::iter(reads).buffered(CONCURRENCY).collect())
@@ -181,6 +182,19 @@ impl<'a> Judges<'a> {
         self.images.values().all(Result::is_ok)
     }
 
+    /// They are read only where the operator may know more than can be seen from here.
+    pub(crate) async fn last_words(
+        &self,
+        cluster: &Cluster,
+        namespace: Option<&str>,
+    ) -> anyhow::Result<LastWords> {
+        let Inventory { rules, view, .. } = self.inventory;
+        if !rules.are_published() || (self.has_read_all() && *view == View::Nodes) {
+            return Ok(LastWords::default());
+        }
+        LastWords::read(cluster, namespace, &rules.policy.outcomes).await
+    }
+
     /// Those that give it its GPU, or `None` if it gets none.
     fn gpu_claims(&self, namespace: &str, container: &GpuContainer) -> Option<Vec<Arc<ClaimSpec>>> {
         let mut found = Vec::new();
@@ -191,6 +205,20 @@ impl<'a> Judges<'a> {
         container
             .claims
             .for_gpus(found, &self.inventory.fleet.classes)
+    }
+
+    /// One on which it depends whether a container gets a GPU, and that does not exist or cannot be read.
+    pub(crate) fn missing_claim<'r>(
+        &self,
+        namespace: &str,
+        request: &'r GpuRequest,
+    ) -> Option<&'r Claim> {
+        let containers = request.containers.iter();
+        let without_gpu = containers.filter(|it| self.gpu_claims(namespace, it).is_none());
+        without_gpu.flat_map(|it| &it.claims.named).find(|&claim| {
+            let key = (namespace.to_owned(), claim.clone());
+            !matches!(self.claims.get(&key), Some(Some(_)))
+        })
     }
 
     fn needs_image(&self, namespace: &str, container: &GpuContainer) -> bool {
@@ -264,6 +292,7 @@ impl<'a> Judges<'a> {
                 Reading::Failed(error) => return Reading::Failed(error),
                 Reading::Done(image) => judged.push(JudgedContainer {
                     name: container.name.clone(),
+                    image_name: container.image_as_written().to_owned(),
                     digest: None,
                     image,
                     claims,
@@ -300,7 +329,7 @@ impl<'a> Judges<'a> {
         template: &Template,
         judged: &JudgedPod,
     ) -> Option<Forecast> {
-        if !self.inventory.saw_nodes {
+        if self.inventory.is_hidden() {
             return None;
         }
         let situation = Situation {

@@ -2,10 +2,9 @@
 
 use anyhow::{Context, anyhow};
 use cudafit_cluster::{
-    pod::{KeyPath, Malformed, typed},
+    pod::{KeyPath, Malformed},
     yaml,
 };
-use k8s_openapi::api::core::v1::Node;
 use serde_json::Value;
 use std::{
     io::Read,
@@ -26,6 +25,19 @@ pub(crate) struct Manifest {
     pub(crate) name: String,
     outline: yaml::Outline,
     pub(crate) objects: Vec<Object>,
+}
+
+/// It prints as "FILE:LINE".
+#[derive(Clone)]
+pub(crate) struct Location {
+    pub(crate) file: String,
+    pub(crate) line: usize,
+}
+
+impl std::fmt::Display for Location {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
 }
 
 /// The file itself, or a directory's manifests in order.
@@ -74,23 +86,35 @@ fn read_bytes(file: &Path) -> std::io::Result<Vec<u8>> {
 
 impl Manifest {
     pub(crate) fn read(file: &Path) -> anyhow::Result<Self> {
+        let mut manifest = Self::read_documents(file)?;
+        manifest.unpack_lists()?;
+        Ok(manifest)
+    }
+
+    /// Each document is taken for an object, whatever it holds.
+    pub(crate) fn read_documents(file: &Path) -> anyhow::Result<Self> {
         let name = name_of(file);
         let bytes = read_bytes(file).with_context(|| format!("cannot read {name}"))?;
         let (documents, outline) =
             yaml::objects_with_outline(&bytes).with_context(|| name.clone())?;
-        let mut manifest = Self {
+        let objects = documents.into_iter().map(|(document, value)| Object {
+            document,
+            path: Vec::new(),
+            value,
+        });
+        Ok(Self {
             name,
             outline,
-            objects: Vec::new(),
-        };
-        for (document, value) in documents {
-            manifest.add(Object {
-                document,
-                path: Vec::new(),
-                value,
-            })?;
+            objects: objects.collect(),
+        })
+    }
+
+    /// It also refuses what is no Kubernetes object.
+    pub(crate) fn unpack_lists(&mut self) -> anyhow::Result<()> {
+        for document in std::mem::take(&mut self.objects) {
+            self.add(document)?;
         }
-        Ok(manifest)
+        Ok(())
     }
 
     fn add(&mut self, mut object: Object) -> anyhow::Result<()> {
@@ -124,24 +148,15 @@ impl Manifest {
         Ok(())
     }
 
-    /// "FILE:LINE"
-    pub(crate) fn location_of(&self, object: &Object, path: &[String]) -> String {
+    pub(crate) fn location_of(&self, object: &Object, path: &[String]) -> Location {
         let path = [&object.path, path].concat();
-        let line = self.outline.line_of(object.document, &path);
-        format!("{}:{}", self.name, line.unwrap_or(1))
+        Location {
+            file: self.name.clone(),
+            line: self.outline.line_of(object.document, &path).unwrap_or(1),
+        }
     }
 
     pub(crate) fn error(&self, object: &Object, malformed: Malformed) -> anyhow::Error {
         anyhow!("{}: {malformed}", self.location_of(object, &malformed.path))
-    }
-
-    /// The output of `kubectl get nodes`.
-    pub(crate) fn nodes(&self) -> anyhow::Result<Vec<Node>> {
-        anyhow::ensure!(!self.objects.is_empty(), "{} holds no nodes", self.name);
-        let nodes = self
-            .objects
-            .iter()
-            .map(|object| typed(&object.value, &[]).map_err(|it| self.error(object, it)));
-        nodes.collect()
     }
 }

@@ -1,7 +1,7 @@
 //! What a command prints, and its exit status.
 
-use cudafit_cluster::placement::{Grade, rank};
-use cudafit_compat::{Finding, Judgement, Verdict};
+use cudafit_cluster::placement::rank;
+use cudafit_compat::{Finding, Verdict};
 use cudafit_text as text;
 use serde::Serialize;
 use std::{
@@ -37,7 +37,7 @@ pub(crate) struct Answer {
 }
 
 /// JSON leaves some characters as they are that a terminal would act on.
-fn json(data: &impl Serialize) -> serde_json::Result<String> {
+pub(crate) fn json(data: &impl Serialize) -> serde_json::Result<String> {
     let mut escaped = String::new();
     for c in serde_json::to_string_pretty(data)?.chars() {
         if c != '\n' && text::is_active(c) {
@@ -178,6 +178,15 @@ pub(crate) fn lines(lines: impl IntoIterator<Item = impl AsRef<str>>) -> String 
         .collect()
 }
 
+/// "SUBJECT: VERDICT"
+pub(crate) fn heading(subject: &str, verdict: Verdict) -> String {
+    format!(
+        "{}: {}\n",
+        text::printable(subject),
+        coloured(&verdict.to_string())
+    )
+}
+
 /// For lines that are safe to print already.
 pub(crate) fn indented(lines: &str) -> String {
     lines.lines().map(|line| format!("  {line}\n")).collect()
@@ -204,24 +213,6 @@ fn coloured(cell: &str) -> String {
     colour.map_or(cell.to_owned(), |(_, code)| {
         format!("\x1b[{code}m{cell}\x1b[0m")
     })
-}
-
-/// A verdict on one place, with its findings.
-pub(crate) fn section(subject: &str, place: &str, judgement: &Judgement) -> String {
-    let phrase = match Grade::of(judgement) {
-        Grade::Compatible => "runs on",
-        Grade::Warned => "runs, with warnings, on",
-        Grade::LikelyToFail => "is likely to fail on",
-        Grade::Incompatible => "cannot run on",
-        Grade::Unknown => "cannot be judged on",
-    };
-    let heading = format!("{subject}: {phrase} {place}");
-    format!(
-        "{}: {}\n{}",
-        text::printable(&heading),
-        coloured(&judgement.verdict.to_string()),
-        findings(&judgement.findings)
-    )
 }
 
 /// Indented, with each package's findings together, and the package with the gravest first.

@@ -18,18 +18,36 @@ use kube::{
 };
 use std::collections::BTreeSet;
 
-pub(crate) async fn exceptions(cluster: &Cluster, rules: &Rules) -> anyhow::Result<Exceptions> {
+/// The objects themselves if they can be listed, and otherwise what the `Fleet` tells of them.
+pub(crate) async fn exceptions(
+    cluster: Option<&Cluster>,
+    rules: &Rules,
+) -> anyhow::Result<Exceptions> {
+    let now = Timestamp::now();
+    if let Some(cluster) = cluster
+        && let Some(records) = exception_records(cluster).await?
+    {
+        return Ok(Exceptions::active(&records, now));
+    }
+    let Some(spec) = &rules.published else {
+        return Ok(Exceptions::default());
+    };
+    if let Some(cluster) = cluster
+        && spec.exceptions > spec.exception_rules.len()
+    {
+        cluster.note_missing("list imageexceptions.cudafit.dev in the whole cluster".to_owned());
+    }
+    Ok(Exceptions::of_published(&spec.exception_rules, now))
+}
+
+async fn exception_records(cluster: &Cluster) -> anyhow::Result<Option<Vec<ExceptionRecord>>> {
     let api = Api::all(cluster.client.clone());
     let mut records = Vec::new();
     let listing = for_each::<ImageException>(&api, ListParams::default(), |object| {
         records.push(ExceptionRecord::of(&object));
     });
     let listed = if_available(listing.await).context("cannot list the ImageExceptions")?;
-    // The right is missed only where there is something to see.
-    if listed.is_none() && rules.exceptions > 0 {
-        cluster.note_missing("list imageexceptions.cudafit.dev in the whole cluster".to_owned());
-    }
-    Ok(Exceptions::active(&records, Timestamp::now()))
+    Ok(listed.map(|()| records))
 }
 
 pub(crate) async fn observations(

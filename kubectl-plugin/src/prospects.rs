@@ -1,28 +1,40 @@
 //! Shows where a pod could run, profile by profile. The verdict is the placement's, and is not worked out here.
 
-use crate::{inventory::Inventory, output};
+use crate::{
+    inventory::{Inventory, View},
+    output, sections,
+};
 use cudafit_cluster::{
     fleet::{Fleet, Group, Place, PlaceCount, Profile},
-    placement::{Assessment, Fit, Grade, ImageJudge, JudgedPod, Misfit, common_build},
+    placement::{Alternative, Assessment, Fit, Grade, ImageJudge, JudgedPod, Misfit, common_build},
     plan::{admission, forecast::Forecast},
     pod::{Selector, Template},
     policy::Mode,
 };
 use cudafit_compat::{Code, Finding, Judgement, Severity, Verdict};
 use serde::Serialize;
+use std::sync::Arc;
 
 const AWAITS_AUTOSCALER: &str = "No node that it selects fits, but an autoscaler may add one";
 const HAS_NO_BETTER_PLACE: &str =
     "A new pod may go where it is likely to fail, because no better place is sure to take it";
+const IS_UNSURE: &str = "It chooses nodes by a name or a label that the Fleet does not tell, so some of these may be out of its reach";
 
 /// How something fares on the places of one profile.
 #[derive(Serialize)]
 pub(crate) struct OnProfile<'a> {
     pub(crate) profile: &'a str,
     #[serde(flatten)]
-    facts: &'a Profile,
-    pub(crate) nodes: Vec<&'a str>,
+    pub(crate) facts: &'a Profile,
+    /// The `Fleet` names none.
+    nodes: Vec<&'a str>,
+    #[serde(rename = "nodeCount")]
+    node_count: usize,
     pub(crate) pools: Vec<&'a str>,
+    #[serde(skip)]
+    pub(crate) places: PlaceCount,
+    #[serde(skip)]
+    pub(crate) image_name: String,
     /// The container that fares worst.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub(crate) container: String,
@@ -32,40 +44,42 @@ pub(crate) struct OnProfile<'a> {
     pub(crate) fits: bool,
     /// It fits, but steering excludes it, because failure is likely there and the pod has a better place.
     #[serde(rename = "keptOff", skip_serializing_if = "std::ops::Not::not")]
-    is_kept_off: bool,
+    pub(crate) is_kept_off: bool,
 }
 
 impl<'a> OnProfile<'a> {
-    fn new(
-        group: &'a Group,
-        places: impl IntoIterator<Item = &'a Place>,
-        assessment: Assessment,
-    ) -> Self {
+    fn new(group: &'a Group, places: &[&'a Arc<Place>], assessment: Assessment) -> Self {
         let Assessment {
             container,
+            image_name,
             mut judgement,
             fits,
         } = assessment;
         judgement.findings.extend(group.health_finding());
-        let mut nodes = Vec::new();
-        let mut pools = Vec::new();
-        for place in places {
-            let list = if place.is_pool() {
-                &mut pools
-            } else {
-                &mut nodes
-            };
-            list.push(place.name.as_str());
-        }
+        let named = places.iter().filter(|place| !place.is_unnamed());
+        let (pools, nodes): (Vec<&&Arc<Place>>, _) = named.partition(|place| place.is_pool());
+        let count = PlaceCount::of(places.iter().copied());
         Self {
             profile: &group.label,
             facts: &group.profile,
-            nodes,
-            pools,
+            nodes: nodes.iter().map(|node| node.name.as_str()).collect(),
+            node_count: count.nodes,
+            pools: pools.iter().map(|pool| pool.name.as_str()).collect(),
+            places: count,
+            image_name,
             container,
             judgement,
             fits,
             is_kept_off: false,
+        }
+    }
+
+    /// Where the policy refuses a pod, it counts as one that cannot run.
+    pub(crate) fn grade(&self) -> Grade {
+        if self.fits {
+            Grade::of(&self.judgement)
+        } else {
+            Grade::Incompatible
         }
     }
 
@@ -84,14 +98,11 @@ impl<'a> OnProfile<'a> {
             if let Some(judgement) = image.on(&group.profile) {
                 let assessment = Assessment {
                     container: String::new(),
+                    image_name: String::new(),
                     fits: image.accepts(&judgement),
                     judgement,
                 };
-                all.push(Self::new(
-                    group,
-                    group.places.iter().map(AsRef::as_ref),
-                    assessment,
-                ));
+                all.push(Self::new(group, &Vec::from_iter(&group.places), assessment));
             }
         }
         all
@@ -113,32 +124,7 @@ impl<'a> OnProfile<'a> {
 
     /// "2 nodes with Tesla T4 (7.5) and driver 535.104.05"
     pub(crate) fn place(&self) -> String {
-        let pools = self.pools.iter().map(|pool| (*pool).to_owned()).collect();
-        format!(
-            "{} with {}",
-            PlaceCount {
-                nodes: self.nodes.len(),
-                pools
-            },
-            self.facts
-        )
-    }
-
-    pub(crate) fn describe(&self, subject: &str) -> String {
-        let mut text = output::section(subject, &self.place(), &self.judgement);
-        text += match Grade::of(&self.judgement) {
-            Grade::Warned if !self.fits => {
-                "  This cluster refuses nodes on which a pod is degraded\n"
-            }
-            Grade::LikelyToFail if !self.fits => {
-                "  This cluster refuses nodes on which a pod is likely to fail\n"
-            }
-            _ if self.is_kept_off => {
-                "  The pod has a better place, so steering keeps it off this one\n"
-            }
-            _ => "",
-        };
-        text
+        format!("{} with {}", self.places, self.facts)
     }
 }
 
@@ -165,6 +151,12 @@ pub(crate) struct Prospects<'a> {
     /// What it is likely to meet, if it has no better place. It may have profiles that look better, and are out of reach.
     #[serde(skip)]
     pub(crate) likely_failure: Option<Assessment>,
+    /// A sentence for each kind of place that it selects, and that has no verdict.
+    #[serde(rename = "notJudged", skip_serializing_if = "Vec::is_empty")]
+    pub(crate) not_judged: Vec<String>,
+    /// It may select only some of its profiles, and they do not agree.
+    #[serde(skip)]
+    pub(crate) is_unsure: bool,
 }
 
 impl<'a> Prospects<'a> {
@@ -178,6 +170,8 @@ impl<'a> Prospects<'a> {
             awaits_autoscaler: false,
             unshown_failure: None,
             likely_failure: None,
+            not_judged: Vec::new(),
+            is_unsure: false,
         }
     }
 
@@ -188,10 +182,26 @@ impl<'a> Prospects<'a> {
             return prospects;
         }
         let selector = &template.request.selector;
-        if may_be_steered(template) {
+        let mut prospects = if may_be_steered(template) {
             Self::in_fleet(judged, selector, &inventory.fleet)
         } else {
             Self::without_steering(judged, selector, &inventory.fleet)
+        };
+        if inventory.view == View::Published && is_unsure_of_nodes(template, &inventory.fleet) {
+            prospects.doubt_selection();
+        }
+        prospects
+    }
+
+    /// Its verdict stands only if it does not matter which of the places it really selects.
+    fn doubt_selection(&mut self) {
+        let mut grades = self.profiles.iter().map(OnProfile::grade);
+        let first = grades.next();
+        let do_all_agree = grades.all(|grade| Some(grade) == first) && self.not_judged.is_empty();
+        if !do_all_agree && self.verdict != Verdict::Incompatible {
+            self.is_unsure = true;
+            self.verdict = Verdict::Unknown;
+            self.likely_failure = None;
         }
     }
 
@@ -205,18 +215,25 @@ impl<'a> Prospects<'a> {
         // A new pod would be steered afresh.
         let selector = selector.unsteered();
         let mut profiles = Vec::new();
+        let mut not_judged = Vec::new();
         for group in &fleet.groups {
-            let mut selected = group
-                .places
-                .iter()
-                .map(AsRef::as_ref)
-                .filter(|place| selector.selects(place) && !judged.is_barred_from(place, fleet))
-                .peekable();
-            if selected.peek().is_some()
-                && let Some(assessment) = Assessment::of(&judged.containers, &group.profile)
-            {
-                profiles.push(OnProfile::new(group, selected, assessment));
+            let selected = open_among(&group.places, judged, &selector, fleet);
+            if selected.is_empty() {
+                continue;
             }
+            match Assessment::of(&judged.containers, &group.profile) {
+                Some(assessment) => profiles.push(OnProfile::new(group, &selected, assessment)),
+                None => not_judged.push(format!(
+                    "Not judged on {} with {}: it has no {} build",
+                    PlaceCount::of(selected),
+                    group.profile,
+                    group.profile.architecture
+                )),
+            }
+        }
+        let unprobed = PlaceCount::of(open_among(&fleet.unprobed, judged, &selector, fleet));
+        if !unprobed.is_empty() {
+            not_judged.push(format!("Not judged on {unprobed} whose GPU is not known"));
         }
         OnProfile::sort_best_first(&mut profiles);
         let unshown_failure = match &judged.fit {
@@ -237,8 +254,10 @@ impl<'a> Prospects<'a> {
             unshown_failure,
             profiles,
             is_waiting,
-            obstacles: barred.map(ToString::to_string).collect(),
+            obstacles: Alternative::sentences(barred),
             awaits_autoscaler: is_waiting && !fleet.is_complete,
+            not_judged,
+            is_unsure: false,
         }
     }
 
@@ -253,9 +272,37 @@ impl<'a> Prospects<'a> {
         let assessment = Assessment::of(&judged.containers, &group.profile)?;
         Some(Self {
             verdict: assessment.verdict(),
-            profiles: vec![OnProfile::new(group, [&*node.place], assessment)],
+            profiles: vec![OnProfile::new(group, &[&node.place], assessment)],
             ..Self::unknown()
         })
+    }
+
+    /// Of the best place that a new pod gets.
+    pub(crate) fn grade(&self) -> Grade {
+        let best = self.profiles.first().map(OnProfile::grade);
+        let is_likely_to_fail = self.likely_failure.is_some() || best == Some(Grade::LikelyToFail);
+        match self.verdict {
+            Verdict::Compatible => Grade::Compatible,
+            Verdict::Degraded if is_likely_to_fail => Grade::LikelyToFail,
+            Verdict::Degraded => Grade::Warned,
+            Verdict::Unknown => Grade::Unknown,
+            Verdict::Incompatible => Grade::Incompatible,
+        }
+    }
+
+    /// The places that it selects and that fit, and those that do not.
+    pub(crate) fn room(&self) -> (PlaceCount, PlaceCount) {
+        let mut fitting = PlaceCount::default();
+        let mut unfit = PlaceCount::default();
+        for profile in &self.profiles {
+            let count = if profile.fits {
+                &mut fitting
+            } else {
+                &mut unfit
+            };
+            count.add(&profile.places);
+        }
+        (fitting, unfit)
     }
 
     /// Those of the best profile, unless the verdict rests on a place that could not be judged.
@@ -285,7 +332,8 @@ impl<'a> Prospects<'a> {
     /// What the profiles do not show, if there is anything.
     pub(crate) fn caveat(&self) -> String {
         match &self.unshown_failure {
-            Some(failure) => output::section(&failure.container, "any GPU", &failure.judgement),
+            Some(failure) => sections::on_one(&failure.image_name, "any GPU", &failure.judgement),
+            None if self.is_unsure => output::lines([IS_UNSURE]),
             None if self.likely_failure.is_some() => output::lines([HAS_NO_BETTER_PLACE]),
             None => {
                 output::lines(&self.obstacles)
@@ -293,6 +341,25 @@ impl<'a> Prospects<'a> {
             }
         }
     }
+}
+
+fn open_among<'a>(
+    places: &'a [Arc<Place>],
+    judged: &JudgedPod,
+    selector: &Selector,
+    fleet: &Fleet,
+) -> Vec<&'a Arc<Place>> {
+    let selected = places.iter().filter(|place| selector.selects(place));
+    selected
+        .filter(|place| !judged.is_barred_from(place, fleet))
+        .collect()
+}
+
+fn is_unsure_of_nodes(template: &Template, fleet: &Fleet) -> bool {
+    let selector = template.request.selector.unsteered();
+    let known = fleet.groups.iter().flat_map(|group| &group.places);
+    let mut places = known.chain(&fleet.unprobed);
+    template.traits.node.is_some() || places.any(|place| selector.is_unsure_of(place))
 }
 
 /// In some mode. Like the verdict, what is kept off does not depend on the namespace's.

@@ -5,22 +5,21 @@ use anyhow::Context;
 use cudafit_cluster::{
     fleet::{FleetSpec, Growth, PublishedFleet},
     names,
+    pod::{Malformed, typed},
     policy::{Mode, Policy},
 };
 use cudafit_gather::get_named;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{ResourceExt, api::ApiResource};
-use serde::Deserialize;
 use serde_json::Value;
+use std::sync::Arc;
 
 #[derive(Clone)]
 pub(crate) struct Rules {
     pub(crate) policy: Policy,
     pub(crate) growth: Growth,
-    /// How many are active.
-    pub(crate) exceptions: usize,
-    /// Otherwise they are the defaults, and nothing is said of what an operator would do.
-    pub(crate) are_published: bool,
+    /// Without it the rules are the defaults, and nothing is said of what an operator would do.
+    pub(crate) published: Option<Arc<FleetSpec>>,
     /// The API server also says so where cudafit is not installed.
     pub(crate) are_forbidden: bool,
 }
@@ -33,8 +32,7 @@ impl Default for Rules {
                 is_complete: true,
                 ..Growth::default()
             },
-            exceptions: 0,
-            are_published: false,
+            published: None,
             are_forbidden: false,
         }
     }
@@ -58,7 +56,7 @@ impl Rules {
         let Some(fleet) = fleet else {
             return Ok(Self::default());
         };
-        Ok(Self::of_spec(&fleet.data["spec"]).unwrap_or_else(|error| {
+        Ok(Self::of_fleet(&fleet.data).unwrap_or_else(|error| {
             output::warn(&format!(
                 "the operator's Fleet needs a newer plugin: {error}"
             ));
@@ -66,20 +64,25 @@ impl Rules {
         }))
     }
 
-    fn of_spec(spec: &Value) -> anyhow::Result<Self> {
-        let version = &spec["schemaVersion"];
-        anyhow::ensure!(
-            *version == FleetSpec::SCHEMA_VERSION,
-            "it has schema version {version}"
-        );
-        let spec = FleetSpec::deserialize(spec)?;
+    pub(crate) fn of_fleet(fleet: &Value) -> Result<Self, Malformed> {
+        let version = &fleet["spec"]["schemaVersion"];
+        if *version != FleetSpec::SCHEMA_VERSION {
+            return Err(Malformed {
+                path: vec!["spec".to_owned(), "schemaVersion".to_owned()],
+                problem: format!("this release cannot read version {version}"),
+            });
+        }
+        let spec: FleetSpec = typed(&fleet["spec"], &["spec".to_owned()])?;
         Ok(Self {
             growth: spec.growth(),
-            policy: spec.policy,
-            exceptions: spec.exceptions,
-            are_published: true,
+            policy: spec.policy.clone(),
+            published: Some(Arc::new(spec)),
             are_forbidden: false,
         })
+    }
+
+    pub(crate) fn are_published(&self) -> bool {
+        self.published.is_some()
     }
 
     /// `None` if the namespace's label cannot be read.

@@ -5,7 +5,7 @@ use cudafit_cluster::placement::{Grade, deciding_findings};
 use cudafit_compat::{Finding, Grounds, Judgement, Severity};
 use std::collections::BTreeSet;
 
-#[derive(Clone, Copy, clap::Args)]
+#[derive(Clone, Copy, Default, clap::Args)]
 pub(crate) struct Why {
     /// Show how each package follows from the container's command, and why the others do not count
     #[arg(long)]

@@ -1,6 +1,6 @@
 //! The GPU workloads of a cluster: its pods, grouped under whoever owns them.
 
-use crate::cluster::Cluster;
+use crate::{cluster::Cluster, templates};
 use cudafit_cluster::{
     Interner,
     condition::PodReason,
@@ -97,17 +97,23 @@ impl GpuPod {
         self.summary.reason() == Some(PodReason::Crashed)
     }
 
-    /// On its node. Whatever its images show, one that has crashed there is not compatible.
-    pub(crate) fn verdict_given(&self, verdict: Verdict) -> Verdict {
-        if self.has_crashed() && verdict != Verdict::Incompatible {
-            Verdict::Degraded
-        } else {
-            verdict
+    pub(crate) fn controller(&self) -> Option<&Name> {
+        self.lineage.get(1)
+    }
+
+    /// What the operator's condition amounts to: on its node if it has one, and otherwise on the best that it selects.
+    pub(crate) fn verdict_of_operator(&self) -> Option<Verdict> {
+        use PodReason::*;
+        match self.summary.reason()? {
+            Steered | Fits => Some(Verdict::Compatible),
+            Degraded | Crashed | Stranded => Some(Verdict::Degraded),
+            NothingFits | HoldEnded | Incompatible => Some(Verdict::Incompatible),
+            _ => None,
         }
     }
 
     /// For another pod like this one, which the scheduler is yet to place.
-    fn as_template(&self) -> Template {
+    pub(crate) fn as_template(&self) -> Template {
         let traits = PodTraits {
             node: None,
             is_gated: false,
@@ -125,12 +131,15 @@ pub(crate) struct Workload {
     pub(crate) pods: Vec<GpuPod>,
     /// What its next pods will ask for.
     pub(crate) templates: Vec<Template>,
+    /// Otherwise its templates are only modelled on its pods.
+    pub(crate) has_own_templates: bool,
 }
 
 impl Workload {
     /// With no template, its next pods are taken to be like its present ones.
     pub(crate) fn new(pods: Vec<GpuPod>, mut templates: Vec<Template>) -> Self {
-        if templates.is_empty() {
+        let has_own_templates = !templates.is_empty();
+        if !has_own_templates {
             templates = distinct(&pods).map(GpuPod::as_template).collect();
         }
         // A runtime class or a policy may add tolerations to every pod.
@@ -139,7 +148,11 @@ impl Workload {
         {
             template.request.tolerate_as(&pod.request);
         }
-        Self { pods, templates }
+        Self {
+            pods,
+            templates,
+            has_own_templates,
+        }
     }
 
     /// A bare pod that has its node will never be placed again.
@@ -241,6 +254,22 @@ impl Workloads {
             ended_by_crashes: found.ended_by_crashes,
             is_complete,
         })
+    }
+
+    /// They have no pods.
+    pub(crate) fn of_templates(found: Vec<templates::Found>) -> Self {
+        let mut by_name: BTreeMap<Name, Vec<Template>> = BTreeMap::new();
+        for it in found {
+            by_name.entry(it.name).or_default().push(it.template);
+        }
+        let all = by_name
+            .into_iter()
+            .map(|(name, templates)| (name, Workload::new(Vec::new(), templates)));
+        Self {
+            all: all.collect(),
+            ended_by_crashes: Vec::new(),
+            is_complete: true,
+        }
     }
 
     /// With their namespaces.

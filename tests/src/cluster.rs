@@ -60,7 +60,22 @@ impl Cluster {
             _dir: None,
         };
         nodes.iter().for_each(|node| cluster.add_node(node));
+        // Until then the plugin goes by the default settings.
+        crate::until("the Fleet", || cluster.api.get(FLEET).status == 200);
         cluster
+    }
+
+    /// The `Fleet`'s spec, once it counts so many nodes.
+    #[track_caller]
+    pub fn fleet_with(&self, nodes: u64) -> Value {
+        eventually("the Fleet", || {
+            let spec = self.api.get(FLEET).body["spec"].take();
+            let profiles = spec["profiles"].as_array()?.iter();
+            let count: u64 = profiles
+                .map(|profile| profile["nodes"].as_u64().unwrap())
+                .sum();
+            (count + spec["unprobedNodes"].as_u64()? == nodes).then_some(spec)
+        })
     }
 
     /// Stops the operator in order, and starts one with another configuration.

@@ -1,7 +1,22 @@
 //! Compares text with a stored copy. `UPDATE_SNAPSHOTS=1` rewrites the copy.
 
-use crate::{checkout, process::run_with};
+use crate::{
+    checkout,
+    process::{Output, run_with},
+};
 use std::{fs, process::Command};
+
+/// What stands for a test's registry, whose port differs from run to run.
+pub const REGISTRY: &str = "registry.example.com";
+
+/// A command as a terminal shows it, with its exit status.
+pub fn transcript(command: &str, output: &Output) -> String {
+    let status = output.status.unwrap();
+    format!(
+        "$ {command}\n{}{}[exit status {status}]\n",
+        output.stderr, output.stdout
+    )
+}
 
 /// A unified diff from the file at this path in the checkout to `actual`, if they differ.
 pub fn mismatch(path: &str, actual: &str) -> Option<String> {

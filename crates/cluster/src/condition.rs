@@ -37,7 +37,7 @@ pub enum PodReason {
 }
 
 impl PodReason {
-    fn leads_to_recreation(self) -> bool {
+    pub fn leads_to_recreation(self) -> bool {
         matches!(self, Self::Stranded | Self::PoolsChanged)
     }
 }

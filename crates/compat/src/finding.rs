@@ -159,23 +159,38 @@ impl Finding {
         });
         wording::finding(&issue, Weigher::standard().weigh(&issue))
     }
+
+    /// Its message, with its file.
+    #[doc(hidden)]
+    pub fn cause(&self) -> String {
+        if self.path.is_empty() {
+            return self.message.clone();
+        }
+        let site_length = path::site_packages(&self.path).map_or(0, |site| site.len() + 1);
+        format!("{} ({})", self.message, &self.path[site_length..])
+    }
+
+    /// The sentence about its symptom, if it has one.
+    #[doc(hidden)]
+    pub fn effect(&self) -> Option<String> {
+        if self.symptom.is_empty() {
+            return None;
+        }
+        let mood = match (self.severity, self.certainty) {
+            (Severity::Error, _) => "would",
+            (_, Certainty::Likely) => "is likely to",
+            _ => "may",
+        };
+        Some(format!("It {mood} fail with: {}", self.symptom))
+    }
 }
 
 /// The lines that explain a finding to a person.
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)?;
-        if !self.path.is_empty() {
-            let site_length = path::site_packages(&self.path).map_or(0, |site| site.len() + 1);
-            write!(f, " ({})", &self.path[site_length..])?;
-        }
-        if !self.symptom.is_empty() {
-            let mood = match (self.severity, self.certainty) {
-                (Severity::Error, _) => "would",
-                (_, Certainty::Likely) => "is likely to",
-                _ => "may",
-            };
-            write!(f, "\nIt {mood} fail with: {}", self.symptom)?;
+        f.write_str(&self.cause())?;
+        if let Some(effect) = self.effect() {
+            write!(f, "\n{effect}")?;
         }
         write!(f, "\n{}", self.remedy)
     }

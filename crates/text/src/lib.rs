@@ -42,9 +42,18 @@ pub fn tidy(text: &str, limit: usize) -> String {
 
 /// "a", "a and b", "a, b and c".
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    joined(items, "and")
+}
+
+/// "a", "a or b", "a, b or c".
+pub fn choices(items: impl IntoIterator<Item = impl Display>) -> String {
+    joined(items, "or")
+}
+
+fn joined(items: impl IntoIterator<Item = impl Display>, word: &str) -> String {
     let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
     match items.split_last() {
-        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        Some((last, rest)) if !rest.is_empty() => format!("{} {word} {last}", rest.join(", ")),
         _ => items.concat(),
     }
 }

@@ -5,10 +5,12 @@ use crate::{
     help::FLEET_HELP,
     inventory::Inventory,
     output::{self, Answer, Output, SCHEMA_VERSION},
-    rules::Rules,
 };
 use anyhow::ensure;
-use cudafit_cluster::fleet::{FactSource, Group, Health, Place, Profile};
+use cudafit_cluster::{
+    fleet::{FactSource, Group, Health, Place, Profile},
+    pod::LabelSelector,
+};
 use cudafit_compat::Finding;
 use serde::Serialize;
 use serde_json::json;
@@ -20,9 +22,9 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
   kubectl cudafit nodes
   kubectl cudafit nodes -l topology.kubernetes.io/zone=a -o wide")]
 pub(crate) struct Arguments {
-    /// Take only the nodes with these labels, and no pools
-    #[arg(short = 'l', long, value_name = "SELECTOR", conflicts_with = "fleet")]
-    selector: Option<String>,
+    /// Take only the nodes and pools with these labels
+    #[arg(short = 'l', long, value_name = "SELECTOR")]
+    selector: Option<LabelSelector>,
     #[arg(long, value_name = "FILE", help = FLEET_HELP)]
     fleet: Option<PathBuf>,
     #[command(flatten)]
@@ -37,7 +39,10 @@ struct Row<'a> {
     facts: Option<&'a Profile>,
     sources: Vec<FactSource>,
     health: BTreeMap<Health, usize>,
+    /// The `Fleet` names none.
     nodes: Vec<&'a str>,
+    #[serde(rename = "nodeCount")]
+    node_count: usize,
     pools: Vec<&'a str>,
     /// What is wrong whatever the image.
     findings: Vec<Finding>,
@@ -50,7 +55,8 @@ impl<'a> Row<'a> {
             facts: Some(&group.profile),
             sources: group.sources.iter().copied().collect(),
             health: Health::count(group.nodes()),
-            nodes: group.nodes().map(|node| node.name.as_str()).collect(),
+            nodes: names_of(group.nodes()),
+            node_count: group.nodes().count(),
             pools: group.pools().map(|pool| pool.name.as_str()).collect(),
             findings: group.profile.node.unsupported_gpus(),
         }
@@ -59,7 +65,8 @@ impl<'a> Row<'a> {
     fn of_unprobed(nodes: &'a [Arc<Place>]) -> Self {
         Self {
             health: Health::count(nodes),
-            nodes: nodes.iter().map(|node| node.name.as_str()).collect(),
+            nodes: names_of(nodes.iter()),
+            node_count: nodes.len(),
             ..Self::default()
         }
     }
@@ -68,7 +75,7 @@ impl<'a> Row<'a> {
         let node = self.facts.map(|facts| &facts.node);
         vec![
             self.profile.unwrap_or("(not probed)").to_owned(),
-            self.nodes.len().to_string(),
+            self.node_count.to_string(),
             output::commas(node.iter().flat_map(|node| &node.gpus)),
             cell(node.map(|node| node.driver)),
             cell(self.facts.and_then(Profile::cuda)),
@@ -93,24 +100,26 @@ impl<'a> Row<'a> {
     }
 }
 
+fn names_of<'a>(nodes: impl Iterator<Item = &'a Arc<Place>>) -> Vec<&'a str> {
+    let named = nodes.filter(|node| !node.is_unnamed());
+    named.map(|node| node.name.as_str()).collect()
+}
+
 fn cell(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
 impl Arguments {
     async fn inventory(&self, flags: &ClusterFlags) -> anyhow::Result<Inventory> {
-        if let Some(file) = &self.fleet {
-            return Inventory::saved(file, None);
+        let (mut inventory, _) =
+            Inventory::saved_or_live(self.fleet.as_deref(), flags, None).await?;
+        ensure!(
+            !inventory.is_hidden(),
+            "the nodes cannot be seen without one of those rights"
+        );
+        if let Some(selector) = &self.selector {
+            inventory.narrow(selector)?;
         }
-        let cluster = flags.connect().await?;
-        let mut rules = Rules::read(&cluster).await?;
-        // The API server applies the selector, and knows no pools.
-        if self.selector.is_some() {
-            rules.growth.declared.clear();
-            rules.growth.learned.clear();
-        }
-        let inventory = Inventory::read(&cluster, rules, self.selector.as_deref()).await?;
-        ensure!(inventory.saw_nodes, "nothing is left to show");
         Ok(inventory)
     }
 }

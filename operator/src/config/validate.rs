@@ -1,8 +1,8 @@
 //! The mistakes in a configuration that its types do not rule out.
 
 use super::{Config, DAY};
-use anyhow::{anyhow, ensure};
-use cudafit_cluster::names;
+use anyhow::{anyhow, bail, ensure};
+use cudafit_cluster::{fleet::DeclaredPool, names};
 use cudafit_compat::{Code, Severity};
 use cudafit_image::RegistryOptions;
 use std::time::Duration;
@@ -92,11 +92,8 @@ impl Config {
             self.severities.get(&Code::NodeUnhealthy) != Some(&Severity::Error),
             "severities.NodeUnhealthy: cannot be an error, because the state may pass"
         );
-        for (at, pool) in self.fleet.pools.iter().enumerate() {
-            let is_new = self.fleet.pools[..at]
-                .iter()
-                .all(|earlier| earlier.name != pool.name);
-            ensure!(is_new, "fleet.pools[{at}].name: another pool has this name");
+        if let Some(at) = DeclaredPool::first_repeated(&self.fleet.pools) {
+            bail!("fleet.pools[{at}].name: another pool has this name");
         }
         self.registries
             .validate()

@@ -13,7 +13,10 @@ use kube::{
 };
 use serde_json::json;
 use std::{sync::Arc, time::Duration};
-use tokio::time::{sleep, timeout};
+use tokio::{
+    task::spawn_blocking,
+    time::{sleep, timeout},
+};
 
 /// Counts change with every node that joins, and nobody needs each of them.
 const LEAST_PAUSE: Duration = Duration::from_secs(1);
@@ -23,7 +26,12 @@ const REPAIR_PERIOD: Duration = Duration::from_secs(30);
 
 pub(super) async fn run(client: Client, policy: Arc<Policy>, mut snapshots: Snapshots) {
     loop {
-        let spec = spec_of(&snapshots.borrow_and_update(), &policy);
+        let snapshot = snapshots.borrow_and_update().clone();
+        let policy = policy.clone();
+        // Sorting thousands of nodes into kinds would hold up the reviews on this thread.
+        let Ok(spec) = spawn_blocking(move || spec_of(&snapshot, &policy)).await else {
+            return;
+        };
         if let Err(error) = publish(&client, spec).await {
             tracing::warn!(%error, "cannot publish the fleet");
             sleep(REPAIR_PERIOD).await;
@@ -35,8 +43,8 @@ pub(super) async fn run(client: Client, policy: Arc<Policy>, mut snapshots: Snap
 }
 
 fn spec_of(snapshot: &Snapshot, policy: &Policy) -> FleetSpec {
-    let exceptions = snapshot.precedents.exceptions.count();
-    FleetSpec::of(&snapshot.fleet, &snapshot.growth, exceptions, policy)
+    let exceptions = snapshot.precedents.exceptions.published();
+    FleetSpec::of(&snapshot.fleet, &snapshot.growth, &exceptions, policy)
 }
 
 /// It is read untyped, so that one which another release wrote, or someone has damaged, is replaced too.

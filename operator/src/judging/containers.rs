@@ -112,6 +112,7 @@ fn judged_container(
 ) -> JudgedContainer {
     JudgedContainer {
         name: container.name.clone(),
+        image_name: container.image_as_written().to_owned(),
         digest: gathered.image.as_ref().map(|it| it.digest.to_string()),
         image: judge,
         claims: gathered.claims.clone(),

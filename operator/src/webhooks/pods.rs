@@ -103,9 +103,7 @@ pub(super) async fn validate(review: &Review<'_, Pod>) -> Option<Response> {
         .validate(&question, &situation, pod::is_gated(pod))
         .await;
     if old.is_none() {
-        response
-            .warnings
-            .splice(..0, review.mistakes(&question.request));
+        response.warnings.extend(review.mistakes(&question.request));
     }
     Some(response)
 }

@@ -39,9 +39,9 @@ pub(super) const WAIT: Duration = Duration::from_secs(2);
 /// The same for everything. The API server gives a webhook 5 s.
 const WAIT_IN_ALL: Duration = Duration::from_secs(4);
 
-/// The API server cuts warnings short beyond 4096 characters in all.
+/// Beyond 4096 characters in all, the API server cuts each warning to 256.
 const MAX_WARNINGS: usize = 12;
-const MAX_WARNING_BYTES: usize = 320;
+const MAX_WARNING_BYTES: usize = 600;
 
 pub(crate) struct Webhooks {
     pub(crate) policy: Arc<Policy>,
@@ -263,11 +263,11 @@ impl<'a, K: Resource> Review<'a, K> {
             Validation::Allow => {}
             Validation::Reject(objection) if placed.bears_rejection(is_gated) => {
                 self.note_rejection(&objection, &placed, &question.request);
-                response.outcome = Outcome::Rejected(objection.to_string())
+                response.outcome = Outcome::Rejected(objection.rejection().to_string())
             }
-            Validation::Warn(objection) | Validation::Reject(objection) => {
-                response.warnings.push(objection.to_string())
-            }
+            Validation::Warn(objection) | Validation::Reject(objection) => response
+                .warnings
+                .push(question.warning(&objection).to_string()),
         }
         response
     }
@@ -370,16 +370,10 @@ fn forbidden(allowed: AdmissionResponse, reason: String) -> AdmissionResponse {
 
 /// To the API server, a warning is one line.
 fn warning_lines(messages: &[String]) -> Vec<String> {
-    let mut lines: Vec<&str> = messages
+    let lines = messages
         .iter()
         .flat_map(|message| message.lines())
-        .collect();
-    // The last line says what will happen, so it always stays.
-    if lines.len() > MAX_WARNINGS {
-        lines.drain(MAX_WARNINGS - 1..lines.len() - 1);
-    }
-    let lines = lines
-        .iter()
+        .take(MAX_WARNINGS)
         .map(|line| format!("cudafit: {}", text::printable(line)));
     lines
         .map(|line| text::shorten(&line, MAX_WARNING_BYTES).into_owned())
@@ -391,9 +385,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_long_warning_keeps_its_conclusion() {
-        let lines = warning_lines(&["cause\n".repeat(20) + "conclusion"]);
+    fn a_long_warning_keeps_what_will_happen() {
+        let lines = warning_lines(&["It is held".to_owned() + &"\ncause".repeat(20)]);
         assert_eq!(lines.len(), MAX_WARNINGS);
-        assert_eq!(lines.last().unwrap(), "cudafit: conclusion");
+        assert_eq!(lines[0], "cudafit: It is held");
     }
 }

@@ -3,7 +3,7 @@
 use super::review::{Response, Review};
 use cudafit_cluster::{
     plan::admission::{Question, Workload},
-    pod::{GpuRequest, Template, controller_of},
+    pod::{Template, controller_of},
     policy::Policy,
 };
 use kube::core::DynamicObject;
@@ -18,31 +18,27 @@ pub(super) async fn validate(review: &Review<'_, DynamicObject>) -> Option<Respo
         return None;
     }
     let kind = &review.request.kind.kind;
+    let template = template_of(kind, object, situation.policy)?;
     let workload = Workload {
         kind,
         has_controller: controller_of(&object.metadata).is_some(),
-        request: request_of(kind, object, situation.policy)?,
+        request: template.request,
+        pod: &template.traits,
     };
     let old = review
         .old_object()
-        .and_then(|old| request_of(kind, old, situation.policy));
+        .and_then(|old| template_of(kind, old, situation.policy))
+        .map(|old| old.request);
     let mut question =
         Question::of_workload(workload, old.as_ref(), situation.policy, situation.mode)?;
     // The update may be what repairs it.
     question.may_reject &= !review.is_update() || review.old_object().is_some();
     let mut response = review.validate(&question, &situation, false).await;
-    response
-        .warnings
-        .splice(..0, review.mistakes(&question.request));
+    response.warnings.extend(review.mistakes(&question.request));
     Some(response)
 }
 
 /// Each of these kinds has one template.
-fn request_of(kind: &str, workload: &DynamicObject, policy: &Policy) -> Option<GpuRequest> {
-    Some(
-        Template::all_in(kind, &workload.data, policy)
-            .ok()?
-            .pop()?
-            .request,
-    )
+fn template_of(kind: &str, workload: &DynamicObject, policy: &Policy) -> Option<Template> {
+    Template::all_in(kind, &workload.data, policy).ok()?.pop()
 }

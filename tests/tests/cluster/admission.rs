@@ -139,7 +139,7 @@ fn workloads_start_the_scan_and_are_warned_and_only_a_setting_rejects_them() {
     let named = |kind: &str| workload(kind, &pod(&kind.to_lowercase(), &image));
     for kind in kinds {
         let reply = cluster.api.create(&named(kind));
-        assert_says(&reply.warnings, &["cannot run on 1 node"]);
+        assert_says(&reply.warnings, &["NoKernelImage on 1 node"]);
         reply.ok();
     }
     assert_eq!(cluster.node_of("daemonset"), "p100");

@@ -3,7 +3,7 @@
 mod worlds;
 
 use crate::prelude::*;
-use cudafit_tests::process::run_with;
+use cudafit_tests::{process::run_with, tenant::Tenant};
 use std::collections::BTreeSet;
 use worlds::World;
 
@@ -214,10 +214,15 @@ fn compare_profiles(said: &Value, done: &Done, seen: &mut Seen) {
     }
 }
 
-fn compare_audit_and_explain(cluster: &Cluster, pods: &[Value]) {
+fn compare_audit_and_explain(cluster: &Cluster, tenant: &Tenant, pods: &[Value]) {
     let done = Vec::from_iter(pods.iter().map(|pod| admit(cluster, &owned(pod))));
     let output = cluster.plane.kubectl("cudafit audit -o json");
     let audit = output.json();
+    let tenants = tenant.kubectl(&cluster.plane, "cudafit audit -o json");
+    assert_eq!(
+        (tenants.status, tenants.json()),
+        (output.status, audit.clone())
+    );
     if done.iter().any(|done| done.nothing_fits) {
         output.exits(1);
     } else if done.iter().any(|done| done.awaits_autoscaler) {
@@ -302,6 +307,7 @@ fn compare_what_if(
 fn check_audit_explain_and_what_if_say_what_the_operator_does() {
     let mut cluster = Cluster::start(json!({}), &[]);
     let pods = pods(&cluster);
+    let tenant = Tenant::of(&cluster.plane, "default");
     for pod in &pods {
         let idle = with(
             workload("Deployment", pod),
@@ -315,7 +321,7 @@ fn check_audit_explain_and_what_if_say_what_the_operator_does() {
         eprintln!("round {round}: {world:?}");
         world.enter(&mut cluster, round);
         compare_check(&cluster, &pods, &mut seen);
-        compare_audit_and_explain(&cluster, &pods);
+        compare_audit_and_explain(&cluster, &tenant, &pods);
         for driver in world.next_drivers {
             compare_what_if(&cluster, &world, driver, &pods, &mut seen);
         }

@@ -8,17 +8,6 @@ use cudafit_tests::{
     registry::{Auth, Registry},
 };
 
-fn published(cluster: &Cluster, nodes: u64) -> Value {
-    eventually("the Fleet", || {
-        let spec = cluster.api.get(FLEET).body["spec"].take();
-        let profiles = spec["profiles"].as_array()?.iter();
-        let count: u64 = profiles
-            .map(|profile| profile["nodes"].as_u64().unwrap())
-            .sum();
-        (count + spec["unprobedNodes"].as_u64()? == nodes).then_some(spec)
-    })
-}
-
 #[test]
 fn every_user_can_read_the_fleet_and_learns_no_nodes_name_from_it() {
     let config = json!({
@@ -33,7 +22,7 @@ fn every_user_can_read_the_fleet_and_learns_no_nodes_name_from_it() {
         bare_node("private-3"),
     ];
     let cluster = Cluster::start(config, &nodes);
-    let spec = published(&cluster, 3);
+    let spec = cluster.fleet_with(3);
     assert_eq!(spec["schemaVersion"], 1);
     assert_eq!(spec["complete"], true);
     assert_eq!(spec["unprobedNodes"], 1);
@@ -77,7 +66,7 @@ fn every_user_can_read_the_fleet_and_learns_no_nodes_name_from_it() {
         .ok();
     until("the repair", || cluster.api.get(FLEET).ok()["spec"] == spec);
     cluster.add_node(&h100());
-    assert_eq!(published(&cluster, 4)["policy"], spec["policy"]);
+    assert_eq!(cluster.fleet_with(4)["policy"], spec["policy"]);
 }
 
 #[test]
@@ -92,7 +81,7 @@ fn a_plugin_that_cannot_read_the_fleet_says_that_it_goes_by_the_defaults() {
         .create(&workload("Deployment", &pod("slow", &image)))
         .ok();
     cluster.marked("slow", "False NothingFits");
-    published(&cluster, 1);
+    cluster.fleet_with(1);
     let explained = cluster
         .plane
         .kubectl("cudafit explain deploy/slow")
@@ -128,7 +117,10 @@ fn a_plugin_that_cannot_read_the_fleet_says_that_it_goes_by_the_defaults() {
     assert_says(explained.stderr, &["the default settings apply"]);
     assert_says(
         explained.stdout,
-        &["the operator says: main: is degraded, which this cluster refuses"],
+        &[
+            "the operator says: It is held",
+            "PtxJit, which this cluster refuses",
+        ],
     );
 }
 
@@ -171,7 +163,7 @@ fn the_plugin_tells_what_becomes_of_pods_that_are_new_running_or_name_their_node
 #[test]
 fn a_user_who_cannot_read_stored_reports_is_told_only_the_actions_that_do_not_depend_on_them() {
     let cluster = Cluster::start(json!({}), &[h100(), p100()]);
-    published(&cluster, 2);
+    cluster.fleet_with(2);
     let plane = &cluster.plane;
     for command in [
         "create clusterrole looker --verb=get,list --resource=nodes,namespaces",

@@ -28,7 +28,7 @@ fn the_reason_stays_in_the_description_of_a_held_pod_and_its_owners() {
             (of_pod.as_str(), "NothingFits".to_owned()),
             (
                 "deployment/serving",
-                format!("Pod {} is held", name_of(&held)),
+                format!("Pod {} cannot start\nIt is held", name_of(&held)),
             ),
             ("job/monday", "PodHeld".to_owned()),
             ("cronjob/nightly", piling_up("monday")),

@@ -85,10 +85,7 @@ fn a_pod_with_no_better_place_is_admitted_with_a_warning() {
         let reply = cluster.api.create(&pod);
         assert_says(
             &reply.warnings,
-            &[
-                "main: is likely to fail on 1 node with Tesla P100",
-                "no better place",
-            ],
+            &["NoKernelImage on 1 node with Tesla P100", "no better place"],
         );
         reply.ok();
         assert_eq!(cluster.node_of(name_of(&pod)), "p100");
@@ -187,7 +184,7 @@ fn prefer_lets_a_pod_overflow_and_refuse_rejects_or_holds_it() {
     }
 
     cluster.reconfigure(json!({ "likely": "refuse" }));
-    let refusal = "is likely to fail, which this cluster refuses";
+    let refusal = "NoKernelImage, which this cluster refuses";
     assert_says(
         cluster.api.dry_run(&on("p100", trainer("bare"))).refused(),
         &[refusal],

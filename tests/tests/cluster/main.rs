@@ -27,6 +27,7 @@ mod passing_errors;
 mod plugin;
 mod scans;
 mod steering;
+mod tenants;
 mod uninstall;
 mod upkeep;
 mod ways_to_a_gpu;

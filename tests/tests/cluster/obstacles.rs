@@ -155,7 +155,7 @@ fn a_claim_on_an_administrators_own_class_is_judged_on_the_devices_that_it_selec
     assert_says(
         cluster.api.dry_run(&picky).refused(),
         &[
-            "cannot run on 1 node with Tesla P100",
+            "NoKernelImage on 1 node with Tesla P100",
             "which its resource claim picky excludes",
         ],
     );

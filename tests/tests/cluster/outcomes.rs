@@ -45,7 +45,7 @@ fn a_crash_is_explained_and_from_the_second_its_pods_go_elsewhere_until_one_work
     open_t4(&cluster);
 
     cluster.crash(&first, 0, &format!("password=hunter2\n{NO_KERNEL}"));
-    let words = ["main: crashed on node h100", "NoKernelImage"];
+    let words = ["Container main crashed on node h100", "NoKernelImage"];
     assert_says(
         compatible(&cluster.marked("serving", "False Crashed")),
         &words,

@@ -174,6 +174,7 @@ fn what_if_tells_what_a_driver_or_gpu_would_break_and_which_drivers_would_do() {
         row(&newer["workloads"], "old")["reason"].as_str().unwrap(),
         &["the last branch that does is 580"],
     );
+    assert_eq!(row(&newer["workloads"], "old")["podsAffected"], 1);
     assert_eq!(
         (
             &newer["drivers"][0]["toBranch"],
@@ -188,6 +189,13 @@ fn what_if_tells_what_a_driver_or_gpu_would_break_and_which_drivers_would_do() {
         &["If 2 nodes had driver 580.65.06", "575.51.03 to branch 580"],
     );
 
+    let retired = what_if("--remove kubernetes.io/hostname=h100 --add T4@550", 1);
+    let pinned = row(&retired["workloads"], "new");
+    assert_eq!(
+        [&pinned["effect"], &pinned["podsAffected"]],
+        [&json!("nowhereToRun"), &json!(2)]
+    );
+
     let blackwell = what_if("--gpu 12.0 -l kubernetes.io/hostname=h100", 1);
     let effects = ["nightly", "new", "misplaced"]
         .map(|name| row(&blackwell["workloads"], name)["effect"].clone());
@@ -200,6 +208,47 @@ fn what_if_tells_what_a_driver_or_gpu_would_break_and_which_drivers_would_do() {
             .stderr,
         &["no node"],
     );
+}
+
+#[test]
+fn what_if_counts_the_pods_where_an_effect_holds_and_those_that_have_to_move() {
+    let Untouched {
+        plane, registry, ..
+    } = &Untouched::start();
+    let t4 = with(
+        t4(),
+        json!({ "spec": { "taints": [{ "key": "own", "effect": "NoSchedule" }] } }),
+    );
+    plane.api.create(&t4).ok();
+    let tolerant = json!({ "spec": { "tolerations": [{ "key": "own", "operator": "Exists" }] } });
+    let free = with(pod("free", &format!("{}/old", registry.host)), tolerant);
+    plane.kubectl("cordon p100 h100").success();
+    plane.api.create(&workload("Deployment", &free)).ok();
+    until("the pod to be bound", || {
+        !plane
+            .api
+            .list(&format!("{PODS}?fieldSelector=spec.nodeName%3Dt4"))
+            .is_empty()
+    });
+    plane.kubectl("uncordon p100 h100").success();
+
+    for (change, effect, pods) in [
+        ("--driver 590", "breaks", 0),
+        ("--remove kubernetes.io/hostname=t4", "moves", 1),
+    ] {
+        let answer = plane
+            .kubectl(&format!("cudafit what-if {change} -o json"))
+            .json();
+        let free = row(&answer["workloads"], "free");
+        assert_eq!(
+            [
+                &free["effect"],
+                &free["podsAffected"],
+                &free["podsOnChangedNodes"]
+            ],
+            [&json!(effect), &json!(pods), &json!(1)]
+        );
+    }
 }
 
 #[test]
@@ -295,7 +344,7 @@ fn check_and_matrix_judge_against_the_clusters_nodes() {
     assert!(
         page.contains("&#60;script&#62;")
             && page.contains("popovertarget")
-            && !page.contains("<script")
+            && page.matches("<script").count() == 1
             && !page.contains("src="),
         "{page}"
     );
@@ -348,8 +397,8 @@ fn with_the_operator_its_reports_are_used_and_its_decisions_explained_and_undone
     };
     let story = [
         "held by the operator",
-        "main: cannot run on 1 node with Tesla P100",
-        "main: runs on 1 node",
+        "It cannot run on 1 node with Tesla P100",
+        "It runs on 1 node",
         "What to do",
         "nodeSelector",
         "sm_60",
@@ -362,7 +411,7 @@ fn with_the_operator_its_reports_are_used_and_its_decisions_explained_and_undone
         assert_says(explain(target, 1).stdout, &story);
     }
     assert_says(
-        explain("waiting", 0).stdout,
+        explain("waiting -o wide", 0).stdout,
         &[
             "steered by cudafit.dev/health NotIn (unhealthy)",
             "NodeUnhealthy",

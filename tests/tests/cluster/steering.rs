@@ -57,7 +57,7 @@ fn with_nothing_that_fits_a_bare_pod_is_rejected_and_a_deployments_is_held_until
         .kubectl_apply(pod("bare", &image))
         .exits(1)
         .stderr;
-    let reason = "main: cannot run on 1 node with Tesla P100 PCIE 16GB (6.0) and driver 535.104.05";
+    let reason = "NoKernelImage on 2 nodes with Tesla P100 PCIE 16GB (6.0) or NVIDIA H100";
     assert_says(
         refusal,
         &[
@@ -72,7 +72,7 @@ fn with_nothing_that_fits_a_bare_pod_is_rejected_and_a_deployments_is_held_until
         .plane
         .kubectl_apply(workload("Deployment", &pod("owned", &image)))
         .exits(0);
-    assert_says(applied.stderr, &["Warning: cudafit: main: cannot run on"]);
+    assert_says(applied.stderr, &["Warning: cudafit: Its pods will be held"]);
     let held = cluster.marked("owned", "False NothingFits");
     assert!(is_gated(&held));
     assert_says(cluster.event(name_of(&held), "NothingFits"), &[reason]);
@@ -173,7 +173,7 @@ fn a_node_that_needs_no_ptx_is_preferred_and_one_that_cannot_compile_it_is_exclu
     cluster.reconfigure(json!({ "refuseDegraded": true }));
     assert_says(
         cluster.api.dry_run(&slow).refused(),
-        &["degraded, which this cluster refuses"],
+        &["PtxJit, which this cluster refuses"],
     );
     cluster.reconfigure(json!({ "severities": { "PtxJit": "error", "PtxTooNew": "warning" } }));
     assert_says(cluster.api.dry_run(&slow).refused(), &["PtxJit"]);

@@ -1,13 +1,14 @@
 //! The device classes that stand for NVIDIA's GPUs.
 
 use super::expression::Expression;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::{collections::BTreeMap, sync::Arc};
 
 /// NVIDIA's driver installs these. They count even where the classes cannot be read.
 const USUAL: [&str; 2] = ["gpu.nvidia.com", "mig.nvidia.com"];
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct GpuClass {
     selectors: Vec<String>,
 }
@@ -21,7 +22,7 @@ impl GpuClass {
 }
 
 /// By name.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct GpuClasses(pub BTreeMap<Arc<str>, Arc<GpuClass>>);
 
 impl GpuClasses {

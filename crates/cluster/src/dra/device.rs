@@ -2,6 +2,7 @@
 
 use crate::fleet::amount_of;
 use k8s_openapi::api::resource::v1 as resource;
+use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Those that say what a device is. The others, such as `uuid`, would make each of a fleet's devices a kind of its own.
@@ -17,7 +18,7 @@ const KEPT_ATTRIBUTES: [&str; 8] = [
 ];
 
 /// The attributes and capacities of devices that are alike.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Device {
     pub(super) attributes: BTreeMap<String, Attribute>,
     /// In thousandths.
@@ -26,7 +27,8 @@ pub struct Device {
     pub(super) omitted: BTreeSet<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(untagged)]
 pub(super) enum Attribute {
     Text(String),
     Version([u64; 3]),

@@ -5,6 +5,7 @@ pub(crate) mod clouds;
 mod discovery;
 mod exports;
 mod health;
+mod kinds;
 mod learned;
 mod machines;
 mod mixed;
@@ -15,17 +16,19 @@ mod published;
 mod records;
 mod resources;
 mod sources;
+mod withheld;
 
 pub use autoscalers::Autoscalers;
 pub use learned::LearnedPool;
 pub use place::{Health, Labels, Place, PlaceCount, PlaceKind};
-pub use pool::Pool;
+pub use pool::{DeclaredPool, Pool};
 pub use profile::{FactSource, Facts, Profile};
-pub use published::{FleetSpec, ProfileCount, PublishedFleet};
+pub use published::{FleetSpec, ProfileCount, PublishedException, PublishedFleet};
 pub use records::{Marks, NodeReader, NodeRecord, ProbeRecord, SliceRecord};
 pub use resources::Resources;
 pub(crate) use resources::amount_of;
 pub use sources::{NodeMemory, NodeName, NodeState, NodeStates, Sources};
+pub use withheld::Withheld;
 
 use crate::{
     dra::{Device, GpuClasses},
@@ -56,6 +59,13 @@ impl Group {
             sources: BTreeSet::new(),
             places: Vec::new(),
         }
+    }
+
+    fn facts(&self) -> Option<Facts> {
+        Some(Facts {
+            profile: self.profile.clone(),
+            source: *self.sources.first()?,
+        })
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &Arc<Place>> {
@@ -112,6 +122,15 @@ impl Fleet {
         let nodes = nodes
             .values()
             .map(|node| (node.place.clone(), node.facts.clone()));
+        Self::of_nodes(nodes, growth, classes, policy)
+    }
+
+    fn of_nodes(
+        nodes: impl Iterator<Item = (Arc<Place>, Option<Facts>)>,
+        growth: &Growth,
+        classes: GpuClasses,
+        policy: &Policy,
+    ) -> Self {
         let declared = growth.declared.iter();
         let declared = declared.map(|pool| (pool.place().into(), Some(pool.facts(policy.runtime))));
         let learned = growth.learned.iter();
@@ -124,6 +143,15 @@ impl Fleet {
             ..Self::default()
         };
         empty.with_places(nodes.chain(declared).chain(learned))
+    }
+
+    /// Every place, with its facts.
+    pub fn places(&self) -> impl Iterator<Item = (Arc<Place>, Option<Facts>)> {
+        let known = self.groups.iter().flat_map(|group| {
+            let places = group.places.iter();
+            places.map(|place| (place.clone(), group.facts()))
+        });
+        known.chain(self.unprobed.iter().map(|node| (node.clone(), None)))
     }
 
     /// The same cluster with other places.

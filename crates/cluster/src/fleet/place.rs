@@ -3,6 +3,7 @@
 use super::{
     clouds::{self, Origin},
     resources::Resources,
+    withheld::Withheld,
 };
 use crate::{Interner, dra::Device, names};
 use cudafit_compat::tables::gpus;
@@ -104,6 +105,8 @@ pub enum PlaceKind {
 pub struct Place {
     pub name: String,
     pub labels: Labels,
+    /// For a node that is known from the `Fleet`: the labels that it may have besides. Its name is then a description.
+    pub withheld: Option<Arc<Withheld>>,
     pub taints: Vec<Taint>,
     pub kind: PlaceKind,
     /// Of a node.
@@ -130,6 +133,7 @@ impl Place {
         Self {
             name: node.name_any(),
             labels: Labels::new(node.labels(), known_labels),
+            withheld: None,
             taints: spec
                 .and_then(|spec| spec.taints.clone())
                 .unwrap_or_default(),
@@ -171,6 +175,19 @@ impl Place {
 
     pub fn is_pool(&self) -> bool {
         self.kind != PlaceKind::Node
+    }
+
+    /// Whether it is the pool of this name, or a node that its autoscaler has labelled as one of that pool's.
+    pub fn is_of_pool(&self, name: &str) -> bool {
+        (self.is_pool() && self.name == name) || self.origin().is_some_and(|it| it.pool.1 == name)
+    }
+
+    pub fn is_unnamed(&self) -> bool {
+        self.withheld.is_some()
+    }
+
+    pub(crate) fn withholds(&self, key: &str) -> bool {
+        self.withheld.as_ref().is_some_and(|it| it.covers(key))
     }
 
     pub(crate) fn is_closed(&self) -> bool {
@@ -283,15 +300,26 @@ impl PlaceCount {
         let mut count = Self::default();
         for place in places {
             if place.is_pool() {
-                // One of Karpenter's is a place for each kind of machine.
-                if !count.pools.contains(&place.name) {
-                    count.pools.push(place.name.clone());
-                }
+                count.add_pool(&place.name);
             } else {
                 count.nodes += 1;
             }
         }
         count
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.nodes += other.nodes;
+        for pool in &other.pools {
+            self.add_pool(pool);
+        }
+    }
+
+    /// One of Karpenter's is a place for each kind of machine.
+    fn add_pool(&mut self, name: &str) {
+        if !self.pools.iter().any(|known| known == name) {
+            self.pools.push(name.to_owned());
+        }
     }
 
     pub fn is_empty(&self) -> bool {

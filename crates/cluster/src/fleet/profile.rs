@@ -269,6 +269,14 @@ impl Profile {
         is_only.then_some(first)
     }
 
+    pub(crate) fn gpus_in_words(&self) -> String {
+        let mut gpus: Vec<String> = self.node.gpus.iter().map(Gpu::to_string).collect();
+        if self.node.has_unseen_gpus {
+            gpus.push("other GPUs".to_owned());
+        }
+        text::printable(&gpus.join(", ")).into_owned()
+    }
+
     /// All of a node's labels but its health.
     pub fn labels(&self) -> BTreeMap<&'static str, String> {
         let capability = self.only_capability();
@@ -299,11 +307,7 @@ fn attribute<'a>(device: &'a Device, name: &str) -> Option<&'a str> {
 /// "Tesla T4 (7.5) and driver 535.104.05"
 impl std::fmt::Display for Profile {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let mut gpus: Vec<String> = self.node.gpus.iter().map(Gpu::to_string).collect();
-        if self.node.has_unseen_gpus {
-            gpus.push("other GPUs".to_owned());
-        }
-        f.write_str(&text::printable(&gpus.join(", ")))?;
+        f.write_str(&self.gpus_in_words())?;
         if self.knows_driver() {
             write!(f, " and driver {}", self.node.driver)
         } else {

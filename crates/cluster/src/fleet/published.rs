@@ -1,10 +1,25 @@
 //! What the operator knows of the cluster and how it is set, published so that the plugin decides as it does.
 
-use super::{Autoscalers, FactSource, Fleet, Growth, Health, LearnedPool, Pool, Profile};
-use crate::{crd::any_object, policy::Policy};
+use super::{
+    Autoscalers, FactSource, Facts, Fleet, Growth, Health, LearnedPool, Pool, Profile,
+    kinds::{NodeKind, NodeKinds},
+    withheld::Withheld,
+};
+use crate::{crd::any_object, dra::GpuClasses, policy::Policy};
+use cudafit_compat::RuntimeMode;
+use k8s_openapi::jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+/// Twenty times the size of cluster that Kubernetes supports. Each count in a file becomes so many places.
+const MAX_NODES: usize = 100_000;
+
+/// At some 200 bytes each, they leave the object room for its nodes.
+const MAX_EXCEPTIONS: usize = 1000;
 
 /// Every signed-in user may read it, so it must never hold a node's name or a secret.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, kube::CustomResource)]
@@ -34,6 +49,13 @@ pub struct FleetSpec {
     /// The GPU nodes whose GPU is not known.
     #[schemars(with = "i64")]
     pub unprobed_nodes: usize,
+    /// What the scheduler goes by. It is left out if the nodes differ too much to be listed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<NodeKinds>,
+    /// The DeviceClasses that stand for NVIDIA's GPUs, with their selectors.
+    #[serde(default)]
+    #[schemars(schema_with = "any_object")]
+    pub device_classes: GpuClasses,
     pub pools: Vec<Pool>,
     /// What is known of pools that are not declared. The operator reads this back.
     #[serde(default)]
@@ -44,6 +66,9 @@ pub struct FleetSpec {
     #[serde(default)]
     #[schemars(with = "i64")]
     pub exceptions: usize,
+    /// What they do, up to the first thousand.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exception_rules: Vec<PublishedException>,
     pub policy: Policy,
 }
 
@@ -64,10 +89,60 @@ pub struct ProfileCount {
     pub health: BTreeMap<Health, usize>,
 }
 
+/// An ImageException without its name and reason. Only whoever knows an image's name can tell that it is meant.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PublishedException {
+    /// The SHA-256 digest of the repository's name.
+    pub repository: String,
+    /// It may have wildcards.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    /// The SHA-256 digest of each name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub namespaces: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub expires: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uses: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub avoid: Vec<String>,
+}
+
+/// What is wrong with a `Fleet` that has been edited.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Inconsistent {
+    #[error("it counts more than {MAX_NODES} nodes")]
+    TooManyNodes,
+    #[error("some of its nodes have the profile {0}, which it does not describe")]
+    UnknownProfile(String),
+}
+
+impl ProfileCount {
+    fn facts(&self, runtime: Option<RuntimeMode>) -> Option<Facts> {
+        if self.facts.node.gpus.is_empty() {
+            return None;
+        }
+        Some(Facts {
+            profile: Arc::new(self.facts.clone().on(&self.facts.architecture, runtime)),
+            source: *self.sources.first()?,
+        })
+    }
+}
+
 impl FleetSpec {
     pub const SCHEMA_VERSION: u32 = 1;
 
-    pub fn of(fleet: &Fleet, growth: &Growth, exceptions: usize, policy: &Policy) -> Self {
+    pub fn of(
+        fleet: &Fleet,
+        growth: &Growth,
+        exceptions: &[PublishedException],
+        policy: &Policy,
+    ) -> Self {
         let profiles = fleet.groups.iter().map(|group| ProfileCount {
             profile: group.label.clone(),
             facts: Profile::clone(&group.profile),
@@ -80,11 +155,65 @@ impl FleetSpec {
             complete: fleet.is_complete,
             profiles: profiles.collect(),
             unprobed_nodes: fleet.unprobed.len(),
+            nodes: NodeKinds::of(fleet),
+            device_classes: fleet.classes.clone(),
             pools: growth.declared.clone(),
             learned_pools: growth.learned.clone(),
             autoscalers: growth.autoscalers.clone(),
-            exceptions,
+            exceptions: exceptions.len(),
+            exception_rules: exceptions.iter().take(MAX_EXCEPTIONS).cloned().collect(),
             policy: policy.clone(),
+        }
+    }
+
+    /// The fleet that it was made of, but for the names of the nodes and the labels that are withheld.
+    ///
+    /// `runtime` takes the place of the operator's setting.
+    pub fn fleet(&self, runtime: Option<RuntimeMode>) -> Result<Fleet, Inconsistent> {
+        let nodes = self.nodes.clone().unwrap_or_else(|| self.nodes_by_health());
+        let profiles = self.profiles.iter();
+        let facts: HashMap<&str, Option<Facts>> = profiles
+            .map(|it| (it.profile.as_str(), it.facts(runtime)))
+            .collect();
+        let mut places = Vec::new();
+        for kind in &nodes.kinds {
+            let facts = facts.get(kind.profile.as_str()).cloned().flatten();
+            if facts.is_none() && !kind.profile.is_empty() {
+                return Err(Inconsistent::UnknownProfile(kind.profile.clone()));
+            }
+            if kind.count > MAX_NODES - places.len() {
+                return Err(Inconsistent::TooManyNodes);
+            }
+            let place = Arc::new(kind.place(&nodes.withheld_labels));
+            places.extend(std::iter::repeat_n((place, facts), kind.count));
+        }
+        let policy = Policy {
+            runtime,
+            ..self.policy.clone()
+        };
+        let classes = self.device_classes.clone();
+        let mut fleet = Fleet::of_nodes(places.into_iter(), &self.growth(), classes, &policy);
+        for group in &mut fleet.groups {
+            let published = self.profiles.iter().filter(|it| it.profile == group.label);
+            group.sources.extend(published.flat_map(|it| &it.sources));
+        }
+        Ok(fleet)
+    }
+
+    fn nodes_by_health(&self) -> NodeKinds {
+        let mut kinds = vec![NodeKind::with_health(
+            "",
+            Health::Unknown,
+            self.unprobed_nodes,
+        )];
+        for profile in &self.profiles {
+            for (&health, &count) in &profile.health {
+                kinds.push(NodeKind::with_health(&profile.profile, health, count));
+            }
+        }
+        NodeKinds {
+            kinds,
+            withheld_labels: Arc::new(Withheld::everything()),
         }
     }
 
@@ -97,3 +226,6 @@ impl FleetSpec {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

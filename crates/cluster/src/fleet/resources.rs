@@ -24,6 +24,20 @@ impl Resources {
         Some(Self(amounts))
     }
 
+    /// As [`Self::of`] reads them.
+    pub(super) fn quantities(&self) -> BTreeMap<String, Quantity> {
+        let mut quantities = BTreeMap::new();
+        for (name, amount) in self.iter() {
+            let text = if amount % PARTS_OF_ONE == 0 {
+                (amount / PARTS_OF_ONE).to_string()
+            } else {
+                format!("{amount}m")
+            };
+            quantities.insert(name.to_owned(), Quantity(text));
+        }
+        quantities
+    }
+
     pub(crate) fn one(resource: &str) -> Self {
         Self(vec![(resource.to_owned(), PARTS_OF_ONE)])
     }

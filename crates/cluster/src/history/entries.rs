@@ -164,7 +164,7 @@ pub fn of_mark(
         entries.extend(of_arrival(pod, judged, situation));
     }
     match notice {
-        Notice::NothingFits(_) if pod.traits.is_gated && is_new => {
+        Notice::Held(_) if is_new => {
             let objection = judged.and_then(|it| it.objection.clone());
             entries.extend(objection.map(|reasons| Entry::Deed(Deed::Hold, reasons)));
         }

@@ -8,6 +8,8 @@ use cudafit_compat::{Judgement, Verdict};
 #[derive(Debug, Clone, PartialEq)]
 pub struct Assessment {
     pub container: String,
+    /// Its image, as the pod names it.
+    pub image_name: String,
     pub judgement: Judgement,
     /// The policy lets a new pod go there.
     pub fits: bool,
@@ -26,6 +28,7 @@ impl Assessment {
                 let fits = container.image.accepts(&judgement);
                 worst = Some(Self {
                     container: container.name.clone(),
+                    image_name: container.image_name.clone(),
                     judgement,
                     fits,
                 });

@@ -115,6 +115,11 @@ impl JudgedPod {
         obstacles.is_some_and(|it| it.way_to(place, fleet) == Way::Closed)
     }
 
+    /// Whether it selects no place, or lasting obstacles close all that it selects.
+    pub fn is_barred_everywhere(&self) -> bool {
+        self.obstacles.is_none()
+    }
+
     /// Whether steering excludes a profile though it fits, because failure is likely there. `assessment` is the whole
     /// pod's on that profile.
     pub fn is_kept_off(&self, assessment: &Assessment) -> bool {

@@ -28,6 +28,8 @@ use std::{
 #[derive(Debug, Clone)]
 pub struct JudgedContainer {
     pub name: String,
+    /// As the pod names it.
+    pub image_name: String,
     /// What its image's name stood for, if a registry was asked.
     pub digest: Option<String>,
     pub image: Arc<ImageJudge>,

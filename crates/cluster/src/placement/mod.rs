@@ -12,6 +12,7 @@ mod obstacles;
 mod pool_labels;
 mod reapply;
 mod reasons;
+mod shared;
 mod steering;
 mod survey;
 
@@ -27,6 +28,7 @@ pub(crate) use obstacles::Cause;
 pub use obstacles::Obstacle;
 pub use reapply::restoring_patch;
 pub use reasons::Reasons;
+pub use shared::{ProfileSet, SharedFinding, SharedFindings};
 pub use steering::Steering;
 
 #[cfg(test)]

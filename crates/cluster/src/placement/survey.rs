@@ -225,6 +225,7 @@ fn universal_failure(containers: &[JudgedContainer]) -> Option<Assessment> {
         let judgement = container.image.universal_failure()?.clone();
         Some(Assessment {
             container: container.name.clone(),
+            image_name: container.image_name.clone(),
             judgement,
             fits: false,
         })

@@ -75,6 +75,40 @@ pub struct Question {
     pub may_reject: bool,
     /// Its pods may yet be given tolerations, by a runtime class or a policy.
     is_template: bool,
+    /// What becomes of it if nothing fits, and it is not rejected here.
+    unless_rejected: Consequence,
+}
+
+/// What becomes of an object that nothing fits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Consequence {
+    Rejected,
+    Held,
+    LetThrough,
+    PodsRejected,
+    PodsHeld,
+    PodsLetThrough,
+}
+
+impl Consequence {
+    fn for_template(workload: &Workload, policy: &Policy, mode: Mode) -> Self {
+        let Workload { request, pod, .. } = workload;
+        if !is_enforced(pod, request, mode) {
+            Self::PodsLetThrough
+        } else if !is_better_held(pod, policy) {
+            Self::PodsRejected
+        } else if pod.node.is_some() {
+            Self::PodsLetThrough
+        } else {
+            Self::PodsHeld
+        }
+    }
+}
+
+/// What a webhook tells whoever has written an object.
+pub struct Statement<'a> {
+    pub(crate) objection: &'a Objection,
+    pub(crate) consequence: Consequence,
 }
 
 /// A workload with one pod template.
@@ -83,6 +117,8 @@ pub struct Workload<'a> {
     pub kind: &'a str,
     pub has_controller: bool,
     pub request: GpuRequest,
+    /// Of the pods that it makes.
+    pub pod: &'a PodTraits,
 }
 
 impl Question {
@@ -103,6 +139,7 @@ impl Question {
             names_node: traits.node.is_some(),
             may_reject: is_enforced(&traits, &request, mode),
             is_template: false,
+            unless_rejected: Consequence::LetThrough,
             request,
         })
     }
@@ -113,10 +150,17 @@ impl Question {
         policy: &Policy,
         mode: Mode,
     ) -> Self {
+        let is_enforced = is_enforced(pod, &request, mode);
+        let unless_rejected = if is_enforced && pod.is_gated {
+            Consequence::Held
+        } else {
+            Consequence::LetThrough
+        };
         Self {
             names_node: pod.node.is_some(),
-            may_reject: is_enforced(pod, &request, mode) && !is_better_held(pod, policy),
+            may_reject: is_enforced && !is_better_held(pod, policy),
             is_template: false,
+            unless_rejected,
             request,
         }
     }
@@ -138,6 +182,7 @@ impl Question {
             && !workload.has_controller
             && old.is_none_or(|old| !old.runs_the_same_as(&workload.request));
         Some(Self {
+            unless_rejected: Consequence::for_template(&workload, policy, mode),
             request: workload.request,
             names_node: false,
             may_reject,
@@ -164,6 +209,13 @@ impl Question {
             }
             Some(objection) => Validation::Warn(objection),
             None => Validation::Allow,
+        }
+    }
+
+    pub fn warning<'a>(&self, objection: &'a Objection) -> Statement<'a> {
+        Statement {
+            objection,
+            consequence: self.unless_rejected,
         }
     }
 
@@ -207,6 +259,13 @@ pub enum Objection {
 }
 
 impl Objection {
+    pub fn rejection(&self) -> Statement<'_> {
+        Statement {
+            objection: self,
+            consequence: Consequence::Rejected,
+        }
+    }
+
     fn in_fleet(fit: &Fit) -> Option<Self> {
         match fit {
             Fit::Compatible | Fit::Unknown => None,

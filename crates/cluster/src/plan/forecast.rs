@@ -61,6 +61,7 @@ pub fn of(arrival: &Arrival, judged: &JudgedPod, situation: &Situation) -> Forec
             kind,
             has_controller: false,
             request: request.clone(),
+            pod,
         };
         questions.extend(Question::of_workload(workload, None, policy, mode));
     }

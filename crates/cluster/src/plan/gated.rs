@@ -49,7 +49,7 @@ pub fn plan(
             fit: Fit::Unproven(misfit),
             ..
         }) if stays_held(pod, situation) => {
-            let holding = Action::Mark(Notice::NothingFits(misfit.clone()));
+            let holding = Action::Mark(Notice::Held(misfit.clone()));
             wait.hold.or_release(holding, WHILE_HELD, Some(misfit))
         }
         Ok(judged) => settle(judged, request, &wait.hold, situation.mode),
@@ -103,7 +103,7 @@ impl Hold {
 pub(super) fn settle(judged: &JudgedPod, request: &GpuRequest, hold: &Hold, mode: Mode) -> Plan {
     let notice = match &judged.fit {
         Fit::Nowhere(misfit) if mode == Mode::Enforce => {
-            let notice = Notice::NothingFits(misfit.clone());
+            let notice = Notice::Held(misfit.clone());
             let holding = Action::Hold(notice, HeldFor::of(judged, request));
             return hold.or_release(holding, WHILE_HELD, Some(misfit));
         }

@@ -33,6 +33,8 @@ pub enum Notice {
     /// An earlier objection no longer holds.
     Fits,
     NothingFits(Misfit),
+    /// The same for a pod that stays gated.
+    Held(Misfit),
     /// Nothing fitted when it was created, and it has not been judged since.
     NothingFitted,
     NothingFitsYet(Misfit),
@@ -207,7 +209,7 @@ impl Notice {
             Self::Steered { .. } => PodReason::Steered,
             Self::Degraded(_) | Self::LikelyToFail(_) => PodReason::Degraded,
             Self::Fits | Self::Unsteered => PodReason::Fits,
-            Self::NothingFits(_) | Self::NothingFitted => PodReason::NothingFits,
+            Self::NothingFits(_) | Self::Held(_) | Self::NothingFitted => PodReason::NothingFits,
             Self::NothingFitsYet(_) => PodReason::NothingFitsYet,
             Self::Unproven(_) => PodReason::Unproven,
             Self::PoolsChanged { .. } => PodReason::PoolsChanged,
@@ -240,6 +242,7 @@ impl Notice {
             | Self::NotSteered(_)
             | Self::ScanFailed { is_held: false, .. } => Status::Unknown,
             Self::NothingFits(_)
+            | Self::Held(_)
             | Self::NothingFitted
             | Self::NothingFitsYet(_)
             | Self::NodeUnhealthy { .. }

@@ -134,6 +134,12 @@ impl GpuRequest {
         starts.chain(secrets).sum::<usize>() + self.selector.weight()
     }
 
+    /// By their names, whatever digests a node has reported.
+    pub fn has_images_of(&self, other: &Self) -> bool {
+        let own = self.containers.iter().map(GpuContainer::image_as_written);
+        own.eq(other.containers.iter().map(GpuContainer::image_as_written))
+    }
+
     /// Whether they differ at most in settings such as a log level.
     pub(crate) fn runs_the_same_as(&self, other: &Self) -> bool {
         let own = self.containers.iter().map(GpuContainer::essentials);

@@ -3,26 +3,11 @@
 use super::{
     budget,
     needs::{Needs, Reach},
+    requirement::Requirement,
 };
-use crate::{
-    fleet::{Place, PlaceKind, clouds},
-    names,
-    placement::Obstacle,
-};
-use k8s_openapi::api::core::v1::{NodeSelectorRequirement, NodeSelectorTerm, Pod, PodSpec};
-use std::{
-    cmp::Ordering,
-    collections::{BTreeMap, BTreeSet},
-    fmt,
-};
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Requirement {
-    /// `None` is the node's name.
-    key: Option<String>,
-    operator: String,
-    values: Vec<String>,
-}
+use crate::{fleet::Place, names, placement::Obstacle};
+use k8s_openapi::api::core::v1::{NodeSelectorTerm, Pod, PodSpec};
+use std::collections::{BTreeMap, BTreeSet};
 
 /// What keeps a pod off a place.
 #[derive(Debug, Clone, PartialEq)]
@@ -39,110 +24,6 @@ pub struct Selector {
     /// The terms of the required node affinity, if there is one.
     any_of: Option<Vec<Vec<Requirement>>>,
     pub(crate) needs: Needs,
-}
-
-impl Requirement {
-    fn equals(key: &str, value: &str) -> Self {
-        Self {
-            key: Some(key.to_owned()),
-            operator: "In".to_owned(),
-            values: vec![value.to_owned()],
-        }
-    }
-
-    fn on_label(requirement: &NodeSelectorRequirement) -> Self {
-        Self {
-            key: Some(requirement.key.clone()),
-            ..Self::on_name(requirement)
-        }
-    }
-
-    fn on_name(requirement: &NodeSelectorRequirement) -> Self {
-        Self {
-            key: None,
-            operator: requirement.operator.clone(),
-            values: requirement.values.clone().unwrap_or_default(),
-        }
-    }
-
-    fn excludes_labels(&self) -> bool {
-        self.excluded_key().is_some()
-    }
-
-    /// The label that it excludes values of.
-    fn excluded_key(&self) -> Option<&str> {
-        match self.operator.as_str() {
-            "NotIn" => self.key.as_deref(),
-            _ => None,
-        }
-    }
-
-    fn holds_on(&self, place: &Place) -> bool {
-        let Some(key) = &self.key else {
-            return self.accepts(if place.is_pool() {
-                None
-            } else {
-                Some(&place.name)
-            });
-        };
-        // It may well get the right value.
-        is_yet_to_get(place, key) || self.accepts(place.labels.get(key))
-    }
-
-    fn surely_holds_on(&self, place: &Place) -> bool {
-        match self.key.as_deref() {
-            Some(key) if is_yet_to_get(place, key) => match key {
-                names::ARCHITECTURE => self.accepts(Some(place.architecture())),
-                "kubernetes.io/os" => self.accepts(Some("linux")),
-                _ => false,
-            },
-            _ => self.holds_on(place),
-        }
-    }
-
-    fn accepts(&self, value: Option<&str>) -> bool {
-        let is_listed = self
-            .values
-            .iter()
-            .any(|listed| Some(listed.as_str()) == value);
-        match self.operator.as_str() {
-            "In" => is_listed,
-            "NotIn" => !is_listed,
-            "Exists" => value.is_some(),
-            "DoesNotExist" => value.is_none(),
-            "Gt" => self.compare(value) == Some(Ordering::Greater),
-            "Lt" => self.compare(value) == Some(Ordering::Less),
-            // An operator newer than this code rules nothing out.
-            _ => true,
-        }
-    }
-
-    fn compare(&self, value: Option<&str>) -> Option<Ordering> {
-        let value: i64 = value?.parse().ok()?;
-        let bound: i64 = self.values.first()?.parse().ok()?;
-        Some(value.cmp(&bound))
-    }
-}
-
-/// Whether it is a pool whose nodes will get this label, though it does not declare the value.
-///
-/// A learned pool has only what was seen, or it would seem to serve every pod.
-fn is_yet_to_get(place: &Place, key: &str) -> bool {
-    place.kind == PlaceKind::DeclaredPool
-        && place.labels.get(key).is_none()
-        && key != "kubernetes.io/hostname"
-        && clouds::is_automatic(key)
-}
-
-impl fmt::Display for Requirement {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let key = self.key.as_deref().unwrap_or("metadata.name");
-        match (self.operator.as_str(), &self.values[..]) {
-            ("In", [only]) => write!(f, "{key}={only}"),
-            (operator, []) => write!(f, "{key} {operator}"),
-            (operator, values) => write!(f, "{key} {operator} ({})", values.join(", ")),
-        }
-    }
 }
 
 impl Selector {
@@ -164,6 +45,20 @@ impl Selector {
     /// By labels and name alone.
     pub fn selects(&self, place: &Place) -> bool {
         self.is_met(|requirement| requirement.holds_on(place))
+    }
+
+    /// Whatever labels a pool's nodes get besides those that it declares.
+    pub fn surely_selects(&self, place: &Place) -> bool {
+        self.is_met(|requirement| requirement.surely_holds_on(place))
+    }
+
+    /// Whether it selects a place only because the `Fleet` does not tell enough of it to rule it out.
+    pub fn is_unsure_of(&self, place: &Place) -> bool {
+        let Some(withheld) = &place.withheld else {
+            return false;
+        };
+        let is_sure = self.is_met(|it| !it.is_undecided_on(place) && it.holds_on(place));
+        self.selects(place) && (withheld.is_everything() || !is_sure)
     }
 
     /// By what it says of that label alone.
@@ -211,9 +106,9 @@ impl Selector {
 
     /// By all that is known of the pod and the place, except how much of it is free.
     pub(crate) fn reach(&self, place: &Place) -> Reach {
-        let by_labels = if self.is_met(|requirement| requirement.surely_holds_on(place)) {
+        let by_labels = if self.surely_selects(place) {
             Reach::Sure
-        } else if place.is_pool() && self.selects(place) {
+        } else if self.selects(place) {
             Reach::Perhaps
         } else {
             return Reach::No;

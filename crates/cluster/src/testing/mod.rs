@@ -215,6 +215,7 @@ impl Cluster {
             let claims = container.claims.for_gpus(found, &GpuClasses::default());
             containers.push(JudgedContainer {
                 name: container.name.clone(),
+                image_name: container.image_as_written().to_owned(),
                 digest: Some("sha256:1".to_owned()),
                 image: Arc::new(image),
                 claims: claims.unwrap_or_default(),

@@ -15,7 +15,12 @@ pub(super) fn line(judgement: &Judgement) -> Option<String> {
         "" => "this",
         package => package,
     };
-    Some(format!("Why {subject} counts: {}", chain(&finding.because)))
+    let chain = chain(&finding.because);
+    // With no step before it, the first sentence is about that already.
+    if chain.starts_with(&format!("{subject} counts")) {
+        return Some(chain);
+    }
+    Some(format!("Why {subject} counts: {chain}"))
 }
 
 /// A long one keeps its ends, which are the command and the file.

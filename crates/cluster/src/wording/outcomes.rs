@@ -15,7 +15,7 @@ impl Display for Crash {
             node,
             profile,
         } = self;
-        write!(f, "{container}: crashed on node {node}")?;
+        write!(f, "Container {container} crashed on node {node}")?;
         if let Some(profile) = profile {
             write!(f, " with {profile}")?;
         }

@@ -19,7 +19,7 @@ impl Controller {
                 controller.name
             )
         } else {
-            format!("Pod {pod} is held")
+            format!("Pod {pod} cannot start")
         };
         format!("{heading}\n{}", condition.message)
     }

@@ -1,10 +1,13 @@
 //! Says why a pod does not fit, and where it would.
 
-use super::because;
+use super::{
+    because,
+    causes::{Causes, MAX_FINDINGS, subject},
+};
 use crate::{
     fleet::PlaceCount,
     placement::{
-        Alternative, Assessment, Cause, Grade, Misfit, Obstacle, Risk, Unfit, common_build,
+        Alternative, Assessment, Cause, Grade, Misfit, Obstacle, ProfileSet, Risk, Unfit,
         deciding_findings,
     },
     pod::Exclusion,
@@ -14,9 +17,9 @@ use cudafit_text as text;
 use std::fmt::{self, Display, Formatter};
 
 /// A message has to fit an event and a screen.
-const MAX_GROUPS: usize = 3;
-const MAX_FINDINGS: usize = 2;
-const MAX_ALTERNATIVE_BYTES: usize = 400;
+const MAX_ALTERNATIVES: usize = 3;
+const MAX_ALTERNATIVE_BYTES: usize = 500;
+const MAX_POOL_NAMES: usize = 4;
 
 /// A heading, and under it the first of the findings that decide.
 pub(super) fn write_findings(
@@ -63,46 +66,41 @@ pub(super) fn unmatched_uses(findings: &[Finding]) -> impl Iterator<Item = Strin
 pub(super) fn write_warning(f: &mut Formatter, assessment: &Assessment) -> fmt::Result {
     let findings = &assessment.judgement.findings;
     let message = findings.first().map_or("", |finding| &finding.message);
-    write!(f, "{}: {message}", assessment.container)?;
+    write!(
+        f,
+        "It can run, but {} has a warning: {message}",
+        subject(assessment)
+    )?;
     write_unmatched_uses(f, findings)
 }
 
 /// For a pod that has no better place.
 pub(super) fn write_risks(f: &mut Formatter, risks: &[Risk]) -> fmt::Result {
-    for risk in risks.iter().take(MAX_GROUPS) {
-        write_risk(f, risk, &risk.places)?;
-        writeln!(f)?;
+    let mut causes = Causes::default();
+    for risk in risks {
+        causes.add(&risk.profile, &risk.places, &risk.assessment);
     }
-    if risks.len() > MAX_GROUPS {
-        let others = text::count(risks.len() - MAX_GROUPS, "other profile");
-        writeln!(f, "It is also likely to fail on {others}")?;
-    }
-    f.write_str("It may go there all the same, because no better place is sure to take it")?;
+    write!(
+        f,
+        "It may go where {} is likely to fail, because no better place is sure to take it\n{}",
+        text::choices(causes.subjects()),
+        causes.lines().join("\n")
+    )?;
     match risks.first() {
         Some(first) => write_unmatched_uses(f, &first.assessment.judgement.findings),
         None => Ok(()),
     }
 }
 
-pub(super) fn write_risk(f: &mut Formatter, risk: &Risk, places: impl Display) -> fmt::Result {
-    let heading = format!(
-        "{}: is likely to fail on {places} with {}",
-        risk.assessment.container, risk.profile
-    );
-    write_findings(f, &heading, &risk.assessment.judgement)
-}
-
+/// It follows "because".
 impl Display for Misfit {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let (unfit, elsewhere, unknown) = match self {
-            Self::AnyGpu(Assessment {
-                container,
-                judgement,
-                ..
-            }) => {
-                write_findings(f, &format!("{container}: cannot run on any GPU"), judgement)?;
-                write_because(f, judgement)?;
-                return write_unmatched_uses(f, &judgement.findings);
+            Self::AnyGpu(assessment) => {
+                let heading = format!("{} cannot run on any GPU", subject(assessment));
+                write_findings(f, &heading, &assessment.judgement)?;
+                write_because(f, &assessment.judgement)?;
+                return write_unmatched_uses(f, &assessment.judgement.findings);
             }
             Self::Selected {
                 unfit,
@@ -110,39 +108,23 @@ impl Display for Misfit {
                 unknown,
             } => (unfit, elsewhere, unknown),
         };
-        let mut lines: Vec<String> = unfit
-            .iter()
-            .take(MAX_GROUPS)
-            .map(Unfit::to_string)
-            .collect();
-        if unfit.len() > MAX_GROUPS {
-            lines.push(format!(
-                "Nor can it run on {}",
-                text::count(unfit.len() - MAX_GROUPS, "other profile")
-            ));
+        let mut causes = Causes::default();
+        for it in unfit {
+            causes.add(&it.profile, &it.places, &it.assessment);
         }
+        let mut lines = vec![heading(&causes.subjects(), unfit, unknown)];
+        lines.extend(causes.lines());
         lines.extend(
-            unfit
-                .iter()
-                .find_map(|it| because::line(&it.assessment.judgement)),
-        );
-        lines.extend(
-            elsewhere
-                .iter()
-                .take(MAX_GROUPS)
-                .map(Alternative::to_string),
+            Alternative::sentences(elsewhere)
+                .into_iter()
+                .take(MAX_ALTERNATIVES),
         );
         if !unknown.is_empty() {
             let line = format!("It might run on {unknown}, whose GPU or driver is not known");
             lines.push(text::tidy(&line, MAX_ALTERNATIVE_BYTES));
         }
-        // For one profile, the remedy says as much.
-        if unfit.len() > 1 {
-            let places = unfit
-                .iter()
-                .map(|it| (&*it.profile, &it.assessment.judgement));
-            lines.extend(common_build(&Vec::from_iter(places)).map(|it| it.to_string()));
-        }
+        let mut judgements = unfit.iter().map(|it| &it.assessment.judgement);
+        lines.extend(judgements.find_map(because::line));
         if let Some(first) = unfit.first() {
             lines.extend(unmatched_uses(&first.assessment.judgement.findings));
         }
@@ -150,50 +132,59 @@ impl Display for Misfit {
     }
 }
 
-impl Display for Unfit {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let Assessment {
-            container,
-            judgement,
-            ..
-        } = &self.assessment;
-        let verb = match self.assessment.grade() {
-            Grade::LikelyToFail => "is likely to fail, which this cluster refuses,",
-            Grade::Warned => "is degraded, which this cluster refuses,",
-            _ => "cannot run",
-        };
-        write_findings(
-            f,
-            &format!(
-                "{container}: {verb} on {} with {}",
-                self.places, self.profile
-            ),
-            judgement,
-        )
-    }
+fn heading(subjects: &[String], unfit: &[Unfit], unknown: &PlaceCount) -> String {
+    let is_proven = unfit
+        .iter()
+        .all(|it| it.assessment.grade() == Grade::Incompatible);
+    let verb = if is_proven {
+        "cannot run"
+    } else {
+        "may not be placed"
+    };
+    let together = if subjects.len() > 1 { " together" } else { "" };
+    let node = if unknown.is_empty() {
+        "node"
+    } else {
+        "known node"
+    };
+    format!(
+        "{} {verb}{together} on any {node} open to it",
+        text::list(subjects)
+    )
 }
 
-impl Display for Alternative {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let Self {
-            places,
-            profile,
-            exclusion,
-            is_likely_to_fail,
-        } = self;
-        let verb = if *is_likely_to_fail {
+impl Alternative {
+    /// One for all those that the same thing excludes.
+    pub fn sentences<'a>(all: impl IntoIterator<Item = &'a Self>) -> Vec<String> {
+        let mut alike: Vec<(&Self, ProfileSet)> = Vec::new();
+        for it in all {
+            let known = alike.iter().position(|(first, _)| {
+                first.exclusion == it.exclusion && first.is_likely_to_fail == it.is_likely_to_fail
+            });
+            let at = known.unwrap_or(alike.len());
+            if known.is_none() {
+                alike.push((it, ProfileSet::default()));
+            }
+            alike[at].1.add(&it.profile, &it.places);
+        }
+        alike
+            .iter()
+            .map(|(first, places)| first.sentence(places))
+            .collect()
+    }
+
+    fn sentence(&self, places: &ProfileSet) -> String {
+        let verb = if self.is_likely_to_fail {
             "might run, though it is likely to fail,"
         } else {
             "would run"
         };
-        let mut line = format!("It {verb} on {places} with {profile}, which {exclusion} excludes");
+        let exclusion = &self.exclusion;
+        let mut line = format!("It {verb} on {places}, which {exclusion} excludes");
         if matches!(exclusion, Exclusion::Obstacle(it) if it.is_passing) {
             line += " for now";
         }
-        f.write_str(&text::shorten(
-            &text::printable(&line),
-            MAX_ALTERNATIVE_BYTES,
-        ))
+        text::tidy(&line, MAX_ALTERNATIVE_BYTES)
     }
 }
 
@@ -228,7 +219,12 @@ impl Display for PlaceCount {
         if self.nodes > 0 || self.pools.is_empty() {
             parts.push(text::count(self.nodes, "node"));
         }
-        parts.extend(self.pools.iter().map(|pool| format!("pool {pool}")));
+        match &self.pools[..] {
+            [] => {}
+            [only] => parts.push(format!("pool {only}")),
+            many if many.len() > MAX_POOL_NAMES => parts.push(text::count(many.len(), "pool")),
+            few => parts.push(format!("pools {}", text::list(few))),
+        }
         f.write_str(&text::list(parts))
     }
 }

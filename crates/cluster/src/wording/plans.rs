@@ -1,12 +1,12 @@
-//! The messages of conditions, events, warnings and rejections.
+//! The messages of conditions and events.
 
-use super::placement::{
-    unmatched_uses, write_because, write_findings, write_risk, write_risks, write_unmatched_uses,
-    write_warning,
+use super::{
+    causes::subject,
+    placement::{write_because, write_findings, write_risks, write_unmatched_uses, write_warning},
 };
 use crate::{
-    placement::Grade,
-    plan::{Fate, HoldEnd, Notice, OnNode, PoolChange, ScanFailure, Spared, admission::Objection},
+    placement::{Grade, Misfit},
+    plan::{Fate, HoldEnd, Notice, OnNode, PoolChange, ScanFailure, Spared},
 };
 use cudafit_text as text;
 use humantime_serde::re::humantime::format_duration;
@@ -16,11 +16,21 @@ use std::fmt::{self, Display, Formatter};
 const MAX_STALE_AFFINITY_BYTES: usize = 600;
 const MAX_REFUSAL_BYTES: usize = 600;
 
-const MAY_GO_TO_UNKNOWN: &str = "It may go there, because nothing is proven of that";
 const ANEW: &str = "Delete it and have it created anew";
 
 fn quoted(refusal: &str) -> String {
     text::tidy(refusal, MAX_REFUSAL_BYTES)
+}
+
+pub(super) fn write_wait(f: &mut Formatter, misfit: &Misfit) -> fmt::Result {
+    write!(f, "It will wait for a node that fits, because {misfit}")
+}
+
+pub(super) fn write_unproven(f: &mut Formatter, misfit: &Misfit) -> fmt::Result {
+    write!(
+        f,
+        "It may go to a node of which nothing is proven, because {misfit}"
+    )
 }
 
 impl Display for Notice {
@@ -40,8 +50,8 @@ impl Display for Notice {
                 "No node could run it when it was created. It is held until its registry answers.",
             ),
             Self::HoldEnded { misfit, end } => match misfit {
-                Some(misfit) => write!(f, "{misfit}\n{end}"),
-                None => write!(f, "No node could run it when it was last judged\n{end}"),
+                Some(misfit) => write!(f, "{end}\n{misfit}"),
+                None => write!(f, "{end}\nNo node could run it when it was last judged"),
             },
             Self::CannotUngate(refusal) => write!(
                 f,
@@ -56,8 +66,10 @@ impl Display for Notice {
             Self::Degraded(assessment) => write_warning(f, assessment),
             Self::LikelyToFail(risks) => write_risks(f, risks),
             Self::Fits => f.write_str("Nothing stands against it now."),
-            Self::NothingFits(misfit) | Self::NothingFitsYet(misfit) => misfit.fmt(f),
-            Self::Unproven(misfit) => write!(f, "{misfit}\n{MAY_GO_TO_UNKNOWN}"),
+            Self::NothingFits(misfit) => write!(f, "It cannot start, because {misfit}"),
+            Self::Held(misfit) => write!(f, "It is held, because {misfit}"),
+            Self::NothingFitsYet(misfit) => write_wait(f, misfit),
+            Self::Unproven(misfit) => write_unproven(f, misfit),
             Self::PoolsChanged { change, fate } => {
                 write!(
                     f,
@@ -88,7 +100,12 @@ impl Display for Notice {
                 f.write_str("That was decided for an earlier image or policy, and cannot be changed. Recreate the pod")
             }
             Self::Stranded { risk, fate } => {
-                write_risk(f, risk, "nodes")?;
+                let heading = format!(
+                    "It waits, because {} is likely to fail on nodes with {}",
+                    subject(&risk.assessment),
+                    risk.profile
+                );
+                write_findings(f, &heading, &risk.assessment.judgement)?;
                 write!(
                     f,
                     "\nIt was kept off those nodes, but now has no better place. Only a new pod can go there\n{fate}"
@@ -145,8 +162,8 @@ impl Display for PoolChange {
                 ..
             } => {
                 let heading = format!(
-                    "{}: an autoscaler may go on adding nodes for it to pool {pool}, with {profile}, which it cannot use",
-                    assessment.container
+                    "An autoscaler may go on adding nodes for it to pool {pool}, with {profile}, which {} cannot use",
+                    subject(assessment)
                 );
                 write_findings(f, &heading, &assessment.judgement)
             }
@@ -186,25 +203,6 @@ impl Display for Fate {
     }
 }
 
-impl Display for Objection {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        match self {
-            Self::Unreadable(failure) => f.write_str(&failure.message),
-            Self::NothingFits(misfit) => misfit.fmt(f),
-            Self::NothingFitsYet(misfit) => {
-                write!(f, "{misfit}\nIt will wait for a node that fits")
-            }
-            Self::Unproven(misfit) => write!(f, "{misfit}\n{MAY_GO_TO_UNKNOWN}"),
-            Self::Degraded(assessment) => write_warning(f, assessment),
-            Self::LikelyToFail(risks) => write_risks(f, risks),
-            Self::OnNode(on_node) => on_node.fmt(f),
-            Self::UnmatchedUses(notes) => {
-                f.write_str(&Vec::from_iter(unmatched_uses(notes)).join("\n"))
-            }
-        }
-    }
-}
-
 impl Display for OnNode {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let Self {
@@ -219,14 +217,11 @@ impl Display for OnNode {
             Grade::LikelyToFail => "is likely to fail, which this cluster refuses,",
             _ => "is degraded",
         };
-        write_findings(
-            f,
-            &format!(
-                "{}: {verb} on node {node} with {profile}",
-                assessment.container
-            ),
-            judgement,
-        )?;
+        let heading = format!(
+            "{} {verb} on node {node} with {profile}",
+            subject(assessment)
+        );
+        write_findings(f, &heading, judgement)?;
         write_because(f, judgement)?;
         write_unmatched_uses(f, &judgement.findings)
     }

@@ -5,6 +5,7 @@
 
 mod amendments;
 mod builds;
+mod codes;
 mod compilers;
 mod doubts;
 mod drivers;

@@ -1,16 +1,17 @@
 //! The images that an exception is for.
 
+use super::published::fingerprint;
 use cudafit_image::Reference;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct ImagePattern {
-    /// With its registry, as the kubelet would complete it.
+    /// The fingerprint of its name with its registry, as the kubelet would complete it.
     pub(super) repository: String,
-    version: Version,
+    pub(super) version: Version,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-enum Version {
+pub(super) enum Version {
     Any,
     /// It may have wildcards.
     Tag(String),
@@ -40,7 +41,7 @@ impl ImagePattern {
             (None, None) => Version::Any,
         };
         Ok(Self {
-            repository: example.name(),
+            repository: fingerprint(&example.name()),
             version,
         })
     }

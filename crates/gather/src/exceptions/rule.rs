@@ -1,6 +1,6 @@
 //! One `ImageException`, checked and parsed.
 
-use super::pattern::ImagePattern;
+use super::{pattern::ImagePattern, published::fingerprint};
 use cudafit_cluster::{
     crd::{ExceptionState, ImageException, ImageExceptionSpec, ImageExceptionStatus},
     decode::Decoded,
@@ -17,9 +17,9 @@ const MAX_MESSAGE_BYTES: usize = 300;
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Rule {
     pub(super) image: ImagePattern,
-    /// Empty for all.
-    namespaces: BTreeSet<String>,
-    expires: Option<Timestamp>,
+    /// Their fingerprints. It is empty for all.
+    pub(super) namespaces: BTreeSet<String>,
+    pub(super) expires: Option<Timestamp>,
     pub(super) exception: Arc<Exception>,
 }
 
@@ -101,19 +101,20 @@ impl Rule {
         };
         Ok(Self {
             image: in_field("image", ImagePattern::parse(&spec.image))?,
-            namespaces: spec.namespaces.iter().cloned().collect(),
+            namespaces: spec.namespaces.iter().map(|it| fingerprint(it)).collect(),
             expires: in_field("expires", spec.expires.as_deref().map(time).transpose())?,
             exception: Arc::new(exception),
         })
     }
 
-    fn has_expired(&self, now: Timestamp) -> bool {
+    pub(super) fn has_expired(&self, now: Timestamp) -> bool {
         self.expires.is_some_and(|end| end <= now)
     }
 
     /// With no namespace, only a rule for all of them holds.
     pub(super) fn holds_in(&self, namespace: Option<&str>) -> bool {
-        self.namespaces.is_empty() || namespace.is_some_and(|it| self.namespaces.contains(it))
+        self.namespaces.is_empty()
+            || namespace.is_some_and(|it| self.namespaces.contains(&fingerprint(it)))
     }
 }
 

@@ -17,10 +17,38 @@ fn record(mut spec: Value) -> ExceptionRecord {
 }
 
 fn applies(spec: &Value, namespace: Option<&str>, name: &str) -> bool {
-    let exceptions = Exceptions::active([&record(spec.clone())], NOW.parse().unwrap());
-    !exceptions
-        .of_image(namespace, name, &[digest("1")])
-        .is_empty()
+    let now = NOW.parse().unwrap();
+    let exceptions = Exceptions::active([&record(spec.clone())], now);
+    let published = Exceptions::of_published(&exceptions.published(), now);
+    let [own, told] =
+        [exceptions, published].map(|it| it.of_image(namespace, name, &[digest("1")]));
+    let effects = [&own, &told].map(|all| Vec::from_iter(all.iter().map(|it| it.effect())));
+    assert_eq!(
+        effects[0], effects[1],
+        "the Fleet tells otherwise of {spec}"
+    );
+    !own.is_empty()
+}
+
+#[test]
+fn what_is_published_has_every_effect_and_names_nothing() {
+    let spec = json!({
+        "image": "a.io/secret-project:v1.*", "namespaces": ["skunkworks"], "expires": "2030-01-01",
+        "ignore": ["PtxJit"], "uses": ["torch"], "avoid": ["9.0"],
+    });
+    assert!(applies(
+        &spec,
+        Some("skunkworks"),
+        "a.io/secret-project:v1.2"
+    ));
+
+    let published = Exceptions::active([&record(spec)], NOW.parse().unwrap()).published();
+    let text = json!(published).to_string();
+    for word in ["secret-project", "skunkworks", "it works"] {
+        assert!(!text.contains(word), "{text}");
+    }
+    let later = "2030-01-02T00:00:00Z".parse().unwrap();
+    assert_eq!(Exceptions::of_published(&published, later).count(), 0);
 }
 
 #[test]

@@ -1,29 +1,27 @@
 //! `check`: does this image run on that GPU and driver, or on these nodes?
 
+mod gate;
+mod image;
+mod result;
 mod templates;
 
 use crate::{
     catalog::Catalog,
     cluster::{Cluster, ClusterFlags},
+    formats::ReportOutput,
     help::{FLEET_HELP, SOURCE_HELP},
-    images::{ImageFlags, Images, pair},
+    images::ImageFlags,
     inventory::Inventory,
-    output::{self, Answer, Output, SCHEMA_VERSION},
-    prospects::{OnProfile, Prospects},
+    output::Answer,
+    templates::ManifestFlags,
+    values,
     why::Why,
 };
 use anyhow::{Context, ensure};
-use cudafit_cluster::{
-    fleet::{Fleet, PlaceCount, Profile},
-    names,
-    placement::{JudgedContainer, JudgedPod},
-    pod::Selector,
-};
-use cudafit_compat::{Container, DriverVersion, Finding, Gpu, Judge, Node, RuntimeMode, Verdict};
-use cudafit_text as text;
-use serde::Serialize;
-use std::{path::PathBuf, sync::Arc};
-use templates::Templates;
+use cudafit_cluster::{fleet::Profile, names, pod::LabelSelector};
+use cudafit_compat::{Code, Container, DriverVersion, Gpu, Node, RuntimeMode};
+use gate::{FailOn, Gate, Require};
+use std::path::PathBuf;
 
 /// Judge an image or manifests on one GPU and driver, or on every kind of node in a cluster
 #[derive(clap::Args)]
@@ -31,67 +29,89 @@ use templates::Templates;
   kubectl cudafit check vllm/vllm-openai:v0.11.2 --gpu H100 --driver 550.144.03
   kubectl cudafit check dir:./rootfs --gpu sm_86 --driver 535 --env LD_LIBRARY_PATH=/opt/conda/lib
   kubectl cudafit check ghcr.io/team/trainer:v3 --why -- python -m trainer
-  kubectl get nodes -o json > fleet.json && kubectl cudafit check report:trainer.json --fleet fleet.json
-  helm template ./chart | kubectl cudafit check -f - --fleet fleet.json
+  kubectl cudafit check ghcr.io/team/trainer:v3 --fleet pools.yaml --require all --fail-on likely
+  kubectl cudafit check -f deploy/ --fleet fleet.yaml --image ghcr.io/team/trainer=docker-archive:new.tar -o sarif
+  helm template ./chart | kubectl cudafit check -f - --fleet fleet.yaml
 
-Exit status: 0 compatible or degraded, 1 incompatible, 2 usage or I/O error, 3 unknown.
-Against nodes, the verdict is the best that any of them gets. Of manifests, it is the worst template's.
-Against a cluster, the operator's settings and pools apply.")]
+Exit status: 0 if it passes, 1 if it fails, 2 for a usage or I/O error, 3 if it could not be judged.
+Of manifests, the worst template decides. With a cluster or a saved Fleet, the operator's settings and pools apply.")]
 pub(crate) struct Arguments {
-    #[arg(help = SOURCE_HELP, required_unless_present = "filename", default_value = "", hide_default_value = true)]
+    #[arg(help = SOURCE_HELP, required_unless_present = "filename", conflicts_with = "filename", default_value = "", hide_default_value = true)]
     source: String,
-    /// Judge the pod templates in these manifests; - is standard input
-    #[arg(short, long, value_name = "FILE|DIR", conflicts_with_all = ["source", "env", "uses", "command"])]
-    filename: Vec<PathBuf>,
-    /// Also read the directories below those of -f
-    #[arg(short = 'R', long, requires = "filename")]
-    recursive: bool,
+    #[command(flatten)]
+    manifests: ManifestFlags,
     #[arg(long, value_name = "FILE", help = FLEET_HELP)]
     fleet: Option<PathBuf>,
-    /// A compute capability (8.6, sm_86) or a model name. Without it, the cluster's nodes are used
+    /// Take only the nodes and pools with these labels
+    #[arg(short = 'l', long, value_name = "SELECTOR", conflicts_with = "gpu")]
+    selector: Option<LabelSelector>,
+    /// A compute capability (8.6, sm_86) or a model name; it can be repeated. Without it, the cluster's nodes are used
     #[arg(long, requires = "driver", conflicts_with = "fleet")]
-    gpu: Option<Gpu>,
+    gpu: Vec<Gpu>,
     /// A driver branch (535) or version (535.104.05)
-    #[arg(long, requires = "gpu", value_name = "VERSION")]
+    #[arg(long, requires = "gpu", value_name = "VERSION", value_parser = values::driver)]
     driver: Option<DriverVersion>,
+    /// Whether one of the nodes that it selects has to pass, or all of them [default: any, but all for several --gpu]
+    #[arg(long, value_enum)]
+    require: Option<Require>,
+    /// The mildest outcome that fails
+    #[arg(long, value_enum, default_value_t)]
+    fail_on: FailOn,
+    /// Leave out the findings with this code
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    ignore: Vec<Code>,
     /// Set a variable in the container
-    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = values::pair, conflicts_with = "filename")]
     env: Vec<(String, String)>,
-    /// The mode of the NVIDIA container runtime. Without it, only what fails in every mode is an error
+    /// The mode of the NVIDIA container runtime. Without it, a finding is an error only if it holds in every mode
     #[arg(long, value_name = "legacy|cdi|none")]
     runtime: Option<RuntimeMode>,
     /// Take this package as the one that the workload runs
-    #[arg(long, value_name = "PACKAGE", value_delimiter = ',')]
+    #[arg(
+        long,
+        value_name = "PACKAGE",
+        value_delimiter = ',',
+        conflicts_with = "filename"
+    )]
     uses: Vec<String>,
     /// The container's command, in place of the image's
-    #[arg(last = true)]
+    #[arg(last = true, conflicts_with = "filename")]
     command: Vec<String>,
     #[command(flatten)]
     why: Why,
     #[command(flatten)]
-    output: Output,
+    output: ReportOutput,
     #[command(flatten)]
     images: ImageFlags,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Checked<'a> {
-    schema_version: u32,
-    source: &'a str,
-    verdict: Verdict,
-    findings: &'a [Finding],
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    profiles: &'a [OnProfile<'a>],
-    #[serde(skip_serializing_if = "Option::is_none")]
-    advice: Option<&'a str>,
-}
-
 impl Arguments {
-    fn node(&self) -> Option<Node> {
-        let mut node = Node::new(self.gpu.clone()?, self.driver?);
-        node.runtime = self.runtime;
-        Some(node)
+    /// One for each `--gpu`.
+    fn nodes(&self) -> Vec<Node> {
+        let mut nodes = Vec::new();
+        for gpu in &self.gpu {
+            let mut node = Node::new(gpu.clone(), self.driver.unwrap_or(DriverVersion::unknown()));
+            node.runtime = self.runtime;
+            nodes.push(node);
+        }
+        nodes
+    }
+
+    fn gate(&self) -> Gate {
+        let usual = if self.gpu.len() > 1 {
+            Require::All
+        } else {
+            Require::Any
+        };
+        Gate {
+            require: self.require.unwrap_or(usual),
+            fail_on: self.fail_on,
+        }
+    }
+
+    /// Otherwise what the operator would do does not follow from the answer.
+    fn asks_as_the_operator_would(&self) -> bool {
+        self.selector.is_none() && self.ignore.is_empty()
     }
 
     fn start(&self) -> Container {
@@ -103,6 +123,7 @@ impl Arguments {
             .collect();
         start.command = self.command.clone();
         start.uses = self.uses.clone();
+        start.ignore.extend(&self.ignore);
         start
     }
 
@@ -110,16 +131,24 @@ impl Arguments {
         &self,
         flags: &ClusterFlags,
     ) -> anyhow::Result<(Inventory, Option<Cluster>)> {
-        if let Some(node) = self.node() {
-            let architecture = self
-                .images
-                .platform
-                .as_deref()
-                .unwrap_or(names::DEFAULT_ARCHITECTURE);
-            return Ok((Inventory::imagined(Profile::of(architecture, node)), None));
+        if !self.gpu.is_empty() {
+            let platform = self.images.platform.as_deref();
+            let architecture = platform.unwrap_or(names::DEFAULT_ARCHITECTURE);
+            let profiles = self
+                .nodes()
+                .into_iter()
+                .map(|node| Profile::of(architecture, node));
+            return Ok((Inventory::imagined(profiles), None));
         }
-        let (inventory, cluster) =
+        let (mut inventory, cluster) =
             Inventory::saved_or_live(self.fleet.as_deref(), flags, self.runtime).await?;
+        if let Some(selector) = &self.selector
+            && !inventory.is_hidden()
+        {
+            inventory.narrow(selector)?;
+            let has_places = inventory.fleet.places().next().is_some();
+            ensure!(has_places, "no GPU node and no pool has the labels of -l");
+        }
         inventory
             .knows_any_gpu()
             .context("give --gpu and --driver")?;
@@ -129,125 +158,22 @@ impl Arguments {
 
 pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::Result<Answer> {
     let images = arguments.images.open()?;
-    if let Some(node) = arguments.node()
-        && arguments.filename.is_empty()
+    if let [node] = &arguments.nodes()[..]
+        && !arguments.manifests.are_given()
     {
-        return on_node(&arguments, &images, &node).await;
+        return image::on_node(&arguments, &images, node).await;
     }
     let (mut inventory, cluster) = arguments.inventory(flags).await?;
-    if arguments.filename.is_empty() {
+    if !arguments.manifests.are_given() {
         let catalog = Catalog::new(&images, cluster.as_ref(), &inventory);
-        return on_fleet(&arguments, &catalog, &inventory).await;
+        return image::on_fleet(&arguments, &catalog).await;
     }
-    let namespace = match &cluster {
-        Some(cluster) => &cluster.namespace,
-        None => flags.namespace.as_deref().unwrap_or("default"),
-    };
-    let mut templates = Templates::read(
-        &arguments.filename,
-        arguments.recursive,
-        namespace,
-        &inventory.rules.policy,
-    )?;
-    if arguments.gpu.is_some() {
-        templates.forget_selectors();
-    }
+    let namespace = flags.default_namespace(cluster.as_ref());
+    let mut templates = arguments
+        .manifests
+        .read(namespace, &inventory.rules.policy)?;
     inventory.fleet.classes.0.append(&mut templates.classes.0);
-    let catalog = Catalog::new(&images, cluster.as_ref(), &inventory);
-    templates
-        .check(&catalog, &arguments.output, arguments.why)
-        .await
-}
-
-async fn on_node(arguments: &Arguments, images: &Images, node: &Node) -> anyhow::Result<Answer> {
-    let report = images
-        .scan(&arguments.source, arguments.images.platform.as_deref())
-        .await?;
-    let judge = Judge::new(&report, &arguments.start());
-    let judgement = judge.on(node);
-    let checked = Checked {
-        schema_version: SCHEMA_VERSION,
-        source: &arguments.source,
-        verdict: judgement.verdict,
-        findings: &judgement.findings,
-        profiles: &[],
-        advice: None,
-    };
-    let place = format!("{} with driver {}", node.gpus[0], node.driver);
-    let answer = arguments.output.answer(&checked, || {
-        output::section(&arguments.source, &place, &judgement)
-            + &arguments.why.describe(&[&judgement], &[judge.grounds()])
-    })?;
-    Ok(answer.with_verdict(judgement.verdict))
-}
-
-async fn on_fleet(
-    arguments: &Arguments,
-    catalog: &Catalog<'_>,
-    inventory: &Inventory,
-) -> anyhow::Result<Answer> {
-    let source = &arguments.source;
-    let platform = arguments.images.platform.as_deref();
-    let image = Arc::new(
-        catalog
-            .judge_of_source(source, platform, &arguments.start())
-            .await?,
-    );
-    let grounds = image.grounds();
-    let container = JudgedContainer {
-        name: String::new(),
-        digest: None,
-        image,
-        claims: Vec::new(),
-    };
-    let anywhere = Selector::default();
-    let judged = JudgedPod::new(vec![container], &anywhere, &inventory.fleet);
-    let prospects = Prospects::in_fleet(&judged, &anywhere, &inventory.fleet);
-    ensure!(
-        !prospects.profiles.is_empty() || inventory.fleet.groups.is_empty(),
-        "{source} is not built for the processor of any GPU node"
-    );
-
-    let checked = Checked {
-        schema_version: SCHEMA_VERSION,
-        source,
-        verdict: prospects.verdict,
-        findings: prospects.findings(),
-        profiles: &prospects.profiles,
-        advice: prospects.advice.as_deref(),
-    };
-    let answer = arguments.output.answer(&checked, || {
-        let sections: String = prospects
-            .profiles
-            .iter()
-            .map(|profile| profile.describe(source))
-            .collect();
-        let why = arguments.why.describe(&prospects.judgements(), &[grounds]);
-        let advice = output::lines(&prospects.advice);
-        sections + &not_judged(&prospects, &inventory.fleet) + &prospects.caveat() + &advice + &why
-    })?;
-    Ok(answer.with_verdict(prospects.verdict))
-}
-
-fn not_judged(prospects: &Prospects, fleet: &Fleet) -> String {
-    let mut lines = Vec::new();
-    for group in &fleet.groups {
-        if prospects
-            .profiles
-            .iter()
-            .all(|judged| judged.profile != group.label)
-        {
-            let places = PlaceCount::of(&group.places);
-            let profile = &group.profile;
-            lines.push(format!(
-                "Not judged on {places} with {profile}: it has no {} build",
-                profile.architecture
-            ));
-        }
-    }
-    if !fleet.unprobed.is_empty() {
-        let nodes = text::count(fleet.unprobed.len(), "node");
-        lines.push(format!("Not judged on {nodes} whose GPU is not known"));
-    }
-    output::lines(lines)
+    let mut catalog = Catalog::new(&images, cluster.as_ref(), &inventory);
+    catalog.stand_ins = templates.stand_ins.clone();
+    templates::check(&arguments, templates, &catalog).await
 }

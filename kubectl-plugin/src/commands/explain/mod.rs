@@ -1,34 +1,38 @@
 //! `explain`: why one pod or workload is gated, steered or failing, and what to do.
 
 mod kinds;
-mod story;
 
 use crate::{
     catalog::Catalog,
     cluster::{Cluster, ClusterFlags},
+    examination::Examination,
+    history::LastWords,
     images::ImageFlags,
     inventory::Inventory,
     judging::Judges,
-    output::{Answer, Output, SCHEMA_VERSION},
+    output::{self, Answer, Format, Output, SCHEMA_VERSION},
     rules::Rules,
+    story::Story,
     why::Why,
     workloads::{GpuPod, Name, Workload, Workloads},
 };
 use anyhow::{Context, anyhow};
 use cudafit_cluster::{Interner, pod::Template, policy::Policy};
+use cudafit_compat::Verdict;
 use cudafit_gather::get_named;
+use k8s_openapi::jiff::Timestamp;
 use kube::api::{ApiResource, DynamicObject};
 use serde_json::json;
 use std::collections::HashMap;
-use story::Story;
 
-/// Say why a pod or workload is gated, steered or failing, and what to do about it
+/// Say why a pod or workload is held, steered or failing, and what to do about it
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   kubectl cudafit explain pod/trainer-0
   kubectl cudafit explain -n research deployment/inference
   kubectl cudafit explain pytorchjob mnist --why
 
+With -o wide, each profile is shown by itself, and each pod with the affinity that steers it.
 Exit status: 1 if it cannot run where it is or anywhere that it selects, 3 if that is not known, and else 0.")]
 pub(crate) struct Arguments {
     /// KIND/NAME, or a pod's name, or a kind that the name follows
@@ -62,9 +66,12 @@ pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::R
         kind: kind.kind.clone(),
         name: name.to_owned(),
     };
-    let object = get(&cluster, &kind, &target).await?;
+    let rules = Rules::read(&cluster).await?;
+    let Some(object) = get(&cluster, &kind, &target).await? else {
+        return Err(absence_of(&cluster, &target, &rules).await);
+    };
 
-    let inventory = Inventory::read(&cluster, Rules::read(&cluster).await?, None).await?;
+    let inventory = Inventory::read(&cluster, rules).await?;
     let workload = workload_of(&cluster, &target, object, &inventory.rules.policy).await?;
     let catalog = Catalog::new(&images, Some(&cluster), &inventory);
     let requests = workload
@@ -72,38 +79,58 @@ pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::R
         .map(|request| (target.namespace.as_str(), request));
     let judges = Judges::read(&catalog, requests, HashMap::new()).await?;
 
-    let story = Story::of(&judges, &target, &workload);
-    let mut data = json!({
-        "schemaVersion": SCHEMA_VERSION,
-        "workload": target,
-        "verdict": story.verdict(),
-        "pods": story.alike_pods(),
-        "containers": story.containers,
-        "advice": story.advice,
-        "missingRights": cluster.missing_rights(),
-    });
-    if let Some(action) = story.action {
+    let examination = Examination::of(&judges, &target, &workload);
+    let words = judges.last_words(&cluster, Some(&target.namespace)).await?;
+    let story = Story::of(&examination, examination.last_word(&words));
+    let verdict = examination.verdict();
+
+    let mut data = json!(story);
+    data["schemaVersion"] = json!(SCHEMA_VERSION);
+    data["workload"] = json!(target);
+    data["verdict"] = json!(verdict.unwrap_or(Verdict::Unknown));
+    data["state"] = json!(examination.state());
+    data["missingRights"] = json!(cluster.missing_rights());
+    if let Some(action) = examination.action() {
         data["action"] = json!(action);
     }
-    Ok(arguments
-        .output
-        .answer(&data, || story.describe(arguments.why))?
-        .with_verdict(story.verdict()))
+    let answer = arguments.output.answer(&data, || match verdict {
+        Some(verdict) => {
+            let is_wide = arguments.output.format == Format::Wide;
+            let subject = format!("{target} in namespace {}", target.namespace);
+            output::heading(&subject, verdict) + &story.describe(arguments.why, is_wide)
+        }
+        None => output::lines([format!(
+            "{target} asks for no GPU, or is annotated to be skipped"
+        )]),
+    })?;
+    Ok(answer.with_verdict(verdict.unwrap_or(Verdict::Unknown)))
+}
+
+/// What was rejected is only on record.
+async fn absence_of(cluster: &Cluster, target: &Name, rules: &Rules) -> anyhow::Error {
+    let absence = format!("cannot find {target} in namespace {}", target.namespace);
+    if !rules.are_published() {
+        return anyhow!(absence);
+    }
+    let words = LastWords::read(cluster, Some(&target.namespace), &rules.policy.outcomes).await;
+    match words.unwrap_or_default().on(target, |_| true) {
+        Some(last) => anyhow!("{absence}. {}", last.sentence(Timestamp::now())),
+        None => anyhow!(absence),
+    }
 }
 
 async fn get(
     cluster: &Cluster,
     kind: &ApiResource,
     target: &Name,
-) -> anyhow::Result<DynamicObject> {
+) -> anyhow::Result<Option<DynamicObject>> {
     let namespace = &target.namespace;
     let outcome = get_named(&cluster.api(kind, Some(namespace)), &target.name).await;
     let object = cluster
         .allowed(outcome, "get", kind, Some(namespace))?
         .flatten();
-    let object =
-        object.with_context(|| format!("cannot find {target} in namespace {namespace}"))?;
-    object.0.map_err(|error| anyhow!("{} {error}", target.kind))
+    let object = object.map(|it| it.0).transpose();
+    object.map_err(|error| anyhow!("{} {error}", target.kind))
 }
 
 async fn workload_of(
@@ -116,8 +143,10 @@ async fn workload_of(
         let pod = object
             .try_parse()
             .with_context(|| format!("{target} cannot be read"))?;
-        let pod = GpuPod::of(&pod, policy, &mut Interner::default());
-        return Ok(Workload::new(Vec::from_iter(pod), Vec::new()));
+        return match GpuPod::of(&pod, policy, &mut Interner::default()) {
+            Some(pod) => workload_of_pod(cluster, pod, policy).await,
+            None => Ok(Workload::new(Vec::new(), Vec::new())),
+        };
     }
     let templates = Template::all_in(&target.kind, &object.data, policy)
         .map_err(|it| anyhow!("{target}: {it}"))?;
@@ -131,4 +160,29 @@ async fn workload_of(
         pods.filter(|pod| pod.lineage.contains(target)).collect(),
         templates,
     ))
+}
+
+/// One that nothing fits is shown with its owner's template, if that has got another image since.
+async fn workload_of_pod(
+    cluster: &Cluster,
+    pod: GpuPod,
+    policy: &Policy,
+) -> anyhow::Result<Workload> {
+    let has_nowhere =
+        pod.node().is_none() && pod.verdict_of_operator() == Some(Verdict::Incompatible);
+    if has_nowhere && pod.controller().is_some() {
+        let name = &pod.lineage[0];
+        let workloads = Workloads::read(cluster, Some(&name.namespace), None, policy).await?;
+        for mut owner in workloads.all.into_values() {
+            owner.pods.retain(|it| it.lineage[0] == *name);
+            let has_other_image = owner
+                .templates
+                .iter()
+                .all(|it| !it.request.has_images_of(&pod.request));
+            if !owner.pods.is_empty() && has_other_image {
+                return Ok(owner);
+            }
+        }
+    }
+    Ok(Workload::new(vec![pod], Vec::new()))
 }

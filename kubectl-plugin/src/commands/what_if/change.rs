@@ -1,72 +1,116 @@
-//! The fleet as it would be after some of its nodes got another driver or GPU.
+//! The fleet as it would be after some of its places were changed, added or retired.
 
+use super::request::Request;
 use crate::inventory::Inventory;
-use cudafit_cluster::fleet::{Facts, Fleet, Group, Place, Profile};
-use cudafit_compat::{DriverVersion, Gpu, Severity, tables::releases};
-use std::{
-    collections::{BTreeSet, HashSet},
-    sync::Arc,
-};
+use anyhow::ensure;
+use cudafit_cluster::fleet::{Facts, Fleet, Place, PlaceCount, Profile};
+use cudafit_compat::{DriverVersion, Gpu, Severity};
+use std::{collections::BTreeSet, sync::Arc};
 
-/// The nodes of one profile that change.
-pub(super) struct Swap<'a> {
-    pub(super) before: &'a Profile,
+/// The places of one profile that change, or a new pool.
+pub(super) struct Swap {
+    /// `None` for a new pool.
+    pub(super) before: Option<Arc<Profile>>,
     pub(super) after: Arc<Profile>,
-    pub(super) nodes: Vec<&'a Place>,
+    pub(super) places: Vec<Arc<Place>>,
 }
 
-pub(super) struct Change<'a> {
-    pub(super) swaps: Vec<Swap<'a>>,
-    /// The names of all that change.
-    pub(super) nodes: HashSet<&'a str>,
+#[derive(Default)]
+pub(super) struct Change {
+    pub(super) swaps: Vec<Swap>,
+    pub(super) retired: Vec<Arc<Place>>,
+    /// The nodes that would change, and whose GPU is not known.
+    pub(super) unknown_nodes: usize,
     pub(super) fleet_after: Fleet,
 }
 
-impl<'a> Change<'a> {
+impl Change {
+    /// A cluster's pools stay as they are declared, whatever its nodes get. Those in a file are all there may be.
     pub(super) fn new(
-        inventory: &'a Inventory,
-        chosen: &HashSet<String>,
-        gpu: Option<&Gpu>,
-        driver: Option<DriverVersion>,
-    ) -> Self {
-        let fleet = &inventory.fleet;
-        let mut swaps = Vec::new();
-        let mut places: Vec<_> = fleet
-            .unprobed
-            .iter()
-            .map(|node| (node.clone(), None))
-            .collect();
-        for group in &fleet.groups {
-            let after = Arc::new(with_hardware(&group.profile, gpu, driver));
-            let mut nodes = Vec::new();
-            for place in &group.places {
-                let is_chosen = !place.is_pool() && chosen.contains(&place.name);
-                if is_chosen {
-                    nodes.push(&**place);
+        inventory: &Inventory,
+        request: &Request,
+        changes_pools: bool,
+    ) -> anyhow::Result<Self> {
+        let mut change = Self::default();
+        let mut unused = BTreeSet::from_iter(request.remove.iter().map(|it| &it.text));
+        let mut places = Vec::new();
+        for (place, mut facts) in inventory.fleet.places() {
+            let profile = facts.as_ref().map(|it| &*it.profile);
+            let mut is_retired = false;
+            for retirement in &request.remove {
+                if retirement.takes(&place, profile, &inventory.rules.growth.declared)? {
+                    unused.remove(&retirement.text);
+                    is_retired = true;
                 }
-                places.push((
-                    place.clone(),
-                    facts_of(group, if is_chosen { &after } else { &group.profile }),
-                ));
             }
-            if !nodes.is_empty() {
-                swaps.push(Swap {
-                    before: &group.profile,
-                    after,
-                    nodes,
-                });
+            if is_retired {
+                change.retired.push(place);
+                continue;
             }
+            if (changes_pools || !place.is_pool()) && request.chooses(&place, profile)? {
+                facts = change.swap(&place, facts, request);
+            }
+            places.push((place, facts));
         }
-        let nodes = swaps
-            .iter()
-            .flat_map(|swap| &swap.nodes)
-            .map(|node| node.name.as_str())
-            .collect();
-        Self {
-            swaps,
-            nodes,
-            fleet_after: fleet.with_places(places),
+        if let Some(text) = unused.first() {
+            anyhow::bail!("--remove {text} takes no GPU node and no pool");
         }
+        ensure!(
+            !request.changes_hardware() || !change.swaps.is_empty(),
+            "no node that would change has a known GPU; for a new pool, give --add"
+        );
+        for pool in &request.add {
+            let place = Arc::new(pool.place());
+            let facts = pool.facts(inventory.rules.policy.runtime);
+            change.swaps.push(Swap {
+                before: None,
+                after: facts.profile.clone(),
+                places: vec![place.clone()],
+            });
+            places.push((place, Some(facts)));
+        }
+        change.fleet_after = inventory.fleet.with_places(places);
+        Ok(change)
+    }
+
+    /// Returns the place's new facts. Those of one profile come one after the other.
+    fn swap(
+        &mut self,
+        place: &Arc<Place>,
+        facts: Option<Facts>,
+        request: &Request,
+    ) -> Option<Facts> {
+        let Some(Facts { profile, source }) = facts else {
+            self.unknown_nodes += 1;
+            return None;
+        };
+        if self
+            .swaps
+            .last()
+            .is_none_or(|last| last.before.as_ref() != Some(&profile))
+        {
+            self.swaps.push(Swap {
+                after: Arc::new(with_hardware(
+                    &profile,
+                    request.gpu.as_ref(),
+                    request.driver,
+                )),
+                before: Some(profile),
+                places: Vec::new(),
+            });
+        }
+        let swap = self.swaps.last_mut()?;
+        swap.places.push(place.clone());
+        Some(Facts {
+            profile: swap.after.clone(),
+            source,
+        })
+    }
+
+    /// The places that get another driver or GPU.
+    pub(super) fn changed(&self) -> impl Iterator<Item = &Arc<Place>> {
+        let existing = self.swaps.iter().filter(|swap| swap.before.is_some());
+        existing.flat_map(|swap| &swap.places)
     }
 
     /// Why the new driver would not even find a GPU.
@@ -75,35 +119,28 @@ impl<'a> Change<'a> {
         for swap in &self.swaps {
             for finding in swap.after.node.unsupported_gpus() {
                 // A node that works as it is, against our table, does not break by staying so.
-                if finding.severity == Severity::Error || *swap.after != *swap.before {
+                if finding.severity == Severity::Error || swap.before.as_ref() != Some(&swap.after)
+                {
                     reasons.insert(finding.message);
                 }
             }
         }
         reasons
     }
-
-    /// The listed drivers that support the GPUs of all the changed nodes.
-    pub(super) fn supporting_drivers(&self) -> BTreeSet<DriverVersion> {
-        let mut drivers = releases::milestones();
-        for swap in &self.swaps {
-            drivers.retain(|&driver| swap.with_driver(driver).node.unsupported_gpus().is_empty());
-        }
-        drivers
-    }
 }
 
-impl Swap<'_> {
+impl Swap {
     pub(super) fn with_driver(&self, driver: DriverVersion) -> Profile {
         with_hardware(&self.after, None, Some(driver))
     }
-}
 
-fn facts_of(group: &Group, profile: &Arc<Profile>) -> Option<Facts> {
-    Some(Facts {
-        profile: profile.clone(),
-        source: *group.sources.first()?,
-    })
+    /// As they would be.
+    pub(super) fn in_words(&self) -> String {
+        match self.before {
+            Some(_) => format!("{} with {}", PlaceCount::of(&self.places), self.after),
+            None => format!("the new {}", PlaceCount::of(&self.places)),
+        }
+    }
 }
 
 fn with_hardware(profile: &Profile, gpu: Option<&Gpu>, driver: Option<DriverVersion>) -> Profile {

@@ -1,49 +1,53 @@
-//! `what-if`: rehearses a change of driver or GPU.
+//! `what-if`: rehearses a change of driver or GPU, a new pool, or retiring one.
 
 mod change;
+mod drivers;
+mod effect;
 mod rehearsal;
+mod request;
 
 use crate::{
     catalog::Catalog,
     cluster::{Cluster, ClusterFlags},
+    help::FLEET_HELP,
     images::ImageFlags,
     inventory::Inventory,
     judging::Judges,
     output::{self, Answer, Output, SCHEMA_VERSION},
-    rules::Rules,
+    templates::{ManifestFlags, Templates},
     workloads::Workloads,
 };
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use change::Change;
-use cudafit_compat::{DriverVersion, Gpu};
+use cudafit_cluster::fleet::PlaceCount;
+use cudafit_compat::Gpu;
 use cudafit_text as text;
-use k8s_openapi::api::core::v1::Node;
-use kube::{ResourceExt, api::ApiResource};
-use rehearsal::{Affected, DriverRange, Effect, Rehearsal};
+use effect::Effect;
+use rehearsal::{Affected, Rehearsal};
+use request::Request;
 use serde_json::json;
-use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 
-/// Show which workloads would break, or be fixed, if nodes got another driver or GPU
+/// Show which workloads would break, or be fixed, if nodes were changed, added or retired
 #[derive(clap::Args)]
-#[command(group(clap::ArgGroup::new("change").required(true).multiple(true)))]
 #[command(after_help = "Examples:
   kubectl cudafit what-if --driver 580.65.06
   kubectl cudafit what-if --gpu B200 --driver 580 -l pool=training
+  kubectl cudafit what-if --add L4@580,pool=inference --remove pool=t4
+  kubectl cudafit what-if --driver 590 --fleet fleet.yaml -f deploy/
 
-It looks in every namespace unless -n names one. The operator's settings apply, and its pools stay as declared.
+The workloads are those of -f, or else the cluster's in every namespace, unless -n names one. The operator's settings
+apply. --driver and --gpu change the pools of --fleet, and leave a cluster's as they are declared.
 Exit status: 1 if anything would break. Otherwise 3 if something could not be read, and else 0.")]
 pub(crate) struct Arguments {
-    /// The driver that the nodes would get
-    #[arg(long, group = "change", value_name = "VERSION")]
-    driver: Option<DriverVersion>,
-    /// The GPU that the nodes would get
-    #[arg(long, group = "change", value_name = "MODEL")]
-    gpu: Option<Gpu>,
-    /// Change only the nodes with these labels
-    #[arg(short = 'l', long, value_name = "SELECTOR")]
-    selector: Option<String>,
+    #[command(flatten)]
+    request: Request,
+    #[arg(long, value_name = "FILE", help = FLEET_HELP)]
+    fleet: Option<PathBuf>,
+    #[command(flatten)]
+    manifests: ManifestFlags,
     /// Look in every namespace, even with -n
-    #[arg(short = 'A', long)]
+    #[arg(short = 'A', long, conflicts_with = "filename")]
     all_namespaces: bool,
     #[command(flatten)]
     output: Output,
@@ -52,39 +56,31 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::Result<Answer> {
-    let cluster = flags.connect().await?;
     let images = arguments.images.open()?;
-    let inventory = Inventory::read(&cluster, Rules::read(&cluster).await?, None).await?;
-    ensure!(inventory.saw_nodes, "there are no nodes to change");
-    let chosen = chosen_nodes(&cluster, &inventory, arguments.selector.as_deref()).await?;
-    let change = Change::new(
-        &inventory,
-        &chosen,
-        arguments.gpu.as_ref(),
-        arguments.driver,
-    );
-    ensure!(
-        !change.nodes.is_empty(),
-        "no node that would change has a known GPU"
-    );
-    let unknown = inventory
-        .fleet
-        .unprobed
-        .iter()
-        .filter(|node| chosen.contains(&node.name))
-        .count();
-    if unknown > 0 {
-        output::warn(&format!(
-            "{} with an unknown GPU could not be judged",
-            text::count(unknown, "node")
-        ));
+    let (mut inventory, mut cluster) =
+        Inventory::saved_or_live(arguments.fleet.as_deref(), flags, None).await?;
+    ensure!(!inventory.is_hidden(), "there are no nodes to change");
+    if cluster.is_none() && !arguments.manifests.are_given() {
+        cluster = Some(flags.connect().await.context("give -f, or a kubeconfig")?);
     }
+    let (workloads, mut beside) = arguments
+        .workloads(flags, cluster.as_ref(), &inventory)
+        .await?;
+    inventory.fleet.classes.0.append(&mut beside.classes.0);
+    let change = Change::new(&inventory, &arguments.request, arguments.fleet.is_some())?;
 
-    let namespace = flags.named_namespace(arguments.all_namespaces);
-    let workloads = Workloads::read(&cluster, namespace, None, &inventory.rules.policy).await?;
-    let catalog = Catalog::new(&images, Some(&cluster), &inventory);
-    let judges = Judges::read(&catalog, workloads.requests(), HashMap::new()).await?;
+    let mut catalog = Catalog::new(&images, cluster.as_ref(), &inventory);
+    catalog.stand_ins = beside.stand_ins;
+    catalog.also_read_for(&change.fleet_after);
+    let judges = Judges::read(&catalog, workloads.requests(), beside.claims).await?;
     let rehearsal = Rehearsal::of(&change, &judges, &workloads);
+    if change.unknown_nodes > 0 {
+        let nodes = text::count(change.unknown_nodes, "node");
+        output::warn(&format!("{nodes} with an unknown GPU could not be judged"));
+    }
+    for (name, reason) in &rehearsal.not_judged {
+        output::warn(&format!("{name}: {reason}"));
+    }
 
     let unsupported = change.unsupported();
     let breaks = !unsupported.is_empty()
@@ -92,109 +88,99 @@ pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::R
             .affected
             .iter()
             .any(|it| it.effect <= Effect::Breaks);
+    let has_drivers = !change.swaps.is_empty();
     let data = json!({
         "schemaVersion": SCHEMA_VERSION,
-        "changedNodes": change.nodes.len(),
+        "changedNodes": PlaceCount::of(change.changed()).nodes,
+        "retiredNodes": PlaceCount::of(&change.retired).nodes,
         "breaks": breaks,
         "unsupported": unsupported,
         "workloads": rehearsal.affected,
-        "drivers": rehearsal.driver_ranges(),
-        "helpedByNoDriver": rehearsal.helped_by_no_driver,
-        "missingRights": cluster.missing_rights(),
+        "drivers": if has_drivers { rehearsal.drivers.ranges() } else { Vec::new() },
+        "helpedByNoDriver": rehearsal.drivers.helped_by_none,
+        "missingRights": cluster.as_ref().map(Cluster::missing_rights).unwrap_or_default(),
     });
     let answer = arguments.output.answer(&data, || {
-        let heading = output::lines(
-            [arguments.heading(change.nodes.len())]
-                .iter()
-                .chain(&unsupported),
-        );
         let columns = "EFFECT,NAMESPACE,WORKLOAD,PODS THERE,REASON";
         let rows = rehearsal.affected.iter().map(cells);
-        let table = arguments
-            .output
-            .listing(columns, rows, "No workload would be affected");
-        format!(
-            "{heading}\n{table}\n{}",
-            output::lines([advice(&rehearsal)])
-        )
+        let mut parts = vec![
+            output::lines(
+                [heading(&arguments.request, &change)]
+                    .iter()
+                    .chain(&unsupported),
+            ),
+            arguments
+                .output
+                .listing(columns, rows, "No workload would be affected"),
+        ];
+        if has_drivers {
+            parts.push(output::lines([rehearsal.drivers.advice()]));
+        }
+        parts.join("\n")
     })?;
-    Ok(answer.with_outcome(
-        breaks,
-        workloads.is_complete && judges.has_read_all() && unknown == 0,
-    ))
-}
-
-async fn chosen_nodes(
-    cluster: &Cluster,
-    inventory: &Inventory,
-    selector: Option<&str>,
-) -> anyhow::Result<HashSet<String>> {
-    if selector.is_none() {
-        return Ok(inventory
-            .nodes
-            .keys()
-            .map(|name| name.to_string())
-            .collect());
-    }
-    let kind = ApiResource::erase::<Node>(&());
-    let mut names = HashSet::new();
-    let listing = cluster.list(cluster.api(&kind, None), &kind, selector, |node| {
-        names.insert(node.name_any());
-    });
-    listing.await?;
-    Ok(names)
+    let has_judged_all = judges.has_read_all() && rehearsal.not_judged.is_empty();
+    let saw_all = workloads.is_complete && has_judged_all && change.unknown_nodes == 0;
+    Ok(answer.with_outcome(breaks, saw_all))
 }
 
 impl Arguments {
-    fn heading(&self, nodes: usize) -> String {
-        let gpu = self.gpu.as_ref().map(Gpu::to_string);
-        let driver = self.driver.map(|driver| format!("driver {driver}"));
-        format!(
-            "If {} had {}:",
-            text::count(nodes, "node"),
-            text::list(gpu.into_iter().chain(driver))
-        )
+    /// With what lies beside them, if they come from manifests.
+    async fn workloads(
+        &self,
+        flags: &ClusterFlags,
+        cluster: Option<&Cluster>,
+        inventory: &Inventory,
+    ) -> anyhow::Result<(Workloads, Templates)> {
+        let policy = &inventory.rules.policy;
+        if let Some(cluster) = cluster
+            && !self.manifests.are_given()
+        {
+            let namespace = flags.named_namespace(self.all_namespaces);
+            return Ok((
+                Workloads::read(cluster, namespace, None, policy).await?,
+                Templates::default(),
+            ));
+        }
+        let mut templates = self
+            .manifests
+            .read(flags.default_namespace(cluster), policy)?;
+        let found = std::mem::take(&mut templates.found);
+        Ok((Workloads::of_templates(found), templates))
     }
+}
+
+fn heading(request: &Request, change: &Change) -> String {
+    let mut conditions = Vec::new();
+    if request.changes_hardware() {
+        let gpu = request.gpu.as_ref().map(Gpu::to_string);
+        let driver = request.driver.map(|driver| format!("driver {driver}"));
+        let hardware = text::list(gpu.into_iter().chain(driver));
+        conditions.push(format!(
+            "{} had {hardware}",
+            PlaceCount::of(change.changed())
+        ));
+    }
+    for pool in &request.add {
+        conditions.push(format!(
+            "a pool with {} and driver {} were added",
+            pool.gpu, pool.driver
+        ));
+    }
+    if !change.retired.is_empty() {
+        conditions.push(format!("{} were retired", PlaceCount::of(&change.retired)));
+    }
+    format!("If {}:", conditions.join(", and "))
 }
 
 fn cells(affected: &Affected) -> Vec<String> {
-    let effect = match affected.effect {
-        Effect::NowhereToRun => "nowhere to run",
-        Effect::Breaks => "breaks",
-        Effect::Degrades => "degrades",
-        Effect::Fixed => "fixed",
-    };
     vec![
-        effect.to_owned(),
+        affected.effect.in_words().to_owned(),
         affected.name.namespace.clone(),
         affected.name.to_string(),
-        affected.pods_on_changed_nodes.to_string(),
+        affected
+            .pods_affected
+            .map(|it| it.to_string())
+            .unwrap_or_default(),
         affected.reason.clone(),
     ]
-}
-
-fn advice(rehearsal: &Rehearsal) -> String {
-    let ranges = rehearsal.driver_ranges();
-    let mut line = if ranges.is_empty() {
-        "No one driver suits everything on those nodes".to_owned()
-    } else {
-        format!(
-            "Drivers that suit everything on those nodes: {}",
-            output::commas(ranges.iter().map(describe_range))
-        )
-    };
-    if !rehearsal.helped_by_no_driver.is_empty() {
-        line += &format!(
-            ", leaving out {}, which no driver helps",
-            text::list(&rehearsal.helped_by_no_driver)
-        );
-    }
-    line
-}
-
-fn describe_range(DriverRange { from, to_branch }: &DriverRange) -> String {
-    match to_branch {
-        Some(branch) => format!("{from} to branch {branch}"),
-        None => format!("{from} and newer"),
-    }
 }

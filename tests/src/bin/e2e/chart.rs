@@ -81,7 +81,7 @@ fn place_pods(site: &Site) -> String {
             .kubectl_apply(pod("unfit", &unfit))
             .exits(1)
             .stderr,
-        &["cannot run on 1 node with H100", "NoKernelImage"],
+        &["NoKernelImage on 1 node with H100"],
     );
     println!("The node has its labels, a fitting pod runs, and an unfit one is rejected");
     unfit

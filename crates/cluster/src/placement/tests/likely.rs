@@ -274,7 +274,7 @@ fn a_misfit_says_that_it_is_the_cluster_that_refuses_and_offers_no_likely_failur
     for (case, expected) in [
         (
             refusing.case(doubtful_pod(&[])),
-            "main: is likely to fail, which this cluster refuses, on 1 node",
+            "NoKernelImage, which this cluster refuses, on 1 node",
         ),
         (
             Cluster::of([old(), old_driver]).case(pod(TORCH, &[mixed, selecting("new")])),

@@ -118,14 +118,11 @@ fn a_misfit_names_what_was_selected_and_what_would_do() {
         panic!("it fits");
     };
     let message = misfit.to_string();
-    let mut lines = message.lines();
-    assert_eq!(
-        lines.next(),
-        Some("main: cannot run on 1 node with P100 (6.0) and driver 570.86.15")
-    );
+    let cause = "\n  NoKernelImage on 1 node with P100 (6.0) and driver 570.86.15: ";
+    assert!(message.contains(cause), "{message}");
     let alternative = "It would run on 1 node and pool new with H100 (9.0) and driver 570.86.15, \
         which the nodeSelector kubernetes.io/hostname=p100 excludes";
-    assert_eq!(lines.last(), Some(alternative));
+    assert!(message.lines().any(|it| it == alternative), "{message}");
 }
 
 #[test]

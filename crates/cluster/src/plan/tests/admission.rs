@@ -245,6 +245,7 @@ fn a_workload_is_rejected_only_on_request_and_never_for_what_others_do_to_it() {
             kind,
             has_controller,
             request: case.request.clone(),
+            pod: &case.summary.traits,
         };
         let question =
             Question::of_workload(workload, old.as_ref(), &case.policy, case.policy.mode);
@@ -271,7 +272,7 @@ fn a_uses_that_matches_nothing_is_reported_whatever_else_is_said() {
         let (Validation::Warn(objection) | Validation::Reject(objection)) = validation else {
             unreachable!()
         };
-        let message = objection.to_string();
+        let message = objection.rejection().to_string();
         assert!(
             message.contains("UnmatchedUses") && message.contains("trch"),
             "{message}"

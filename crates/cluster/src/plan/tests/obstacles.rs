@@ -60,6 +60,7 @@ fn fate(cluster: Cluster, change: Value) -> String {
     };
     let message = notice.to_string();
     let (_, cause) = message.rsplit_once(", which ").unwrap_or_default();
+    let cause = cause.lines().next().unwrap_or_default();
     format!("{verb} {} {cause}", notice.reason())
         .trim()
         .to_owned()
@@ -237,6 +238,7 @@ fn a_workload_is_not_rejected_for_a_toleration_that_its_pods_may_be_given() {
             kind: "Job",
             has_controller: false,
             request,
+            pod: &case.summary.traits,
         };
         let question = Question::of_workload(workload, None, &case.policy, case.policy.mode);
         let verb = match question.unwrap().answer(Ok(&judged), &case.situation()) {

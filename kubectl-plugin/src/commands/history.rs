@@ -1,19 +1,15 @@
 //! `history`: what the operator has done to workloads or would have, and how their pods have fared.
 
-mod row;
-
 use crate::{
     cluster::ClusterFlags,
+    history::{self, Row},
     output::{self, Answer, Output, SCHEMA_VERSION},
-    precedents::{self, Listing},
+    precedents::Listing,
     rules::Rules,
 };
 use anyhow::bail;
-use cudafit_cluster::crd::WorkloadReportSpec;
 use cudafit_text as text;
 use k8s_openapi::jiff::Timestamp;
-use kube::ResourceExt;
-use row::Row;
 use serde_json::json;
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -47,17 +43,10 @@ pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::R
     let policy = Rules::read(&cluster).await?.policy.outcomes;
     let namespace = (!arguments.all_namespaces).then_some(cluster.namespace.as_str());
     let now = Timestamp::now();
-    let mut rows = Vec::new();
-    let listing = precedents::reports(&cluster, namespace, None, |report| {
-        if report.spec.schema_version == WorkloadReportSpec::SCHEMA_VERSION {
-            rows.extend(Row::all_in(&report, &policy, now));
-        } else {
-            output::warn(&format!("{} needs a newer plugin", report.name_any()));
-        }
-    });
-    match listing.await? {
+    let (listing, mut rows) = history::read(&cluster, namespace, &policy).await?;
+    match listing {
         Listing::Done => {}
-        Listing::Forbidden => bail!("nothing is left to show"),
+        Listing::Forbidden => bail!("the history cannot be read without that right"),
         Listing::NotServed => {
             bail!("the cluster has no WorkloadReports, which the operator's chart defines")
         }

@@ -1,25 +1,30 @@
-//! One thing that has happened to a workload, however often.
+//! What the `WorkloadReport`s tell: one row for each thing that has happened to a workload, however often.
 
-use crate::{output, workloads::Name};
+use crate::{
+    cluster::Cluster,
+    output,
+    precedents::{self, Listing},
+    workloads::Name,
+};
 use cudafit_cluster::{
-    crd::{CrashRecord, Tally, WorkloadReport},
+    crd::{CrashRecord, Tally, WorkloadReport, WorkloadReportSpec},
     policy::OutcomePolicy,
 };
 use cudafit_compat::tables::errors::CudaError;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde::Serialize;
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 #[derive(Serialize)]
-pub(super) struct Row {
+pub(crate) struct Row {
     #[serde(flatten)]
-    pub(super) name: Name,
+    pub(crate) name: Name,
     image: String,
     /// An action, `crash` or `contradiction`.
-    pub(super) what: String,
+    pub(crate) what: String,
     /// Of findings, or a crash's error.
-    codes: Vec<String>,
+    pub(crate) codes: Vec<String>,
     message: String,
     #[serde(flatten)]
     tally: Tally,
@@ -35,12 +40,54 @@ struct CrashDetails {
     standing: i64,
 }
 
-impl Row {
-    pub(super) fn all_in(
-        report: &WorkloadReport,
+/// `None` stands for all namespaces.
+pub(crate) async fn read(
+    cluster: &Cluster,
+    namespace: Option<&str>,
+    policy: &OutcomePolicy,
+) -> anyhow::Result<(Listing, Vec<Row>)> {
+    let now = Timestamp::now();
+    let mut rows = Vec::new();
+    let listing = precedents::reports(cluster, namespace, None, |report| {
+        if report.spec.schema_version == WorkloadReportSpec::SCHEMA_VERSION {
+            rows.extend(Row::all_in(&report, policy, now));
+        } else {
+            output::warn(&format!("{} needs a newer plugin", report.name_any()));
+        }
+    });
+    Ok((listing.await?, rows))
+}
+
+/// For each workload and image, the last thing on record. It stands in where an image cannot be read from here.
+#[derive(Default)]
+pub(crate) struct LastWords(HashMap<Name, Vec<Row>>);
+
+impl LastWords {
+    pub(crate) async fn read(
+        cluster: &Cluster,
+        namespace: Option<&str>,
         policy: &OutcomePolicy,
-        now: Timestamp,
-    ) -> Vec<Self> {
+    ) -> anyhow::Result<Self> {
+        let mut all = Self::default();
+        for row in read(cluster, namespace, policy).await?.1 {
+            all.0.entry(row.name.clone()).or_default().push(row);
+        }
+        Ok(all)
+    }
+
+    /// Of the images that `counts` accepts.
+    pub(crate) fn on(&self, workload: &Name, counts: impl Fn(&str) -> bool) -> Option<&Row> {
+        let rows = self
+            .0
+            .get(workload)?
+            .iter()
+            .filter(|row| counts(&row.image));
+        rows.max_by_key(|row| row.tally.last_seen.0)
+    }
+}
+
+impl Row {
+    fn all_in(report: &WorkloadReport, policy: &OutcomePolicy, now: Timestamp) -> Vec<Self> {
         let spec = &report.spec;
         let mut rows = Vec::new();
         for it in &spec.actions {
@@ -94,16 +141,29 @@ impl Row {
         }
     }
 
-    pub(super) fn age(&self, now: Timestamp) -> Duration {
+    pub(crate) fn age(&self, now: Timestamp) -> Duration {
         age_of(self.tally.last_seen.0, now)
     }
 
     /// Each workload's rows read as its story.
-    pub(super) fn order(&self) -> (&Name, Timestamp, &str) {
+    pub(crate) fn order(&self) -> (&Name, Timestamp, &str) {
         (&self.name, self.tally.first_seen.0, &self.what)
     }
 
-    pub(super) fn cells(&self, now: Timestamp) -> Vec<String> {
+    pub(crate) fn sentence(&self, now: Timestamp) -> String {
+        let Self {
+            what,
+            image,
+            message,
+            ..
+        } = self;
+        format!(
+            "The operator last recorded {what} for {image}, {}. {message}",
+            ago(self.age(now))
+        )
+    }
+
+    pub(crate) fn cells(&self, now: Timestamp) -> Vec<String> {
         vec![
             self.name.namespace.clone(),
             self.name.to_string(),
