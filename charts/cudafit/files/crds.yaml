@@ -863,11 +863,9 @@ spec:
                       format: int64
                       type: integer
                     firstSeen:
-                      description: Time is a wrapper around time.Time which supports correct marshaling to YAML and JSON.  Wrappers are provided for many of the factory methods that the time package offers.
                       format: date-time
                       type: string
                     lastSeen:
-                      description: Time is a wrapper around time.Time which supports correct marshaling to YAML and JSON.  Wrappers are provided for many of the factory methods that the time package offers.
                       format: date-time
                       type: string
                     message:
@@ -894,11 +892,9 @@ spec:
                       format: int64
                       type: integer
                     firstSeen:
-                      description: Time is a wrapper around time.Time which supports correct marshaling to YAML and JSON.  Wrappers are provided for many of the factory methods that the time package offers.
                       format: date-time
                       type: string
                     lastSeen:
-                      description: Time is a wrapper around time.Time which supports correct marshaling to YAML and JSON.  Wrappers are provided for many of the factory methods that the time package offers.
                       format: date-time
                       type: string
                     message:
@@ -932,14 +928,12 @@ spec:
                     error:
                       type: string
                     firstSeen:
-                      description: Time is a wrapper around time.Time which supports correct marshaling to YAML and JSON.  Wrappers are provided for many of the factory methods that the time package offers.
                       format: date-time
                       type: string
                     foretold:
                       description: A warning had announced it.
                       type: boolean
                     lastSeen:
-                      description: Time is a wrapper around time.Time which supports correct marshaling to YAML and JSON.  Wrappers are provided for many of the factory methods that the time package offers.
                       format: date-time
                       type: string
                     profile:
@@ -976,14 +970,12 @@ spec:
                   type: object
                 type: array
               firstSeen:
-                description: Time is a wrapper around time.Time which supports correct marshaling to YAML and JSON.  Wrappers are provided for many of the factory methods that the time package offers.
                 format: date-time
                 type: string
               image:
                 description: As the pods name it.
                 type: string
               lastSeen:
-                description: Time is a wrapper around time.Time which supports correct marshaling to YAML and JSON.  Wrappers are provided for many of the factory methods that the time package offers.
                 format: date-time
                 type: string
               schemaVersion:

@@ -26,6 +26,7 @@ pub struct GpuNodeSpec {
     pub schema_version: u32,
     /// When the probe last confirmed this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub probed_at: Option<Time>,
     #[serde(default)]
     #[schemars(with = "String")]

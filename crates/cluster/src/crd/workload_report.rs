@@ -30,7 +30,9 @@ pub struct WorkloadReportSpec {
     pub workload: WorkloadName,
     /// As the pods name it.
     pub image: String,
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub first_seen: Time,
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub last_seen: Time,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub actions: Vec<ActionRecord>,
@@ -55,7 +57,9 @@ pub struct WorkloadName {
 #[serde(rename_all = "camelCase")]
 pub struct Tally {
     pub count: i64,
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub first_seen: Time,
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub last_seen: Time,
 }
 
