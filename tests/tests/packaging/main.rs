@@ -1,0 +1,4 @@
+//! What is compiled for each program, and how the plugin is packed for a release.
+
+mod dependencies;
+mod dist;
