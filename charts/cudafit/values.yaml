@@ -9,7 +9,8 @@ image:
 # The operator's configuration file. docs/configuration.md has every key.
 config: {}
 
-# The groups that may read the Fleet object, from which the plugin learns the operator's settings and pools.
+# The groups that may read the Fleet object, which shows the operator's settings and the nodes' labels and taints.
+# Tenants need it for the plugin.
 fleetReaders: ["system:authenticated"]
 
 # Reads the cloud's private registries with the identity of the service account cudafit. See docs/registries.md.
