@@ -2,10 +2,10 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
-RUN cargo build --locked --release -p cudafit-operator -p cudafit-node-probe
+RUN cargo build --locked --workspace --release --bin cudafit-operator --bin cudafit-node-probe
 
 # Not a static image: the probe needs glibc to load the driver's libraries, and libcrypto under confidential computing.
-FROM gcr.io/distroless/cc-debian12
+FROM gcr.io/distroless/cc-debian13
 COPY --from=build /src/target/release/cudafit-operator /src/target/release/cudafit-node-probe /usr/bin/
 USER 65532:65532
 CMD ["cudafit-operator"]
