@@ -14,7 +14,7 @@ jobs:
       image: rust:1.95-bookworm
       options: --privileged --cgroupns=host
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         # An upgrade is tested from a release, which is built from the history.
         with: {fetch-depth: 0}
       - run: git config --global --add safe.directory "$PWD"
