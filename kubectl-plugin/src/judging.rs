@@ -2,6 +2,7 @@
 
 use crate::{
     catalog::{Builds, Catalog, NeedsScan},
+    claims::Claims,
     cluster::Cluster,
     history::LastWords,
     inventory::{Inventory, View},
@@ -9,17 +10,16 @@ use crate::{
 };
 use cudafit_cluster::{
     dra::ClaimSpec,
-    names::is_object_name,
     placement::{Amendments, ImageJudge, JudgedContainer, JudgedPod},
     plan::{
         Situation,
         forecast::{self, Arrival, Forecast},
     },
-    pod::{Claim, GpuContainer, GpuRequest, Template},
+    pod::{GpuContainer, GpuRequest, Template},
     policy::Mode,
 };
 use cudafit_compat::Container;
-use cudafit_gather::{claims, precedents::Precedents, pull_secrets::Access};
+use cudafit_gather::{precedents::Precedents, pull_secrets::Access};
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::jiff::Timestamp;
 use std::{
@@ -29,9 +29,6 @@ use std::{
 };
 
 const CONCURRENCY: usize = 8;
-
-/// By namespace and claim. `None` for one that does not exist, or cannot be read.
-pub(crate) type Claims = HashMap<(String, Claim), Option<Arc<ClaimSpec>>>;
 
 pub(crate) enum Reading<'a, T> {
     /// No container gets a GPU after all.
@@ -89,9 +86,11 @@ impl<'a> Judges<'a> {
             },
             image_judges: RefCell::default(),
         };
+        judges.claims.knows_all_classes =
+            catalog.cluster.is_some() || catalog.inventory.rules.are_published();
         if let Some(cluster) = catalog.cluster {
             for &(namespace, request) in &requests {
-                judges.read_claims(cluster, namespace, request).await?;
+                judges.claims.read(cluster, namespace, request).await?;
             }
             let rules = &catalog.inventory.rules;
             if rules.are_published() {
@@ -103,30 +102,6 @@ impl<'a> Judges<'a> {
         }
         judges.read_images(catalog, &requests).await;
         Ok(judges)
-    }
-
-    /// A claim that cannot be read is taken to be for some other device.
-    async fn read_claims(
-        &mut self,
-        cluster: &Cluster,
-        namespace: &str,
-        request: &GpuRequest,
-    ) -> anyhow::Result<()> {
-        for claim in request
-            .containers
-            .iter()
-            .flat_map(|container| &container.claims.named)
-        {
-            let key = (namespace.to_owned(), claim.clone());
-            if is_object_name(namespace) && !self.claims.contains_key(&key) {
-                let outcome = claims::read(&cluster.client, namespace, claim).await;
-                let answer = cluster
-                    .allowed(outcome, "get", &claim.resource(), Some(namespace))?
-                    .flatten();
-                self.claims.insert(key, answer);
-            }
-        }
-        Ok(())
     }
 
     async fn read_modes(
@@ -195,30 +170,15 @@ impl<'a> Judges<'a> {
         LastWords::read(cluster, namespace, &rules.policy.outcomes).await
     }
 
-    /// Those that give it its GPU, or `None` if it gets none.
     fn gpu_claims(&self, namespace: &str, container: &GpuContainer) -> Option<Vec<Arc<ClaimSpec>>> {
-        let mut found = Vec::new();
-        for claim in &container.claims.named {
-            let key = (namespace.to_owned(), claim.clone());
-            found.extend(self.claims.get(&key).cloned().flatten());
-        }
-        container
-            .claims
-            .for_gpus(found, &self.inventory.fleet.classes)
+        self.claims
+            .for_gpus(namespace, container, &self.inventory.fleet.classes)
     }
 
-    /// One on which it depends whether a container gets a GPU, and that does not exist or cannot be read.
-    pub(crate) fn missing_claim<'r>(
-        &self,
-        namespace: &str,
-        request: &'r GpuRequest,
-    ) -> Option<&'r Claim> {
-        let containers = request.containers.iter();
-        let without_gpu = containers.filter(|it| self.gpu_claims(namespace, it).is_none());
-        without_gpu.flat_map(|it| &it.claims.named).find(|&claim| {
-            let key = (namespace.to_owned(), claim.clone());
-            !matches!(self.claims.get(&key), Some(Some(_)))
-        })
+    /// Why a container that is left out may get a GPU after all.
+    pub(crate) fn doubt_of_claims(&self, namespace: &str, request: &GpuRequest) -> Option<String> {
+        self.claims
+            .doubt(namespace, request, &self.inventory.fleet.classes)
     }
 
     fn needs_image(&self, namespace: &str, container: &GpuContainer) -> bool {

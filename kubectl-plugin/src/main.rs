@@ -1,6 +1,7 @@
 //! `kubectl cudafit`. It also works alone, with no cluster.
 
 mod catalog;
+mod claims;
 mod cli;
 mod cluster;
 mod commands;

@@ -2,6 +2,7 @@
 
 use crate::{
     cluster::{Cluster, for_each, if_available},
+    output,
     rules::Rules,
 };
 use anyhow::Context;
@@ -32,10 +33,15 @@ pub(crate) async fn exceptions(
     let Some(spec) = &rules.published else {
         return Ok(Exceptions::default());
     };
-    if let Some(cluster) = cluster
-        && spec.exceptions > spec.exception_rules.len()
-    {
-        cluster.note_missing("list imageexceptions.cudafit.dev in the whole cluster".to_owned());
+    let untold = spec.exceptions.saturating_sub(spec.exception_rules.len());
+    match cluster {
+        _ if untold == 0 => {}
+        Some(cluster) => {
+            cluster.note_missing("list imageexceptions.cudafit.dev in the whole cluster".to_owned())
+        }
+        None => output::warn(&format!(
+            "the Fleet leaves out {untold} of the cluster's exceptions"
+        )),
     }
     Ok(Exceptions::of_published(&spec.exception_rules, now))
 }

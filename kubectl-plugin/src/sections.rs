@@ -80,11 +80,13 @@ impl Sections<'_> {
         }
         let mut lines = vec![format!("  {title}: {}", shared.cause())];
         lines.extend(finding.effect().map(|it| format!("    {it}")));
-        // One profile's remedy would mislead, where the advice has one for all.
-        let is_told_below = self.advice.contains(&finding.remedy)
-            || (shared.remedies_differ && !self.advice.is_empty());
-        if !is_told_below {
-            lines.push(format!("    {}", finding.remedy));
+        // Each profile's own remedy is of no use, where the advice has one for all.
+        if shared.remedies.len() == 1 || self.advice.is_empty() {
+            let untold = shared
+                .remedies
+                .iter()
+                .filter(|it| !self.advice.iter().any(|told| told == *it));
+            lines.extend(untold.map(|remedy| format!("    {remedy}")));
         }
         lines
     }

@@ -37,9 +37,16 @@ impl StandIn {
         }
     }
 
+    fn has_name_of(&self, other: &Self) -> bool {
+        self.is_exactly(&other.name) && self.is_for_every_tag() == other.is_for_every_tag()
+    }
+
+    fn is_for_every_tag(&self) -> bool {
+        repository_of(&self.name) == self.name
+    }
+
     fn is_repository_of(&self, image: &str) -> bool {
-        let repository = repository_of(image);
-        repository_of(&self.name) == self.name && self.is_exactly(repository)
+        self.is_for_every_tag() && self.is_exactly(repository_of(image))
     }
 }
 
@@ -53,9 +60,18 @@ fn repository_of(image: &str) -> &str {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct StandIns(pub(crate) Vec<StandIn>);
+pub(crate) struct StandIns(Vec<StandIn>);
 
 impl StandIns {
+    pub(crate) fn new(all: Vec<StandIn>) -> anyhow::Result<Self> {
+        for (at, stand_in) in all.iter().enumerate() {
+            if all[..at].iter().any(|it| it.has_name_of(stand_in)) {
+                bail!("--image: {} is given twice", stand_in.name);
+            }
+        }
+        Ok(Self(all))
+    }
+
     /// One for that very tag outranks one for the repository.
     pub(crate) fn source_for(&self, image: &str) -> Option<&str> {
         let exact = self.0.iter().find(|it| it.is_exactly(image));

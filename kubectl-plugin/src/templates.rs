@@ -1,7 +1,7 @@
 //! The pod templates in the manifests of `-f`, with the claims, classes and runtimes that lie beside them.
 
 use crate::{
-    judging::Claims,
+    claims::Claims,
     manifests::{self, Location, Manifest, Object},
     output,
     stand_ins::{StandIn, StandIns},
@@ -56,7 +56,7 @@ impl ManifestFlags {
     ) -> anyhow::Result<Templates> {
         let manifests = self.manifests()?;
         let mut templates = Templates {
-            stand_ins: StandIns(self.image.clone()),
+            stand_ins: StandIns::new(self.image.clone())?,
             ..Templates::default()
         };
         // An object may come before one that it builds on.
@@ -108,10 +108,10 @@ impl Templates {
     fn note(&mut self, name: &Name, object: &Value) {
         if let Some(claim) = Claim::of_object(&name.kind, &name.name) {
             let spec = ClaimSpec::of(&name.name, object);
-            self.claims
-                .insert((name.namespace.clone(), claim), Some(spec.into()));
+            self.claims.add(&name.namespace, claim, spec);
         }
         if name.kind == "DeviceClass" {
+            self.claims.listed_classes.insert(name.name.clone());
             self.classes.add(&name.name, &object["spec"]);
         }
         self.runtimes.add(&name.kind, &name.name, object);

@@ -148,6 +148,9 @@ spec:
     - jsonPath: .spec.repository
       name: Repository
       type: string
+    - jsonPath: .spec.references[0]
+      name: Image
+      type: string
     - jsonPath: .spec.architecture
       name: Arch
       type: string
@@ -270,9 +273,9 @@ spec:
                 x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               exceptionRules:
-                description: What they do, up to the first thousand.
+                description: What they do, as far as 256 KiB can tell it.
                 items:
-                  description: An ImageException without its name and reason. Only whoever knows an image's name can tell that it is meant.
+                  description: An ImageException without its name and reason. A name cannot be read from it, though a guess can be checked.
                   properties:
                     avoid:
                       items:
@@ -365,7 +368,7 @@ spec:
                 properties:
                   kinds:
                     items:
-                      description: Nodes with the same profile, labels, taints, devices and state.
+                      description: Nodes with the same profile, labels, taints, devices and state, and of nearly the same size.
                       properties:
                         capacity:
                           description: Of the devices that they have more of than they offer now.

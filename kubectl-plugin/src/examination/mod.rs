@@ -68,7 +68,7 @@ impl<'a> ExaminedTemplate<'a> {
             action: None,
         };
         match &examined.judged {
-            Ok(judged) if !examined.prospects.is_unsure => {
+            Ok(judged) if !examined.prospects.is_unsure() => {
                 examined.action = judges.forecast(None, namespace, template, judged);
             }
             _ => examined.take_operators_word(pods),
@@ -81,7 +81,7 @@ impl<'a> ExaminedTemplate<'a> {
         let mut told = Vec::new();
         for pod in pods
             .iter()
-            .filter(|it| it.request.has_images_of(&self.template.request))
+            .filter(|it| it.request.may_be_made_from(&self.template.request))
         {
             match pod.verdict_of_operator() {
                 Some(Verdict::Incompatible)
@@ -100,7 +100,7 @@ impl<'a> ExaminedTemplate<'a> {
     }
 
     pub(crate) fn is_judged_here(&self) -> bool {
-        self.judged.is_ok() && !self.prospects.is_unsure
+        self.judged.is_ok() && !self.prospects.is_unsure()
     }
 }
 

@@ -72,7 +72,7 @@ pub(super) fn examine<'a>(
         fits_nowhere: HashMap::new(),
     };
     let mut pods = Vec::from_iter(workload.pods.iter().filter_map(|pod| examiner.examine(pod)));
-    if is_rolling_on(&pods) {
+    if is_rolling_on(&pods, templates) {
         for pod in pods.iter_mut().filter(|it| it.is_stuck()) {
             pod.standing = Standing::Unplaced;
         }
@@ -81,13 +81,29 @@ pub(super) fn examine<'a>(
 }
 
 /// A Deployment removes its old pods by itself, once those of a new ReplicaSet are Ready.
-fn is_rolling_on(pods: &[ExaminedPod]) -> bool {
+fn is_rolling_on(pods: &[ExaminedPod], templates: &[ExaminedTemplate]) -> bool {
     let stuck = pods.iter().find(|it| it.is_stuck());
     let Some(old) = stuck.and_then(|it| it.pod.controller()) else {
         return false;
     };
-    let mut others = pods.iter().filter(|it| !it.is_stuck());
-    old.kind == "ReplicaSet" && others.any(|it| it.pod.controller() != Some(old))
+    let mut others = pods
+        .iter()
+        .map(|it| it.pod)
+        .filter(|pod| pod.controller() != Some(old));
+    old.kind == "ReplicaSet" && others.any(|pod| templates.iter().any(|it| is_made_from(pod, it)))
+}
+
+fn is_made_from(pod: &GpuPod, examined: &ExaminedTemplate) -> bool {
+    pod.request.may_be_made_from(&examined.template.request)
+}
+
+/// Whether a new pod may fare better than this one, which nothing fits.
+fn is_mended(examined: &ExaminedTemplate, pod: &GpuPod) -> bool {
+    match examined.verdict {
+        Verdict::Compatible | Verdict::Degraded => true,
+        Verdict::Unknown => !is_made_from(pod, examined),
+        Verdict::Incompatible => false,
+    }
 }
 
 type RequestId = *const GpuRequest;
@@ -186,12 +202,9 @@ impl<'a> Examiner<'a, '_> {
     }
 
     fn is_stuck(&mut self, pod: &GpuPod) -> bool {
-        let is_mended = |template: &ExaminedTemplate| match template.verdict {
-            Verdict::Compatible | Verdict::Degraded => true,
-            Verdict::Unknown => !pod.request.has_images_of(&template.template.request),
-            Verdict::Incompatible => false,
-        };
-        !self.templates.is_empty() && self.templates.iter().all(is_mended) && self.fits_nowhere(pod)
+        !self.templates.is_empty()
+            && self.templates.iter().all(|it| is_mended(it, pod))
+            && self.fits_nowhere(pod)
     }
 
     fn fits_nowhere(&mut self, pod: &GpuPod) -> bool {

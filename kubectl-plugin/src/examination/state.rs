@@ -75,21 +75,25 @@ impl Examination<'_> {
 
     /// Its state in a few words.
     pub(crate) fn gist(&self) -> String {
-        let pods = |is_meant: fn(&ExaminedPod) -> bool| {
-            text::count(self.pods.iter().filter(|it| is_meant(it)).count(), "pod")
-        };
         match self.state() {
             State::NothingFits => "nothing fits".to_owned(),
-            State::Misplaced => format!("{} misplaced", pods(|it| it.is_misplaced())),
-            State::Stuck => format!("{} stuck on an earlier template", pods(|it| it.is_stuck())),
+            State::Misplaced => format!("{} misplaced", self.count_pods(|it| it.is_misplaced())),
+            State::Stuck => format!(
+                "{} stuck on an earlier template",
+                self.count_pods(|it| it.is_stuck())
+            ),
             State::Waiting => "waits for a node that fits".to_owned(),
             State::Unread => "its image cannot be read".to_owned(),
             State::NotJudged => "nothing is known for or against it".to_owned(),
-            State::Crashing => format!("{} crashing", pods(|it| it.pod.has_crashed())),
+            State::Crashing => format!("{} crashing", self.count_pods(|it| it.pod.has_crashed())),
             State::LikelyToFail => "likely to fail".to_owned(),
             State::Degraded => "runs with warnings".to_owned(),
             State::Fits => self.gist_of_fit().to_owned(),
         }
+    }
+
+    fn count_pods(&self, is_meant: fn(&ExaminedPod) -> bool) -> String {
+        text::count(self.pods.iter().filter(|it| is_meant(it)).count(), "pod")
     }
 
     fn gist_of_fit(&self) -> &'static str {

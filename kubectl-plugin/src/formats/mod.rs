@@ -58,10 +58,15 @@ pub(crate) struct Cause {
 }
 
 impl Cause {
-    fn new(finding: &Finding, place: impl std::fmt::Display, cause: &str) -> Self {
+    fn new(
+        finding: &Finding,
+        place: impl std::fmt::Display,
+        cause: &str,
+        remedies: &[&str],
+    ) -> Self {
         let mut sentences = vec![format!("On {place}: {cause}")];
         sentences.extend(finding.effect());
-        sentences.push(finding.remedy.clone());
+        sentences.extend(remedies.iter().map(ToString::to_string));
         Self {
             code: finding.code,
             severity: finding.severity,
@@ -71,7 +76,9 @@ impl Cause {
 
     pub(crate) fn all_on(place: &str, findings: &[Finding]) -> Vec<Self> {
         let grave = findings.iter().filter(|it| it.severity > Severity::Note);
-        grave.map(|it| Self::new(it, place, &it.cause())).collect()
+        grave
+            .map(|it| Self::new(it, place, &it.cause(), &[&it.remedy]))
+            .collect()
     }
 
     pub(crate) fn all_in(prospects: &Prospects) -> Vec<Self> {
@@ -90,7 +97,7 @@ impl Cause {
         let causes = shared
             .0
             .iter()
-            .map(|it| Self::new(it.finding, &it.on, &it.cause()));
+            .map(|it| Self::new(it.finding, &it.on, &it.cause(), &it.remedies));
         causes.collect()
     }
 }

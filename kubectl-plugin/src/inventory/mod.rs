@@ -32,7 +32,9 @@ pub(crate) enum View {
     Nodes,
     /// Through the operator's `Fleet`, which names no node.
     Published,
-    /// The rights to both are missing.
+    /// Through a list of pools, which may leave out labels that their nodes have.
+    Pools,
+    /// The rights to the nodes and to the `Fleet` are missing.
     Hidden,
 }
 

@@ -1,6 +1,6 @@
 //! The fleet in a file of `--fleet`: a `Fleet`, a list of pools, or Nodes.
 
-use super::{Inventory, Records};
+use super::{Inventory, Records, View};
 use crate::{
     manifests::{Manifest, Object},
     rules::Rules,
@@ -8,7 +8,8 @@ use crate::{
 use anyhow::{Context, bail};
 use cudafit_cluster::{
     dra::GpuClasses,
-    fleet::{DeclaredPool, NodeReader, NodeRecord, Sources},
+    fleet::{DeclaredPool, NodeReader, NodeRecord, Pool, Sources},
+    names,
     pod::{KeyPath, Malformed, typed},
 };
 use cudafit_compat::RuntimeMode;
@@ -39,8 +40,11 @@ impl Inventory {
             && is_pool_list(only)
         {
             let pools = pools_in(only).map_err(|it| manifest.error(only, it))?;
-            rules.growth.declared = pools.iter().map(DeclaredPool::pool).collect();
-            return Ok(Self::of_saved_nodes(rules, &Records::new()));
+            rules.growth.declared = pools.iter().map(with_implied_labels).collect();
+            return Ok(Self {
+                view: View::Pools,
+                ..Self::of_saved_nodes(rules, &Records::new())
+            });
         }
         manifest.unpack_lists()?;
         match &manifest.objects[..] {
@@ -64,6 +68,24 @@ impl Inventory {
         };
         Self::of_sources(rules, &sources, GpuClasses::default())
     }
+}
+
+/// Its GPU and driver tell some of the labels that its nodes get.
+fn with_implied_labels(declared: &DeclaredPool) -> Pool {
+    let mut pool = declared.pool();
+    let capability = pool.gpu.capability;
+    let mut implied = pool.facts(None).profile.labels();
+    // A node's own is made of more than a pool declares.
+    implied.remove(names::PROFILE);
+    implied.extend([
+        ("nvidia.com/gpu.present", "true".to_owned()),
+        ("nvidia.com/gpu.compute.major", capability.major.to_string()),
+        ("nvidia.com/gpu.compute.minor", capability.minor.to_string()),
+    ]);
+    for (key, value) in implied {
+        pool.labels.entry(key.to_owned()).or_insert(value);
+    }
+    pool
 }
 
 fn is_pool_list(document: &Object) -> bool {

@@ -75,7 +75,7 @@ impl Advice {
             }
         }
         if examined.verdict != Verdict::Incompatible && !prospects.is_waiting {
-            if prospects.is_unsure && examined.verdict == Verdict::Unknown {
+            if prospects.is_unsure() && examined.verdict == Verdict::Unknown {
                 self.add(prospects.caveat().trim_end());
             } else if prospects.profiles.is_empty() {
                 self.add("It selects no node whose GPU is known; see `kubectl cudafit nodes`");
@@ -83,7 +83,7 @@ impl Advice {
             return;
         }
         // The operator has seen which of the nodes it selects, and its message has the way out.
-        if prospects.is_unsure {
+        if prospects.is_unsure() {
             return;
         }
         self.add_remedies(examined);

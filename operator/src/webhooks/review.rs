@@ -40,7 +40,8 @@ pub(super) const WAIT: Duration = Duration::from_secs(2);
 const WAIT_IN_ALL: Duration = Duration::from_secs(4);
 
 /// Beyond 4096 characters in all, the API server cuts each warning to 256.
-const MAX_WARNINGS: usize = 12;
+const MAX_WARNINGS: usize = 16;
+const MAX_WARNINGS_PER_MESSAGE: usize = 12;
 const MAX_WARNING_BYTES: usize = 600;
 
 pub(crate) struct Webhooks {
@@ -372,7 +373,7 @@ fn forbidden(allowed: AdmissionResponse, reason: String) -> AdmissionResponse {
 fn warning_lines(messages: &[String]) -> Vec<String> {
     let lines = messages
         .iter()
-        .flat_map(|message| message.lines())
+        .flat_map(|message| message.lines().take(MAX_WARNINGS_PER_MESSAGE))
         .take(MAX_WARNINGS)
         .map(|line| format!("cudafit: {}", text::printable(line)));
     lines
@@ -385,9 +386,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_long_warning_keeps_what_will_happen() {
-        let lines = warning_lines(&["It is held".to_owned() + &"\ncause".repeat(20)]);
-        assert_eq!(lines.len(), MAX_WARNINGS);
+    fn a_long_warning_keeps_what_will_happen_and_leaves_room_for_the_next() {
+        let long = "It is held".to_owned() + &"\ncause".repeat(20);
+        let lines = warning_lines(&[long, "a mistake".to_owned()]);
         assert_eq!(lines[0], "cudafit: It is held");
+        assert_eq!(lines[MAX_WARNINGS_PER_MESSAGE..], ["cudafit: a mistake"]);
     }
 }

@@ -16,6 +16,7 @@ fn it_renders_the_same_twice_with_no_certificate_and_refuses_mistaken_values() {
     for (flags, words) in [
         ("--set config.mode=strict", "mode"),
         ("--set config.likely=never", "likely"),
+        ("--set config.severities.PtxToNew=note", "PtxToNew"),
         ("--set operator.replica=3", "replica"),
         ("--set operator.ports.metrics=9443", "must differ"),
         ("--set operator.ports.webhooks=443", "webhooks"),
@@ -78,6 +79,17 @@ fn every_documented_setting_passes_through_the_chart_to_the_operator() {
         run(Command::new(binary("cudafit-operator"))
             .arg("check-config")
             .arg(files.path("config.yaml")))
+        .success();
+    }
+}
+
+#[test]
+fn every_code_can_be_given_a_severity_in_any_case() {
+    for code in cudafit_compat::Code::ALL {
+        let lower = code.to_string().to_lowercase();
+        render(&format!(
+            "--set config.severities.{code}=note,config.severities.{lower}=note"
+        ))
         .success();
     }
 }

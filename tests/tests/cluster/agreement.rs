@@ -70,8 +70,10 @@ fn admit(cluster: &Cluster, object: &Value) -> Done {
     let has_no_node = ["cannot run on", "this cluster refuses"]
         .iter()
         .any(|words| reply.warnings.contains(words));
-    let is_unproven = reply.warnings.contains("nothing is proven of that");
-    let awaits_autoscaler = reply.warnings.contains("It will wait for a node that fits");
+    let awaits_autoscaler = ["will wait for a node that fits", "may yet be added"]
+        .iter()
+        .any(|words| reply.warnings.contains(words));
+    let is_unproven = !awaits_autoscaler && reply.warnings.contains("any known node");
     assert!(
         action != "hold" || has_no_node,
         "it is gated for want of a report: {reply:?}"

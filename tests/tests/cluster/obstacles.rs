@@ -103,7 +103,7 @@ fn a_node_with_no_facts_releases_no_held_pod_and_a_dead_one_stops_no_rejection()
     assert!(is_gated(&held), "{held}");
     assert_says(
         cluster.allowed(&pod("bare", &image)).warnings,
-        &["It may go there"],
+        &["It may go to a node of which nothing is proven"],
     );
 
     let labels = json!({ "metadata": h100()["metadata"] });

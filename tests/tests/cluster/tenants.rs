@@ -308,6 +308,11 @@ fn where_an_image_or_a_node_is_hidden_from_a_tenant_the_operators_word_counts() 
     shared
         .apply(&workload("CronJob", &on("machine-2", pod("idle", &asr))))
         .exits(0);
+    let moving = |pool: &str| workload("Deployment", &in_pool(pool, pod("moved", &inside)));
+    shared.apply(&moving("t4")).exits(0);
+    cluster.node_of("moved");
+    shared.apply(&moving("h100")).exits(0);
+    cluster.wait_for_history("default", "Deployment/moved", &["hold 1 PtxTooNew"]);
     cluster.wait_for_history("default", "Deployment/inside", &["hold 1 PtxTooNew"]);
     drop(proxy);
 
@@ -316,6 +321,7 @@ fn where_an_image_or_a_node_is_hidden_from_a_tenant_the_operators_word_counts() 
         ("deploy/named", 1, "nothing fits"),
         ("deploy/placed", 0, "compatible"),
         ("deploy/inside", 1, "PtxTooNew on 2 nodes with NVIDIA H100"),
+        ("deploy/moved", 1, "nothing fits"),
         ("deploy/fine", 0, "compatible"),
         ("cronjob/idle", 3, "that the Fleet does not tell"),
     ] {
@@ -335,6 +341,14 @@ fn where_an_image_or_a_node_is_hidden_from_a_tenant_the_operators_word_counts() 
         &["nothing fits (PtxTooNew)"],
     );
     shared.kubectl("cudafit audit -l app=fine").exits(0);
+    let elsewhere = shared.kubectl("cudafit audit -n kube-system -o markdown");
+    assert_says(
+        elsewhere.exits(3).stdout,
+        &[
+            "not everything could be judged",
+            "You lack the right to list pods",
+        ],
+    );
 }
 
 #[test]
@@ -390,5 +404,21 @@ fn the_fleet_gives_tenants_and_pipelines_the_clusters_policy_exceptions_and_clas
             assert_eq!(output.stderr, "", "{pod}");
             assert_eq!(output.json()["verdict"], verdict, "{pod}");
         }
+    }
+
+    // Its node is the tainted one, where it would run, but the Fleet does not say so.
+    let named = with(
+        pod("named", &legacy),
+        json!({ "spec": { "nodeName": "machine-0" } }),
+    );
+    let file = pipeline.write("pod.json", named.to_string());
+    for command in ["check", "what-if --remove pool=t4"] {
+        let offline = format!(
+            "{command} -f {} --fleet {}",
+            file.display(),
+            fleet.display()
+        );
+        let output = pipeline.run(&Vec::from_iter(offline.split(' '))).exits(3);
+        assert_says(output.stdout + &output.stderr, &["It names its node"]);
     }
 }

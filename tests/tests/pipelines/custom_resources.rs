@@ -75,13 +75,35 @@ fn what_cannot_be_judged_exits_with_3_until_what_it_lacks_is_given() {
         "lacking.yaml",
         &claim.replace("gpu.nvidia.com", "own-class"),
     );
-    let unsure = repository
-        .run("check -f object.yaml -f lacking.yaml --fleet pools.yaml")
-        .exits(0);
+    let check = |more: &str| {
+        repository.run(&format!(
+            "check -f object.yaml -f lacking.yaml --fleet pools.yaml{more}"
+        ))
+    };
     assert_says(
-        unsure.stderr,
+        check("").exits(3).stdout,
+        &["DeviceClass own-class may be for a GPU"],
+    );
+    repository.write(
+        "class.yaml",
+        "kind: DeviceClass\nmetadata: {name: own-class}",
+    );
+    assert_says(
+        check(" -f class.yaml").exits(0).stderr,
         &["object.yaml:3: none of its claims is known to be for a GPU"],
     );
+
+    let beside = format!("containers: [{{name: good, image: 'R/vision', resources: {GPU}}}, ");
+    repository.write("both.yaml", &claiming.replace("containers: [", &beside));
+    for command in ["check", "what-if --driver 580"] {
+        let output = repository
+            .run(&format!("{command} -f both.yaml --fleet pools.yaml"))
+            .exits(3);
+        assert_says(
+            output.stdout + &output.stderr,
+            &["ResourceClaimTemplate one may be"],
+        );
+    }
 
     repository.write(
         "task.yaml",

@@ -2,6 +2,7 @@
 
 use crate::repository::{POOLS, Repository};
 use cudafit_tests::assert_says;
+use serde_json::json;
 
 #[test]
 fn a_list_of_pools_gives_the_same_answer_however_it_is_written() {
@@ -78,5 +79,45 @@ fn a_mistake_in_a_fleet_gets_its_file_and_line() {
             repository.run("nodes --fleet fleet").exits(2).stderr,
             &[words],
         );
+    }
+}
+
+#[test]
+fn a_label_that_the_pools_do_not_list_leaves_open_what_depends_on_it() {
+    let repository = Repository::new();
+    let product = json!({ "nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3" });
+    let hint = "It selects by nvidia.com/gpu.product";
+    for (image, labels, status, words) in [
+        ("legacy", product.clone(), 3, hint),
+        ("vision", product.clone(), 0, hint),
+        ("rtx", product, 1, hint),
+        (
+            "legacy",
+            json!({ "nvidia.com/gpu.compute.major": "9" }),
+            1,
+            "cannot run on pool h100",
+        ),
+        (
+            "legacy",
+            json!({ "cudafit.dev/compute-capability": "7.5" }),
+            0,
+            "runs on pool t4",
+        ),
+        (
+            "legacy",
+            json!({ "nvidia.com/gpu.present": "true" }),
+            0,
+            "runs on pools",
+        ),
+        (
+            "vision",
+            json!({ "pool": "l4" }),
+            3,
+            "excluded by the nodeSelector pool=l4",
+        ),
+    ] {
+        repository.write_deployments("app.yaml", &[(image, labels)]);
+        let checked = repository.run("check -f app.yaml --fleet pools.yaml");
+        assert_says(checked.exits(status).stdout, &[words]);
     }
 }

@@ -1,6 +1,6 @@
 //! `what-if` on files: new pools, retired ones, and the drivers that it recommends.
 
-use crate::repository::Repository;
+use crate::repository::{POOLS, Repository};
 use cudafit_compat::DriverVersion;
 use cudafit_tests::assert_says;
 use serde_json::{Value, json};
@@ -133,4 +133,35 @@ fn it_says_where_each_effect_holds() {
     let commands =
         commands.map(|change| format!("what-if --fleet pools.yaml -f app.yaml {change}"));
     repository().assert_golden("what-if/text.txt", &commands.each_ref().map(String::as_str));
+}
+
+#[test]
+fn a_pool_whose_taint_a_workload_does_not_tolerate_is_nothing_to_it() {
+    let repository = repository();
+    repository.write_deployments("app.yaml", &[("vision", json!({})), ("rtx", json!({}))]);
+    let change = "--gpu 12.0 --driver 580 -l pool=h100";
+    assert_eq!(
+        effects_in(&repository.what_if(change).json()),
+        "vision breaks, rtx fixed"
+    );
+
+    let tainted = "{name: h100, taints: [{key: team, effect: NoSchedule}],";
+    repository.write("pools.yaml", &POOLS.replace("{name: h100,", tainted));
+    assert_eq!(effects_in(&repository.what_if(change).exits(0).json()), "");
+}
+
+#[test]
+fn a_workload_whose_pools_are_not_known_is_left_open_if_the_change_may_touch_it() {
+    let repository = repository();
+    let product = json!({ "nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3" });
+    repository.write_deployments("app.yaml", &[("vision", product)]);
+    for change in ["--remove h100", "--gpu 12.0 --driver 580 -l pool=t4"] {
+        let answer = repository.what_if(change).exits(3);
+        assert_eq!(effects_in(&answer.json()), "");
+        assert_says(
+            answer.stderr,
+            &["deployment/vision: It selects by nvidia.com/gpu.product"],
+        );
+    }
+    repository.what_if("--driver 580.65.06").exits(0);
 }

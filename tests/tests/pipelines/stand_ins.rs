@@ -26,6 +26,7 @@ fn a_local_build_stands_in_for_a_name_that_no_registry_has() {
     check(" --image R/next:v2=oci:good --require all").exits(0);
     check(" --image R/next=oci:bad").exits(1);
     check(" --image R/next=R/legacy").exits(0);
+    check(" --image R/next=oci:good --image R/next=oci:bad").exits(2);
     assert_says(
         check(" --image R/next=oci:absent").exits(2).stderr,
         &["absent"],

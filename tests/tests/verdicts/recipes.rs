@@ -20,9 +20,8 @@ fn agrees(expected: &str, checked: &Checked) -> bool {
     }
 }
 
-/// The cells of a row, from the root to the code that must be absent. It gives what is wrong, if anything is.
-fn fault(plugin: &Plugin, row: [&str; 9]) -> Option<String> {
-    let [root, gpu, driver, env, uses, command, verdict, code, absent] = row;
+/// The cells of a row, from the root to its command.
+fn check(plugin: &Plugin, [root, gpu, driver, env, uses, command]: [&str; 6]) -> Checked {
     let mut flags = Vec::new();
     for variable in env.split(' ').filter(|it| *it != "-") {
         flags.extend(["--env", variable]);
@@ -36,8 +35,13 @@ fn fault(plugin: &Plugin, row: [&str; 9]) -> Option<String> {
     };
     flags.push("--");
     flags.extend(command.iter().map(String::as_str));
+    plugin.check(&saved(root), gpu, driver, &flags)
+}
 
-    let checked = plugin.check(&saved(root), gpu, driver, &flags);
+/// The cells of a row, from the root to the code that must be absent. It gives what is wrong, if anything is.
+fn fault(plugin: &Plugin, row: [&str; 9]) -> Option<String> {
+    let [question @ .., verdict, code, absent] = row;
+    let checked = check(plugin, question);
     let has = |code: &str| checked.findings().iter().any(|it| it["code"] == code);
     let holds = agrees(verdict, &checked) && (code == "-" || has(code)) && !has(absent);
     (!holds).then(|| format!("{row:?}\n{:#}", checked.0))
@@ -65,4 +69,42 @@ fn every_row_holds_on_the_environments_of_public_reports() {
         failed.extend(fault(&plugin, cells));
     }
     assert!(failed.is_empty(), "{}", failed.join("\n\n"));
+}
+
+/// The column of the table in docs/performance.md, from a proven failure to none.
+fn column_of(checked: &Checked) -> usize {
+    match checked.verdict() {
+        "incompatible" => 0,
+        "degraded" if agrees("likely", checked) => 1,
+        "degraded" => 2,
+        _ => 3,
+    }
+}
+
+#[test]
+fn the_accuracy_in_the_manual_is_what_the_public_reports_give() {
+    let plugin = Plugin::default();
+    let (mut failed, mut worked, mut controls) = ([0; 4], [0; 4], [0; 4]);
+    for row in rows::<10>("reported.tsv") {
+        let [question @ .., label, _, _, basis] = row.each_ref().map(String::as_str);
+        let has_failed = matches!(label, "incompatible" | "kept-off" | "flagged" | "degraded");
+        let counts = match basis.split([' ', ':']).next() {
+            Some("report") if has_failed => &mut failed,
+            Some("report") => &mut worked,
+            Some("control") => &mut controls,
+            _ => continue,
+        };
+        counts[column_of(&check(&plugin, question))] += 1;
+    }
+    let lines = [
+        ("Reported to fail", failed),
+        ("Reported to work", worked),
+        ("Controls", controls),
+    ];
+    let table = lines.map(|(title, counts)| {
+        let cells = counts.map(|it| it.to_string()).join(" | ");
+        format!("| {title} | {} | {cells} |\n", counts.iter().sum::<u32>())
+    });
+    let page = include_str!("../../../docs/performance.md");
+    assert!(page.contains(&table.concat()), "{}", table.concat());
 }

@@ -23,6 +23,7 @@ const MAX_UNPACKED: u64 = 64 << 20;
     doc = "The CUDA code in one image. It holds facts and no verdicts, so new nodes need no new scan."
 )]
 #[kube(printcolumn = r#"{"name": "Repository", "type": "string", "jsonPath": ".spec.repository"}"#)]
+#[kube(printcolumn = r#"{"name": "Image", "type": "string", "jsonPath": ".spec.references[0]"}"#)]
 #[kube(printcolumn = r#"{"name": "Arch", "type": "string", "jsonPath": ".spec.architecture"}"#)]
 #[kube(printcolumn = r#"{"name": "Origin", "type": "string", "jsonPath": ".spec.origin"}"#)]
 #[kube(

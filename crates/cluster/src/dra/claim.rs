@@ -88,6 +88,10 @@ impl ClaimSpec {
         bytes
     }
 
+    pub fn classes(&self) -> impl Iterator<Item = &str> {
+        self.requests.iter().flatten().map(|it| it.class.as_str())
+    }
+
     pub fn is_for_gpu(&self, classes: &GpuClasses) -> bool {
         self.gpu_requests(classes).next().is_some()
     }

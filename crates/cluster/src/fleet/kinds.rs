@@ -2,7 +2,9 @@
 
 use super::{
     Fleet, Health, Labels, Place, Resources,
-    withheld::{LabelCensus, Withheld, mentions},
+    likeness::Likeness,
+    naming::NodeNames,
+    withheld::{LabelCensus, Withheld},
 };
 use crate::{Interner, crd, dra::Device, names};
 use k8s_openapi::{
@@ -21,7 +23,7 @@ const MIN_KIND_BYTES: usize = 256;
 /// A label with more values than this is withheld. Each is tried in turn, until the kinds are few enough.
 const MOST_VALUES: [usize; 4] = [64, 16, 4, 1];
 
-/// Nodes with the same profile, labels, taints, devices and state.
+/// Nodes with the same profile, labels, taints, devices and state, and of nearly the same size.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NodeKind {
@@ -68,18 +70,6 @@ pub struct NodeKinds {
 /// A node, and the label of its profile.
 type Member<'a> = (&'a str, &'a Place);
 
-/// What the nodes of a kind have in common.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Likeness<'a> {
-    profile: &'a str,
-    labels: Vec<(&'a str, &'a str)>,
-    taints: Vec<(&'a str, Option<&'a str>, &'a str)>,
-    extended_resources: Vec<(String, u64)>,
-    capacity: Vec<(&'a str, u64)>,
-    devices: &'a [Arc<Device>],
-    state: [bool; 3],
-}
-
 impl NodeKinds {
     /// `None` if the nodes differ too much, whichever labels are left out.
     pub(super) fn of(fleet: &Fleet) -> Option<Self> {
@@ -89,16 +79,25 @@ impl NodeKinds {
         }
         members.extend(fleet.unprobed.iter().map(|node| ("", &**node)));
 
-        let census = LabelCensus::of(members.iter().map(|(_, node)| *node));
+        let nodes = members.iter().map(|(_, node)| *node);
+        let names = NodeNames::of(nodes.clone());
+        let census = LabelCensus::of(nodes, &names);
         MOST_VALUES
             .iter()
-            .find_map(|&most| Self::unless_too_large(&members, census.withheld(most)))
+            .find_map(|&most| Self::unless_too_large(&members, &names, &census, most))
     }
 
-    fn unless_too_large(members: &[Member], withheld: Withheld) -> Option<Self> {
+    fn unless_too_large(
+        members: &[Member],
+        names: &NodeNames,
+        census: &LabelCensus,
+        most_values: usize,
+    ) -> Option<Self> {
+        let withheld = census.withheld(most_values);
+        let shows_label = |key: &str| census.may_show(key) && !withheld.covers(key);
         let mut alike: BTreeMap<Likeness, Vec<&Place>> = BTreeMap::new();
         for &(profile, node) in members {
-            let likeness = Likeness::of(profile, node, &withheld);
+            let likeness = Likeness::of(profile, node, names, shows_label);
             alike.entry(likeness).or_default().push(node);
             if alike.len() * MIN_KIND_BYTES > MAX_BYTES {
                 return None;
@@ -116,33 +115,6 @@ impl NodeKinds {
     }
 }
 
-impl<'a> Likeness<'a> {
-    fn of(profile: &'a str, node: &'a Place, withheld: &Withheld) -> Self {
-        let labels = node
-            .labels
-            .iter()
-            .filter(|(key, _)| !withheld.covers(key) && !mentions(key, &node.name));
-        let mut taints = Vec::new();
-        for taint in &node.taints {
-            let value = taint.value.as_deref();
-            if !mentions(&taint.key, &node.name)
-                && !value.is_some_and(|it| mentions(it, &node.name))
-            {
-                taints.push((taint.key.as_str(), value, taint.effect.as_str()));
-            }
-        }
-        Self {
-            profile,
-            labels: labels.collect(),
-            taints,
-            extended_resources: node.resources.devices().collect(),
-            capacity: node.capacity.iter().collect(),
-            devices: &node.devices,
-            state: [node.is_cordoned, node.down_since.is_some(), node.is_dead],
-        }
-    }
-}
-
 impl NodeKind {
     fn of(likeness: &Likeness, nodes: &[&Place]) -> Self {
         let mut resources = Resources::default();
@@ -156,7 +128,6 @@ impl NodeKind {
             effect: effect.to_owned(),
             time_added: None,
         });
-        let [cordoned, not_ready, dead] = likeness.state;
         Self {
             profile: likeness.profile.to_owned(),
             count: nodes.len(),
@@ -167,18 +138,23 @@ impl NodeKind {
             resources: resources.quantities(),
             capacity: nodes[0].capacity.quantities(),
             devices: likeness.devices.to_vec(),
-            cordoned,
-            not_ready,
-            dead,
+            cordoned: likeness.is_cordoned,
+            not_ready: likeness.is_down,
+            dead: likeness.is_dead,
         }
     }
 
-    /// For nodes of which nothing else is published.
-    pub(super) fn with_health(profile: &str, health: Health, count: usize) -> Self {
+    /// For nodes of which nothing is published but their profile's labels and their health.
+    pub(super) fn with_health(
+        mut labels: BTreeMap<String, String>,
+        health: Health,
+        count: usize,
+    ) -> Self {
+        labels.insert(names::HEALTH.to_owned(), health.to_string());
         Self {
-            profile: profile.to_owned(),
+            profile: labels.get(names::PROFILE).cloned().unwrap_or_default(),
             count,
-            labels: [(names::HEALTH.to_owned(), health.to_string())].into(),
+            labels,
             resources: Resources::one(names::WHOLE_GPU).quantities(),
             ..Self::default()
         }

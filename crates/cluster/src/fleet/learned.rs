@@ -2,6 +2,7 @@
 
 use super::{
     clouds::{self, Origin},
+    naming::NodeNames,
     place::{Place, PlaceKind},
     profile::{FactSource, Facts, Profile},
     resources::Resources,
@@ -76,11 +77,12 @@ impl LearnedPool {
             }
         }
         let seen = rounded_down(now, remember / RENEWALS_IN_A_LIFE);
+        let names = NodeNames::of(nodes.values().map(|node| &*node.place));
         for (key, (node, profile)) in models_among(nodes) {
             match pools.get_mut(&key) {
                 Some(pool) if pool.rank() > rank_of(node, profile) => pool.confirm(profile, seen),
                 _ => {
-                    pools.insert(key, Self::of(key, node, profile, policy, seen));
+                    pools.insert(key, Self::of(key, node, profile, &names, policy, seen));
                 }
             }
         }
@@ -94,13 +96,15 @@ impl LearnedPool {
         origin: Origin,
         node: &NodeState,
         profile: &Arc<Profile>,
+        names: &NodeNames,
         policy: &Policy,
         seen: Timestamp,
     ) -> Self {
         let place = &node.place;
         let own = place.labels.iter().filter(|(key, value)| {
-            // Every signed-in user may read these, and no node's name is to be among them.
-            !clouds::is_automatic(key) && !clouds::is_general(key) && !value.contains(&place.name)
+            !clouds::is_automatic(key)
+                && !clouds::is_general(key)
+                && !names.are_in_label(key, value)
         });
         let telling = place
             .labels
@@ -113,6 +117,7 @@ impl LearnedPool {
             .chain(origin.machine);
         let mut taints = place.taints.clone();
         taints.retain(|taint| !place.will_lose(taint, policy.health.startup_taint.as_deref()));
+        taints.retain(|taint| !names.are_in_taint(taint));
         Self {
             name: origin.pool.1.to_owned(),
             labels: labels

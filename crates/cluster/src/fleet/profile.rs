@@ -269,7 +269,7 @@ impl Profile {
         is_only.then_some(first)
     }
 
-    pub(crate) fn gpus_in_words(&self) -> String {
+    pub fn gpus_in_words(&self) -> String {
         let mut gpus: Vec<String> = self.node.gpus.iter().map(Gpu::to_string).collect();
         if self.node.has_unseen_gpus {
             gpus.push("other GPUs".to_owned());

@@ -1,13 +1,16 @@
 //! What the operator knows of the cluster and how it is set, published so that the plugin decides as it does.
 
+mod exception;
+
+pub use exception::PublishedException;
+
 use super::{
     Autoscalers, FactSource, Facts, Fleet, Growth, Health, LearnedPool, Pool, Profile,
     kinds::{NodeKind, NodeKinds},
     withheld::Withheld,
 };
-use crate::{crd::any_object, dra::GpuClasses, policy::Policy};
+use crate::{crd::any_object, dra::GpuClasses, names, policy::Policy};
 use cudafit_compat::RuntimeMode;
-use k8s_openapi::jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{
@@ -17,9 +20,6 @@ use std::{
 
 /// Twenty times the size of cluster that Kubernetes supports. Each count in a file becomes so many places.
 const MAX_NODES: usize = 100_000;
-
-/// At some 200 bytes each, they leave the object room for its nodes.
-const MAX_EXCEPTIONS: usize = 1000;
 
 /// Every signed-in user may read it, so it must never hold a node's name or a secret.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, kube::CustomResource)]
@@ -66,7 +66,7 @@ pub struct FleetSpec {
     #[serde(default)]
     #[schemars(with = "i64")]
     pub exceptions: usize,
-    /// What they do, up to the first thousand.
+    /// What they do, as far as 256 KiB can tell it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub exception_rules: Vec<PublishedException>,
     pub policy: Policy,
@@ -89,30 +89,6 @@ pub struct ProfileCount {
     pub health: BTreeMap<Health, usize>,
 }
 
-/// An ImageException without its name and reason. Only whoever knows an image's name can tell that it is meant.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct PublishedException {
-    /// The SHA-256 digest of the repository's name.
-    pub repository: String,
-    /// It may have wildcards.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub tag: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub digest: Option<String>,
-    /// The SHA-256 digest of each name.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub namespaces: Vec<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<String>")]
-    pub expires: Option<Timestamp>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub ignore: Vec<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub uses: Vec<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub avoid: Vec<String>,
-}
-
 /// What is wrong with a `Fleet` that has been edited.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Inconsistent {
@@ -123,6 +99,15 @@ pub enum Inconsistent {
 }
 
 impl ProfileCount {
+    fn labels(&self) -> BTreeMap<String, String> {
+        let mut labels = self.facts.labels();
+        labels.insert(names::PROFILE, self.profile.clone());
+        labels
+            .into_iter()
+            .map(|(key, value)| (key.to_owned(), value))
+            .collect()
+    }
+
     fn facts(&self, runtime: Option<RuntimeMode>) -> Option<Facts> {
         if self.facts.node.gpus.is_empty() {
             return None;
@@ -161,7 +146,7 @@ impl FleetSpec {
             learned_pools: growth.learned.clone(),
             autoscalers: growth.autoscalers.clone(),
             exceptions: exceptions.len(),
-            exception_rules: exceptions.iter().take(MAX_EXCEPTIONS).cloned().collect(),
+            exception_rules: PublishedException::those_that_fit(exceptions),
             policy: policy.clone(),
         }
     }
@@ -202,13 +187,13 @@ impl FleetSpec {
 
     fn nodes_by_health(&self) -> NodeKinds {
         let mut kinds = vec![NodeKind::with_health(
-            "",
+            BTreeMap::new(),
             Health::Unknown,
             self.unprobed_nodes,
         )];
         for profile in &self.profiles {
             for (&health, &count) in &profile.health {
-                kinds.push(NodeKind::with_health(&profile.profile, health, count));
+                kinds.push(NodeKind::with_health(profile.labels(), health, count));
             }
         }
         NodeKinds {

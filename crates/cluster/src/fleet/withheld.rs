@@ -1,6 +1,6 @@
 //! The labels of nodes that the `Fleet` leaves out, because they would name a node or make it too large.
 
-use super::Place;
+use super::{Place, naming::NodeNames};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -12,19 +12,8 @@ const OWN_PREFIX: &str = "cudafit.dev/";
 /// Node Feature Discovery puts some eighty on each node, and few pods select by them.
 const HARDWARE_FEATURES: &str = "feature.node.kubernetes.io/*";
 
-/// A key with one of these has a value that tells one machine from another, even where it is not the node's name.
-const IDENTIFYING_WORDS: [&str; 10] = [
-    "hostname",
-    "host",
-    "ip",
-    "id",
-    "uid",
-    "uuid",
-    "serial",
-    "mac",
-    "timestamp",
-    "nodename",
-];
+/// It stands for a taint's key or value, where that would name a node or differs from one to the next.
+pub(crate) const MASK: &str = "(withheld)";
 
 /// Keys, and the two patterns above.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -49,19 +38,14 @@ impl Withheld {
     }
 }
 
-fn has_prefix(key: &str, pattern: &str) -> bool {
-    key.starts_with(pattern.trim_end_matches('*'))
+/// It may be a machine's or a team's. To withhold it costs little.
+fn is_an_id(key: &str) -> bool {
+    let last_word = key.rsplit(['/', '-', '_', '.']).next();
+    last_word.is_some_and(|word| word.eq_ignore_ascii_case("id"))
 }
 
-/// Whether a name stands in a text as a whole, and not as part of a longer word.
-pub(super) fn mentions(text: &str, name: &str) -> bool {
-    if text.len() < name.len() {
-        return false;
-    }
-    let is_in_word = |c: char| c.is_ascii_alphanumeric();
-    text.match_indices(name).any(|(at, _)| {
-        !text[..at].ends_with(is_in_word) && !text[at + name.len()..].starts_with(is_in_word)
-    })
+fn has_prefix(key: &str, pattern: &str) -> bool {
+    key.starts_with(pattern.trim_end_matches('*'))
 }
 
 /// The values that each label has on a fleet's nodes.
@@ -72,42 +56,35 @@ pub(super) struct LabelCensus<'a> {
 }
 
 impl<'a> LabelCensus<'a> {
-    pub(super) fn of(nodes: impl Iterator<Item = &'a Place> + Clone) -> Self {
-        let names: HashSet<&str> = nodes.clone().map(|node| node.name.as_str()).collect();
-        let mut census = Self {
-            values: HashMap::new(),
-            naming: HashSet::new(),
-        };
-        for node in nodes {
-            // A node's name may be a host's in full.
-            let short_name = node.name.split('.').next().unwrap_or_default();
-            for (key, value) in node.labels.iter() {
-                let is_settled = key.starts_with(OWN_PREFIX) || has_prefix(key, HARDWARE_FEATURES);
-                if is_settled || mentions(key, &node.name) {
-                    continue;
-                }
-                census.values.entry(key).or_default().insert(value);
-                if names.contains(value) || mentions(value, short_name) {
-                    census.naming.insert(key);
-                }
+    pub(super) fn of(nodes: impl Iterator<Item = &'a Place>, names: &NodeNames) -> Self {
+        let mut values: HashMap<&str, HashSet<&str>> = HashMap::new();
+        for (key, value) in nodes.flat_map(|node| node.labels.iter()) {
+            if !key.starts_with(OWN_PREFIX) && !has_prefix(key, HARDWARE_FEATURES) {
+                values.entry(key).or_default().insert(value);
             }
         }
-        census
+        values.retain(|key, _| !names.are_in_key(key));
+        let mut naming = HashSet::new();
+        for (&key, values) in &values {
+            if is_an_id(key) || values.iter().any(|value| names.are_in_value(key, value)) {
+                naming.insert(key);
+            }
+        }
+        Self { values, naming }
+    }
+
+    /// A key that names a node is not even listed as withheld.
+    pub(super) fn may_show(&self, key: &str) -> bool {
+        key.starts_with(OWN_PREFIX) || self.values.contains_key(key)
     }
 
     pub(super) fn withheld(&self, most_values: usize) -> Withheld {
         let mut keys = BTreeSet::from([HARDWARE_FEATURES.to_owned()]);
         for (&key, values) in &self.values {
-            if values.len() > most_values || self.naming.contains(key) || is_identifying(key) {
+            if values.len() > most_values || self.naming.contains(key) {
                 keys.insert(key.to_owned());
             }
         }
         Withheld(keys)
     }
-}
-
-fn is_identifying(key: &str) -> bool {
-    let name = key.rsplit('/').next().unwrap_or(key).to_ascii_lowercase();
-    let last_word = name.rsplit(['-', '_', '.']).next().unwrap_or_default();
-    IDENTIFYING_WORDS.contains(&last_word)
 }

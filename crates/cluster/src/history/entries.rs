@@ -141,7 +141,7 @@ pub fn of_release(
             Some(reasons) => Entry::Deed(Deed::Release, reasons),
             None => unjudged(Deed::Release, notice),
         }),
-        Notice::NothingFits(_) => of_arrival(pod, judged?, situation),
+        Notice::LetThrough(_) => of_arrival(pod, judged?, situation),
         Notice::NotSteered(_) => None,
         _ => Some(Entry::Deed(Deed::Steer, objection?)),
     }

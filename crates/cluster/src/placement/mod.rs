@@ -28,7 +28,7 @@ pub(crate) use obstacles::Cause;
 pub use obstacles::Obstacle;
 pub use reapply::restoring_patch;
 pub use reasons::Reasons;
-pub use shared::{ProfileSet, SharedFinding, SharedFindings};
+pub use shared::{CauseKey, ProfileSet, SharedFinding, SharedFindings};
 pub use steering::Steering;
 
 #[cfg(test)]

@@ -1,7 +1,10 @@
 //! Gathers the findings on several profiles, so that each cause can be told once.
 
 use crate::fleet::{PlaceCount, Profile};
-use cudafit_compat::Finding;
+use cudafit_compat::{Certainty, Code, Finding, Severity};
+
+/// More would bury the cause.
+const MAX_REMEDIES: usize = 3;
 
 /// Some places, and their profiles. It prints as "3 nodes with T4 (7.5) or A100 (8.0) and driver 535.104.05".
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -30,16 +33,35 @@ pub struct SharedFinding<'a> {
     pub on: ProfileSet<'a>,
     /// They name each profile's GPU or driver.
     pub messages_differ: bool,
-    pub remedies_differ: bool,
+    /// The first few that differ.
+    pub remedies: Vec<&'a str>,
+}
+
+/// What the findings of one cause have in common, whatever they say of a node.
+#[derive(PartialEq, Eq, Hash)]
+pub struct CauseKey<'a> {
+    code: Code,
+    severity: Severity,
+    certainty: Certainty,
+    package: &'a str,
+    path: &'a str,
+}
+
+impl<'a> CauseKey<'a> {
+    pub fn of(finding: &'a Finding) -> Self {
+        Self {
+            code: finding.code,
+            severity: finding.severity,
+            certainty: finding.certainty,
+            package: &finding.package,
+            path: &finding.path,
+        }
+    }
 }
 
 impl SharedFinding<'_> {
     fn has_cause_of(&self, container: &str, other: &Finding) -> bool {
-        let own = self.finding;
-        self.container == container
-            && (own.code, own.severity, own.certainty)
-                == (other.code, other.severity, other.certainty)
-            && (&own.package, &own.path) == (&other.package, &other.path)
+        self.container == container && CauseKey::of(self.finding) == CauseKey::of(other)
     }
 }
 
@@ -61,7 +83,10 @@ impl<'a> SharedFindings<'a> {
             let shared = &mut self.0[at];
             shared.on.add(profile, places);
             shared.messages_differ |= shared.finding.message != finding.message;
-            shared.remedies_differ |= shared.finding.remedy != finding.remedy;
+            let remedy = finding.remedy.as_str();
+            if shared.remedies.len() < MAX_REMEDIES && !shared.remedies.contains(&remedy) {
+                shared.remedies.push(remedy);
+            }
         }
     }
 
@@ -84,7 +109,7 @@ impl<'a> SharedFindings<'a> {
             finding,
             on: ProfileSet::default(),
             messages_differ: false,
-            remedies_differ: false,
+            remedies: Vec::new(),
         });
         self.0.len() - 1
     }

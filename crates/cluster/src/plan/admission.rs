@@ -2,6 +2,7 @@
 //! object, and warn or reject.
 
 use super::{
+    consequence::Consequence,
     notice::OnNode,
     situation::{ReadFailure, Situation, Unread},
 };
@@ -51,7 +52,7 @@ pub fn mutation(
 }
 
 /// A rejection puts most controllers into a long back-off.
-fn is_better_held(pod: &PodTraits, policy: &Policy) -> bool {
+pub(super) fn is_better_held(pod: &PodTraits, policy: &Policy) -> bool {
     pod.has_controller() && !policy.holds.wants_failure(pod)
 }
 
@@ -77,32 +78,8 @@ pub struct Question {
     is_template: bool,
     /// What becomes of it if nothing fits, and it is not rejected here.
     unless_rejected: Consequence,
-}
-
-/// What becomes of an object that nothing fits.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Consequence {
-    Rejected,
-    Held,
-    LetThrough,
-    PodsRejected,
-    PodsHeld,
-    PodsLetThrough,
-}
-
-impl Consequence {
-    fn for_template(workload: &Workload, policy: &Policy, mode: Mode) -> Self {
-        let Workload { request, pod, .. } = workload;
-        if !is_enforced(pod, request, mode) {
-            Self::PodsLetThrough
-        } else if !is_better_held(pod, policy) {
-            Self::PodsRejected
-        } else if pod.node.is_some() {
-            Self::PodsLetThrough
-        } else {
-            Self::PodsHeld
-        }
-    }
+    /// It, or its pods, will be kept off the nodes that do not fit.
+    is_steered: bool,
 }
 
 /// What a webhook tells whoever has written an object.
@@ -140,6 +117,7 @@ impl Question {
             may_reject: is_enforced(&traits, &request, mode),
             is_template: false,
             unless_rejected: Consequence::LetThrough,
+            is_steered: has_steering(&traits, &request),
             request,
         })
     }
@@ -150,17 +128,12 @@ impl Question {
         policy: &Policy,
         mode: Mode,
     ) -> Self {
-        let is_enforced = is_enforced(pod, &request, mode);
-        let unless_rejected = if is_enforced && pod.is_gated {
-            Consequence::Held
-        } else {
-            Consequence::LetThrough
-        };
         Self {
             names_node: pod.node.is_some(),
-            may_reject: is_enforced && !is_better_held(pod, policy),
+            may_reject: is_enforced(pod, &request, mode) && !is_better_held(pod, policy),
             is_template: false,
-            unless_rejected,
+            unless_rejected: Consequence::for_new_pod(pod, &request, policy, mode),
+            is_steered: pod.is_gated || has_steering(pod, &request),
             request,
         }
     }
@@ -183,6 +156,7 @@ impl Question {
             && old.is_none_or(|old| !old.runs_the_same_as(&workload.request));
         Some(Self {
             unless_rejected: Consequence::for_template(&workload, policy, mode),
+            is_steered: may_mutate(workload.pod, &workload.request, mode),
             request: workload.request,
             names_node: false,
             may_reject,
@@ -213,9 +187,20 @@ impl Question {
     }
 
     pub fn warning<'a>(&self, objection: &'a Objection) -> Statement<'a> {
+        let may_yet_fit = matches!(
+            objection,
+            Objection::NothingFitsYet(_) | Objection::Unproven(_)
+        );
+        let consequence = match (self.is_template, self.is_steered) {
+            _ if !may_yet_fit => self.unless_rejected,
+            (false, true) => Consequence::Waits,
+            (false, false) => Consequence::LetThrough,
+            (true, true) => Consequence::PodsWait,
+            (true, false) => Consequence::PodsLetThrough,
+        };
         Statement {
             objection,
-            consequence: self.unless_rejected,
+            consequence,
         }
     }
 
@@ -235,7 +220,11 @@ impl Question {
     }
 }
 
-fn is_enforced(pod: &PodTraits, request: &GpuRequest, mode: Mode) -> bool {
+pub(super) fn has_steering(pod: &PodTraits, request: &GpuRequest) -> bool {
+    pod.node.is_none() && !request.selector.steering().is_empty()
+}
+
+pub(super) fn is_enforced(pod: &PodTraits, request: &GpuRequest, mode: Mode) -> bool {
     request.limit(mode) == Mode::Enforce && !pod.belongs_to_its_node
 }
 

@@ -108,7 +108,7 @@ pub(super) fn settle(judged: &JudgedPod, request: &GpuRequest, hold: &Hold, mode
             return hold.or_release(holding, WHILE_HELD, Some(misfit));
         }
         // Steering would keep it waiting for ever, which only `enforce` may do.
-        Fit::Nowhere(misfit) => return Action::Release(Notice::NothingFits(misfit.clone())).once(),
+        Fit::Nowhere(misfit) => return Action::Release(Notice::LetThrough(misfit.clone())).once(),
         // A gated pod causes no scale-up.
         Fit::NotYet(misfit) => Notice::NothingFitsYet(misfit.clone()),
         _ if judged.containers.is_empty() => return Action::Release(Notice::NoGpu).once(),

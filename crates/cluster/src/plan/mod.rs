@@ -10,6 +10,7 @@ pub mod recreation;
 pub mod waiting;
 
 mod action;
+pub(crate) mod consequence;
 mod crashed;
 mod notice;
 mod owner;

@@ -35,6 +35,8 @@ pub enum Notice {
     NothingFits(Misfit),
     /// The same for a pod that stays gated.
     Held(Misfit),
+    /// The same for one that is released unsteered, since its mode holds no pods.
+    LetThrough(Misfit),
     /// Nothing fitted when it was created, and it has not been judged since.
     NothingFitted,
     NothingFitsYet(Misfit),
@@ -209,7 +211,9 @@ impl Notice {
             Self::Steered { .. } => PodReason::Steered,
             Self::Degraded(_) | Self::LikelyToFail(_) => PodReason::Degraded,
             Self::Fits | Self::Unsteered => PodReason::Fits,
-            Self::NothingFits(_) | Self::Held(_) | Self::NothingFitted => PodReason::NothingFits,
+            Self::NothingFits(_) | Self::Held(_) | Self::LetThrough(_) | Self::NothingFitted => {
+                PodReason::NothingFits
+            }
             Self::NothingFitsYet(_) => PodReason::NothingFitsYet,
             Self::Unproven(_) => PodReason::Unproven,
             Self::PoolsChanged { .. } => PodReason::PoolsChanged,
@@ -243,6 +247,7 @@ impl Notice {
             | Self::ScanFailed { is_held: false, .. } => Status::Unknown,
             Self::NothingFits(_)
             | Self::Held(_)
+            | Self::LetThrough(_)
             | Self::NothingFitted
             | Self::NothingFitsYet(_)
             | Self::NodeUnhealthy { .. }

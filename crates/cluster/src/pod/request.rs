@@ -134,10 +134,15 @@ impl GpuRequest {
         starts.chain(secrets).sum::<usize>() + self.selector.weight()
     }
 
-    /// By their names, whatever digests a node has reported.
-    pub fn has_images_of(&self, other: &Self) -> bool {
-        let own = self.containers.iter().map(GpuContainer::image_as_written);
-        own.eq(other.containers.iter().map(GpuContainer::image_as_written))
+    /// For a pod's: whether it has the template's images, starts them alike, and asks for no other nodes.
+    pub fn may_be_made_from(&self, template: &Self) -> bool {
+        let mut pairs = self.containers.iter().zip(&template.containers);
+        self.containers.len() == template.containers.len()
+            && self.selector.extends(&template.selector)
+            && pairs.all(|(own, model)| {
+                own.image_as_written() == model.image_as_written()
+                    && own.start_hash() == model.start_hash()
+            })
     }
 
     /// Whether they differ at most in settings such as a log level.

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{fleet::Place, names, placement::Obstacle};
 use k8s_openapi::api::core::v1::{NodeSelectorTerm, Pod, PodSpec};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 /// What keeps a pod off a place.
 #[derive(Debug, Clone, PartialEq)]
@@ -61,6 +61,31 @@ impl Selector {
         self.selects(place) && (withheld.is_everything() || !is_sure)
     }
 
+    /// A label that it needs, and that a pool is only taken to get.
+    pub fn assumed_label(&self, pool: &Place) -> Option<&str> {
+        if !self.selects(pool) || self.surely_selects(pool) {
+            return None;
+        }
+        let mut assumed = self
+            .requirements()
+            .filter(|it| it.holds_on(pool) && !it.surely_holds_on(pool));
+        assumed.next()?.key.as_deref()
+    }
+
+    /// Whether it has all the other's requirements, as a pod has its template's. Admission may append more.
+    pub(super) fn extends(&self, other: &Self) -> bool {
+        let labels: HashSet<&Requirement> = self.all_of.iter().collect();
+        let own_terms = self.any_of.as_deref().unwrap_or_default();
+        let mut terms = other.any_of.iter().flatten().enumerate();
+        other.all_of.iter().all(|it| labels.contains(it))
+            && terms.all(|(at, term)| own_terms.get(at).is_some_and(|own| own.starts_with(term)))
+    }
+
+    fn requirements(&self) -> impl Iterator<Item = &Requirement> {
+        let in_terms = self.any_of.iter().flatten().flatten();
+        self.all_of.iter().chain(in_terms)
+    }
+
     /// By what it says of that label alone.
     pub(crate) fn allows_architecture(&self, architecture: &str) -> bool {
         self.is_met(|requirement| {
@@ -96,11 +121,9 @@ impl Selector {
 
     /// Roughly its size in memory.
     pub(super) fn weight(&self) -> usize {
-        let requirements = self
-            .all_of
-            .iter()
-            .chain(self.any_of.iter().flatten().flatten());
-        let texts = requirements.flat_map(|it| it.key.iter().chain(&it.values));
+        let texts = self
+            .requirements()
+            .flat_map(|it| it.key.iter().chain(&it.values));
         texts.map(budget::weight).sum()
     }
 
@@ -156,7 +179,7 @@ impl Selector {
         })
     }
 
-    pub(crate) fn exclusion_of(&self, place: &Place) -> Option<Exclusion> {
+    pub fn exclusion_of(&self, place: &Place) -> Option<Exclusion> {
         if let Some(failing) = self
             .all_of
             .iter()

@@ -1,5 +1,6 @@
 //! Which taints a toleration covers, by the scheduler's rules.
 
+use crate::fleet::withheld::MASK;
 use k8s_openapi::api::core::v1::{self as core, Taint};
 
 /// The default one covers every taint.
@@ -47,6 +48,7 @@ impl Toleration {
         }
     }
 
+    /// What the `Fleet` has masked may be just what it names.
     pub(crate) fn covers(&self, taint: &Taint) -> bool {
         let value = taint.value.as_deref().unwrap_or_default();
         let covers_value = match &self.values {
@@ -55,9 +57,9 @@ impl Toleration {
             Values::Below(bound) => is_less(value, bound),
             Values::Above(bound) => is_less(bound, value),
         };
-        covers_value
+        (covers_value || value == MASK)
             && (self.effect.is_empty() || self.effect == taint.effect)
-            && (self.key.is_empty() || self.key == taint.key)
+            && (self.key.is_empty() || self.key == taint.key || taint.key == MASK)
     }
 }
 

@@ -16,7 +16,7 @@ pub struct Claims {
     /// Those that have to be read.
     pub named: Vec<Claim>,
     /// Of the resources that stand for a device class.
-    classes: Vec<String>,
+    pub classes: Vec<String>,
 }
 
 impl Claims {

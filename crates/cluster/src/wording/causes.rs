@@ -13,6 +13,7 @@ use std::fmt::{self, Display, Formatter};
 /// A message has to fit an event and a screen.
 const MAX_CAUSES: usize = 4;
 pub(super) const MAX_FINDINGS: usize = 2;
+const MAX_REMEDIES: usize = 5;
 const MAX_CHOICES: usize = 4;
 const MAX_IMAGE_BYTES: usize = 200;
 const MAX_CONTAINER_BYTES: usize = 63;
@@ -54,7 +55,9 @@ impl<'a> Causes<'a> {
     /// They are indented, to stand under a heading. Only a sole cause has room for its symptom.
     pub(super) fn lines(&self) -> Vec<String> {
         let causes = &self.shared.0;
-        let mut lines = Vec::from_iter(causes.iter().take(MAX_CAUSES).map(|it| self.line_of(it)));
+        let names_container = self.subjects().len() > 1;
+        let told = causes.iter().take(MAX_CAUSES);
+        let mut lines = Vec::from_iter(told.map(|it| self.line_of(it, names_container)));
         if let [only] = &causes[..] {
             lines.extend(only.finding.effect());
         }
@@ -66,9 +69,9 @@ impl<'a> Causes<'a> {
         lines.iter().map(|line| format!("  {line}")).collect()
     }
 
-    fn line_of(&self, shared: &SharedFinding) -> String {
+    fn line_of(&self, shared: &SharedFinding, names_container: bool) -> String {
         let mut line = shared.finding.code.to_string();
-        if self.subjects().len() > 1 {
+        if names_container {
             line += &format!(
                 " in container {}",
                 text::tidy(shared.container, MAX_CONTAINER_BYTES)
@@ -93,19 +96,17 @@ impl<'a> Causes<'a> {
                 .map(|(profile, it)| (*profile, &it.judgement)),
         );
         let causes = &self.shared.0;
-        let is_one_remedy = matches!(&causes[..], [only] if !only.remedies_differ);
+        let is_one_remedy = matches!(&causes[..], [only] if only.remedies.len() == 1);
         if judgements.len() > 1
             && !is_one_remedy
             && let Some(build) = common_build(&judgements)
         {
             return vec![build.to_string()];
         }
-        distinct(
-            causes
-                .iter()
-                .take(MAX_CAUSES)
-                .map(|it| it.finding.remedy.clone()),
-        )
+        let remedies = causes.iter().take(MAX_CAUSES).flat_map(|it| &it.remedies);
+        let mut remedies = distinct(remedies.map(ToString::to_string));
+        remedies.truncate(MAX_REMEDIES);
+        remedies
     }
 }
 
@@ -113,7 +114,7 @@ impl SharedFinding<'_> {
     /// Its message and file.
     pub fn cause(&self) -> String {
         if self.messages_differ {
-            format!("{}, and likewise on the others", self.finding.cause())
+            format!("for example, {}", self.finding.cause())
         } else {
             self.finding.cause()
         }

@@ -114,6 +114,9 @@ impl Display for Misfit {
         }
         let mut lines = vec![heading(&causes.subjects(), unfit, unknown)];
         lines.extend(causes.lines());
+        if let Some(first) = unfit.first() {
+            lines.extend(unmatched_uses(&first.assessment.judgement.findings));
+        }
         lines.extend(
             Alternative::sentences(elsewhere)
                 .into_iter()
@@ -125,9 +128,6 @@ impl Display for Misfit {
         }
         let mut judgements = unfit.iter().map(|it| &it.assessment.judgement);
         lines.extend(judgements.find_map(because::line));
-        if let Some(first) = unfit.first() {
-            lines.extend(unmatched_uses(&first.assessment.judgement.findings));
-        }
         f.write_str(&lines.join("\n"))
     }
 }

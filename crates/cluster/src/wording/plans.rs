@@ -6,7 +6,9 @@ use super::{
 };
 use crate::{
     placement::{Grade, Misfit},
-    plan::{Fate, HoldEnd, Notice, OnNode, PoolChange, ScanFailure, Spared},
+    plan::{
+        Fate, HoldEnd, Notice, OnNode, PoolChange, ScanFailure, Spared, consequence::Consequence,
+    },
 };
 use cudafit_text as text;
 use humantime_serde::re::humantime::format_duration;
@@ -20,10 +22,6 @@ const ANEW: &str = "Delete it and have it created anew";
 
 fn quoted(refusal: &str) -> String {
     text::tidy(refusal, MAX_REFUSAL_BYTES)
-}
-
-pub(super) fn write_wait(f: &mut Formatter, misfit: &Misfit) -> fmt::Result {
-    write!(f, "It will wait for a node that fits, because {misfit}")
 }
 
 pub(super) fn write_unproven(f: &mut Formatter, misfit: &Misfit) -> fmt::Result {
@@ -67,8 +65,9 @@ impl Display for Notice {
             Self::LikelyToFail(risks) => write_risks(f, risks),
             Self::Fits => f.write_str("Nothing stands against it now."),
             Self::NothingFits(misfit) => write!(f, "It cannot start, because {misfit}"),
-            Self::Held(misfit) => write!(f, "It is held, because {misfit}"),
-            Self::NothingFitsYet(misfit) => write_wait(f, misfit),
+            Self::Held(misfit) => write!(f, "{} {misfit}", Consequence::Held),
+            Self::LetThrough(misfit) => write!(f, "{} {misfit}", Consequence::LetThrough),
+            Self::NothingFitsYet(misfit) => write!(f, "{} {misfit}", Consequence::Waits),
             Self::Unproven(misfit) => write_unproven(f, misfit),
             Self::PoolsChanged { change, fate } => {
                 write!(

@@ -1,6 +1,7 @@
 //! A message starts with what will happen and to which image, and tells each cause once.
 
 use crate::{
+    names,
     plan::admission::{Question, Validation, Workload},
     pod::Template,
     testing::*,
@@ -47,12 +48,33 @@ fn the_first_line_says_what_will_happen_and_to_which_image() {
     let auditing = || old(json!({ "mode": "audit" }));
     let failing_jobs = old(json!({ "holds": { "neverFor": ["Job.batch"] } }));
     let owned = pod(TORCH, &[owned_by("Job"), gated()]);
+    let exclusion = json!({ "key": names::HEALTH, "operator": "NotIn", "values": ["unhealthy"] });
+    let required = json!({ "nodeSelectorTerms": [{ "matchExpressions": [exclusion] }] });
+    let affinity = json!({ "requiredDuringSchedulingIgnoredDuringExecution": required });
+    let steering = json!({ "spec": { "affinity": { "nodeAffinity": affinity } } });
     for (message, start) in [
         (
             told_to_pod(usual(), pod(TORCH, &[])),
             "It is rejected, because",
         ),
         (told_to_pod(usual(), owned), "It is held, because"),
+        // As where no leader could take a gate off.
+        (
+            told_to_pod(usual(), pod(TORCH, &[owned_by("Job"), steering.clone()])),
+            "It will wait for a node that fits, because",
+        ),
+        (
+            told_to_pod(auditing().with_autoscaler(), pod(TORCH, &[])),
+            "It is let through, though",
+        ),
+        (
+            told_to_workload(usual().with_autoscaler(), "Deployment"),
+            "Its pods will wait for a node that fits, because",
+        ),
+        (
+            told_to_workload(usual().with_autoscaler(), "DaemonSet"),
+            "Its pods will be let through, though",
+        ),
         (
             told_to_pod(auditing(), pod(TORCH, &[])),
             "It is let through, though",
@@ -62,7 +84,7 @@ fn the_first_line_says_what_will_happen_and_to_which_image() {
             "It is rejected, because",
         ),
         (
-            told_to_pod(usual().with_autoscaler(), pod(TORCH, &[])),
+            told_to_pod(usual().with_autoscaler(), pod(TORCH, &[steering])),
             "It will wait for a node that fits, because",
         ),
         (told_to_pod(usual(), doubtful_pod(&[])), "It may go where"),
@@ -102,10 +124,7 @@ fn a_cause_is_told_once_however_many_profiles_it_holds_on() {
         lines[1].contains(" or 3 other GPUs, and driver 570.86.15: "),
         "{message}"
     );
-    assert!(
-        lines[1].ends_with(", and likewise on the others"),
-        "{message}"
-    );
+    assert!(lines[1].contains(": for example, "), "{message}");
     assert!(
         lines[2].starts_with("  It would fail with: no kernel image"),
         "{message}"
@@ -127,4 +146,11 @@ fn each_cause_has_only_the_nodes_that_it_holds_on() {
     ] {
         assert_eq!(message.matches(cause).count(), 1, "{cause} in {message}");
     }
+}
+
+#[test]
+fn a_template_that_only_a_taint_stops_is_told_what_would_let_its_pods_start() {
+    let nodes = [node("a", "P100"), node("b", "H100").with_taint("team")];
+    let message = told_to_workload(Cluster::of(nodes), "Deployment");
+    assert!(message.ends_with("gives them the toleration"), "{message}");
 }

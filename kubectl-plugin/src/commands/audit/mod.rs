@@ -4,9 +4,10 @@ mod row;
 
 use crate::{
     catalog::Catalog,
+    claims::Claims,
     cluster::{ClusterFlags, Scope},
     examination::{Examination, State},
-    formats::ReportOutput,
+    formats::{Entry, Origin, ReportOutput},
     images::ImageFlags,
     inventory::{Inventory, NOTHING_JUDGED},
     judging::Judges,
@@ -18,7 +19,7 @@ use cudafit_compat::Verdict;
 use cudafit_text as text;
 use row::Row;
 use serde_json::json;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 /// Judge every GPU workload where it runs, and where it could be scheduled
 #[derive(clap::Args)]
@@ -50,7 +51,7 @@ pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::R
         Workloads::read(&cluster, namespace, selector, &rules.policy),
     )?;
     let catalog = Catalog::new(&images, Some(&cluster), &inventory);
-    let judges = Judges::read(&catalog, workloads.requests(), HashMap::new()).await?;
+    let judges = Judges::read(&catalog, workloads.requests(), Claims::default()).await?;
     let words = judges.last_words(&cluster, namespace).await?;
     let all = workloads.all.iter();
     let examinations =
@@ -63,10 +64,12 @@ pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::R
         "summary": counts(&rows),
         "missingRights": cluster.missing_rights(),
     });
+    let has_rights = workloads.is_complete && !inventory.is_hidden();
+    let unseen = (!has_rights).then(|| entry_for_missing(&cluster.missing_rights()));
     let answer = arguments.output.answer(
         &data,
         || describe(&rows, &arguments.output.usual()),
-        || rows.iter().map(Row::entry).collect(),
+        || rows.iter().map(Row::entry).chain(unseen).collect(),
     )?;
     let has_judged = rows.is_empty() || rows.iter().any(Row::was_judged);
     let is_settled = !rows.iter().any(Row::is_open);
@@ -74,8 +77,25 @@ pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::R
         output::warn(NOTHING_JUDGED);
     }
     let has_failures = rows.iter().any(|row| row.verdict == Verdict::Incompatible);
-    let saw_all = workloads.is_complete && !inventory.is_hidden() && has_judged && is_settled;
+    let saw_all = has_rights && has_judged && is_settled;
     Ok(answer.with_outcome(has_failures, saw_all))
+}
+
+/// A report is read without the warnings and the exit status, and must not seem whole.
+fn entry_for_missing(rights: &[String]) -> Entry {
+    Entry {
+        subject: "whatever could not be listed".to_owned(),
+        origin: Origin::Named("cluster".to_owned()),
+        verdict: Verdict::Unknown,
+        fails: false,
+        summary: "Rights are missing".to_owned(),
+        details: output::lines(
+            rights
+                .iter()
+                .map(|it| format!("You lack the right to {it}")),
+        ),
+        causes: Vec::new(),
+    }
 }
 
 fn counts(rows: &[Row]) -> BTreeMap<State, usize> {

@@ -66,7 +66,7 @@ struct Room<'a> {
 impl<'a> Room<'a> {
     /// It is empty if it is not known which places those are.
     fn of(prospects: &Prospects<'a>) -> Self {
-        if prospects.is_unsure {
+        if prospects.is_unsure() {
             return Self::default();
         }
         let (fitting, unfit) = prospects.room();
@@ -145,7 +145,8 @@ impl<'a> Row<'a> {
     /// More is known of it than can be seen from here, or will be later.
     pub(super) fn is_open(&self) -> bool {
         let mut templates = self.examination.live_templates().iter();
-        let is_hidden = self.error.is_some() || templates.clone().any(|it| it.prospects.is_unsure);
+        let is_hidden =
+            self.error.is_some() || templates.clone().any(|it| it.prospects.is_unsure());
         (is_hidden && self.verdict == Verdict::Unknown)
             || templates.any(|it| it.prospects.is_waiting)
     }

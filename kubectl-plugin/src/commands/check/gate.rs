@@ -74,7 +74,7 @@ impl Gate {
 
     pub(super) fn on_fleet(self, prospects: &Prospects) -> Outcome {
         let mut grades = vec![prospects.grade()];
-        if self.require == Require::All && !prospects.is_unsure {
+        if self.require == Require::All && !prospects.is_unsure() {
             grades.extend(prospects.profiles.iter().map(OnProfile::grade));
             if !prospects.not_judged.is_empty() {
                 grades.push(Grade::Unknown);

@@ -10,8 +10,12 @@ use crate::{
     prospects::{Prospects, describe_forecast},
     sections::Sections,
 };
-use cudafit_cluster::{placement::JudgedContainer, plan::forecast::Forecast};
+use cudafit_cluster::{
+    placement::{Grade, JudgedContainer},
+    plan::forecast::Forecast,
+};
 use cudafit_compat::{Finding, Verdict};
+use cudafit_text as text;
 
 const NO_PLACE: &str = "It selects no node that is known and that its image is built for";
 
@@ -51,6 +55,14 @@ impl<'a> Checked<'a> {
         }
     }
 
+    /// For a template of which only some containers could be judged. If one of those fails, that stands.
+    pub(super) fn leave_open(&mut self, reason: String) {
+        let open = self.arguments.gate().on_one(Grade::Unknown);
+        self.outcome = self.outcome.and(open);
+        self.prospects.verdict = self.outcome.verdict;
+        self.error = Some(reason);
+    }
+
     /// Those of the profile that decides.
     pub(super) fn findings(&self) -> &[Finding] {
         let worst = self.prospects.profiles.iter().max_by_key(|it| it.grade());
@@ -71,8 +83,13 @@ impl<'a> Checked<'a> {
         let mut causes = sections.describe(&prospects.profiles);
         causes += &output::lines(&prospects.not_judged);
         causes += &prospects.caveat();
+        causes += &output::lines(&self.error);
         if causes.is_empty() {
-            causes += &output::lines([self.error.as_deref().unwrap_or(NO_PLACE)]);
+            causes += &output::lines([NO_PLACE]);
+        }
+        let ignored = &self.arguments.ignore;
+        if !ignored.is_empty() {
+            causes += &output::lines([format!("--ignore leaves out {}", text::list(ignored))]);
         }
         let grounds = Vec::from_iter(self.containers.iter().map(|it| it.image.grounds()));
         let has_unfit_places = !prospects.room().1.is_empty();

@@ -108,31 +108,29 @@ fn checked<'a>(arguments: &'a Arguments, found: &Found, judges: &'a Judges) -> O
         name,
         template,
     } = found;
+    let doubt = judges.doubt_of_claims(&name.namespace, &template.request);
     let judged = match judges.pod(&name.namespace, &template.request) {
         Reading::Done(judged) => judged,
         Reading::Failed(error) => return Some(Checked::not_judged(arguments, error.to_owned())),
         Reading::NoGpu => {
-            let Some(claim) = judges.missing_claim(&name.namespace, &template.request) else {
+            if doubt.is_none() {
                 output::warn(&format!(
                     "{location}: none of its claims is known to be for a GPU, so it is not judged"
                 ));
-                return None;
-            };
-            let reason = format!(
-                "Its {} {} may be for a GPU, and cannot be found. Add it to the manifests",
-                claim.resource().kind,
-                claim.name()
-            );
-            return Some(Checked::not_judged(arguments, reason));
+            }
+            return doubt.map(|reason| Checked::not_judged(arguments, reason));
         }
     };
     let prospects = Prospects::of(&judged, template, judges.inventory);
     let mut action = None;
-    if arguments.asks_as_the_operator_would() && !prospects.is_unsure {
+    if arguments.asks_as_the_operator_would() && !prospects.is_unsure() {
         action = judges.forecast(Some(&name.kind), &name.namespace, template, &judged);
     }
     let mut checked = Checked::new(arguments, prospects, judged.containers);
     checked.action = action;
+    if let Some(reason) = doubt {
+        checked.leave_open(reason);
+    }
     Some(checked)
 }
 

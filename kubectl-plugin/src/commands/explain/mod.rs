@@ -4,6 +4,7 @@ mod kinds;
 
 use crate::{
     catalog::Catalog,
+    claims::Claims,
     cluster::{Cluster, ClusterFlags},
     examination::Examination,
     history::LastWords,
@@ -23,7 +24,6 @@ use cudafit_gather::get_named;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{ApiResource, DynamicObject};
 use serde_json::json;
-use std::collections::HashMap;
 
 /// Say why a pod or workload is held, steered or failing, and what to do about it
 #[derive(clap::Args)]
@@ -77,7 +77,7 @@ pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::R
     let requests = workload
         .requests()
         .map(|request| (target.namespace.as_str(), request));
-    let judges = Judges::read(&catalog, requests, HashMap::new()).await?;
+    let judges = Judges::read(&catalog, requests, Claims::default()).await?;
 
     let examination = Examination::of(&judges, &target, &workload);
     let words = judges.last_words(&cluster, Some(&target.namespace)).await?;
@@ -175,11 +175,11 @@ async fn workload_of_pod(
         let workloads = Workloads::read(cluster, Some(&name.namespace), None, policy).await?;
         for mut owner in workloads.all.into_values() {
             owner.pods.retain(|it| it.lineage[0] == *name);
-            let has_other_image = owner
+            let has_other_template = owner
                 .templates
                 .iter()
-                .all(|it| !it.request.has_images_of(&pod.request));
-            if !owner.pods.is_empty() && has_other_image {
+                .all(|it| !pod.request.may_be_made_from(&it.request));
+            if !owner.pods.is_empty() && has_other_template {
                 return Ok(owner);
             }
         }

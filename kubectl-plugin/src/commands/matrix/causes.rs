@@ -1,7 +1,8 @@
 //! The findings of one cell, with what several of its profiles share said once.
 
 use super::{grid::Column, row::Row};
-use cudafit_compat::{Certainty, Code, Finding, Severity};
+use cudafit_cluster::placement::CauseKey;
+use cudafit_compat::{Code, Finding};
 use std::{
     cmp::Reverse,
     collections::{BTreeSet, HashMap},
@@ -26,29 +27,6 @@ pub(super) struct Sentence {
     line: usize,
 }
 
-#[derive(PartialEq, Eq, Hash)]
-struct Identity<'a> {
-    code: Code,
-    severity: Severity,
-    certainty: Certainty,
-    package: &'a str,
-    path: &'a str,
-    symptom: &'a str,
-}
-
-impl<'a> Identity<'a> {
-    fn of(finding: &'a Finding) -> Self {
-        Self {
-            code: finding.code,
-            severity: finding.severity,
-            certainty: finding.certainty,
-            package: &finding.package,
-            path: &finding.path,
-            symptom: &finding.symptom,
-        }
-    }
-}
-
 /// The gravest first.
 pub(super) fn of<'a>(row: &'a Row, column: &Column) -> Vec<Cause<'a>> {
     let mut positions = HashMap::new();
@@ -62,7 +40,7 @@ pub(super) fn of<'a>(row: &'a Row, column: &Column) -> Vec<Cause<'a>> {
             if finding.code == Code::NodeUnhealthy {
                 continue;
             }
-            let identity = Identity::of(finding);
+            let identity = (CauseKey::of(finding), &finding.symptom);
             let position = *positions.entry(identity).or_insert(alike.len());
             if position == alike.len() {
                 alike.push(Vec::new());

@@ -97,16 +97,6 @@ impl<'a> Column<'a> {
 }
 
 impl Member<'_> {
-    /// "Tesla T4 (7.5)"
-    pub(super) fn gpus(&self) -> String {
-        let node = &self.group.profile.node;
-        let mut gpus = Vec::from_iter(node.gpus.iter().map(ToString::to_string));
-        if node.has_unseen_gpus {
-            gpus.push("other GPUs".to_owned());
-        }
-        gpus.join(", ")
-    }
-
     /// "12 nodes (2 unhealthy)"
     pub(super) fn places_and_health(&self) -> String {
         let nodes = self.group.nodes();

@@ -10,6 +10,7 @@ mod terminal;
 
 use crate::{
     catalog::Catalog,
+    claims::Claims,
     cluster::{Cluster, ClusterFlags, Scope},
     help::FLEET_HELP,
     images::{ImageFlags, Images},
@@ -24,7 +25,7 @@ use k8s_openapi::jiff::Timestamp;
 use row::Row;
 use serde_json::json;
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet},
     path::PathBuf,
 };
 
@@ -125,7 +126,7 @@ async fn rows_of_workloads<'a>(
         );
     }
     let catalog = Catalog::new(images, Some(cluster), inventory);
-    let judges = Judges::read(&catalog, requests.iter().copied(), HashMap::new()).await?;
+    let judges = Judges::read(&catalog, requests.iter().copied(), Claims::default()).await?;
 
     let mut rows = Vec::new();
     for (image, users) in users_by_image(&workloads) {

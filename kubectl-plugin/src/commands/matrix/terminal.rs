@@ -17,6 +17,9 @@ const LEAST_ROOM: usize = 60;
 /// With more bands than this, an image's verdicts lie too far apart, so marks take the place of words.
 const MAX_BANDS: usize = 2;
 
+/// Longer than the name of any real image, with its digest.
+const MAX_INDENT: usize = 400;
+
 /// The spaces before each further column of [`output::table`].
 const GAP: usize = 3;
 
@@ -124,11 +127,11 @@ fn side_by_side(images: &Strip, band: &[Strip]) -> String {
 fn marks(grid: &Grid) -> String {
     const TITLE: &str = "IMAGE";
     let widths = grid.rows.iter().map(|row| printed_width(&row.image));
-    let indent = widths.fold(TITLE.len(), usize::max) + GAP;
+    let indent = widths.fold(TITLE.len(), usize::max).min(MAX_INDENT) + GAP;
     let letters = Vec::from_iter(grid.columns.iter().map(|column| column.letter.as_str()));
-    let mut table = format!("{TITLE:indent$}{}\n", letters.join(" "));
+    let mut table = format!("{}{}\n", padded(TITLE, indent), letters.join(" "));
     for row in grid.rows {
-        let mut line = format!("{:indent$}", text::printable(&row.image));
+        let mut line = padded(&row.image, indent);
         for column in &grid.columns {
             line += &coloured_mark(column.outcome(row).standing);
             line += &" ".repeat(column.letter.len());
@@ -136,6 +139,12 @@ fn marks(grid: &Grid) -> String {
         table += &format!("{}\n", line.trim_end());
     }
     table
+}
+
+/// A name that is too long only shifts its own line.
+fn padded(name: &str, width: usize) -> String {
+    let spaces = width.saturating_sub(printed_width(name)).max(GAP);
+    format!("{}{}", text::printable(name), " ".repeat(spaces))
 }
 
 /// In the colour that its verdict has as a word.
@@ -179,7 +188,7 @@ fn legend(grid: &Grid, is_wide: bool) -> String {
             let profile = &member.group.profile;
             let mut line = vec![
                 column.letter.clone(),
-                member.gpus(),
+                profile.gpus_in_words(),
                 profile.node.driver.to_string(),
                 profile.architecture.clone(),
                 member.places_and_health(),

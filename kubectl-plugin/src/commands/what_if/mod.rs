@@ -3,6 +3,7 @@
 mod change;
 mod drivers;
 mod effect;
+mod part;
 mod rehearsal;
 mod request;
 
@@ -73,7 +74,10 @@ pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::R
     catalog.stand_ins = beside.stand_ins;
     catalog.also_read_for(&change.fleet_after);
     let judges = Judges::read(&catalog, workloads.requests(), beside.claims).await?;
-    let rehearsal = Rehearsal::of(&change, &judges, &workloads);
+    let mut rehearsal = Rehearsal::of(&change, &judges, &workloads);
+    if arguments.manifests.are_given() {
+        rehearsal.doubt_claims(&workloads);
+    }
     if change.unknown_nodes > 0 {
         let nodes = text::count(change.unknown_nodes, "node");
         output::warn(&format!("{nodes} with an unknown GPU could not be judged"));
@@ -88,6 +92,7 @@ pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::R
             .affected
             .iter()
             .any(|it| it.effect <= Effect::Breaks);
+    let has_judged_all = judges.has_read_all() && rehearsal.not_judged.is_empty();
     let has_drivers = !change.swaps.is_empty();
     let data = json!({
         "schemaVersion": SCHEMA_VERSION,
@@ -103,22 +108,24 @@ pub(crate) async fn run(arguments: Arguments, flags: &ClusterFlags) -> anyhow::R
     let answer = arguments.output.answer(&data, || {
         let columns = "EFFECT,NAMESPACE,WORKLOAD,PODS THERE,REASON";
         let rows = rehearsal.affected.iter().map(cells);
+        let none_affected = if has_judged_all {
+            "No workload would be affected"
+        } else {
+            "No workload that could be judged would be affected"
+        };
         let mut parts = vec![
             output::lines(
                 [heading(&arguments.request, &change)]
                     .iter()
                     .chain(&unsupported),
             ),
-            arguments
-                .output
-                .listing(columns, rows, "No workload would be affected"),
+            arguments.output.listing(columns, rows, none_affected),
         ];
         if has_drivers {
             parts.push(output::lines([rehearsal.drivers.advice()]));
         }
         parts.join("\n")
     })?;
-    let has_judged_all = judges.has_read_all() && rehearsal.not_judged.is_empty();
     let saw_all = workloads.is_complete && has_judged_all && change.unknown_nodes == 0;
     Ok(answer.with_outcome(breaks, saw_all))
 }

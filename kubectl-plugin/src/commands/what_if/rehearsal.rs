@@ -3,22 +3,17 @@
 use super::{
     change::{Change, Swap},
     drivers::Drivers,
-    effect::{Effect, first_message},
+    effect::Effect,
+    part::{Hosts, Outcome, Part},
 };
 use crate::{
     inventory::View,
     judging::Judges,
-    prospects::Prospects,
     workloads::{Name, Workload, Workloads},
 };
-use cudafit_cluster::{
-    fleet::{Place, Profile},
-    placement::{Assessment, Fit, JudgedContainer, JudgedPod},
-    pod::{GpuRequest, Template},
-};
+use cudafit_cluster::pod::{GpuRequest, Template};
 use cudafit_compat::{Finding, Severity};
 use serde::Serialize;
-use std::{collections::HashMap, sync::Arc};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -34,34 +29,6 @@ pub(super) struct Affected<'a> {
     findings: Vec<Finding>,
 }
 
-/// What one of a workload's requests goes through on some places.
-struct Outcome {
-    effect: Effect,
-    pods: usize,
-    reason: String,
-    /// After the change.
-    findings: Vec<Finding>,
-}
-
-/// How a pod is judged: as one that is yet to be placed, or as one that has its node.
-type Assess = fn(&[JudgedContainer], &Profile) -> Option<Assessment>;
-
-/// One of a workload's requests.
-struct Part<'a> {
-    workload: &'a Workload,
-    /// Given if new pods will have this request.
-    template: Option<&'a Template>,
-    containers: Vec<JudgedContainer>,
-    /// How many pods with this request each node has.
-    hosts: HashMap<&'a str, usize>,
-}
-
-impl Part<'_> {
-    fn pods_on(&self, places: &[Arc<Place>]) -> usize {
-        pods_on(&self.hosts, places)
-    }
-}
-
 pub(super) struct Rehearsal<'a> {
     change: &'a Change,
     judges: &'a Judges<'a>,
@@ -69,7 +36,7 @@ pub(super) struct Rehearsal<'a> {
     pub(super) affected: Vec<Affected<'a>>,
     pub(super) drivers: Drivers<'a>,
     /// The workloads of which something could not be judged, and why.
-    pub(super) not_judged: Vec<(&'a Name, &'a str)>,
+    pub(super) not_judged: Vec<(&'a Name, String)>,
 }
 
 impl<'a> Rehearsal<'a> {
@@ -88,6 +55,15 @@ impl<'a> Rehearsal<'a> {
         rehearsal
     }
 
+    /// A claim that manifests lack may well be in the cluster that they are meant for.
+    pub(super) fn doubt_claims(&mut self, workloads: &'a Workloads) {
+        for (name, workload) in &workloads.all {
+            let mut requests = workload.requests();
+            let doubt = requests.find_map(|it| self.judges.doubt_of_claims(&name.namespace, it));
+            self.not_judged.extend(doubt.map(|reason| (name, reason)));
+        }
+    }
+
     fn add(&mut self, name: &'a Name, workload: &'a Workload) {
         let mut outcomes = Vec::new();
         for template in &workload.templates {
@@ -101,9 +77,9 @@ impl<'a> Rehearsal<'a> {
         };
         let shared = outcomes.iter().filter(|it| it.effect.is_part_of(effect));
         let pods_affected = shared.map(|it| it.pods).sum();
-        let hosts = hosts_of(workload, |_| true);
+        let hosts = Hosts::of(workload, |_| true);
         let pods_on_changed_nodes =
-            pods_on(&hosts, self.change.changed().chain(&self.change.retired));
+            hosts.pods_on(self.change.changed().chain(&self.change.retired));
         let sees_pods = self.judges.inventory.view == View::Nodes || hosts.is_empty();
         if let Some(mut gravest) = outcomes.into_iter().find(|it| it.effect == effect) {
             gravest
@@ -128,182 +104,52 @@ impl<'a> Rehearsal<'a> {
         template: Option<&'a Template>,
     ) -> Vec<Outcome> {
         if let Some(refusal) = &request.refusal {
-            self.not_judged.push((name, refusal));
+            self.not_judged.push((name, refusal.clone()));
         }
         let Some(containers) = self.judges.containers(&name.namespace, request).done() else {
             return Vec::new();
         };
-        let part = Part {
+        let part = Part::new(
+            self.judges.inventory,
             workload,
+            request,
             template,
             containers,
-            hosts: hosts_of(workload, |own| own == request),
-        };
-        let mut outcomes = Vec::new();
-        for swap in &self.change.swaps {
+        );
+        let change = self.change;
+        let mut outcomes = Vec::from_iter(part.on_retirement(change));
+        for swap in &change.swaps {
             outcomes.extend(self.on_swap(name, &part, swap));
         }
         if let Some(broken) = outcomes.iter_mut().find(|it| it.effect == Effect::Breaks)
-            && template.is_some_and(|template| self.has_nowhere_left(template, &part))
+            && part.has_nowhere_left(change)
         {
             broken.effect = Effect::NowhereToRun;
         }
-        outcomes.extend(self.on_retirement(&part));
+        let may_lose_a_place = change.retired.iter().any(|it| part.may_land_on(it));
+        if let Some(doubt) = part.doubt()
+            && (may_lose_a_place || !outcomes.is_empty())
+        {
+            self.not_judged.push((name, doubt.sentence));
+            return Vec::new();
+        }
         outcomes
     }
 
     fn on_swap(&mut self, name: &'a Name, part: &Part, swap: &Swap) -> Option<Outcome> {
-        let pods = part.pods_on(&swap.places);
-        let may_land = part
-            .template
-            .is_some_and(|template| may_land_on(template, swap));
-        if !may_land && pods == 0 {
+        let has_pods = part.hosts.pods_on(&swap.places) > 0;
+        let may_land = part.may_land_in(swap);
+        if !may_land && !has_pods {
             return None;
         }
-        let assess: Assess = if may_land && !part.workload.is_placed_for_good() {
-            Assessment::of
-        } else {
-            Assessment::of_running
-        };
-        let after = assess(&part.containers, &swap.after)?;
-        let (effect, obstacle_today) = match &swap.before {
-            Some(profile) => {
-                let before = assess(&part.containers, profile)?;
-                (
-                    Effect::between(&before, &after),
-                    first_message(&before.judgement).to_owned(),
-                )
-            }
-            None if part.workload.is_placed_for_good() => return None,
-            None => {
-                let today = self.today(part, part.template?);
-                let finding = today.findings().first();
-                let obstacle = finding.map_or("no node that it selects fits", |it| &it.message);
-                (Effect::of_new_pool(&today, &after), obstacle.to_owned())
-            }
-        };
+        part.assess(&swap.after, may_land)?;
+        let outcome = part.on_swap(swap, may_land);
         let is_helped = self
             .drivers
-            .narrow(swap, |profile| assess(&part.containers, profile));
-        if !is_helped && (pods > 0 || effect.is_some()) {
+            .narrow(swap, |profile| part.assess(profile, may_land));
+        if !is_helped && (has_pods || outcome.is_some()) {
             self.drivers.helped_by_none.insert(name);
         }
-        let reason = match effect? {
-            Effect::Fixed => format!("on {}. Today, {obstacle_today}", swap.in_words()),
-            _ => format!(
-                "on {}: {}",
-                swap.in_words(),
-                first_message(&after.judgement)
-            ),
-        };
-        Some(Outcome {
-            effect: effect?,
-            pods,
-            reason,
-            findings: after.judgement.findings,
-        })
-    }
-
-    fn today(&self, part: &Part, template: &Template) -> Prospects<'a> {
-        let inventory = self.judges.inventory;
-        let judged = JudgedPod::new(
-            part.containers.clone(),
-            &template.request.selector,
-            &inventory.fleet,
-        );
-        Prospects::of(&judged, template, inventory)
-    }
-
-    fn judged_after(&self, part: &Part, template: &Template) -> JudgedPod {
-        JudgedPod::new(
-            part.containers.clone(),
-            &template.request.selector,
-            &self.change.fleet_after,
-        )
-    }
-
-    /// For a template that breaks on some of the changed nodes.
-    fn has_nowhere_left(&self, template: &Template, part: &Part) -> bool {
-        template.traits.node.is_some()
-            || matches!(self.judged_after(part, template).fit, Fit::Nowhere(_))
-    }
-
-    /// It is not counted on that an autoscaler finds other machines.
-    fn on_retirement(&self, part: &Part) -> Option<Outcome> {
-        let retired = &self.change.retired;
-        let pods = part.pods_on(retired);
-        let mut outcome = Outcome {
-            effect: Effect::Moves,
-            pods,
-            reason: "its pods have to be made again elsewhere".to_owned(),
-            findings: Vec::new(),
-        };
-        let Some(template) = part.template else {
-            return (pods > 0).then_some(outcome);
-        };
-        let selector = template.request.selector.unsteered();
-        let loses_place = match &template.traits.node {
-            Some(named) => retired.iter().any(|node| node.name == *named),
-            None => retired.iter().any(|place| selector.selects(place)),
-        };
-        if !loses_place || template.traits.belongs_to_its_node {
-            return None;
-        }
-        let today = self.today(part, template);
-        let judged = self.judged_after(part, template);
-        let after = Prospects::in_fleet(&judged, &selector, &self.change.fleet_after);
-        let is_shut_out = template.traits.node.is_some() || judged.is_barred_everywhere();
-        let had_place = !today.room().0.is_empty();
-        if had_place && (is_shut_out || after.room().0.is_empty()) {
-            outcome.effect = Effect::NowhereToRun;
-        } else if had_place
-            && Effect::of_grades(today.grade(), after.grade()) == Some(Effect::Degrades)
-        {
-            outcome.effect = Effect::Degrades;
-        } else {
-            return (pods > 0).then_some(outcome);
-        }
-        match after.profiles.first() {
-            Some(best) if !is_shut_out => {
-                outcome.reason = format!(
-                    "what is left is at best {}: {}",
-                    best.place(),
-                    first_message(&best.judgement)
-                );
-                outcome.findings.clone_from(&best.judgement.findings);
-            }
-            _ => "no other node is open to it".clone_into(&mut outcome.reason),
-        }
-        Some(outcome)
-    }
-}
-
-fn hosts_of(workload: &Workload, counts: impl Fn(&GpuRequest) -> bool) -> HashMap<&str, usize> {
-    let mut hosts = HashMap::new();
-    for pod in workload.pods.iter().filter(|pod| counts(&pod.request)) {
-        if let Some(node) = pod.node() {
-            *hosts.entry(node).or_default() += 1;
-        }
-    }
-    hosts
-}
-
-fn pods_on<'p>(
-    hosts: &HashMap<&str, usize>,
-    places: impl IntoIterator<Item = &'p Arc<Place>>,
-) -> usize {
-    let nodes = places.into_iter().filter(|place| !place.is_pool());
-    nodes.filter_map(|node| hosts.get(node.name.as_str())).sum()
-}
-
-fn may_land_on(template: &Template, swap: &Swap) -> bool {
-    if let Some(named) = &template.traits.node {
-        return swap.places.iter().any(|node| node.name == *named);
-    }
-    let selector = template.request.selector.unsteered();
-    match swap.before {
-        Some(_) => swap.places.iter().any(|place| selector.selects(place)),
-        // It has just the labels that it was given.
-        None => swap.places.iter().any(|pool| selector.surely_selects(pool)),
+        outcome
     }
 }

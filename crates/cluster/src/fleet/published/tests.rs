@@ -8,6 +8,7 @@ use crate::{
     pod::{GpuRequest, Selector},
     testing::*,
 };
+use cudafit_compat::Verdict;
 use serde_json::{Value, from_value, json};
 
 fn spec_of(cluster: &Cluster) -> FleetSpec {
@@ -101,15 +102,27 @@ fn no_label_or_taint_gives_a_nodes_name_or_address_away() {
         .labelled("gpu-7.example.com/ready", "true")
         .labelled("k3s.io/internal-ip", "10.1.2.3")
         .labelled("alpha.eksctl.io/instance-id", "i-0abc")
+        .labelled("bmc", "at-10.9.8.7")
+        .labelled("serial-number", "SN123")
+        .labelled("asset", "GPU-7")
         .labelled("pool", "gpu-70")
+        .labelled("karpenter.sh/nodepool", "gpus")
         .with(json!({ "spec": { "taints": [taint] } }));
-    let spec = json!(spec_of(&Cluster::of([
-        telling,
-        new().labelled("peer", "gpu-7.example.com")
-    ])));
-    let text = spec.to_string();
+    let peer = new()
+        .labelled("peer", "next-to-gpu-7")
+        .labelled("karpenter.sh/nodepool", "others")
+        .with_taint("waits-for-gpu-7");
+    let mut cluster = Cluster::of([telling, peer]);
+    let remember = std::time::Duration::from_secs(60);
+    let now = k8s_openapi::jiff::Timestamp::now();
+    cluster.growth.learned =
+        LearnedPool::after(&[], &cluster.states(), &cluster.policy, remember, now);
+    assert_eq!(cluster.growth.learned.len(), 2);
+    let text = json!(spec_of(&cluster)).to_string();
     assert!(text.contains(r#""pool":"gpu-70""#), "{text}");
-    for word in ["gpu-7\"", "gpu-7.", "node-2", "10.1.2.3", "i-0abc"] {
+    for word in [
+        "gpu-7\"", "gpu-7.", "node-2", "GPU-7", "10.1.2.3", "10.9.8.7", "SN123", "i-0abc",
+    ] {
         assert!(!text.contains(word), "{word} in {text}");
     }
 }
@@ -170,4 +183,60 @@ fn an_edited_fleet_is_refused_if_it_makes_no_sense() {
         spec.fleet(None).err(),
         Some(Inconsistent::UnknownProfile(profile))
     );
+}
+
+#[test]
+fn nodes_are_of_one_kind_unless_they_differ_in_what_decides_where_a_pod_goes() {
+    let with_memory = |amount: &str| json!({ "status": { "capacity": { "memory": amount } } });
+    let tainted = |key: &str, value: &str, effect: &str| json!({ "spec": { "taints": [{ "key": key, "value": value, "effect": effect }] } });
+    let leaving = |at: &str| tainted("ToBeDeletedByClusterAutoscaler", at, "NoSchedule");
+    for (one, other, kinds) in [
+        (with_memory("64000Mi"), with_memory("64002Mi"), 1),
+        (with_memory("64Gi"), with_memory("128Gi"), 2),
+        (leaving("1700000000"), leaving("1700000009"), 1),
+        (json!({}), tainted("team", "x", "PreferNoSchedule"), 1),
+        (json!({}), tainted("team", "x", "NoSchedule"), 2),
+    ] {
+        let nodes = [
+            node("n1", "T4").with(one),
+            node("n2", "T4").with(other.clone()),
+        ];
+        let spec = spec_of(&Cluster::of(nodes));
+        assert_eq!(spec.nodes.unwrap().kinds.len(), kinds, "{other}");
+    }
+}
+
+#[test]
+fn exceptions_are_all_counted_and_told_as_far_as_there_is_room() {
+    let large = PublishedException {
+        uses: vec!["x".repeat(100 << 10)],
+        ..PublishedException::default()
+    };
+    let cluster = Cluster::of([new()]);
+    let spec = FleetSpec::of(
+        &cluster.fleet(),
+        &cluster.growth,
+        &vec![large; 20],
+        &cluster.policy,
+    );
+    assert_eq!((spec.exceptions, spec.exception_rules.len()), (20, 2));
+}
+
+#[test]
+fn a_taint_that_names_a_node_still_bars_the_pods_that_cannot_tolerate_it() {
+    let taint = json!({ "key": "reserved", "value": "node-2", "effect": "NoSchedule" });
+    let cluster = Cluster::of([old(), new().with(json!({ "spec": { "taints": [taint] } }))]);
+    let published = spec_of(&cluster).fleet(None).unwrap();
+    for (tolerations, verdict) in [
+        (json!([]), Verdict::Incompatible),
+        (json!([taint]), Verdict::Compatible),
+    ] {
+        let request = request_of(pod(
+            TORCH,
+            &[json!({ "spec": { "tolerations": tolerations } })],
+        ));
+        let containers = cluster.judged(&request).containers;
+        let told = JudgedPod::new(containers, &request.selector, &published);
+        assert_eq!(told.fit.verdict(), verdict);
+    }
 }

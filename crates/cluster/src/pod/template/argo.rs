@@ -120,6 +120,7 @@ impl Workflow {
             }
         }
         self.fill_in_images(&mut spec);
+        self.fill_in_selector(&mut spec);
 
         let mut metadata = self.shared["podMetadata"].clone();
         overlay(&mut metadata, &template["metadata"]);
@@ -157,6 +158,17 @@ impl Workflow {
                 if let Some(image) = container["image"].as_str() {
                     container["image"] = self.filled_in(image).into();
                 }
+            }
+        }
+    }
+
+    fn fill_in_selector(&self, spec: &mut Value) {
+        let Some(Value::Object(labels)) = spec.get_mut("nodeSelector") else {
+            return;
+        };
+        for value in labels.values_mut() {
+            if let Some(text) = value.as_str() {
+                *value = self.filled_in(text).into();
             }
         }
     }

@@ -26,7 +26,7 @@ use std::collections::HashSet;
 /// They hold schemas and patterns of pods, and make none.
 const KINDS_WITHOUT_PODS: [&str; 3] = ["CustomResourceDefinition", "ClusterPolicy", "Policy"];
 
-/// The keys under which a container's limits and requests stand.
+/// The keys under which a container's claims stand.
 const RESOURCE_KEYS: [&str; 3] = ["resources", "resourcesPerNode", "computeResources"];
 
 const NO_IMAGE: &str = "It asks for a GPU and names no image. If a runtime or a base gives it one, add that to the manifests";
@@ -139,27 +139,49 @@ impl Search<'_> {
 
     /// Outside a container.
     fn is_gpu_request(&self, value: &Value) -> bool {
-        let Some(key) = self.path.last() else {
+        let Some(key) = self.path.last().map(String::as_str) else {
             return false;
         };
-        if RESOURCE_KEYS.contains(&key.as_str()) {
-            let claims = value["claims"].as_array();
-            return self.asks_for_gpu(value) || claims.is_some_and(|it| !it.is_empty());
+        if let Value::String(text) = value {
+            return self.may_hold_a_pod() && self.mentions_gpu(text);
         }
-        match (key.as_str(), value) {
+        let has_claims = value["claims"].as_array().is_some_and(|it| !it.is_empty());
+        // The limits of a pool or a queue ask for nothing.
+        let is_a_ceiling = key == "spec" || self.path.iter().any(|it| it == "limits");
+        match key {
+            _ if is_a_ceiling => false,
+            _ if has_claims && RESOURCE_KEYS.contains(&key) => true,
+            "resources" if self.has_gpu_amount(value) => true,
             // As Spark's operator has it.
-            ("gpu", _) => value["name"]
-                .as_str()
-                .is_some_and(|it| self.policy.is_gpu_resource(it)),
-            // One that no draft could read.
-            ("podSpecPatch", Value::String(patch)) => self.mentions_gpu(patch),
+            "gpu" if self.policy.is_gpu_resource(&as_text(&value["name"])) => true,
+            _ => self.asks_for_gpu(value),
+        }
+    }
+
+    /// Whether the text at the present path is one from which Argo may make a pod, and that no draft has read.
+    fn may_hold_a_pod(&self) -> bool {
+        let keys = Vec::from_iter(self.path.iter().rev().take(5).map(String::as_str));
+        match keys[..] {
+            ["podSpecPatch", ..] | ["manifest", "resource", ..] => true,
+            // A workflow's own parameters are filled in.
+            [.., "arguments", "spec" | "workflowSpec"] => false,
+            [
+                "value" | "default",
+                _,
+                "parameters",
+                "inputs" | "arguments",
+                _,
+            ] => true,
             _ => false,
         }
     }
 
     fn asks_for_gpu(&self, resources: &Value) -> bool {
-        let sides = ["limits", "requests"].map(|side| resources[side].as_object());
-        let mut amounts = sides.into_iter().flatten().flatten();
+        self.has_gpu_amount(&resources["limits"]) || self.has_gpu_amount(&resources["requests"])
+    }
+
+    fn has_gpu_amount(&self, amounts: &Value) -> bool {
+        let mut amounts = amounts.as_object().into_iter().flatten();
         amounts.any(|(name, amount)| {
             self.policy.is_gpu_resource(name) && !amount.is_null() && as_text(amount) != "0"
         })

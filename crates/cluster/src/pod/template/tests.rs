@@ -98,11 +98,11 @@ fn the_pods_of_a_workflow_are_put_together_as_argo_does() {
 kind: Workflow
 spec:
   nodeSelector: {tier: a}
-  arguments: {parameters: [{name: tag, value: v2}, {name: count, value: 1}]}
+  arguments: {parameters: [{name: tag, value: v2}, {name: count, value: 1}, {name: tier, value: b}, {name: kind, value: nvidia.com/gpu}]}
   templateDefaults: {script: {image: default}}
   templates:
     - container: {name: other, image: "one:{{ workflow.parameters.tag }}", resources: GPU}
-    - nodeSelector: {tier: b}
+    - nodeSelector: {tier: "{{workflow.parameters.tier}}"}
       script: {command: [python], source: import torch, resources: GPU}
       sidecars: [{name: side, image: two, resources: GPU}]
     - steps: [[{inline: {containerSet: {containers: [{name: c, image: three, resources: GPU}]}}}]]
@@ -112,6 +112,8 @@ spec:
     - container: {image: five}
       podSpecPatch: 'containers: {{inputs.parameters.x}}: nvidia.com/gpu'
     - container: {image: cpu-only}
+    - resource: {manifest: "{kind: Job, spec: {resources: GPU}}"}
+    - inputs: {parameters: [{name: patch, value: "{containers: [{resources: GPU}]}"}]}
 "#;
     assert_eq!(
         found_in(workflow),
@@ -123,6 +125,8 @@ spec:
             "spec.templates.3.dag.tasks.0.inline: main {{inputs.parameters.i}} on a",
             "spec.templates.4: main four on a",
             "spec.templates.5.podSpecPatch: not judged",
+            "spec.templates.7.resource.manifest: not judged",
+            "spec.templates.8.inputs.parameters.0.value: not judged",
         ]
     );
     let templates = "templates: [{container: {image: i, resources: GPU}}]";
@@ -276,7 +280,23 @@ fn any_other_request_for_a_gpu_is_refused_and_a_mere_mention_is_not() {
             "{kind: HelmRelease, spec: {resources: {limits: {nvidia.com/gpu: 0}}}}",
             None,
         ),
+        (
+            "{kind: Own, spec: {workerResources: GPU}}",
+            Some("spec.workerResources: not judged"),
+        ),
+        (
+            "{kind: Own, spec: {resources: {nvidia.com/gpu: 1}}}",
+            Some("spec.resources: not judged"),
+        ),
         ("{kind: NodePool, spec: GPU}", None),
+        (
+            "{kind: Provisioner, spec: {limits: {resources: {nvidia.com/gpu: 8}}}}",
+            None,
+        ),
+        (
+            "{kind: PodGroup, spec: {minResources: {nvidia.com/gpu: 8}}}",
+            None,
+        ),
         (
             "{kind: ResourceQuota, spec: {hard: {requests.nvidia.com/gpu: 4}}}",
             None,

@@ -33,7 +33,7 @@ pub(super) fn legend(columns: &[Column]) -> String {
         html += &format!(
             "<tr><td>{}<td class=fact>{}<td class=fact>{}<td class=fact>{}<td>{}<td>{}\n",
             member.name,
-            escaped(member.gpus()),
+            escaped(member.group.profile.gpus_in_words()),
             profile.node.driver,
             escaped(&profile.architecture),
             escaped(member.places_and_health()),

@@ -1,132 +1,26 @@
 //! Shows where a pod could run, profile by profile. The verdict is the placement's, and is not worked out here.
 
-use crate::{
-    inventory::{Inventory, View},
-    output, sections,
-};
+mod profile;
+mod selection;
+
+pub(crate) use profile::OnProfile;
+pub(crate) use selection::Doubt;
+
+use crate::{inventory::Inventory, output, sections};
 use cudafit_cluster::{
-    fleet::{Fleet, Group, Place, PlaceCount, Profile},
-    placement::{Alternative, Assessment, Fit, Grade, ImageJudge, JudgedPod, Misfit, common_build},
+    fleet::{Fleet, Place, PlaceCount},
+    placement::{Alternative, Assessment, Fit, Grade, JudgedPod, Misfit, common_build},
     plan::{admission, forecast::Forecast},
     pod::{Selector, Template},
     policy::Mode,
 };
-use cudafit_compat::{Code, Finding, Judgement, Severity, Verdict};
+use cudafit_compat::{Finding, Judgement, Verdict};
 use serde::Serialize;
 use std::sync::Arc;
 
 const AWAITS_AUTOSCALER: &str = "No node that it selects fits, but an autoscaler may add one";
 const HAS_NO_BETTER_PLACE: &str =
     "A new pod may go where it is likely to fail, because no better place is sure to take it";
-const IS_UNSURE: &str = "It chooses nodes by a name or a label that the Fleet does not tell, so some of these may be out of its reach";
-
-/// How something fares on the places of one profile.
-#[derive(Serialize)]
-pub(crate) struct OnProfile<'a> {
-    pub(crate) profile: &'a str,
-    #[serde(flatten)]
-    pub(crate) facts: &'a Profile,
-    /// The `Fleet` names none.
-    nodes: Vec<&'a str>,
-    #[serde(rename = "nodeCount")]
-    node_count: usize,
-    pub(crate) pools: Vec<&'a str>,
-    #[serde(skip)]
-    pub(crate) places: PlaceCount,
-    #[serde(skip)]
-    pub(crate) image_name: String,
-    /// The container that fares worst.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub(crate) container: String,
-    #[serde(flatten)]
-    pub(crate) judgement: Judgement,
-    /// The policy lets a new pod go there.
-    pub(crate) fits: bool,
-    /// It fits, but steering excludes it, because failure is likely there and the pod has a better place.
-    #[serde(rename = "keptOff", skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) is_kept_off: bool,
-}
-
-impl<'a> OnProfile<'a> {
-    fn new(group: &'a Group, places: &[&'a Arc<Place>], assessment: Assessment) -> Self {
-        let Assessment {
-            container,
-            image_name,
-            mut judgement,
-            fits,
-        } = assessment;
-        judgement.findings.extend(group.health_finding());
-        let named = places.iter().filter(|place| !place.is_unnamed());
-        let (pools, nodes): (Vec<&&Arc<Place>>, _) = named.partition(|place| place.is_pool());
-        let count = PlaceCount::of(places.iter().copied());
-        Self {
-            profile: &group.label,
-            facts: &group.profile,
-            nodes: nodes.iter().map(|node| node.name.as_str()).collect(),
-            node_count: count.nodes,
-            pools: pools.iter().map(|pool| pool.name.as_str()).collect(),
-            places: count,
-            image_name,
-            container,
-            judgement,
-            fits,
-            is_kept_off: false,
-        }
-    }
-
-    /// Where the policy refuses a pod, it counts as one that cannot run.
-    pub(crate) fn grade(&self) -> Grade {
-        if self.fits {
-            Grade::of(&self.judgement)
-        } else {
-            Grade::Incompatible
-        }
-    }
-
-    /// For a pod that the operator may steer.
-    pub(crate) fn mark_kept_off(profiles: &mut [Self], judged: &JudgedPod) {
-        for profile in profiles {
-            let assessment = Assessment::of(&judged.containers, profile.facts);
-            profile.is_kept_off = assessment.is_some_and(|it| judged.is_kept_off(&it));
-        }
-    }
-
-    /// One image on every profile that it is built for, in the fleet's order.
-    pub(crate) fn all(image: &ImageJudge, fleet: &'a Fleet) -> Vec<Self> {
-        let mut all = Vec::new();
-        for group in &fleet.groups {
-            if let Some(judgement) = image.on(&group.profile) {
-                let assessment = Assessment {
-                    container: String::new(),
-                    image_name: String::new(),
-                    fits: image.accepts(&judgement),
-                    judgement,
-                };
-                all.push(Self::new(group, &Vec::from_iter(&group.places), assessment));
-            }
-        }
-        all
-    }
-
-    pub(crate) fn judgements(profiles: &[Self]) -> Vec<&Judgement> {
-        profiles.iter().map(|it| &it.judgement).collect()
-    }
-
-    pub(crate) fn sort_best_first(profiles: &mut [Self]) {
-        profiles.sort_by_key(|profile| Grade::of(&profile.judgement));
-    }
-
-    /// Unless all its findings are notes.
-    pub(crate) fn gravest_code(&self) -> Option<Code> {
-        let gravest = self.judgement.findings.first()?;
-        (gravest.severity > Severity::Note).then_some(gravest.code)
-    }
-
-    /// "2 nodes with Tesla T4 (7.5) and driver 535.104.05"
-    pub(crate) fn place(&self) -> String {
-        format!("{} with {}", self.places, self.facts)
-    }
-}
 
 #[derive(Serialize)]
 pub(crate) struct Prospects<'a> {
@@ -154,9 +48,9 @@ pub(crate) struct Prospects<'a> {
     /// A sentence for each kind of place that it selects, and that has no verdict.
     #[serde(rename = "notJudged", skip_serializing_if = "Vec::is_empty")]
     pub(crate) not_judged: Vec<String>,
-    /// It may select only some of its profiles, and they do not agree.
+    /// It may select only some of its profiles.
     #[serde(skip)]
-    pub(crate) is_unsure: bool,
+    doubt: Option<Doubt>,
 }
 
 impl<'a> Prospects<'a> {
@@ -171,7 +65,7 @@ impl<'a> Prospects<'a> {
             unshown_failure: None,
             likely_failure: None,
             not_judged: Vec::new(),
-            is_unsure: false,
+            doubt: None,
         }
     }
 
@@ -187,22 +81,17 @@ impl<'a> Prospects<'a> {
         } else {
             Self::without_steering(judged, selector, &inventory.fleet)
         };
-        if inventory.view == View::Published && is_unsure_of_nodes(template, &inventory.fleet) {
-            prospects.doubt_selection();
+        prospects.doubt = Doubt::of(judged, template, inventory);
+        if prospects.is_unsure() {
+            prospects.verdict = Verdict::Unknown;
+            prospects.likely_failure = None;
         }
         prospects
     }
 
-    /// Its verdict stands only if it does not matter which of the places it really selects.
-    fn doubt_selection(&mut self) {
-        let mut grades = self.profiles.iter().map(OnProfile::grade);
-        let first = grades.next();
-        let do_all_agree = grades.all(|grade| Some(grade) == first) && self.not_judged.is_empty();
-        if !do_all_agree && self.verdict != Verdict::Incompatible {
-            self.is_unsure = true;
-            self.verdict = Verdict::Unknown;
-            self.likely_failure = None;
-        }
+    /// Its verdict depends on which places it really selects, and that cannot be seen.
+    pub(crate) fn is_unsure(&self) -> bool {
+        self.doubt.as_ref().is_some_and(|it| it.is_decisive)
     }
 
     pub(crate) fn in_fleet(judged: &JudgedPod, selector: &Selector, fleet: &'a Fleet) -> Self {
@@ -235,6 +124,7 @@ impl<'a> Prospects<'a> {
         if !unprobed.is_empty() {
             not_judged.push(format!("Not judged on {unprobed} whose GPU is not known"));
         }
+        not_judged.extend(selection::why_nothing_is_selected(&selector, fleet));
         OnProfile::sort_best_first(&mut profiles);
         let unshown_failure = match &judged.fit {
             Fit::Nowhere(Misfit::AnyGpu(failure)) if profiles.is_empty() => Some(failure.clone()),
@@ -257,7 +147,7 @@ impl<'a> Prospects<'a> {
             obstacles: Alternative::sentences(barred),
             awaits_autoscaler: is_waiting && !fleet.is_complete,
             not_judged,
-            is_unsure: false,
+            doubt: None,
         }
     }
 
@@ -331,15 +221,17 @@ impl<'a> Prospects<'a> {
 
     /// What the profiles do not show, if there is anything.
     pub(crate) fn caveat(&self) -> String {
-        match &self.unshown_failure {
-            Some(failure) => sections::on_one(&failure.image_name, "any GPU", &failure.judgement),
-            None if self.is_unsure => output::lines([IS_UNSURE]),
-            None if self.likely_failure.is_some() => output::lines([HAS_NO_BETTER_PLACE]),
-            None => {
-                output::lines(&self.obstacles)
-                    + &output::lines(self.awaits_autoscaler.then_some(AWAITS_AUTOSCALER))
-            }
+        if let Some(failure) = &self.unshown_failure {
+            return sections::on_one(&failure.image_name, "any GPU", &failure.judgement);
         }
+        let mut lines = Vec::from_iter(self.doubt.iter().map(|it| it.sentence.as_str()));
+        if self.likely_failure.is_some() {
+            lines.push(HAS_NO_BETTER_PLACE);
+        } else if !self.is_unsure() {
+            lines.extend(self.obstacles.iter().map(String::as_str));
+            lines.extend(self.awaits_autoscaler.then_some(AWAITS_AUTOSCALER));
+        }
+        output::lines(lines)
     }
 }
 
@@ -353,13 +245,6 @@ fn open_among<'a>(
     selected
         .filter(|place| !judged.is_barred_from(place, fleet))
         .collect()
-}
-
-fn is_unsure_of_nodes(template: &Template, fleet: &Fleet) -> bool {
-    let selector = template.request.selector.unsteered();
-    let known = fleet.groups.iter().flat_map(|group| &group.places);
-    let mut places = known.chain(&fleet.unprobed);
-    template.traits.node.is_some() || places.any(|place| selector.is_unsure_of(place))
 }
 
 /// In some mode. Like the verdict, what is kept off does not depend on the namespace's.

@@ -1,0 +1,50 @@
+//! What a webhook's message starts with.
+
+use super::admission::{Workload, has_steering, is_better_held, is_enforced};
+use crate::{
+    pod::{GpuRequest, PodTraits},
+    policy::{Mode, Policy},
+};
+
+/// What becomes of an object that nothing fits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Consequence {
+    Rejected,
+    Held,
+    Waits,
+    LetThrough,
+    PodsRejected,
+    PodsHeld,
+    PodsWait,
+    PodsLetThrough,
+}
+
+impl Consequence {
+    pub(super) fn for_new_pod(
+        pod: &PodTraits,
+        request: &GpuRequest,
+        policy: &Policy,
+        mode: Mode,
+    ) -> Self {
+        if pod.is_gated && is_enforced(pod, request, mode) && !policy.holds.wants_failure(pod) {
+            Self::Held
+        } else if has_steering(pod, request) {
+            Self::Waits
+        } else {
+            Self::LetThrough
+        }
+    }
+
+    pub(super) fn for_template(workload: &Workload, policy: &Policy, mode: Mode) -> Self {
+        let Workload { request, pod, .. } = workload;
+        if !is_enforced(pod, request, mode) {
+            Self::PodsLetThrough
+        } else if !is_better_held(pod, policy) {
+            Self::PodsRejected
+        } else if pod.node.is_some() {
+            Self::PodsLetThrough
+        } else {
+            Self::PodsHeld
+        }
+    }
+}
