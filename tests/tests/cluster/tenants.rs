@@ -341,7 +341,7 @@ fn where_an_image_or_a_node_is_hidden_from_a_tenant_the_operators_word_counts() 
         &["nothing fits (PtxTooNew)"],
     );
     shared.kubectl("cudafit audit -l app=fine").exits(0);
-    let elsewhere = shared.kubectl("cudafit audit -n kube-system -o markdown");
+    let elsewhere = shared.kubectl("cudafit audit -A -o markdown");
     assert_says(
         elsewhere.exits(3).stdout,
         &[
