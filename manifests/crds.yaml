@@ -418,7 +418,7 @@ spec:
                       type: object
                     type: array
                   withheldLabels:
-                    description: The keys of the labels that are left out. One that ends in * stands for all that start so.
+                    description: 'The keys of the labels that are left out. One that ends in * stands for all that start so, and one that starts with # is a digest.'
                     items:
                       type: string
                     type: array

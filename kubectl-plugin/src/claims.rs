@@ -89,10 +89,13 @@ impl Claims {
                 None => return Some(format!("{} {}", claim.resource().kind, claim.name())),
             }
         }
+        if self.knows_all_classes {
+            return None;
+        }
         let mut unlisted = classes
             .into_iter()
             .filter(|it| !self.listed_classes.contains(*it));
-        let class = unlisted.next().filter(|_| !self.knows_all_classes)?;
+        let class = unlisted.next()?;
         Some(format!("DeviceClass {class}"))
     }
 }

@@ -164,4 +164,12 @@ fn a_workload_whose_pools_are_not_known_is_left_open_if_the_change_may_touch_it(
         );
     }
     repository.what_if("--driver 580.65.06").exits(0);
+    let everywhere = repository.what_if("--gpu 12.0 --driver 580").exits(1);
+    assert_eq!(effects_in(&everywhere.json()), "vision nowhereToRun");
+
+    repository.write_deployments(
+        "app.yaml",
+        &[("legacy", json!({ "topology.kubernetes.io/zone": "a" }))],
+    );
+    repository.what_if("--remove h100").exits(0);
 }

@@ -62,7 +62,7 @@ pub struct NodeKind {
 #[serde(rename_all = "camelCase")]
 pub struct NodeKinds {
     pub kinds: Vec<NodeKind>,
-    /// The keys of the labels that are left out. One that ends in * stands for all that start so.
+    /// The keys of the labels that are left out. One that ends in * stands for all that start so, and one that starts with # is a digest.
     #[schemars(with = "Vec<String>")]
     pub withheld_labels: Arc<Withheld>,
 }
@@ -93,8 +93,7 @@ impl NodeKinds {
         census: &LabelCensus,
         most_values: usize,
     ) -> Option<Self> {
-        let withheld = census.withheld(most_values);
-        let shows_label = |key: &str| census.may_show(key) && !withheld.covers(key);
+        let shows_label = |key: &str| census.shows(key, most_values);
         let mut alike: BTreeMap<Likeness, Vec<&Place>> = BTreeMap::new();
         for &(profile, node) in members {
             let likeness = Likeness::of(profile, node, names, shows_label);
@@ -108,7 +107,7 @@ impl NodeKinds {
             .map(|(likeness, nodes)| NodeKind::of(likeness, nodes));
         let all = Self {
             kinds: kinds.collect(),
-            withheld_labels: Arc::new(withheld),
+            withheld_labels: Arc::new(census.withheld(most_values)),
         };
         let bytes = serde_json::to_vec(&all).ok()?.len();
         (bytes <= MAX_BYTES).then_some(all)

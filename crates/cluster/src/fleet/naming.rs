@@ -4,14 +4,21 @@ use super::{Place, clouds};
 use k8s_openapi::api::core::v1::Taint;
 use std::{collections::HashSet, net::Ipv4Addr};
 
-/// A key with one of these has a value that identifies a machine, even where it is not the node's name.
-const IDENTIFYING_WORDS: [&str; 9] = [
+/// Administrators name the keys under these.
+const OPEN_DOMAINS: [&str; 2] = [
+    "node-role.kubernetes.io/",
+    "node-restriction.kubernetes.io/",
+];
+
+/// A key that ends in one of these has a value that identifies a machine, even where it is not the node's name.
+const IDENTIFYING_WORDS: [&str; 10] = [
     "hostname",
     "host",
     "ip",
     "uid",
     "uuid",
     "serial",
+    "serial-number",
     "mac",
     "timestamp",
     "nodename",
@@ -35,9 +42,10 @@ impl NodeNames {
         Self(names)
     }
 
-    /// A well-known key has no node's name in it, even if a node is called `gpu`.
+    /// A key that a cloud or an add-on sets has no node's name in it, even if a node is called `gpu`.
     pub(super) fn are_in_key(&self, key: &str) -> bool {
-        !clouds::is_automatic(key) && self.are_in(key)
+        let is_freely_chosen = OPEN_DOMAINS.iter().any(|it| key.contains(it));
+        (is_freely_chosen || !clouds::is_automatic(key)) && self.are_in(key)
     }
 
     pub(super) fn are_in_value(&self, key: &str, value: &str) -> bool {
@@ -73,7 +81,11 @@ fn is_address(text: &str) -> bool {
 }
 
 fn is_identifying(key: &str) -> bool {
-    let name = key.rsplit('/').next().unwrap_or(key).to_ascii_lowercase();
-    name.split(['-', '_', '.'])
-        .any(|word| IDENTIFYING_WORDS.contains(&word))
+    IDENTIFYING_WORDS.iter().any(|word| ends_in_word(key, word))
+}
+
+pub(super) fn ends_in_word(key: &str, word: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    let rest = key.strip_suffix(word);
+    rest.is_some_and(|rest| !rest.ends_with(|c: char| c.is_ascii_alphanumeric()))
 }

@@ -1,6 +1,10 @@
 //! The labels of nodes that the `Fleet` leaves out, because they would name a node or make it too large.
 
-use super::{Place, naming::NodeNames};
+use super::{
+    Place,
+    naming::{NodeNames, ends_in_word},
+};
+use crate::names;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -15,7 +19,10 @@ const HARDWARE_FEATURES: &str = "feature.node.kubernetes.io/*";
 /// It stands for a taint's key or value, where that would name a node or differs from one to the next.
 pub(crate) const MASK: &str = "(withheld)";
 
-/// Keys, and the two patterns above.
+/// It sorts before every key.
+const DIGEST_MARK: char = '#';
+
+/// Keys, their digests, and the two patterns above.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Withheld(BTreeSet<String>);
 
@@ -34,57 +41,73 @@ impl Withheld {
         }
         let is_hardware_feature =
             has_prefix(key, HARDWARE_FEATURES) && self.0.contains(HARDWARE_FEATURES);
-        is_hardware_feature || self.is_everything() || self.0.contains(key)
+        let has_digests = self.0.first().is_some_and(|it| it.starts_with(DIGEST_MARK));
+        is_hardware_feature
+            || self.is_everything()
+            || self.0.contains(key)
+            || (has_digests && self.0.contains(&digest_of(key)))
     }
 }
 
-/// It may be a machine's or a team's. To withhold it costs little.
-fn is_an_id(key: &str) -> bool {
-    let last_word = key.rsplit(['/', '-', '_', '.']).next();
-    last_word.is_some_and(|word| word.eq_ignore_ascii_case("id"))
+/// It stands for a key that has a node's name in it.
+fn digest_of(key: &str) -> String {
+    format!("{DIGEST_MARK}{}", names::hash_of(key))
 }
 
 fn has_prefix(key: &str, pattern: &str) -> bool {
     key.starts_with(pattern.trim_end_matches('*'))
 }
 
-/// The values that each label has on a fleet's nodes.
+/// What a fleet's labels give away.
 pub(super) struct LabelCensus<'a> {
+    /// The values of each label that may be shown.
     values: HashMap<&'a str, HashSet<&'a str>>,
-    /// The keys with a value that names a node.
-    naming: HashSet<&'a str>,
+    /// The others, as they are listed.
+    naming: BTreeSet<String>,
 }
 
 impl<'a> LabelCensus<'a> {
     pub(super) fn of(nodes: impl Iterator<Item = &'a Place>, names: &NodeNames) -> Self {
-        let mut values: HashMap<&str, HashSet<&str>> = HashMap::new();
+        let mut all: HashMap<&str, HashSet<&str>> = HashMap::new();
         for (key, value) in nodes.flat_map(|node| node.labels.iter()) {
             if !key.starts_with(OWN_PREFIX) && !has_prefix(key, HARDWARE_FEATURES) {
-                values.entry(key).or_default().insert(value);
+                all.entry(key).or_default().insert(value);
             }
         }
-        values.retain(|key, _| !names.are_in_key(key));
-        let mut naming = HashSet::new();
-        for (&key, values) in &values {
-            if is_an_id(key) || values.iter().any(|value| names.are_in_value(key, value)) {
-                naming.insert(key);
+        let mut census = Self {
+            values: HashMap::new(),
+            naming: BTreeSet::new(),
+        };
+        for (key, values) in all {
+            // It may be a machine's or a team's, and to withhold it costs little.
+            let is_an_id = ends_in_word(key, "id");
+            if names.are_in_key(key) {
+                census.naming.insert(digest_of(key));
+            } else if is_an_id || values.iter().any(|value| names.are_in_value(key, value)) {
+                census.naming.insert(key.to_owned());
+            } else {
+                census.values.insert(key, values);
             }
         }
-        Self { values, naming }
+        census
     }
 
-    /// A key that names a node is not even listed as withheld.
-    pub(super) fn may_show(&self, key: &str) -> bool {
-        key.starts_with(OWN_PREFIX) || self.values.contains_key(key)
+    pub(super) fn shows(&self, key: &str, most_values: usize) -> bool {
+        key.starts_with(OWN_PREFIX)
+            || self
+                .values
+                .get(key)
+                .is_some_and(|it| it.len() <= most_values)
     }
 
     pub(super) fn withheld(&self, most_values: usize) -> Withheld {
-        let mut keys = BTreeSet::from([HARDWARE_FEATURES.to_owned()]);
-        for (&key, values) in &self.values {
-            if values.len() > most_values || self.naming.contains(key) {
-                keys.insert(key.to_owned());
-            }
-        }
+        let mut keys = self.naming.clone();
+        keys.insert(HARDWARE_FEATURES.to_owned());
+        let too_varied = self
+            .values
+            .keys()
+            .filter(|key| !self.shows(key, most_values));
+        keys.extend(too_varied.map(ToString::to_string));
         Withheld(keys)
     }
 }

@@ -117,7 +117,7 @@ impl Question {
             may_reject: is_enforced(&traits, &request, mode),
             is_template: false,
             unless_rejected: Consequence::LetThrough,
-            is_steered: has_steering(&traits, &request),
+            is_steered: has_steering(&traits, &request, mode),
             request,
         })
     }
@@ -133,7 +133,7 @@ impl Question {
             may_reject: is_enforced(pod, &request, mode) && !is_better_held(pod, policy),
             is_template: false,
             unless_rejected: Consequence::for_new_pod(pod, &request, policy, mode),
-            is_steered: pod.is_gated || has_steering(pod, &request),
+            is_steered: pod.is_gated || has_steering(pod, &request, mode),
             request,
         }
     }
@@ -191,12 +191,10 @@ impl Question {
             objection,
             Objection::NothingFitsYet(_) | Objection::Unproven(_)
         );
-        let consequence = match (self.is_template, self.is_steered) {
-            _ if !may_yet_fit => self.unless_rejected,
-            (false, true) => Consequence::Waits,
-            (false, false) => Consequence::LetThrough,
-            (true, true) => Consequence::PodsWait,
-            (true, false) => Consequence::PodsLetThrough,
+        let consequence = if may_yet_fit {
+            Consequence::unless_stopped(self.is_template, self.is_steered)
+        } else {
+            self.unless_rejected
         };
         Statement {
             objection,
@@ -220,8 +218,10 @@ impl Question {
     }
 }
 
-pub(super) fn has_steering(pod: &PodTraits, request: &GpuRequest) -> bool {
-    pod.node.is_none() && !request.selector.steering().is_empty()
+pub(super) fn has_steering(pod: &PodTraits, request: &GpuRequest, mode: Mode) -> bool {
+    request.limit(mode) >= Mode::Steer
+        && pod.node.is_none()
+        && !request.selector.steering().is_empty()
 }
 
 pub(super) fn is_enforced(pod: &PodTraits, request: &GpuRequest, mode: Mode) -> bool {

@@ -20,15 +20,27 @@ pub(crate) enum Consequence {
 }
 
 impl Consequence {
+    /// For what may yet fit, and so is neither held nor rejected.
+    pub(super) fn unless_stopped(is_template: bool, is_steered: bool) -> Self {
+        match (is_template, is_steered) {
+            (false, true) => Self::Waits,
+            (false, false) => Self::LetThrough,
+            (true, true) => Self::PodsWait,
+            (true, false) => Self::PodsLetThrough,
+        }
+    }
+
     pub(super) fn for_new_pod(
         pod: &PodTraits,
         request: &GpuRequest,
         policy: &Policy,
         mode: Mode,
     ) -> Self {
-        if pod.is_gated && is_enforced(pod, request, mode) && !policy.holds.wants_failure(pod) {
+        if !is_enforced(pod, request, mode) {
+            Self::LetThrough
+        } else if pod.is_gated && !policy.holds.wants_failure(pod) {
             Self::Held
-        } else if has_steering(pod, request) {
+        } else if has_steering(pod, request, mode) {
             Self::Waits
         } else {
             Self::LetThrough

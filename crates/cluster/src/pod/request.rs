@@ -82,6 +82,15 @@ impl GpuContainer {
         names::hash_of(serde_json::json!([command, args, judged]).to_string())
     }
 
+    /// Whether its start has a `$(NAME)` that a controller may give its pods a value for.
+    fn has_references(&self) -> bool {
+        let Container {
+            command, args, env, ..
+        } = &self.start;
+        let mut texts = command.iter().chain(args).chain(env.values().flatten());
+        texts.any(|text| text.contains("$("))
+    }
+
     /// Whether the registry's image may have nothing to do with the one that it runs.
     fn is_unverifiable(&self) -> bool {
         self.never_pulls && !self.image_as_written().contains('@')
@@ -141,7 +150,7 @@ impl GpuRequest {
             && self.selector.extends(&template.selector)
             && pairs.all(|(own, model)| {
                 own.image_as_written() == model.image_as_written()
-                    && own.start_hash() == model.start_hash()
+                    && (model.has_references() || own.start_hash() == model.start_hash())
             })
     }
 
@@ -327,6 +336,56 @@ mod tests {
 
     fn limited(name: &str, resource: &str, count: &str) -> Value {
         json!({ "name": name, "image": "i", "resources": { "limits": { resource: count } } })
+    }
+
+    #[test]
+    fn a_pod_is_known_to_be_of_a_template_whatever_controllers_and_admission_add() {
+        let with = |args: &str, term: Value, labels: Value| {
+            let mut main = limited("main", "nvidia.com/gpu", "1");
+            main["args"] = json!([args]);
+            let required = json!({ "requiredDuringSchedulingIgnoredDuringExecution": { "nodeSelectorTerms": [term] } });
+            let spec = json!({ "containers": [main], "nodeSelector": labels, "affinity": { "nodeAffinity": required } });
+            request(json!({ "spec": spec })).unwrap()
+        };
+        let has = |key: &str| json!({ "key": key, "operator": "Exists" });
+        let own = || json!({ "matchExpressions": [has("a")] });
+        let pool = || json!({ "pool": "t4" });
+        let template = with("--fast", own(), pool());
+        for (pod, is_of_it) in [
+            (
+                with("--fast", own(), json!({ "pool": "t4", "more": "x" })),
+                true,
+            ),
+            (
+                with(
+                    "--fast",
+                    json!({ "matchExpressions": [has("a"), has("b")] }),
+                    pool(),
+                ),
+                true,
+            ),
+            (
+                with(
+                    "--fast",
+                    json!({ "matchFields": [has("metadata.name")] }),
+                    pool(),
+                ),
+                true,
+            ),
+            (
+                with("--fast", json!({ "matchExpressions": [has("b")] }), pool()),
+                false,
+            ),
+            (with("--fast", own(), json!({ "pool": "h100" })), false),
+            (with("--slow", own(), pool()), false),
+        ] {
+            assert_eq!(pod.may_be_made_from(&template), is_of_it, "{pod:?}");
+        }
+        assert!(with("--rank=3", own(), pool()).may_be_made_from(&with(
+            "--rank=$(INDEX)",
+            own(),
+            pool()
+        )));
     }
 
     fn visible(name: &str, value: &str) -> Value {

@@ -77,8 +77,11 @@ impl Selector {
         let labels: HashSet<&Requirement> = self.all_of.iter().collect();
         let own_terms = self.any_of.as_deref().unwrap_or_default();
         let mut terms = other.any_of.iter().flatten().enumerate();
-        other.all_of.iter().all(|it| labels.contains(it))
-            && terms.all(|(at, term)| own_terms.get(at).is_some_and(|own| own.starts_with(term)))
+        let has_terms =
+            terms.all(|(at, term)| own_terms.get(at).is_some_and(|own| own.starts_with(term)));
+        // A DaemonSet puts its node's name in place of the terms.
+        let names_node = matches!(own_terms, [only] if only.iter().all(|it| it.key.is_none()));
+        (has_terms || names_node) && other.all_of.iter().all(|it| labels.contains(it))
     }
 
     fn requirements(&self) -> impl Iterator<Item = &Requirement> {

@@ -1,6 +1,6 @@
 //! Which taints a toleration covers, by the scheduler's rules.
 
-use crate::fleet::withheld::MASK;
+use crate::fleet::{clouds, withheld::MASK};
 use k8s_openapi::api::core::v1::{self as core, Taint};
 
 /// The default one covers every taint.
@@ -57,9 +57,10 @@ impl Toleration {
             Values::Below(bound) => is_less(value, bound),
             Values::Above(bound) => is_less(bound, value),
         };
+        let may_be_masked_key = taint.key == MASK && !clouds::is_automatic(&self.key);
         (covers_value || value == MASK)
             && (self.effect.is_empty() || self.effect == taint.effect)
-            && (self.key.is_empty() || self.key == taint.key || taint.key == MASK)
+            && (self.key.is_empty() || self.key == taint.key || may_be_masked_key)
     }
 }
 

@@ -64,7 +64,10 @@ fn the_first_line_says_what_will_happen_and_to_which_image() {
             "It will wait for a node that fits, because",
         ),
         (
-            told_to_pod(auditing().with_autoscaler(), pod(TORCH, &[])),
+            told_to_pod(
+                auditing().with_autoscaler(),
+                pod(TORCH, std::slice::from_ref(&steering)),
+            ),
             "It is let through, though",
         ),
         (

@@ -19,6 +19,8 @@ pub(super) struct Swap {
 pub(super) struct Change {
     pub(super) swaps: Vec<Swap>,
     pub(super) retired: Vec<Arc<Place>>,
+    /// One for each of those.
+    pub(super) retired_profiles: Vec<Option<Arc<Profile>>>,
     /// The nodes that would change, and whose GPU is not known.
     pub(super) unknown_nodes: usize,
     pub(super) fleet_after: Fleet,
@@ -45,6 +47,7 @@ impl Change {
             }
             if is_retired {
                 change.retired.push(place);
+                change.retired_profiles.push(facts.map(|it| it.profile));
                 continue;
             }
             if (changes_pools || !place.is_pool()) && request.chooses(&place, profile)? {

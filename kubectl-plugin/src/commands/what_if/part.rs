@@ -97,7 +97,7 @@ impl<'a> Part<'a> {
     }
 
     /// Whether a new pod could be scheduled there today, if it fitted.
-    pub(super) fn may_land_on(&self, place: &Place) -> bool {
+    fn may_land_on(&self, place: &Place) -> bool {
         let Some(Next {
             template,
             selector,
@@ -184,10 +184,23 @@ impl<'a> Part<'a> {
         )
     }
 
+    fn names_known_node(&self, template: &Template) -> bool {
+        template.traits.node.is_some() && self.inventory.view == View::Nodes
+    }
+
+    /// Whether it may select a retired place on which it could run.
+    pub(super) fn may_lose_a_place(&self, change: &Change) -> bool {
+        let mut retired = change.retired.iter().zip(&change.retired_profiles);
+        retired.any(|(place, profile)| {
+            let there = profile.as_ref().and_then(|it| self.assess(it, true));
+            there.is_none_or(|it| it.fits) && self.may_land_on(place)
+        })
+    }
+
     /// For one that breaks on some of the changed nodes.
     pub(super) fn has_nowhere_left(&self, change: &Change) -> bool {
         self.next.as_ref().is_some_and(|Next { template, .. }| {
-            template.traits.node.is_some()
+            self.names_known_node(template)
                 || matches!(self.judged_after(template, change).fit, Fit::Nowhere(_))
         })
     }
@@ -220,13 +233,17 @@ impl<'a> Part<'a> {
         }
         let judged = self.judged_after(template, change);
         let after = Prospects::in_fleet(&judged, &template.request.selector, &change.fleet_after);
-        let is_shut_out = template.traits.node.is_some() || judged.is_barred_everywhere();
+        let is_shut_out = self.names_known_node(template) || judged.is_barred_everywhere();
         let effect = if is_shut_out || after.room().0.is_empty() {
             Effect::NowhereToRun
         } else {
             Effect::of_grades(today.grade(), after.grade()).filter(|it| *it == Effect::Degrades)?
         };
-        let best = after.profiles.first().filter(|_| !is_shut_out);
+        let best = if is_shut_out {
+            None
+        } else {
+            after.profiles.first()
+        };
         let rest = match (best, after.not_judged.first()) {
             (Some(best), _) => format!(
                 ", and the best that is left is {}: {}",

@@ -126,9 +126,11 @@ impl<'a> Rehearsal<'a> {
         {
             broken.effect = Effect::NowhereToRun;
         }
-        let may_lose_a_place = change.retired.iter().any(|it| part.may_land_on(it));
-        if let Some(doubt) = part.doubt()
-            && (may_lose_a_place || !outcomes.is_empty())
+        // That holds whichever of the places it selects.
+        let has_nowhere = outcomes.iter().any(|it| it.effect == Effect::NowhereToRun);
+        if !has_nowhere
+            && let Some(doubt) = part.doubt()
+            && (!outcomes.is_empty() || part.may_lose_a_place(change))
         {
             self.not_judged.push((name, doubt.sentence));
             return Vec::new();

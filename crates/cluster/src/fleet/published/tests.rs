@@ -105,6 +105,8 @@ fn no_label_or_taint_gives_a_nodes_name_or_address_away() {
         .labelled("bmc", "at-10.9.8.7")
         .labelled("serial-number", "SN123")
         .labelled("asset", "GPU-7")
+        .labelled("node-role.kubernetes.io/gpu-7", "")
+        .labelled("host-type", "large")
         .labelled("pool", "gpu-70")
         .labelled("karpenter.sh/nodepool", "gpus")
         .with(json!({ "spec": { "taints": [taint] } }));
@@ -120,6 +122,7 @@ fn no_label_or_taint_gives_a_nodes_name_or_address_away() {
     assert_eq!(cluster.growth.learned.len(), 2);
     let text = json!(spec_of(&cluster)).to_string();
     assert!(text.contains(r#""pool":"gpu-70""#), "{text}");
+    assert_eq!(text.matches(r#""host-type":"large""#).count(), 2, "{text}");
     for word in [
         "gpu-7\"", "gpu-7.", "node-2", "GPU-7", "10.1.2.3", "10.9.8.7", "SN123", "i-0abc",
     ] {
@@ -129,7 +132,7 @@ fn no_label_or_taint_gives_a_nodes_name_or_address_away() {
 
 #[test]
 fn a_selector_is_unsure_only_of_what_is_withheld() {
-    let mut spec = spec_of(&Cluster::of([old(), new()]));
+    let mut spec = spec_of(&Cluster::of([old(), new().labelled("near-node-1", "new")]));
     let unsure = |spec: &FleetSpec, key: &str| {
         let selector: Selector =
             selector(json!([{ "key": key, "operator": "In", "values": ["new"] }]));
@@ -143,6 +146,7 @@ fn a_selector_is_unsure_only_of_what_is_withheld() {
     };
     assert_eq!(unsure(&spec, "tier"), 0);
     assert_eq!(unsure(&spec, "absent"), 0);
+    assert_eq!(unsure(&spec, "near-node-1"), 2);
     assert_eq!(unsure(&spec, "kubernetes.io/hostname"), 2);
     assert_eq!(unsure(&spec, "feature.node.kubernetes.io/rdma.capable"), 2);
     spec.nodes = None;
@@ -224,11 +228,14 @@ fn exceptions_are_all_counted_and_told_as_far_as_there_is_room() {
 
 #[test]
 fn a_taint_that_names_a_node_still_bars_the_pods_that_cannot_tolerate_it() {
-    let taint = json!({ "key": "reserved", "value": "node-2", "effect": "NoSchedule" });
+    let taint = json!({ "key": "for-node-2", "value": "node-2", "effect": "NoSchedule" });
     let cluster = Cluster::of([old(), new().with(json!({ "spec": { "taints": [taint] } }))]);
     let published = spec_of(&cluster).fleet(None).unwrap();
     for (tolerations, verdict) in [
-        (json!([]), Verdict::Incompatible),
+        (
+            json!([{ "key": "nvidia.com/gpu", "operator": "Exists" }]),
+            Verdict::Incompatible,
+        ),
         (json!([taint]), Verdict::Compatible),
     ] {
         let request = request_of(pod(

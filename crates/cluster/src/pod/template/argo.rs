@@ -49,25 +49,30 @@ pub(super) fn drafts(object: &Value, path: &[&str]) -> Vec<Draft> {
 }
 
 /// By the expression that stands for each. A template's own inputs are not among them, since its callers set those.
-fn parameters_of(spec: &Value) -> HashMap<String, String> {
+fn parameters_of(spec: &Value) -> HashMap<String, Parameter> {
     let mut parameters = HashMap::new();
-    for parameter in items(&spec["arguments"]["parameters"]) {
+    for (position, parameter) in items(&spec["arguments"]["parameters"]).iter().enumerate() {
         let value = as_text(&parameter["value"]);
         if !parameter["value"].is_null() && value.len() <= MAX_PARAMETER_BYTES {
             parameters.insert(
                 format!("workflow.parameters.{}", as_text(&parameter["name"])),
-                value,
+                Parameter { position, value },
             );
         }
     }
     parameters
 }
 
+struct Parameter {
+    position: usize,
+    value: String,
+}
+
 struct Workflow {
     path: KeyPath,
     /// The fields of its spec that each pod gets.
     shared: Value,
-    parameters: HashMap<String, String>,
+    parameters: HashMap<String, Parameter>,
     drafts: Vec<Draft>,
 }
 
@@ -117,6 +122,7 @@ impl Workflow {
             if let Some(patch) = self.patch_in(holder) {
                 overlay(&mut spec, &patch);
                 sources.push(path_of(holders_path, &["podSpecPatch"]));
+                sources.extend(self.parameters_in(&as_text(&holder["podSpecPatch"])));
             }
         }
         self.fill_in_images(&mut spec);
@@ -152,6 +158,19 @@ impl Workflow {
         patch.is_object().then_some(patch)
     }
 
+    /// The paths of those that are filled into this text.
+    fn parameters_in(&self, text: &str) -> Vec<KeyPath> {
+        let expressions = text.split("{{").filter_map(|part| part.split_once("}}"));
+        let used = expressions.filter_map(|(expression, _)| self.parameters.get(expression.trim()));
+        used.map(|it| {
+            path_of(
+                &self.path,
+                &["arguments", "parameters", &it.position.to_string()],
+            )
+        })
+        .collect()
+    }
+
     fn fill_in_images(&self, spec: &mut Value) {
         for list in ["containers", "initContainers"] {
             for container in spec[list].as_array_mut().into_iter().flatten() {
@@ -179,7 +198,7 @@ impl Workflow {
         for part in parts {
             let (expression, rest) = part.split_once("}}").unwrap_or_default();
             match self.parameters.get(expression.trim()) {
-                Some(value) => filled.extend([value.as_str(), rest]),
+                Some(parameter) => filled.extend([parameter.value.as_str(), rest]),
                 None => filled.extend(["{{", part]),
             }
         }

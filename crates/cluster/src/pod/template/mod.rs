@@ -9,6 +9,7 @@ mod draft;
 mod kserve;
 mod reading;
 mod runtimes;
+mod strays;
 mod trainer;
 
 pub use reading::{KeyPath, Malformed, typed};
@@ -19,15 +20,12 @@ use crate::{kueue, policy::Policy};
 use draft::Draft;
 use k8s_openapi::api::core::v1::PodSpec;
 use kube::api::ObjectMeta;
-use reading::{as_text, metadata_of, tidied};
+use reading::{metadata_of, tidied};
 use serde_json::Value;
 use std::collections::HashSet;
 
 /// They hold schemas and patterns of pods, and make none.
 const KINDS_WITHOUT_PODS: [&str; 3] = ["CustomResourceDefinition", "ClusterPolicy", "Policy"];
-
-/// The keys under which a container's claims stand.
-const RESOURCE_KEYS: [&str; 3] = ["resources", "resourcesPerNode", "computeResources"];
 
 const NO_IMAGE: &str = "It asks for a GPU and names no image. If a runtime or a base gives it one, add that to the manifests";
 const NO_CONTAINER: &str =
@@ -96,7 +94,7 @@ impl Search<'_> {
         if self.is_pod_spec(value) {
             return self.add(self.path.clone(), value, metadata);
         }
-        if self.is_gpu_request(value) {
+        if strays::is_gpu_request(&self.path, value, self.policy) {
             self.refuse(self.path.clone(), NO_CONTAINER);
             return Ok(());
         }
@@ -135,61 +133,6 @@ impl Search<'_> {
         let is_under_spec = self.path.last().is_some_and(|key| key == "spec");
         let containers = &value["containers"];
         containers.is_array() || (is_under_spec && !containers.is_null())
-    }
-
-    /// Outside a container.
-    fn is_gpu_request(&self, value: &Value) -> bool {
-        let Some(key) = self.path.last().map(String::as_str) else {
-            return false;
-        };
-        if let Value::String(text) = value {
-            return self.may_hold_a_pod() && self.mentions_gpu(text);
-        }
-        let has_claims = value["claims"].as_array().is_some_and(|it| !it.is_empty());
-        // The limits of a pool or a queue ask for nothing.
-        let is_a_ceiling = key == "spec" || self.path.iter().any(|it| it == "limits");
-        match key {
-            _ if is_a_ceiling => false,
-            _ if has_claims && RESOURCE_KEYS.contains(&key) => true,
-            "resources" if self.has_gpu_amount(value) => true,
-            // As Spark's operator has it.
-            "gpu" if self.policy.is_gpu_resource(&as_text(&value["name"])) => true,
-            _ => self.asks_for_gpu(value),
-        }
-    }
-
-    /// Whether the text at the present path is one from which Argo may make a pod, and that no draft has read.
-    fn may_hold_a_pod(&self) -> bool {
-        let keys = Vec::from_iter(self.path.iter().rev().take(5).map(String::as_str));
-        match keys[..] {
-            ["podSpecPatch", ..] | ["manifest", "resource", ..] => true,
-            // A workflow's own parameters are filled in.
-            [.., "arguments", "spec" | "workflowSpec"] => false,
-            [
-                "value" | "default",
-                _,
-                "parameters",
-                "inputs" | "arguments",
-                _,
-            ] => true,
-            _ => false,
-        }
-    }
-
-    fn asks_for_gpu(&self, resources: &Value) -> bool {
-        self.has_gpu_amount(&resources["limits"]) || self.has_gpu_amount(&resources["requests"])
-    }
-
-    fn has_gpu_amount(&self, amounts: &Value) -> bool {
-        let mut amounts = amounts.as_object().into_iter().flatten();
-        amounts.any(|(name, amount)| {
-            self.policy.is_gpu_resource(name) && !amount.is_null() && as_text(amount) != "0"
-        })
-    }
-
-    fn mentions_gpu(&self, text: &str) -> bool {
-        let mut words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"./-_".contains(c));
-        words.any(|word| self.policy.is_gpu_resource(word))
     }
 
     fn add_drafts(&mut self, kind: &str, object: &Value) -> Result<(), Malformed> {
@@ -248,7 +191,8 @@ impl Search<'_> {
     fn lacks_an_image(&self, spec: &Value) -> bool {
         let lists = ["initContainers", "containers"].map(|list| spec[list].as_array());
         let mut containers = lists.into_iter().flatten().flatten();
-        containers.any(|it| it["image"].is_null() && self.asks_for_gpu(&it["resources"]))
+        containers
+            .any(|it| it["image"].is_null() && strays::asks_for_gpu(&it["resources"], self.policy))
     }
 
     fn refuse(&mut self, path: KeyPath, reason: &str) {

@@ -108,12 +108,13 @@ spec:
     - steps: [[{inline: {containerSet: {containers: [{name: c, image: three, resources: GPU}]}}}]]
     - dag: {tasks: [{inline: {container: {image: "{{inputs.parameters.i}}", resources: GPU}}}]}
     - container: {image: four}
-      podSpecPatch: '{"containers": [{"name": "main", "resources": {"limits": {"nvidia.com/gpu": {{workflow.parameters.count}}}}}]}'
+      podSpecPatch: '{"containers": [{"name": "main", "resources": {"limits": {"{{workflow.parameters.kind}}": {{workflow.parameters.count}}}}}]}'
     - container: {image: five}
       podSpecPatch: 'containers: {{inputs.parameters.x}}: nvidia.com/gpu'
     - container: {image: cpu-only}
     - resource: {manifest: "{kind: Job, spec: {resources: GPU}}"}
     - inputs: {parameters: [{name: patch, value: "{containers: [{resources: GPU}]}"}]}
+    - resource: {manifest: "{kind: Job, tolerations: [{key: nvidia.com/gpu, operator: Exists}]}"}
 "#;
     assert_eq!(
         found_in(workflow),
@@ -288,7 +289,15 @@ fn any_other_request_for_a_gpu_is_refused_and_a_mere_mention_is_not() {
             "{kind: Own, spec: {resources: {nvidia.com/gpu: 1}}}",
             Some("spec.resources: not judged"),
         ),
+        (
+            "{kind: Workflow, spec: {arguments: {parameters: [{name: p, value: 'GPU'}]}}}",
+            Some("spec.arguments.parameters.0.value: not judged"),
+        ),
         ("{kind: NodePool, spec: GPU}", None),
+        (
+            "{kind: HelmRelease, spec: {values: {resourceQuota: GPU}}}",
+            None,
+        ),
         (
             "{kind: Provisioner, spec: {limits: {resources: {nvidia.com/gpu: 8}}}}",
             None,
