@@ -2,7 +2,7 @@
 
 use crate::inventory::{Inventory, View};
 use cudafit_cluster::{
-    fleet::{Fleet, Place},
+    fleet::Fleet,
     placement::{Assessment, Grade, JudgedPod},
     pod::{Selector, Template},
 };
@@ -27,7 +27,7 @@ impl Doubt {
     ) -> Option<Self> {
         let selector = template.request.selector.unsteered();
         let names_node = template.traits.node.is_some();
-        let mut places = places_of(&inventory.fleet);
+        let mut places = inventory.fleet.places().map(|(place, _)| place);
         let sentence = match inventory.view {
             View::Nodes | View::Hidden => return None,
             View::Published | View::Pools if names_node => {
@@ -38,7 +38,7 @@ impl Doubt {
                 "It may go by something that the Fleet does not tell of the nodes, so it is not known which it may get".to_owned()
             }
             View::Pools => {
-                let label = places.find_map(|pool| selector.assumed_label(pool))?;
+                let label = places.find_map(|pool| selector.assumed_label(&pool))?;
                 format!(
                     "It selects by {label}, so it is not known which pools it may get. List that label for each"
                 )
@@ -49,11 +49,6 @@ impl Doubt {
             is_decisive: grades_on_selected(judged, &selector, &inventory.fleet).len() > 1,
         })
     }
-}
-
-fn places_of(fleet: &Fleet) -> impl Iterator<Item = &Place> {
-    let known = fleet.groups.iter().flat_map(|group| &group.places);
-    known.chain(&fleet.unprobed).map(|place| &**place)
 }
 
 /// A place counts even if a taint bars it: a pod that selects no other is judged there.
@@ -76,10 +71,12 @@ fn grades_on_selected(judged: &JudgedPod, selector: &Selector, fleet: &Fleet) ->
 
 /// `None` if it selects some place, or there is none.
 pub(super) fn why_nothing_is_selected(selector: &Selector, fleet: &Fleet) -> Option<String> {
-    if places_of(fleet).any(|place| selector.selects(place)) {
+    if fleet.places().any(|(place, _)| selector.selects(&place)) {
         return None;
     }
-    let exclusions = places_of(fleet).filter_map(|place| selector.exclusion_of(place));
+    let exclusions = fleet
+        .places()
+        .filter_map(|(place, _)| selector.exclusion_of(&place));
     let distinct = BTreeSet::from_iter(exclusions.map(|it| it.to_string()));
     if distinct.is_empty() {
         return None;

@@ -51,12 +51,20 @@ pub(super) async fn run(client: Client, policy: Arc<Policy>, mut snapshots: Snap
     loop {
         let started = Instant::now();
         let snapshot = snapshots.borrow_and_update().clone();
-        let present_basis = Some(Basis::of(&snapshot));
-        if basis != present_basis {
-            basis = present_basis;
+        let present = Arc::new(Basis::of(&snapshot));
+        if basis.as_ref() != Some(&present) {
+            basis = Some(present.clone());
             let policy = policy.clone();
             // Sorting thousands of nodes into kinds would hold up the reviews on this thread.
-            let Ok(spec) = spawn_blocking(move || spec_of(&snapshot, &policy)).await else {
+            let work = spawn_blocking(move || {
+                FleetSpec::of(
+                    &snapshot.fleet,
+                    &present.growth,
+                    &present.exceptions,
+                    &policy,
+                )
+            });
+            let Ok(spec) = work.await else {
                 return;
             };
             wanted = json!({ "spec": spec });
@@ -70,11 +78,6 @@ pub(super) async fn run(client: Client, policy: Arc<Policy>, mut snapshots: Snap
         sleep(pause).await;
         let _ = timeout(REPAIR_PERIOD, snapshots.changed()).await;
     }
-}
-
-fn spec_of(snapshot: &Snapshot, policy: &Policy) -> FleetSpec {
-    let exceptions = snapshot.precedents.exceptions.published();
-    FleetSpec::of(&snapshot.fleet, &snapshot.growth, &exceptions, policy)
 }
 
 /// It is read untyped, so that one which another release wrote, or someone has damaged, is replaced too.

@@ -10,9 +10,6 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 const EVERY_LABEL: &str = "*";
 
-/// They follow from a node's profile and health, and steering needs them.
-const OWN_PREFIX: &str = "cudafit.dev/";
-
 /// Node Feature Discovery puts some eighty on each node, and few pods select by them.
 const HARDWARE_FEATURES: &str = "feature.node.kubernetes.io/*";
 
@@ -36,7 +33,7 @@ impl Withheld {
     }
 
     pub(crate) fn covers(&self, key: &str) -> bool {
-        if key.starts_with(OWN_PREFIX) {
+        if is_our_own(key) {
             return false;
         }
         let is_hardware_feature =
@@ -52,6 +49,11 @@ impl Withheld {
 /// It stands for a key that has a node's name in it.
 fn digest_of(key: &str) -> String {
     format!("{DIGEST_MARK}{}", names::hash_of(key))
+}
+
+/// Such labels follow from a node's profile and health, and steering needs them.
+fn is_our_own(key: &str) -> bool {
+    key.starts_with(names::PREFIX)
 }
 
 fn has_prefix(key: &str, pattern: &str) -> bool {
@@ -70,7 +72,7 @@ impl<'a> LabelCensus<'a> {
     pub(super) fn of(nodes: impl Iterator<Item = &'a Place>, names: &NodeNames) -> Self {
         let mut all: HashMap<&str, HashSet<&str>> = HashMap::new();
         for (key, value) in nodes.flat_map(|node| node.labels.iter()) {
-            if !key.starts_with(OWN_PREFIX) && !has_prefix(key, HARDWARE_FEATURES) {
+            if !is_our_own(key) && !has_prefix(key, HARDWARE_FEATURES) {
                 all.entry(key).or_default().insert(value);
             }
         }
@@ -93,7 +95,7 @@ impl<'a> LabelCensus<'a> {
     }
 
     pub(super) fn shows(&self, key: &str, most_values: usize) -> bool {
-        key.starts_with(OWN_PREFIX)
+        is_our_own(key)
             || self
                 .values
                 .get(key)

@@ -140,8 +140,12 @@ impl<'a> Part<'a> {
     }
 
     /// `None` if it fares there as before.
-    pub(super) fn on_swap(&self, swap: &Swap, may_land: bool) -> Option<Outcome> {
-        let after = self.assess(&swap.after, may_land)?;
+    pub(super) fn on_swap(
+        &self,
+        swap: &Swap,
+        after: Assessment,
+        may_land: bool,
+    ) -> Option<Outcome> {
         let (effect, obstacle_today) = match &swap.before {
             Some(profile) => {
                 let before = self.assess(profile, may_land)?;

@@ -144,8 +144,8 @@ impl<'a> Rehearsal<'a> {
         if !may_land && !has_pods {
             return None;
         }
-        part.assess(&swap.after, may_land)?;
-        let outcome = part.on_swap(swap, may_land);
+        let after = part.assess(&swap.after, may_land)?;
+        let outcome = part.on_swap(swap, after, may_land);
         let is_helped = self
             .drivers
             .narrow(swap, |profile| part.assess(profile, may_land));
